@@ -1,0 +1,1 @@
+"""Evaluating a rule against a strategy, exactly or by simulation."""

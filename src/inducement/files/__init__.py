@@ -1,0 +1,1 @@
+"""Scenarios, built-in examples, logs and saved rules."""

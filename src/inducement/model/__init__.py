@@ -1,0 +1,1 @@
+"""The game, its contracts and one-round solutions, and the rule and strategy protocols."""

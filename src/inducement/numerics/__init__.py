@@ -1,0 +1,1 @@
+"""Small-matrix algebra and the Riccati, moment and Kalman steps. Knows nothing of games."""

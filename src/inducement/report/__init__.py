@@ -1,0 +1,1 @@
+"""Terminal tables, figures and HTML, from plain tables."""

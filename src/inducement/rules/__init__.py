@@ -1,0 +1,1 @@
+"""How the principal learns, a family of rules to a file."""

@@ -1,0 +1,1 @@
+"""The scenario schema, formulas and errors. Imports no JAX, so bad input fails at once."""

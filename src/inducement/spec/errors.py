@@ -1,0 +1,53 @@
+"""The errors that users see, and helpers for wording them."""
+
+import difflib
+import importlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from types import ModuleType
+
+
+class InducementError(Exception):
+    """Something that the user can put right. The message names the cause and the remedy."""
+
+
+class InputError(InducementError, ValueError):
+    """A scenario, log or option is malformed, or past a limit."""
+
+
+class NoSolutionError(InducementError):
+    """The input is well formed, but what it asks for does not exist or was not found."""
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Prefix any error raised inside with the file or key that it concerns."""
+    try:
+        yield
+    except InducementError as error:
+        if not str(error).startswith(f"{place}: "):
+            error.args = (f"{place}: {error}",)
+        raise
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known name closest to a mistyped one, or else lists them."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    if close:
+        return f"Did you mean '{by_folded[close[0]]}'?"
+    names = list(by_folded.values())
+    if not names:
+        return "There are none to choose from."
+    return f"Choose from: {', '.join(names[:20])}{', ...' if len(names) > 20 else ''}."
+
+
+def import_extra(module: str, extra: str, feature: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InducementError(
+            f"{feature} needs the '{extra}' extra. In your copy of Inducement's source, run: "
+            f'pip install ".[{extra}]"'
+        ) from error
