@@ -1,0 +1,104 @@
+"""The base of every result: it says what it found once, and gets each kind of output from that."""
+
+from __future__ import annotations
+
+import json
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from inducement.files.atomic import replacing
+from inducement.files.tables import Columns, write_table
+from inducement.report.content import Figure, Report
+from inducement.report.html import render_fragment, render_page
+from inducement.report.style import render_figure
+from inducement.report.terminal import render_text
+from inducement.spec.version import __version__
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Result(ABC):
+    """What a command found. Subclasses are frozen dataclasses."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # `dataclass` would otherwise add a repr that lists every array in the result.
+        if "__repr__" not in vars(cls):
+            cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """The result as nested dictionaries and lists."""
+
+    @abstractmethod
+    def report(self) -> Report:
+        """The findings and tables, for people."""
+
+    @abstractmethod
+    def datasets(self) -> Mapping[str, Columns]:
+        """Tidy tables, by file stem."""
+
+    @abstractmethod
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the main figure on `ax`, or on new axes, and return the axes."""
+
+    def figures(self) -> Sequence[Figure]:
+        """The figures that `save` writes."""
+        return ()
+
+    def provenance(self) -> Mapping[str, str]:
+        """What it takes to reproduce the result, by label. `save` adds the version."""
+        return {}
+
+    def to_json(self) -> str:
+        """The result as strict JSON, in which a number that is not finite is null."""
+        return json.dumps(_jsonable(self.to_dict()), indent=2, allow_nan=False)
+
+    def save(self, directory: str | Path) -> list[Path]:
+        """Write the datasets, figures, result.json and report.html, and return their paths.
+
+        No file in `directory` is replaced until all the new ones are complete.
+        """
+        paths: list[Path] = []
+        with ExitStack() as pending:
+
+            def stage(name: str) -> Path:
+                paths.append(Path(directory, name))
+                return pending.enter_context(replacing(paths[-1]))
+
+            for stem, columns in self.datasets().items():
+                write_table(columns, stage(f"{stem}.csv"))
+            pictures = []
+            for figure in self.figures():
+                images = render_figure(figure, ("png", "pdf"))
+                for suffix, image in images.items():
+                    stage(f"{figure.name}.{suffix}").write_bytes(image)
+                pictures.append((figure, images["png"]))
+            stage("result.json").write_text(self.to_json() + "\n", encoding="utf-8")
+            provenance = {**self.provenance(), "Version": f"Inducement {__version__}"}
+            page = render_page(self.report(), pictures, provenance)
+            stage("report.html").write_text(page, encoding="utf-8")
+        return paths
+
+    def __repr__(self) -> str:
+        return render_text(self.report())
+
+    def _repr_html_(self) -> str:
+        return render_fragment(self.report())
+
+
+def _jsonable(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {_jsonable(key): _jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_jsonable(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
