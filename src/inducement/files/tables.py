@@ -32,22 +32,25 @@ def write_table(columns: Columns, path: str | Path) -> None:
             raise InputError(
                 f"cannot tell the table's format. End the name in one of {', '.join(_WRITERS)}."
             )
-        import pyarrow as pa
-
-        table = pa.table(
-            {name: pa.array(cells, from_pandas=True) for name, cells in columns.items()}
-        )
         with replacing(path) as scratch:
-            writer(table, scratch)
+            writer(columns, scratch)
 
 
-def _write_delimited(table: pa.Table, path: Path, delimiter: str) -> None:
+def write_csv(columns: Columns, path: Path, delimiter: str = ",") -> None:
+    """Write delimited text straight to `path`, for a caller who sees to atomicity."""
     import pyarrow as pa
     from pyarrow import csv
 
+    table = _arrow(columns)
     names = _defused(pa.array(table.column_names, pa.string())).to_pylist()
     safe = pa.table([_defused(column) for column in table.columns], names=names)
     csv.write_csv(safe, path, csv.WriteOptions(delimiter=delimiter))
+
+
+def _arrow(columns: Columns) -> pa.Table:
+    import pyarrow as pa
+
+    return pa.table({name: pa.array(cells, from_pandas=True) for name, cells in columns.items()})
 
 
 def _defused(column: pa.Array) -> pa.Array:
@@ -61,16 +64,17 @@ def _defused(column: pa.Array) -> pa.Array:
     return compute.replace_substring_regex(column, r"^[=+\-@\t\r]", r"'\0")
 
 
-def _write_parquet(table: pa.Table, path: Path) -> None:
+def _write_parquet(columns: Columns, path: Path) -> None:
     from pyarrow import parquet
 
-    parquet.write_table(table, path)
+    parquet.write_table(_arrow(columns), path)
 
 
-def _write_excel(table: pa.Table, path: Path) -> None:
+def _write_excel(columns: Columns, path: Path) -> None:
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
+    table = _arrow(columns)
     if table.num_rows > _EXCEL_ROWS or table.num_columns > _EXCEL_COLUMNS:
         raise InputError(
             f"Excel holds {_EXCEL_ROWS:,} rows of {_EXCEL_COLUMNS:,} columns, and this table has "
@@ -103,9 +107,10 @@ def _write_excel(table: pa.Table, path: Path) -> None:
     book.save(path)
 
 
-def _write_stata(table: pa.Table, path: Path) -> None:
+def _write_stata(columns: Columns, path: Path) -> None:
     import pyarrow as pa
 
+    table = _arrow(columns)
     # Stata has no type for a column of nothing but blanks.
     fields = [
         field.with_type(pa.float64()) if pa.types.is_null(field.type) else field
@@ -121,9 +126,9 @@ def _write_stata(table: pa.Table, path: Path) -> None:
         ) from error
 
 
-_WRITERS: dict[str, Callable[[pa.Table, Path], None]] = {
-    ".csv": partial(_write_delimited, delimiter=","),
-    ".tsv": partial(_write_delimited, delimiter="\t"),
+_WRITERS: dict[str, Callable[[Columns, Path], None]] = {
+    ".csv": write_csv,
+    ".tsv": partial(write_csv, delimiter="\t"),
     ".parquet": _write_parquet,
     ".xlsx": _write_excel,
     ".dta": _write_stata,

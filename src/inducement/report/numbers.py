@@ -35,14 +35,17 @@ def format_column(cells: Sequence[object]) -> list[str]:
     negligible = _ROUNDING_ERROR * max(sizes, default=0)
     decimals = _decimals(list(estimates.values()), negligible)
 
-    def written(x: float, digits: int) -> str:
+    def written(x: float, digits: int, stderr: float | None = None) -> str:
         if abs(x) < negligible and not isinstance(x, Integral):
             x = 0.0
         if decimals is None:
             return _scientific(x, digits)
-        # A number too small for the column's decimals must not pass for zero.
-        lost = x and decimals + _power(x) < min(digits - 2, 1)
-        return _scientific(x, min(digits, 3)) if lost else _fixed(x, decimals)
+        # A number that the column's decimals would blur must not pass for zero.
+        exact = round(x, decimals) == x
+        within_error = stderr and stderr >= 10**-decimals
+        if exact or within_error or decimals + _power(x) >= min(digits - 2, 1):
+            return _fixed(x, decimals)
+        return _scientific(x, min(digits, 3))
 
     errors = {
         row: f" ± {written(each.stderr, 2)}"
@@ -53,7 +56,7 @@ def format_column(cells: Sequence[object]) -> list[str]:
     texts = [MISSING if cell is None else str(cell) for cell in cells]
     for row, each in estimates.items():
         bound = "≥ " if each.at_least else ""
-        texts[row] = bound + written(each.value, 5) + errors.get(row, "").ljust(width)
+        texts[row] = bound + written(each.value, 5, each.stderr) + errors.get(row, "").ljust(width)
     return texts
 
 

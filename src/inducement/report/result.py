@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from inducement.files.atomic import replacing
-from inducement.files.tables import Columns, write_table
+from inducement.files.tables import Columns, write_csv
 from inducement.report.content import Figure, Report
 from inducement.report.html import render_fragment, render_page
 from inducement.report.style import render_figure
 from inducement.report.terminal import render_text
+from inducement.spec.errors import InputError
 from inducement.spec.version import __version__
 
 if TYPE_CHECKING:
@@ -69,10 +70,12 @@ class Result(ABC):
 
             def stage(name: str) -> Path:
                 paths.append(Path(directory, name))
+                if paths[-1].is_dir():
+                    raise InputError(f"{paths[-1]}: this is a folder. Move it, or save elsewhere.")
                 return pending.enter_context(replacing(paths[-1]))
 
             for stem, columns in self.datasets().items():
-                write_table(columns, stage(f"{stem}.csv"))
+                write_csv(columns, stage(f"{stem}.csv"))
             pictures = []
             for figure in self.figures():
                 images = render_figure(figure, ("png", "pdf"))
