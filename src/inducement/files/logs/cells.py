@@ -1,0 +1,102 @@
+"""A log's cells before they are interpreted, and passage between Arrow and NumPy.
+
+Arrow's own `array`, `scalar` and `to_numpy` import pandas, which takes longer than reading
+most logs. The helpers here share buffers instead.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute
+
+from inducement.spec.errors import InputError
+
+# Arrow generates its compute functions at import, so type checkers cannot see them.
+pc: Any = pyarrow.compute
+
+REPLACEMENT = "\ufffd"  # What decoding leaves for a byte that it cannot read.
+GARBLED = "is garbled. Save the file as CSV UTF-8, or give its --encoding (cp1252, utf-16, ...)."
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The wanted columns of a source, under our names, as text or as the source typed them."""
+
+    columns: dict[str, pa.ChunkedArray]
+    headers: dict[str, str]
+    rows: np.ndarray  # The number by which the user knows each row.
+    separator: str = ""  # Empty unless the source is delimited text.
+    sheet: str = ""
+
+    def column(self, name: str) -> "Column":
+        return Column(self.columns[name], self.headers[name], self.rows.item)
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column's cells, with enough about their source to complain of any of them."""
+
+    cells: pa.ChunkedArray
+    header: str
+    row_of: Callable[[int], int]
+
+    def fault(self, index: int, problem: str) -> InputError:
+        cell = self.cells[index].as_py()
+        return InputError(
+            f"row {self.row_of(index)}, column {shown(self.header)}: "
+            f"{shown(cell)} {GARBLED if REPLACEMENT in str(cell) else problem}"
+        )
+
+
+def shown(value: object) -> str:
+    """A cell as a message quotes it: short, and with control characters escaped."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def option(name: str, value: object) -> str:
+    """An option as both the command line and Python spell it."""
+    return f"--{name.replace('_', '-')} {value!r} ({name}={value!r} in Python)"
+
+
+def to_numpy(array: pa.Array | pa.ChunkedArray, dtype: type, null: float = 0) -> np.ndarray:
+    """Numbers, truth values or numerals as a NumPy array, with `null` where there is none."""
+    stored = np.dtype(np.uint8 if dtype is bool else dtype)
+    cast = array.cast(pa.from_numpy_dtype(stored), safe=False)
+    flat = pa.concat_arrays(cast.chunks) if isinstance(cast, pa.ChunkedArray) else cast
+    values = np.frombuffer(
+        flat.buffers()[1] or b"", stored, len(flat), flat.offset * stored.itemsize
+    )
+    if flat.null_count:
+        values = np.where(to_numpy(flat.is_null(), bool), null, values)
+    return values.astype(dtype)
+
+
+def take(array: pa.Array | pa.ChunkedArray, indices: np.ndarray) -> Any:
+    """The cells at the given positions."""
+    buffer = pa.py_buffer(np.ascontiguousarray(indices, np.int64))
+    return array.take(pa.Array.from_buffers(pa.int64(), len(indices), [None, buffer]))
+
+
+def matches(text: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
+    """Which cells hold a match of a regular expression."""
+    return to_numpy(pc.match_substring_regex(text, pattern), bool)
+
+
+def distinct(cells: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+    """The distinct cells as trimmed text, and each row's index among them, or -1 if blank."""
+    encoded = cells.dictionary_encode()
+    values = encoded.chunks[-1].dictionary
+    rows = to_numpy(pa.chunked_array([chunk.indices for chunk in encoded.chunks]), np.int32, -1)
+    if pa.types.is_floating(values.type):
+        numbers = to_numpy(values, np.float64)
+        if np.all((numbers == np.round(numbers)) & (abs(numbers) < 2.0**63)):
+            values = values.cast(pa.int64(), safe=False)
+    text = pc.utf8_trim_whitespace(values.cast(pa.string()))
+    # Among numbers a blank is spelt "nan". Among text that could be somebody's id.
+    filled = pc.match_substring_regex(text, "." if cells.type == pa.string() else "[^na]")
+    merged = pc.if_else(filled, text, pa.nulls(len(text), pa.string())).dictionary_encode()
+    return merged.dictionary, np.append(to_numpy(merged.indices, np.int32, -1), np.int32(-1))[rows]
