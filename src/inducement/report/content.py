@@ -34,7 +34,7 @@ class Figure:
 
     name: str
     caption: str
-    draw: Callable[[matplotlib.figure.Figure], None]
+    draw: Callable[[matplotlib.figure.Figure], object]
     size: tuple[float, float] = (6.4, 4.0)
 
 

@@ -20,6 +20,7 @@ from inducement.spec.errors import InputError
 from inducement.spec.version import __version__
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
 
 
@@ -95,6 +96,13 @@ class Result(ABC):
         return render_fragment(self.report())
 
 
+def data_frame(columns: Columns) -> pd.DataFrame:
+    """A tidy table for Python users. pandas is slow to import, so nothing else does it."""
+    import pandas as pd
+
+    return pd.DataFrame(dict(columns))
+
+
 def _jsonable(value: Any) -> Any:
     if hasattr(value, "tolist"):
         value = value.tolist()
@@ -104,4 +112,4 @@ def _jsonable(value: Any) -> Any:
         return [_jsonable(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None
-    return value
+    return str(value) if isinstance(value, Path) else value

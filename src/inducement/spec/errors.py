@@ -19,6 +19,10 @@ class NoSolutionError(InducementError):
     """The input is well formed, but what it asks for does not exist or was not found."""
 
 
+class UnboundedGainError(NoSolutionError):
+    """The agent can make his cost as low as he likes, so he has no best response."""
+
+
 @contextmanager
 def located(place: str) -> Iterator[None]:
     """Prefix any error raised inside with the file or key that it concerns."""

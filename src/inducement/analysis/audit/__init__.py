@@ -1,0 +1,1 @@
+"""What each rule costs against each kind of agent."""

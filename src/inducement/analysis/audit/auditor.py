@@ -1,0 +1,185 @@
+"""Evaluating every pairing of a case, exactly where that is possible."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+from inducement.analysis.audit.rows import Row, by_name, details, quit_share
+from inducement.analysis.audit.sampled import sampled_row
+from inducement.analysis.case import Case
+from inducement.analysis.costs import costs_from
+from inducement.engine.backward import cost_by_type
+from inducement.engine.forward import moment_pass
+from inducement.engine.play import Pairing
+from inducement.engine.simulation import Sampling, simulate
+from inducement.engine.tally import Tally, discounts_for
+from inducement.model.benchmarks import known_type_costs
+from inducement.model.game import Game
+from inducement.model.linear import LinearAgent, LinearRule, Pose, myopic_agent
+from inducement.model.protocol import Agent, Principal, Rule
+from inducement.model.stage import AGENT
+from inducement.numerics.arrays import padded
+from inducement.numerics.machine import cores, in_threads, require_memory
+from inducement.numerics.small import covariance_root
+from inducement.spec.errors import NoSolutionError, UnboundedGainError, located
+from inducement.strategies.simple import Myopic
+
+METHODS = ("auto", "exact", "simulate")
+
+_WORTH_A_THREAD = 200_000
+"""Bytes that a pass handles. Below this, starting a thread takes longer than the pass."""
+_THREADS_MEMORY = 1e9
+
+
+class Match(NamedTuple):
+    """A rule and a strategy by name. No strategy means myopic play, the baseline of a gain."""
+
+    rule: str
+    strategy: str | None
+
+
+class _Exact(NamedTuple):
+    excess: Tally
+    extras: dict
+
+
+def pass_bytes(game: Game, rule: Rule, curves: bool) -> float:
+    """About how much memory one rule's exact passes need."""
+    names = game.names
+    types, state = len(names.types), 1 + len(names.types) + rule.memory_size(game)
+    per_round = len(names.agent_actions) * state + types * len(names.signals)
+    per_round += curves * 2 * (len(names.variables) + types + len(game.costs))
+    return 8.0 * (per_round * game.clock.capacity + 12 * state**2)
+
+
+def require_room(game: Game, rules: dict[str, Rule], curves: bool = False, held: int = 1) -> float:
+    """Refuse rules whose passes cannot fit in memory, `held` at once. Returns the largest need."""
+    name = max(rules, key=lambda name: pass_bytes(game, rules[name], curves))
+    needed = pass_bytes(game, rules[name], curves)
+    require_memory(
+        1.5 * held * needed,
+        f"the rule '{name}' over {game.clock.rounds:,} rounds",
+        "Shorten the horizon or the window, or use fewer variables.",
+    )
+    return needed
+
+
+def shareable(agent: LinearAgent, rule: LinearRule) -> LinearAgent:
+    """The same agent in the one shape that all share, so that they need only one program."""
+    game, nothing = agent.game, np.zeros(len(agent.game.names.types))
+    agent = dataclasses.replace(agent, pose=agent.pose or Pose(nothing, nothing, 0))
+    state = 1 + len(nothing) + len(rule.first_memory)
+    shape = (game.clock.capacity, len(rule.mode_transition()), len(game.names.agent_actions), state)
+    if agent.pushes is None and np.prod(shape) <= 2**17:
+        return dataclasses.replace(agent, pushes=np.zeros(shape))
+    return agent
+
+
+class Auditor:
+    """Builds each rule once, then plays it against every strategy."""
+
+    def __init__(self, case: Case, method: str, sampling: Sampling) -> None:
+        self.case, self.game, self.method = case, case.game, method
+        self.curves = sampling.curves or self.game.plausible is not None
+        self.sampling = dataclasses.replace(sampling, curves=self.curves)
+        held = len(case.rules) * len(case.strategies) if method == "simulate" else 1
+        self.bytes = require_room(self.game, case.rules, self.curves, held)
+        self.known = known_type_costs(self.game)
+        patiences = {name: float(each.patience()) for name, each in case.strategies.items()}
+        others = sorted(set(patiences.values()) - {1.0})
+        self.discounts = discounts_for(self.game, others)
+        self.slots = {
+            name: AGENT if patience == 1 else len(self.known) + others.index(patience)
+            for name, patience in patiences.items()
+        }
+        self.rules: dict[str, Rule] = {}
+        self.principals: dict[str, Principal] = {}
+        for name, rule in case.rules.items():
+            with located(f"principal.rules.{name}"):
+                self.rules[name] = rule.resolved(self.game)
+                self.principals[name] = self.rules[name].build(self.game)
+
+    def rows(self) -> list[Row]:
+        """A row for each rule and strategy, in the line-ups' order."""
+        wanted = [Match(rule, name) for rule in self.rules for name in self.case.strategies]
+        matches = list(dict.fromkeys(m for each in wanted for m in self._needed_for(each)))
+        threads = min(self.sampling.threads or cores(), int(_THREADS_MEMORY // self.bytes))
+        threads = threads if self.bytes > _WORTH_A_THREAD else 1
+        outcomes = dict(zip(matches, in_threads(self._try_exact, matches, threads), strict=True))
+        rows = self._sampled_rows({m: p for m, p in outcomes.items() if isinstance(p, Pairing)})
+        for match in wanted:
+            honest, own = (outcomes[each] for each in self._needed_for(match))
+            if isinstance(own, _Exact) and isinstance(honest, _Exact):
+                rows[match] = self._exact_row(match, own, honest)
+        unbounded = {match: Row(match.rule, str(match.strategy), "exact") for match in wanted}
+        return list((unbounded | rows).values())
+
+    def _needed_for(self, match: Match) -> tuple[Match, Match]:
+        """The myopic play and the own play behind a row. For a myopic row they are one."""
+        honest = Match(match.rule, None)
+        is_myopic = isinstance(self.case.strategies[str(match.strategy)], Myopic)
+        return honest, honest if is_myopic else match
+
+    def _agent(self, match: Match) -> Agent:
+        principal = self.principals[match.rule]
+        if match.strategy is None:
+            return myopic_agent(self.game, principal)
+        with located(f"agent.strategies.{match.strategy}"):
+            return self.case.strategies[match.strategy].build(self.game, principal)
+
+    def _try_exact(self, match: Match) -> _Exact | Pairing | None:
+        """The exact sums, or the players if they must be simulated, or None if unbounded."""
+        game, principal = self.game, self.principals[match.rule]
+        try:
+            agent = self._agent(match)
+        except UnboundedGainError:
+            return None
+        linear = isinstance(principal, LinearRule) and isinstance(agent, LinearAgent)
+        if self.method == "exact" and not linear:
+            raise NoSolutionError(
+                f"'{match.rule}' against '{match.strategy or 'myopic'}' is not linear, so it has "
+                "no exact answer. Leave the method at auto to simulate it."
+            )
+        if self.method == "simulate" or not linear:
+            return Pairing(principal, agent)
+        assert isinstance(principal, LinearRule) and isinstance(agent, LinearAgent)
+        agent = shareable(agent, principal)
+        excess, curves = moment_pass(
+            principal, agent, game.family.known_costs, self.discounts, curves=self.curves
+        )
+        if not np.isfinite(excess.sums).all():
+            return None
+        extras = details(game, curves)
+        if game.outside_cost is not None:
+            lift = padded(covariance_root(game.population.covariance), before=1)
+            lift[0, 0] = 1
+            extras["quit_share"] = quit_share(game, lift.T @ cost_by_type(principal, agent) @ lift)
+        return _Exact(excess, extras)
+
+    def _exact_row(self, match: Match, own: _Exact, honest: _Exact) -> Row:
+        strategy = str(match.strategy)
+        costs = costs_from(self.known, own.excess, honest.excess, self.slots[strategy])
+        values = {name: float(value) for name, value in by_name(self.game, costs).items()}
+        return Row(match.rule, strategy, "exact", values, **own.extras)
+
+    def _sampled_rows(self, pairings: dict[Match, Pairing]) -> dict[Match, Row]:
+        if not pairings:
+            return {}
+        wanted = [
+            Match(rule, name)
+            for rule in self.rules
+            for name in self.case.strategies
+            if self._needed_for(Match(rule, name))[1] in pairings
+        ]
+        for baseline in dict.fromkeys(Match(match.rule, None) for match in wanted):
+            pairings[baseline] = Pairing(self.principals[baseline.rule], self._agent(baseline))
+        simulation = simulate(self.game, list(pairings.values()), self.discounts, self.sampling)
+        samples = dict(zip(pairings, simulation.samples, strict=True))
+        rows = {}
+        for match in wanted:
+            honest, own = (samples[each] for each in self._needed_for(match))
+            blank = Row(match.rule, str(match.strategy), "simulated")
+            slot = self.slots[blank.strategy]
+            rows[match] = sampled_row(blank, self.game, self.known, simulation, own, honest, slot)
+        return rows

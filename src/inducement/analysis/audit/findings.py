@@ -1,0 +1,235 @@
+"""An audit in a table and a few plain sentences."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from inducement.analysis.audit.endgame import EXTRA_ROUNDS
+from inducement.analysis.audit.rows import MEASURES, Row
+from inducement.analysis.wording import apart, counted, listed, percent
+from inducement.report.content import Estimate, Report, Table
+from inducement.report.numbers import format_number
+from inducement.rules.explore import ExploreThenCommit
+from inducement.strategies.forward_looking import ForwardLooking
+from inducement.strategies.simple import Myopic
+
+if TYPE_CHECKING:
+    from inducement.analysis.audit.result import Audit
+
+_SAME = 1e-9
+_FEW_QUIT = 0.05
+
+
+def audit_report(audit: Audit) -> Report:
+    findings = [*_best_rules(audit), *_gaming(audit), *_unbounded(audit), *_ending(audit)]
+    return Report(
+        title=f"Audit of {audit.case.name}",
+        subtitle=_subtitle(audit),
+        tables=[_table(audit)],
+        notes=[*audit.case.notes, *_settings(audit), *_breaches(audit)],
+        findings=findings,
+    )
+
+
+def _subtitle(audit: Audit) -> str:
+    game, sampling = audit.case.game, audit.sampling
+    text = counted(game.horizon, "round")
+    if game.clock.history:
+        text += f" after {game.clock.history:,} of history"
+    if given := audit.case.given_type:
+        text += ", for agents with " + listed(f"{name} = {x}" for name, x in given.items())
+    if audit.is_sampled:
+        text += f"; ± is one standard error over {sampling.runs:,} runs, seed {sampling.seed}"
+    else:
+        text += "; all figures are exact"
+    known, best = audit.known_type_cost, audit.first_best
+    text += f". Knowing the type, the principal would pay {format_number(known, 5)} a round"
+    return text + ("." if best is None else f"; her first best is {format_number(best, 5)}.")
+
+
+def _cell(row: Row, name: str) -> object:
+    if not row.is_bounded:
+        return "unbounded" if name == "agent_gain" else None
+    if name not in row.stderrs:
+        return row.values[name]
+    at_least = row.method == "searched" and name == "agent_gain"
+    return Estimate(row.values[name], row.stderrs[name], at_least)
+
+
+def _table(audit: Audit) -> Table:
+    rows, game = audit.rows, audit.case.game
+    columns: dict[str, list[object]] = {
+        "rule": [row.rule for row in rows],
+        "strategy": [row.strategy for row in rows],
+    }
+    if len({row.method for row in rows if row.is_bounded}) > 1:
+        columns["method"] = [row.method for row in rows]
+    for name in (*MEASURES, *game.names.outcomes):
+        columns[name.replace("_", " ")] = [_cell(row, name) for row in rows]
+    if game.outside_cost is not None:
+        shares = [row.quit_share for row in rows]
+        columns["quit %"] = [None if share is None else round(100 * share) for share in shares]
+    note = "Lower costs are better. Regret is a total over all rounds; the rest are per round."
+    return Table("", columns, note)
+
+
+def _settings(audit: Audit) -> Iterator[str]:
+    game = audit.case.game
+    for name, rule in audit.rules.items():
+        if isinstance(rule, ExploreThenCommit) and rule != audit.case.rules[name]:
+            rounds = counted(rule.explore or 0, "round")
+            yield f"{name} explores for {rounds}, the best length against a myopic agent."
+    if game.family.slope_is_tied:
+        yield (
+            f"Several slopes tie as {game.slope_kind}, and the smallest is used. Tied slopes can "
+            "differ greatly in how far they can be gamed: try others with principal.slope."
+        )
+
+
+def _breaches(audit: Audit) -> Iterator[str]:
+    for row in audit.rows:
+        for breach in row.breaches:
+            peak = "" if breach.round == breach.first_round else f" by round {breach.round:,}"
+            yield (
+                f"{row.rule} against {row.strategy}: {breach.variable} is likely to leave its "
+                f"plausible range from round {breach.first_round:,} (a chance of "
+                f"{percent(breach.probability)}{peak}), so trust that row less."
+            )
+
+
+def _bounded(audit: Audit, strategy: str) -> list[Row]:
+    """One strategy's rows, cheapest first."""
+    rows = [row for row in audit.rows if row.strategy == strategy and row.is_bounded]
+    return sorted(rows, key=lambda row: (row.principal_cost, row.rule))
+
+
+def _differ(first: Row, second: Row) -> bool:
+    """Whether two rows' costs differ by more than rounding and sampling error."""
+    errors = [row.stderrs.get("principal_cost", 0.0) for row in (first, second)]
+    gap = abs(first.principal_cost - second.principal_cost)
+    return gap > _SAME * abs(first.principal_cost) + 2 * sum(e**2 for e in errors) ** 0.5
+
+
+def _best_rules(audit: Audit) -> Iterator[str]:
+    by_winners = defaultdict(list)
+    for strategy in audit.case.strategies:
+        if rows := _bounded(audit, strategy):
+            winners = tuple(sorted(row.rule for row in rows if not _differ(row, rows[0])))
+            by_winners[winners].append(rows[0])
+    for winners, best in by_winners.items():
+        against = listed(
+            f"{row.strategy} ({format_number(row.principal_cost, 5)} a round)" for row in best
+        )
+        if len(audit.rules) == 1:
+            sentence = f"{winners[0]} is the only rule, tried against {against}."
+        elif len(winners) == 1:
+            sentence = f"{winners[0]} is the best rule against {against}."
+        else:
+            sampled = ", within sampling error," if audit.is_sampled else ""
+            sentence = f"{listed(winners)} tie{sampled} as the best rule against {against}."
+        yield " ".join(
+            [sentence, *(_quitting(audit, row.strategy, winners) for row in best)]
+        ).strip()
+
+
+def _quitting(audit: Audit, strategy: str, winners: tuple[str, ...]) -> str:
+    rows = _bounded(audit, strategy)
+    shares = {row.rule: row.quit_share for row in rows if row.quit_share is not None}
+    if not shares:
+        return ""
+    under = listed(f"{percent(shares[rule])} under {rule}" for rule in winners)
+    sentence = f"Of {strategy} agents, those who would rather quit are {under}"
+    if min(shares[rule] for rule in winners) <= _FEW_QUIT:
+        return sentence + "."
+    for rule, share in shares.items():
+        if share <= _FEW_QUIT:
+            return f"{sentence}; the best rule that keeps nearly all is {rule} ({percent(share)})."
+    fewest = min(shares, key=lambda rule: shares[rule])
+    return f"{sentence}; no rule loses fewer than {fewest} ({percent(shares[fewest])})."
+
+
+def _gaming(audit: Audit) -> Iterator[str]:
+    strategies = audit.case.strategies
+    honest = {r.rule: r for r in audit.rows if isinstance(strategies[r.strategy], Myopic)}
+    gamed = [r for r in audit.rows if r.is_bounded and r is not honest.get(r.rule)]
+    gamed = [r for r in gamed if isinstance(strategies[r.strategy], ForwardLooking)] or gamed
+    gamed.sort(key=lambda row: (row.rule, row.strategy))
+    compared = [row for row in gamed if row.rule in honest and honest[row.rule].is_bounded]
+    if not compared:
+        if gamed:
+            yield f"Gaming pays most under {_gain(max(gamed, key=_agent_gain))}."
+        return
+
+    def damage(row: Row) -> float:
+        return row.principal_cost - honest[row.rule].principal_cost
+
+    def change(row: Row) -> str:
+        before, after = apart(honest[row.rule].principal_cost, row.principal_cost)
+        return f"{_gain(row)} and her cost goes from {before} to {after}"
+
+    worst = max(compared, key=damage)
+    if damage(worst) <= 0 or not _differ(worst, honest[worst.rule]):
+        yield "Gaming adds nothing to the principal's cost under any of these rules."
+        return
+    yield f"Gaming costs the principal most under {change(worst)}."
+    safest = _bounded(audit, worst.strategy)[0]
+    if safest.rule != worst.rule and safest in compared and _differ(safest, honest[safest.rule]):
+        yield f"Even under {change(safest)}."
+
+
+def _agent_gain(row: Row) -> float:
+    return row.values["agent_gain"]
+
+
+def _gain(row: Row) -> str:
+    gain = _agent_gain(row)
+    verb = "loses" if gain < 0 else "gains at least" if row.method == "searched" else "gains"
+    return f"{row.rule}, where {row.strategy} {verb} {format_number(abs(gain), 3)} a round"
+
+
+def _unbounded(audit: Audit) -> Iterator[str]:
+    by_rule = defaultdict(list)
+    for row in audit.rows:
+        if not row.is_bounded:
+            by_rule[row.rule].append(row.strategy)
+    for rule, names in by_rule.items():
+        if all(isinstance(audit.case.strategies[name], ForwardLooking) for name in names):
+            yield f"Under {rule}, {listed(names)} can steer the rule to an unbounded gain."
+        else:
+            yield f"Under {rule}, the estimate feeds on itself and costs grow without bound."
+
+
+def _ending(audit: Audit) -> Iterator[str]:
+    """Name the row that the game's ending flatters most, if it matters."""
+    flattered = []
+    for row in audit.rows:
+        if other := audit.continuing.get((row.rule, row.strategy)):
+            cost = float("inf") if other.principal_cost is None else other.principal_cost
+            rise = cost - row.principal_cost
+            if (
+                rise
+                > max(0.05 * abs(row.principal_cost - audit.known_type_cost), _SAME * abs(cost))
+                or other.principal_cost is None
+            ):
+                flattered.append((rise, row.rule, row.strategy, row.principal_cost, cost))
+    if not flattered:
+        return
+    _, rule, strategy, cost, unending = max(flattered)
+    before, after = apart(cost, unending)
+    effect = "be unbounded" if unending == float("inf") else f"be {after}, not {before}"
+    sentence = (
+        f"The game's ending flatters {rule} most: if {strategy} expected {EXTRA_ROUNDS} more "
+        f"rounds, her cost in these same rounds would {effect}."
+    )
+    costs = {
+        name: other.principal_cost
+        for (name, against), other in audit.continuing.items()
+        if against == strategy and other.principal_cost is not None
+    }
+    rows = _bounded(audit, strategy)
+    if costs and rows[0].rule in costs and len(rows) > 1:
+        best = min(costs, key=lambda name: (costs[name], name != rows[0].rule))
+        sentence += f" The best rule would {'still' if best == rows[0].rule else 'then'} be {best}."
+    yield sentence

@@ -1,0 +1,54 @@
+"""The audit's entry point."""
+
+from collections.abc import Mapping
+
+from inducement.analysis.audit.auditor import METHODS, Auditor
+from inducement.analysis.audit.result import Audit
+from inducement.analysis.case import LineUp, Source, case_of
+from inducement.engine.simulation import Sampling
+from inducement.spec import limits
+from inducement.spec.checking import require_known, require_whole
+from inducement.spec.errors import InputError, located
+
+
+def audit(
+    scenario: Source = "prototype",
+    *,
+    rules: LineUp = None,
+    strategies: LineUp = None,
+    given_type: Mapping[str, float] | None = None,
+    method: str = "auto",
+    runs: int = 10_000,
+    seed: int = 0,
+    paths: int = 0,
+    curves: bool = False,
+    threads: int | None = None,
+) -> Audit:
+    """What each rule costs against each kind of agent.
+
+    Args:
+        scenario: A scenario, a game, a file, or the name of a built-in example.
+        rules: Replaces the scenario's rules: a mapping from names to rules, or a list of rules and
+            of the scenario's own names.
+        strategies: The same for strategies.
+        given_type: Audit agents whose first type has these values, instead of the whole prior.
+        method: "auto" is exact where the pairing is linear, and simulates the rest; "exact" and
+            "simulate" force one engine.
+        runs: How many agents a simulated row draws.
+        seed: Fixes those draws, whatever the number of threads.
+        paths: How many simulated runs to keep in full, for `Audit.paths` and `Audit.log`.
+        curves: Compute the per-round curves now. Otherwise their first use repeats the audit.
+        threads: How many to use. The default is one for each core.
+    """
+    require_known("method", [method], METHODS, "a method")
+    require_whole("runs", runs, 2, limits.RUNS)
+    require_whole("seed", seed, 0, 2**63 - 1)
+    require_whole("paths", paths, 0, runs)
+    require_whole("threads", 1 if threads is None else threads, 1, 4096)
+    if paths and method in ("auto", "exact"):
+        raise InputError("sample paths come from simulation. Set the method to simulate.")
+    case = case_of(scenario, rules, strategies, given_type)
+    sampling = Sampling(runs, seed, curves, paths, threads)
+    with located(case.name):
+        auditor = Auditor(case, method, sampling)
+        return Audit(case, auditor.rules, auditor.rows(), float(auditor.known[0]), method, sampling)

@@ -1,0 +1,84 @@
+"""The arguments and the output that commands share."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from inducement.files.scenario import Scenario
+    from inducement.report.result import Result
+
+ScenarioArgument = Annotated[
+    str, typer.Argument(metavar="SCENARIO", help="A scenario file, or a built-in example's name.")
+]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="NAME=VALUE",
+        help="Override a parameter, the horizon, or a dotted path such as types.theta.sd.",
+    ),
+]
+ImportOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--import", metavar="MODULE", help="A module or .py file with your own rules or strategies."
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+OutOption = Annotated[
+    Path | None,
+    typer.Option("--out", metavar="DIR", help="Write tables, figures and report.html here."),
+]
+TypeOption = Annotated[
+    list[str] | None,
+    typer.Option("--type", metavar="NAME=VALUE", help="Take the agent's type to be this."),
+]
+RulesOption = Annotated[
+    list[str] | None,
+    typer.Option("--rule", metavar="NAME", help="Use only this one of the scenario's rules."),
+]
+StrategiesOption = Annotated[
+    list[str] | None,
+    typer.Option("--strategy", metavar="NAME", help="Use only this one of its strategies."),
+]
+
+
+def say(message: str) -> None:
+    """Tell the user something, on standard error."""
+    from inducement.report.cells import printable
+
+    print(printable(message), file=sys.stderr)
+
+
+def assignments(texts: list[str] | None, option: str) -> dict[str, Any]:
+    """The values of a repeated NAME=VALUE option."""
+    from inducement.spec.documents import parse_assignments
+
+    return parse_assignments(texts or (), option)
+
+
+def load_scenario(source: str, overrides: list[str] | None, imports: list[str] | None) -> Scenario:
+    """Read and check a scenario. Call this before importing an analysis, which is slow."""
+    from inducement.files.plugins import import_plugins
+    from inducement.files.scenario import load
+
+    import_plugins(imports or ())
+    return load(source, assignments(overrides, "--set"))
+
+
+def show(result: Result, as_json: bool, out: Path | None) -> None:
+    """Save a result if asked, and print it."""
+    from inducement.report.terminal import print_report
+
+    if out is not None:
+        result.save(out)
+        say(f"Saved to {out}. Start with {out / 'report.html'}.")
+    if as_json:
+        print(result.to_json())
+    else:
+        print_report(result.report())

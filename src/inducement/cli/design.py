@@ -1,0 +1,2 @@
+def design() -> None:
+    raise NotImplementedError

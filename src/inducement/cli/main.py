@@ -1,0 +1,60 @@
+"""The `inducement` command. Commands import their work only when run, so `--help` is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from inducement.cli import audit, design, fit, new, next_contracts, paper, solve, sweep
+from inducement.spec.errors import InducementError
+from inducement.spec.version import __version__
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(audit.audit)
+app.command()(solve.solve)
+app.command()(design.design)
+app.command()(fit.fit)
+app.command("next")(next_contracts.next_contracts)
+app.command()(sweep.sweep)
+app.command()(paper.paper)
+app.command()(new.new)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"inducement {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Audit, design and run incentive schemes that learn from the people they pay."""
+
+
+def run(arguments: list[str] | None = None) -> None:
+    """Run one command. Bad input exits with status 2 and one message."""
+    try:
+        app(arguments, prog_name="inducement")
+    except InducementError as error:
+        from inducement.cli.common import say
+
+        say(f"error: {error}")
+        sys.exit(2)
+
+
+def main() -> None:
+    """The installed program. It owns its process, so it may also keep compiled programs."""
+    from inducement.cli.cache import keep_compiled_programs
+
+    keep_compiled_programs()
+    run()

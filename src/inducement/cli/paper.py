@@ -1,0 +1,2 @@
+def paper() -> None:
+    raise NotImplementedError

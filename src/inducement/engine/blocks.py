@@ -1,0 +1,110 @@
+"""The compiled part of the simulator: a block of runs, advanced through a stretch of rounds."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from inducement.engine.play import KnownType, Pairing, Run, World
+from inducement.engine.tally import Tally, empty_tally
+from inducement.numerics.arrays import Array, Tree, beside
+from inducement.numerics.programs import Clock, compiled, over_rounds
+
+_MOST_SPLIT = 8
+
+
+class _Entries(NamedTuple):
+    """A short vector held as separate scalars, so that across runs each is one plain array."""
+
+    scalars: tuple[Array, ...]
+
+
+def _split(tree: Tree) -> Tree:
+    def split(leaf: Array) -> Tree:
+        leaf = jnp.asarray(leaf)
+        short = leaf.ndim == 1 and 0 < len(leaf) <= _MOST_SPLIT
+        return _Entries(tuple(jnp.unstack(leaf))) if short else leaf
+
+    return jax.tree.map(split, tree)
+
+
+def _joined(tree: Tree) -> Tree:
+    return jax.tree.map(
+        lambda node: jnp.stack(node.scalars) if isinstance(node, _Entries) else node,
+        tree,
+        is_leaf=lambda node: isinstance(node, _Entries),
+    )
+
+
+class Block(NamedTuple):
+    """Runs in progress. Each run has its own state and sums; all share the weights."""
+
+    runs: Tree
+    tally: Tally
+
+    @property
+    def sums(self) -> list[Array]:
+        """Each of the tally's sums, across the runs."""
+        sums = self.tally.sums
+        return list(sums.scalars if isinstance(sums, _Entries) else sums.T)
+
+
+class Place(NamedTuple):
+    """Which runs a block holds. It fixes the keys for the players' own randomness."""
+
+    seed: Array
+    runs: Array
+
+    def keys(self) -> Array:
+        return jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(self.seed), self.runs)
+
+
+_PER_RUN = Block(0, Tally(0, None, None))
+
+
+@compiled()
+def start_block(
+    world: World, players: Pairing | KnownType, discounts: Array, place: Place, draws: Array
+) -> Block:
+    """The runs before their first round. `draws` has a row for each type."""
+
+    def start(draws: Array, key: Array) -> Block:
+        run = players.start(world.first_deviation(draws.astype(float)), jax.random.fold_in(key, 0))
+        tally = empty_tally(len(discounts))
+        return Block(_split(run), tally._replace(sums=_split(tally.sums)))
+
+    return jax.vmap(start, (1, 0), _PER_RUN)(draws, place.keys())
+
+
+@compiled(options=("record",))
+def advance_block(
+    world: World,
+    players: Pairing | KnownType,
+    discounts: Array,
+    place: Place,
+    block: Block,
+    first_round: Array,
+    stretch: Clock,
+    shocks: Array,
+    *,
+    record: bool,
+) -> tuple[Block, Array | None]:
+    """Play a stretch of rounds. `shocks` is indexed by round, shock and run.
+
+    With `record`, also return (1, θ, u, v, y), the estimate and the costs, indexed likewise.
+    """
+    keys = place.keys()
+
+    def play(block: Block, t: Array, shocks: Array, key: Array) -> tuple[Block, Array | None]:
+        run: Run = _joined(block.runs)
+        key = jax.random.fold_in(key, t + 1)
+        run, played = players.play(world, run, t, shocks.astype(float), key)
+        tally = _joined(block.tally).added(played.costs, discounts, t >= world.game.clock.history)
+        row = beside(played.x, played.contract.estimate, played.costs) if record else None
+        return Block(_split(run), tally._replace(sums=_split(tally.sums))), row
+
+    def step(block: Block, index: Array, shocks: Array) -> tuple[Block, Array | None]:
+        across_runs = jax.vmap(play, (_PER_RUN, None, 1, 0), (_PER_RUN, 1))
+        return across_runs(block, first_round + index, shocks, keys)
+
+    return over_rounds(step, block, shocks, stretch)

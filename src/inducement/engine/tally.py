@@ -1,0 +1,38 @@
+"""Discounted sums of each round's costs, kept alike by the exact engine and the simulator."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from inducement.model.game import Game
+from inducement.model.stage import AGENT
+from inducement.numerics.arrays import Array, beside, namespace
+
+
+class Tally(NamedTuple):
+    """One sum for each of the game's costs, then more of the agent's cost at other discounts."""
+
+    sums: Array
+    weights: Array
+    """What the next scored round will count for."""
+    mass: Array
+    """The total of the weights so far."""
+
+    def added(self, costs: Array, discounts: Array, scored: Array) -> "Tally":
+        """The tally after one more round."""
+        values = beside(costs, jnp.repeat(costs[AGENT], len(discounts) - len(costs)))
+        weights = jnp.where(scored, self.weights, 0.0)
+        following = jnp.where(scored, self.weights * discounts, self.weights)
+        return Tally(self.sums + weights * values, following, self.mass + weights)
+
+
+def empty_tally(size: int) -> Tally:
+    return Tally(np.zeros(size), np.ones(size), np.zeros(size))
+
+
+def discounts_for(game: Game, patiences: Sequence[Array]) -> Array:
+    """The discount of each sum: hers, none for the other costs, then each of the agent's."""
+    discounts = [game.principal_discount, *[1.0] * (len(game.costs) - 1), *patiences]
+    return namespace(discounts).asarray(discounts, dtype=float)

@@ -1,0 +1,28 @@
+"""The built-in example scenarios."""
+
+from pathlib import Path
+
+from inducement.files.atomic import write_text
+from inducement.spec.errors import InputError, suggest
+
+_FOLDER = Path(__file__).with_name("examples")
+
+
+def example_names() -> list[str]:
+    """The names that `load` and every command accept in place of a file."""
+    return sorted(path.stem for path in _FOLDER.glob("*.toml"))
+
+
+def example_text(name: str) -> str:
+    """An example's file, comments included."""
+    if name not in example_names():
+        raise InputError(f"there is no example called '{name}'. {suggest(name, example_names())}")
+    return (_FOLDER / f"{name}.toml").read_text(encoding="utf-8")
+
+
+def copy_example(name: str, path: Path, *, overwrite: bool = False) -> None:
+    """Write an example to a file of the user's own."""
+    text = example_text(name)
+    if path.exists() and not overwrite:
+        raise InputError(f"{path}: this already exists. Choose another name, or add --force.")
+    write_text(path, text)

@@ -1,0 +1,96 @@
+"""The contract that goes with each estimate of the type."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from inducement.model.one_round import best_offset, myopic_play
+from inducement.model.protocol import Contract
+from inducement.model.slopes import best_slope
+from inducement.model.stage import PRINCIPAL, Stage, stage_for
+from inducement.numerics.arrays import Array, above, is_traced, required, with_one
+from inducement.numerics.small import apply
+
+if TYPE_CHECKING:
+    from inducement.model.game import Game
+
+
+class ContractFamily(NamedTuple):
+    """The contracts `u = offset·(1, z) + slope·y`, one for each estimate z."""
+
+    stage: Stage
+    offset: Array
+    measurement: Array
+    """Under myopic play, y = measurement·(1, θ, a) + noise."""
+    known_costs: Array
+    """Forms in (1, θ) for each cost, when the estimate is right and the agent myopic."""
+    slope_is_tied: Array
+
+    @property
+    def slope(self) -> Array:
+        return self.stage.slope
+
+    @property
+    def loading(self) -> Array:
+        """∂y/∂θ under myopic play."""
+        return self.measurement[:, 1 : self.offset.shape[1]]
+
+    def at(self, estimate: Array) -> Contract:
+        """The contract for one estimate."""
+        return Contract(apply(self.offset, with_one(estimate)), self.slope, estimate)
+
+
+def contract_family(game: Game) -> ContractFamily:
+    """Choose the slope and the offsets, as the game's `slope_kind` directs."""
+    if game.stated_slope is None:
+        slope, tied = best_slope(game)
+    else:
+        slope, tied = game.stated_slope, np.False_
+    stage = stage_for(game, slope)
+    types = game.layout.types.stop
+    if game.stated_offset is None:
+        best = best_offset(game, stage)
+        offset, exists = best.value[types:], best.exists
+    else:
+        offset, exists = game.stated_offset, np.True_
+    holds = stage.convex & exists
+    problem = "" if is_traced(holds) or holds else _why_no_contract(game, stage)
+    offset = required(holds, offset, problem)
+    known = stage.myopic @ above(np.eye(types), offset)
+    measurement = myopic_play(stage)[game.layout.signals]
+    return ContractFamily(stage, offset, measurement, known.T @ stage.costs @ known, tied)
+
+
+def _why_no_contract(game: Game, stage: Stage) -> str:
+    names = game.names
+    if not stage.convex:
+        flat = [
+            n
+            for n, c in zip(names.agent_actions, stage.curvature.diagonal(), strict=True)
+            if c <= 0
+        ]
+        remedy = (
+            f"Add a term such as {flat[0]}^2 that makes extreme actions costly"
+            if flat
+            else "Raise the squared terms, or shrink the products of his actions"
+        )
+        return (
+            f"agent.cost: under this contract, it has no single minimum in "
+            f"{', '.join(flat or names.agent_actions)}. {remedy}, or change the contract's slope."
+        )
+    actions = game.layout.principal_actions
+    squares = game.costs[PRINCIPAL][actions, actions].diagonal()
+    linear = [n for n, square in zip(names.principal_actions, squares, strict=True) if square == 0]
+    if linear:
+        return (
+            f"principal.cost: it is linear in {linear[0]}, so it has no minimum: she would push "
+            f"{linear[0]} without limit. State the contract that she really uses under "
+            f'[principal.contract], such as {linear[0]} = "0.5*({names.signals[0]} - '
+            f'{names.types[0]})", where a type stands for its estimate.'
+        )
+    return (
+        f"principal.cost: it has no minimum in {', '.join(names.principal_actions)} once the agent "
+        "responds. Make it convex in her actions, or state a contract under [principal.contract]."
+    )

@@ -1,0 +1,109 @@
+"""What the signals say about the type, if the agent is myopic."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from inducement.numerics.arrays import Array, beside, detached, namespace
+from inducement.numerics.least_norm import pseudo_inverse
+from inducement.numerics.programs import Clock, compiled, over_rounds
+from inducement.numerics.small import (
+    TINY,
+    covariance_root,
+    diagonal,
+    divide_by_lower,
+    safe_sqrt,
+)
+from inducement.numerics.steps import kalman_step
+
+if TYPE_CHECKING:
+    from inducement.model.game import Game
+
+_VANISHING = 1e-9
+"""A variance of zero is taken as this share of the others, which gives the limit to nine digits."""
+
+
+class Measurement(NamedTuple):
+    """The arguments of `kalman_step`, starting from the prior."""
+
+    root: Array
+    loading: Array
+    noise_root: Array
+    persistence: Array
+    drift_root: Array
+
+    @property
+    def is_tiny(self) -> bool:
+        signals, types = self.loading.shape
+        return signals + 2 * types <= TINY
+
+
+class Filter(NamedTuple):
+    """The Kalman filter's gain in each round. No observation affects them."""
+
+    measurement: Measurement
+    gains: Array
+
+
+def measurement_of(game: Game, loading: Array) -> Measurement:
+    """The filter's model of a signal `loading·θ + noise`."""
+    return Measurement(
+        covariance_root(game.prior.covariance),
+        loading,
+        _full_rank_noise_root(game, loading),
+        game.persistence,
+        covariance_root(game.drift_covariance),
+    )
+
+
+def run_filter(game: Game) -> Filter:
+    """The filter for the game's own contract family."""
+    measurement = measurement_of(game, game.family.loading)
+    return Filter(measurement, filter_pass(measurement, game.clock))
+
+
+@compiled(options=("output",), tiny=lambda measurement, *_, **__: measurement.is_tiny)
+def filter_pass(measurement: Measurement, clock: Clock, *, output: str = "gain") -> Array:
+    """Each round's `gain`, or the `root` of the covariance that it leaves for the next round."""
+
+    def step(root: Array, t: Array, _: None) -> tuple[Array, Array]:
+        root, gain, _innovation = kalman_step(root, *measurement[1:])
+        return root, gain if output == "gain" else root
+
+    return over_rounds(step, measurement.root, None, clock)[1]
+
+
+def reading_matrix(game: Game) -> Array:
+    """Generalised least squares; what the signals leave open is split as the prior suggests."""
+    loading = game.family.loading
+    noise_root = _full_rank_noise_root(game, loading)
+    whiten = divide_by_lower(np.eye(len(loading)), noise_root)
+    seen, root = whiten @ loading, covariance_root(game.prior.covariance)
+    xp = namespace(seen, root)
+    # A type that the prior fixes is still read, but only where no other type explains the signal.
+    strength, sd = (seen**2).sum(axis=0), diagonal(root)
+    least = _least_positive(strength * sd**2) / xp.where(strength > 0, strength, 1.0)
+    root = beside(root, xp.diag(detached(xp.where(sd > 0, 0.0, safe_sqrt(_VANISHING * least)))))
+    return root @ pseudo_inverse(seen @ root) @ whiten
+
+
+def _full_rank_noise_root(game: Game, loading: Array) -> Array:
+    """The noise's root, with each variance of zero made vanishingly small instead.
+
+    With none at all, the filter would trust its first signal for ever. In the limit, it averages.
+    """
+    root = covariance_root(game.noise_covariance)
+    spread = diagonal(loading @ game.prior.covariance @ loading.T)
+    drift = diagonal(loading @ game.drift_covariance @ loading.T)
+    xp = namespace(root, spread, drift)
+    smallest = _least_positive(beside(spread, drift, diagonal(root) ** 2))
+    floor = xp.maximum(_VANISHING * smallest, 1e-13 * (spread + drift))
+    return root + xp.diag(xp.where(diagonal(root) > 0, 0.0, xp.sqrt(detached(floor))))
+
+
+def _least_positive(values: Array) -> Array:
+    xp = namespace(values)
+    least = xp.where(values > 0, values, np.inf).min()
+    return xp.where(xp.isfinite(least), least, 1.0)

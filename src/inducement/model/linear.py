@@ -1,0 +1,138 @@
+"""Linear rules and strategies. One description of each serves the exact passes and simulation."""
+
+from abc import abstractmethod
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from inducement.model.game import Game
+from inducement.model.protocol import Agent, Contract, Observation, Principal, View
+from inducement.model.stage import Stage, stage_for
+from inducement.numerics.arrays import Array, Tree, beside, pytree, with_one
+from inducement.numerics.programs import entry_at
+from inducement.numerics.small import apply
+
+
+class Step(NamedTuple):
+    """One round of a linear rule with memory r."""
+
+    offset: Array
+    """The contract's offset is offset·(1, r)."""
+    slope: Array
+    estimate: Array
+    """The published estimate is estimate·(1, r)."""
+    update: Array
+    """The next memory is update·(1, r, y), plus any noise."""
+    noise: Array | None = None
+    """If given, noise·ξ is added to the next memory, with ξ standard normal."""
+
+
+class LinearState(NamedTuple):
+    memory: Array
+    mode: Array
+
+
+@pytree
+class LinearRule(Principal):
+    """A rule whose memory and offset are affine. It can be evaluated exactly.
+
+    A subclass gives the first memory, what varies by round (`schedule`, whose arrays have a row for
+    each round) and `step`. It may also jump between modes, which the agent sees.
+    """
+
+    game: Game
+    first_memory: Array
+    schedule: Tree
+
+    @abstractmethod
+    def step(self, t: Array, entry: Tree, mode: Array) -> Step:
+        """Round t, given its row of the schedule. Use `small.matmul` for products."""
+
+    def mode_transition(self) -> Array:
+        """The chance of each next mode (columns) from each mode. Play starts in mode 0."""
+        return np.ones((1, 1))
+
+    def stage_at(self, step: Step) -> Stage:
+        """The one-round game that a step offers."""
+        return self.constant_stage() or stage_for(self.game, step.slope)
+
+    def start(self, key: Array) -> LinearState:
+        return LinearState(self.first_memory, np.int32(0))
+
+    def announce(self, state: LinearState, t: Array, key: Array) -> Contract:
+        step, memory = self._step_from(state, t), with_one(state.memory)
+        return Contract(apply(step.offset, memory), step.slope, apply(step.estimate, memory))
+
+    def update(self, state: LinearState, observation: Observation, key: Array) -> LinearState:
+        step, transition = self._step_from(state, observation.t), self.mode_transition()
+        memory = apply(step.update, beside(with_one(state.memory), observation.signal))
+        noise_key, mode_key = jax.random.split(key)
+        if step.noise is not None:
+            memory += apply(step.noise, jax.random.normal(noise_key, step.noise.shape[1:]))
+        if len(transition) == 1:
+            return LinearState(memory, state.mode)
+        thresholds = entry_at(jnp.cumsum(transition, axis=1)[:, :-1], state.mode)
+        return LinearState(memory, (jax.random.uniform(mode_key) >= thresholds).sum(dtype=np.int32))
+
+    def _step_from(self, state: LinearState, t: Array) -> Step:
+        # A mode known to be zero keeps the step the same for every run, and so computed once.
+        mode = state.mode if len(self.mode_transition()) > 1 else 0
+        return self.step(t, entry_at(self.schedule, t), mode)
+
+
+class Pose(NamedTuple):
+    """Acting as the type `start + trend·t` would, in the scored rounds before `until`."""
+
+    start: Array
+    trend: Array
+    until: Array
+
+
+@pytree
+class LinearAgent(Agent):
+    """An agent who plays a myopic action, his own or a posed type's, plus a push.
+
+    Against a linear rule with memory r, the push in round t is
+    `pushes[t, mode]·(1, θ − mean_type(t), r)`. Without pushes he can face any rule.
+    """
+
+    game: Game
+    stage: Stage | None
+    pose: Pose | None = None
+    pushes: Array | None = None
+
+    def shown_type(self, t: Array) -> tuple[Array, Array]:
+        """He acts as the type `weight·θ + shift` would."""
+        if self.pose is None:
+            return 1.0, np.zeros(len(self.game.names.types))
+        posing = (t >= self.game.clock.history) & (t < self.pose.until)
+        return 1.0 - posing, posing * (self.pose.start + self.pose.trend * t)
+
+    def act(self, state: Tree, view: View, key: Array) -> Array:
+        shown = view.type
+        if self.pose is not None:
+            weight, shift = self.shown_type(view.t)
+            shown = weight * shown + shift
+        action = myopic_action(self.game, view.contract, shown, self.stage)
+        if self.pushes is None:
+            return action
+        memory, mode = view.principal_state
+        pushes = entry_at(self.pushes, view.t)
+        push = pushes[0] if len(pushes) == 1 else entry_at(pushes, mode)
+        deviation = view.type - self.game.mean_type(view.t)
+        return action + apply(push, beside(with_one(deviation), memory))
+
+
+def myopic_action(
+    game: Game, contract: Contract, agent_type: Array, stage: Stage | None = None
+) -> Array:
+    """The action that minimises this round's expected cost. Pass the stage if it is known."""
+    response = (stage or stage_for(game, contract.slope)).response
+    return apply(response, beside(with_one(agent_type), contract.offset))
+
+
+def myopic_agent(game: Game, principal: Principal) -> LinearAgent:
+    """The agent who thinks only of the present round."""
+    return LinearAgent(game, principal.constant_stage())

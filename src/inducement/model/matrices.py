@@ -1,0 +1,194 @@
+"""Building a game from matrices."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from inducement.model.game import Game, Names, Ranges, clock_for
+from inducement.numerics.arrays import Array, beside, is_traced, namespace, padded, required
+from inducement.numerics.small import diagonal
+from inducement.numerics.steps import Moments
+from inducement.spec import limits
+from inducement.spec.checking import require_known, require_names, require_whole
+from inducement.spec.errors import InputError, located
+from inducement.spec.formulas import Scope
+from inducement.spec.schema import SLOPE_KINDS
+
+
+def from_matrices(
+    *,
+    horizon: int,
+    prior_mean: Any,
+    prior_covariance: Any,
+    noise_covariance: Any,
+    principal_cost: Any,
+    agent_cost: Any,
+    signal_by_action: Any,
+    signal_by_type: Any = 0.0,
+    signal_constant: Any = 0.0,
+    principal_actions: int | Sequence[str] = 1,
+    persistence: Any = 1.0,
+    drift_covariance: Any = 0.0,
+    trend: Any = 0.0,
+    slope: Any = "ideal",
+    offset: Any = None,
+    history: int = 0,
+    principal_discount: Any = 1.0,
+    outside_cost: Any = None,
+    outcomes: Mapping[str, Any] | None = None,
+    plausible: Mapping[str, tuple[float, float]] | None = None,
+    types: Sequence[str] | None = None,
+    agent_actions: Sequence[str] | None = None,
+    signals: Sequence[str] | None = None,
+) -> Game:
+    """A game with n types θ, p principal's actions u, m agent's actions v and k signals y.
+
+    The signal is `y = signal_constant + signal_by_type·θ + signal_by_action·v + noise`. A cost or
+    outcome is `xᵀ·C·x`, with x = (θ, u, v), or x = (1, θ, u, v, y) for linear terms and signals.
+    A scalar stands for a 1×1 matrix, for a vector of equal entries, or for that multiple of the
+    identity in a covariance.
+
+    Args:
+        prior_mean: Of length n.
+        signal_by_action: k×m.
+        principal_actions: Their names, or their number p.
+        slope: "ideal", "tuned", or the p×k matrix in the contract `u = a + slope·y`.
+        offset: For a contract of your own, the p×(1+n) matrix in `a = offset·(1, estimate)`.
+        plausible: The (min, max) of any variable or linear outcome.
+        types, agent_actions, signals: Names. The defaults are theta, v and y, numbered if several.
+    """
+    require_whole("horizon", horizon, 1, limits.ROUNDS)
+    require_whole("history", history, 0, limits.ROUNDS)
+    outcomes = outcomes or {}
+    k, m = (*_numbers("signal_by_action", signal_by_action).shape, 1, 1)[:2]
+    n = _numbers("prior_mean", prior_mean).size
+    counted = not isinstance(principal_actions, Sequence)
+    p: Any = principal_actions if counted else len(principal_actions)  # type: ignore[arg-type]
+    names = Names(
+        _names("types", types, "theta", n),
+        _names("principal_actions", None if counted else principal_actions, "u", p),
+        _names("agent_actions", agent_actions, "v", m),
+        _names("signals", signals, "y", k),
+        tuple(outcomes),
+    )
+    require_names(names._asdict())
+    forms = {"principal_cost": principal_cost, "agent_cost": agent_cost}
+    costs = [_form(key, form, names) for key, form in (*forms.items(), *outcomes.items())]
+    prior = Moments(
+        _shaped("prior_mean", prior_mean, n), _covariance("prior_covariance", prior_covariance, n)
+    )
+    searched = isinstance(slope, str)
+    if searched and (slope not in SLOPE_KINDS or offset is not None):
+        raise InputError('slope: give "ideal", "tuned" or a matrix; with `offset`, give a matrix.')
+    return Game(
+        names=names,
+        clock=clock_for(names, int(horizon), int(history)),
+        prior=prior,
+        population=prior,
+        persistence=_within("persistence", _shaped("persistence", persistence, n), -1),
+        drift_covariance=_covariance("drift_covariance", drift_covariance, n),
+        trend=_shaped("trend", trend, n),
+        signal=beside(
+            _shaped("signal_constant", signal_constant, k)[:, None],
+            _shaped("signal_by_type", signal_by_type, k, n),
+            _shaped("signal_by_action", signal_by_action, k, m),
+        ),
+        noise_covariance=_covariance("noise_covariance", noise_covariance, k),
+        costs=namespace(costs).stack(costs),
+        slope_kind=slope if searched else "given" if offset is None else "stated",
+        stated_slope=None if searched else _shaped("slope", slope, p, k),
+        stated_offset=None if offset is None else _shaped("offset", offset, p, 1 + n),
+        principal_discount=_within(
+            "principal_discount", _shaped("principal_discount", principal_discount), 0
+        ),
+        outside_cost=None if outside_cost is None else _shaped("outside_cost", outside_cost),
+        plausible=_ranges(plausible, names, costs[2:]) if plausible else None,
+    )
+
+
+def _numbers(key: str, given: Any) -> Array:
+    if is_traced(given):
+        array = namespace(given).asarray(given)
+        with located(key):
+            Scope().number(array.sum())  # Refuses float32.
+        return array
+    try:
+        array = np.array(given, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"{key}: expected a number or a rectangular array of numbers.") from None
+    if not (abs(array) <= limits.MAGNITUDE**2).all():
+        raise InputError(f"{key}: some entries are missing, infinite or too large. Replace them.")
+    return array
+
+
+def _shaped(key: str, given: Any, *shape: int) -> Array:
+    array = _numbers(key, given)
+    fills = array.ndim == 0 and (len(shape) < 2 or is_traced(array) or array == 0)
+    if fills:
+        return array + np.zeros(shape)
+    if array.squeeze().shape != tuple(size for size in shape if size != 1):
+        raise InputError(f"{key}: expected the shape {shape}, but it has {array.shape}.")
+    return array.reshape(shape)
+
+
+def _within(key: str, array: Array, low: int) -> Array:
+    holds = ((array >= low) & (array <= 1)).all()
+    return required(holds, array, f"{key}: must lie between {low} and 1.", InputError)
+
+
+def _covariance(key: str, given: Any, size: int) -> Array:
+    array = _numbers(key, given)
+    matrix = array * np.eye(size) if array.ndim == 0 else _shaped(key, array, size, size)
+    return required(
+        is_covariance(matrix),
+        (matrix + matrix.T) / 2,
+        f"{key}: a covariance must be symmetric and positive semidefinite. Check its entries.",
+        InputError,
+    )
+
+
+def is_covariance(matrix: Array) -> Array:
+    """Whether a matrix is symmetric and positive semidefinite, whatever its units."""
+    if len(matrix) == 1:
+        return matrix[0, 0] >= 0
+    xp = namespace(matrix)
+    variance = abs(diagonal(matrix))
+    sd = xp.sqrt(xp.where(variance > 0, variance, 1e-200))
+    scaled = xp.clip(matrix / sd / sd[:, None], -2, 2)
+    return (abs(scaled - scaled.T).max() < 1e-10) & (xp.linalg.eigvalsh(scaled)[0] > -1e-10)
+
+
+def _form(key: str, given: Any, names: Names) -> Array:
+    array, full, signals = _numbers(key, given), 1 + len(names.variables), len(names.signals)
+    short = full - 1 - signals
+    if array.shape == (short, short):
+        array = padded(array, before=1, after=signals)
+    if array.shape != (full, full):
+        raise InputError(
+            f"{key}: expected {short}×{short} for (θ, u, v) or {full}×{full} for (1, θ, u, v, y), "
+            f"but its shape is {array.shape}. If she has several actions, set `principal_actions`."
+        )
+    return (array + array.T) / 2
+
+
+def _names(key: str, given: Any, stem: str, count: int) -> tuple[str, ...]:
+    require_whole(f"the number of {key}", count, 1, limits.VARIABLES)
+    if given is None:
+        return (stem,) if count == 1 else tuple(f"{stem}{i + 1}" for i in range(count))
+    if isinstance(given, str) or len(given) != count:
+        raise InputError(f"{key}: expected a list of {count} names, to match the matrices.")
+    return tuple(given)
+
+
+def _ranges(
+    plausible: Mapping[str, tuple[float, float]], names: Names, outcomes: Sequence[Array]
+) -> Ranges:
+    rows = dict(zip(names.variables, np.eye(1 + len(names.variables))[1:], strict=True))
+    for name, form in zip(names.outcomes, outcomes, strict=True):
+        if name not in rows and (is_traced(form) or not form[1:, 1:].any()):
+            rows[name] = beside(form[0, :1], 2 * form[0, 1:])
+    require_known("plausible", plausible, rows, "a variable or a linear outcome")
+    chosen, xp = sorted(plausible), namespace(rows, plausible)
+    lower, upper = xp.asarray([plausible[name] for name in chosen], dtype=float).T
+    return Ranges(xp.stack([rows[name] for name in chosen]), lower, upper, tuple(chosen))

@@ -1,0 +1,59 @@
+"""One-round optima: the team's, and the principal's offset under a given slope."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from inducement.model.stage import AGENT, PRINCIPAL, Stage, stage_for
+from inducement.numerics.arrays import Array, padded
+from inducement.numerics.least_norm import Solution, minimise_last, solve_least_norm
+from inducement.numerics.small import clean_matmul
+from inducement.numerics.steps import Moments
+
+if TYPE_CHECKING:
+    from inducement.model.game import Game
+
+
+def with_constant(types: Moments) -> Moments:
+    """The moments of (1, θ)."""
+    lift = np.eye(len(types.mean) + 1)
+    return Moments(lift[0] + lift[:, 1:] @ types.mean, padded(types.covariance, before=1))
+
+
+def unlinked_stage(game: Game) -> Stage:
+    """The round with a slope of zero, in which the offset is her whole action."""
+    return stage_for(game, np.zeros((len(game.names.principal_actions), len(game.names.signals))))
+
+
+def team_optimum(game: Game) -> Solution:
+    """The map from (1, θ) to the mean of x when the principal picks both actions."""
+    lift = unlinked_stage(game).lift
+    best = minimise_last(clean_matmul(lift.T, game.costs[PRINCIPAL], lift), game.layout.types.stop)
+    return best._replace(value=clean_matmul(lift, best.value))
+
+
+def inducing_slope(game: Game, target: Array) -> Solution:
+    """The least-norm slope under which the agent's cost is stationary at each column of `target`.
+
+    It solves `∇v + (∂y/∂v)ᵀ·slopeᵀ·∇u = 0`, where ∇ is his cost's gradient at a column, an x.
+    """
+    at, by_action = game.layout, game.signal_by_action
+    gradient = clean_matmul(game.costs[AGENT], target)
+    direction = unlinked_stage(game).lift[:, at.agent_actions]
+    own = clean_matmul(direction.T, game.costs[AGENT], target)
+    pull = solve_least_norm(by_action.T, -own)
+    slope = solve_least_norm(gradient[at.principal_actions].T, pull.value.T)
+    return Solution(slope.value, pull.exists & slope.exists, pull.unique & slope.unique)
+
+
+def myopic_play(stage: Stage) -> Array:
+    """The map from (1, θ, a) to the mean of x when the agent is myopic."""
+    return clean_matmul(stage.lift, stage.myopic)
+
+
+def best_offset(game: Game, stage: Stage) -> Solution:
+    """The map from (1, θ) to (1, θ, a) that is best for her against a myopic agent of type θ."""
+    play = myopic_play(stage)
+    return minimise_last(clean_matmul(play.T, game.costs[PRINCIPAL], play), game.layout.types.stop)

@@ -1,0 +1,140 @@
+"""The constant slope that is best when the type is known."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from inducement.model.one_round import best_offset, inducing_slope, team_optimum, with_constant
+from inducement.model.stage import AGENT, PRINCIPAL, stage_for
+from inducement.numerics.arrays import Array, detached, is_traced, namespace
+from inducement.numerics.minimise import Objective, curvature_inverse, least_norm_minimum
+from inducement.numerics.small import solve_definite
+from inducement.spec.errors import NoSolutionError
+
+if TYPE_CHECKING:
+    from inducement.model.game import Game
+
+
+def best_slope(game: Game) -> tuple[Array, Array]:
+    """The `ideal` or `tuned` slope, and whether other slopes do as well."""
+    team = team_optimum(game)
+    reaching = inducing_slope(game, team.value)
+    settled = team.exists & team.unique & reaching.exists & stage_for(game, reaching.value).convex
+    settled = settled & (game.slope_kind == "ideal")
+    if is_traced(settled):
+        return _traced_search(game, reaching.value, settled), ~reaching.unique
+    if settled:
+        return reaching.value, ~reaching.unique
+    return _search(game, reaching.value)
+
+
+def _known_type_cost(game: Game, slope: Array) -> tuple[Array, Array, Array]:
+    """Her least cost under a slope (infinite if there is none), its gradient, and its terms' size.
+
+    The gradient is the Lagrangian's, with the agent's first-order condition as the constraint.
+    """
+    at, stage = game.layout, stage_for(game, slope)
+    mine, his, offset = game.costs[PRINCIPAL], game.costs[AGENT], best_offset(game, stage)
+    play, types = stage.lift @ stage.myopic @ offset.value, with_constant(game.prior).second
+    moment = play @ types @ play.T
+    pressure = stage.lift[:, at.agent_actions].T @ mine @ play
+    multiplier, _ = solve_definite(stage.curvature, -pressure, stage.curvature.diagonal())
+    gradient = (his @ play)[at.principal_actions] @ types @ (game.signal_by_action @ multiplier).T
+    if game.slope_kind == "tuned":
+        noise = stage.noise_lift @ game.noise_covariance
+        moment = moment + noise @ stage.noise_lift.T
+        gradient = gradient + (mine @ noise)[at.principal_actions]
+    cost = namespace(moment).where(stage.convex & offset.exists, (mine * moment).sum(), np.inf)
+    return cost, 2 * gradient, abs(mine * moment).sum()
+
+
+def slope_units(game: Game) -> Array:
+    """A natural size for each entry of the slope, which changes as the user's units do.
+
+    Each variable and both costs get the scale that brings the game's nonzero numbers closest to 1,
+    by least squares on their logarithms.
+    """
+    at, size = game.layout, game.costs.shape[1]
+    unit = np.eye(size + 2)
+    unit[0] = 0  # The constant has no unit.
+    signals, inputs = unit[at.signals], unit[np.r_[0, at.types, at.agent_actions]]
+    terms = [
+        *((game.costs[i], unit[:size], unit[:size] - unit[size + i]) for i in (PRINCIPAL, AGENT)),
+        (game.signal, -signals, inputs),
+        (game.noise_covariance, -signals, -signals),
+        (with_constant(game.prior).second, -unit[: at.types.stop], -unit[: at.types.stop]),
+    ]
+    powers, logs = [], []
+    for numbers, row_units, column_units in terms:
+        rows, columns = np.nonzero(numbers)
+        powers.append(row_units[rows] + column_units[columns])
+        logs.append(np.log(abs(numbers[rows, columns])))
+    scale = np.exp(np.linalg.lstsq(np.concatenate(powers), -np.concatenate(logs))[0])
+    return scale[at.principal_actions, None] / scale[at.signals]
+
+
+def _objective(game: Game) -> Objective:
+    return Objective(functools.partial(_known_type_cost, game), slope_units(game))
+
+
+def _search(game: Game, guess: Array) -> tuple[Array, Array]:
+    found = least_norm_minimum(_objective(game), guess)
+    if found is None:  # No slope has a best offset and response; the caller says which is missing.
+        return np.zeros_like(guess), np.False_
+    if not found.exists:
+        other = '"tuned", which counts the cost of noise, or to ' * (game.slope_kind == "ideal")
+        raise NoSolutionError(
+            f"principal.slope: there is no {game.slope_kind} slope, because her cost keeps falling "
+            "as the slope grows without limit or as the agent's cost loses its minimum. Set "
+            f"principal.slope to {other}a number."
+        )
+    return found.value, ~found.unique
+
+
+def _traced_search(game: Game, guess: Array, settled: Array) -> Array:
+    """Search outside the program, then take one Newton step, which carries the derivative."""
+    shapes = [jax.ShapeDtypeStruct(s, jnp.float64) for s in (guess.shape, (guess.size,) * 2)]
+    inputs = jax.tree.map(lambda leaf: detached(jnp.asarray(leaf)), (game, guess, settled))
+    # JAX calls back on its own threads, which would narrow float64 arrays; bytes pass unchanged.
+    leaves, structure = jax.tree.flatten(jax.tree.map(_to_bytes, inputs))
+    found, inverse = map(
+        _from_bytes,
+        jax.pure_callback(
+            functools.partial(_search_each, structure),
+            jax.eval_shape(lambda arrays: [_to_bytes(array) for array in arrays], shapes),
+            *leaves,
+            vmap_method="broadcast_all",
+        ),
+    )
+    gradient = _known_type_cost(game, found)[1].ravel()
+    searched = found - (inverse @ (gradient - detached(gradient))).reshape(found.shape)
+    return jnp.where(settled, guess, searched)
+
+
+def _to_bytes(array: Array) -> Array:
+    return jax.lax.bitcast_convert_type(array.astype(jnp.float64), jnp.uint8)
+
+
+def _from_bytes(array: Array) -> Array:
+    return jax.lax.bitcast_convert_type(array, jnp.float64)
+
+
+def _search_each(structure: jax.tree_util.PyTreeDef, *leaves: Array) -> list[Array]:
+    """The slope and its inverse Hessian for each unsettled game of a batch; NaN if it has none."""
+    arrays = [np.ascontiguousarray(leaf).view(np.float64)[..., 0] for leaf in leaves]
+    games, slopes, settled = jax.tree.unflatten(structure, arrays)
+    slopes, size = slopes.copy(), slopes.shape[-2] * slopes.shape[-1]
+    inverses = np.zeros((*settled.shape, size, size))
+    for index in map(tuple, np.argwhere(settled == 0)):
+        game = jax.tree.map(lambda leaf, index=index: leaf[index], games)
+        try:
+            slopes[index] = _search(game, slopes[index])[0]
+            inverses[index] = curvature_inverse(_objective(game), slopes[index])
+        except (NoSolutionError, np.linalg.LinAlgError):
+            slopes[index] = np.nan
+    return [array[..., None].view(np.uint8) for array in (slopes, inverses)]

@@ -1,0 +1,114 @@
+"""Minimising a smooth function of a matrix to full precision, where minima may tie or not exist."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from inducement.numerics.arrays import Array
+from inducement.numerics.least_norm import Solution
+
+_NEWTON_LIMIT = 400
+"""With more unknowns than this, a Hessian costs too much, and one descent stands alone."""
+_FLAT = 1e-8
+_SAME_VALUE = 1e-13
+_FAR = 1e6
+
+
+class Objective(NamedTuple):
+    """A function to minimise, and the natural size of each of its unknowns.
+
+    It returns its value (infinite where undefined), its gradient, and the size of the terms that
+    make up the value, which sets the level of rounding error.
+    """
+
+    function: Callable[[Array], tuple[Array, Array, Array]]
+    units: Array
+
+    def __call__(self, point: Array) -> tuple[float, Array, float]:
+        """The same three at a flat point measured in `units`."""
+        with np.errstate(all="ignore"):
+            value, gradient, size = self.function(point.reshape(self.units.shape) * self.units)
+        return float(value), (gradient * self.units).ravel(), float(size) or 1.0
+
+
+def least_norm_minimum(objective: Objective, guess: Array) -> Solution | None:
+    """The least-norm one of the lowest minima found from several fixed starts.
+
+    It does not `exist` if the descent runs away. It is None if no start had a finite value.
+    """
+    units = objective.units.ravel()
+    scattered = [
+        sign * reach * np.random.default_rng(seed).uniform(-1, 1, units.size)
+        for seed, reach in enumerate((1, 3, 10, 100) if units.size <= _NEWTON_LIMIT else ())
+        for sign in (1, -1)
+    ]
+    starts = [np.zeros(units.size), guess.ravel() / units, *scattered]
+    ends = [_descend(objective, start) for start in starts if np.isfinite(objective(start)[0])]
+    if not ends:
+        return None
+    values, _, sizes = zip(*(objective(end) for end in ends), strict=True)
+    margin = _SAME_VALUE * sizes[int(np.argmin(values))]
+    tied = [end for end, value in zip(ends, values, strict=True) if value <= min(values) + margin]
+    point = min(tied, key=lambda end: float(np.linalg.norm(end * units)))
+    exists, unique = bool(abs(point).max() < _FAR), True
+    if units.size <= _NEWTON_LIMIT:
+        # Ties are sought first; a valley that only looks flat is then taken as curved.
+        for flat in (_FLAT, 0.0):
+            polished = _polish(objective, point, flat)
+            exists = polished.exists and objective(polished.value)[0] <= min(values) + margin
+            if exists:
+                point, unique = polished.value, polished.unique
+                break
+    return Solution((point * units).reshape(guess.shape), np.bool_(exists), np.bool_(unique))
+
+
+def curvature_inverse(objective: Objective, minimum: Array) -> Array:
+    """The pseudo-inverse of the Hessian at a minimum, over the flattened unknowns."""
+    units = objective.units.ravel()
+    return _curvature(objective, minimum.ravel() / units, _FLAT)[0] * np.outer(units, units)
+
+
+def _descend(objective: Objective, start: Array) -> Array:
+    from scipy.optimize import minimize
+
+    first, gradient, size = objective(start)
+    scale = float(np.linalg.norm(gradient))
+    if scale <= _SAME_VALUE * size:
+        return start
+
+    def scaled(point: Array) -> tuple[float, Array]:
+        value, gradient, _ = objective(point)
+        # Line searches back away from a high wall, but not from an infinite one.
+        return (
+            ((value - first) / scale, gradient / scale) if np.isfinite(value) else (1.0, 0 * point)
+        )
+
+    options = {"ftol": 0.0, "gtol": 1e-10, "maxiter": 100 + 2 * start.size, "maxls": 30}
+    return minimize(scaled, start, jac=True, method="L-BFGS-B", options=options).x
+
+
+def _curvature(objective: Objective, point: Array, flat: float) -> tuple[Array, Array]:
+    """The Hessian's pseudo-inverse, and the directions in which it is flat."""
+    steps = 1e-5 * (1 + abs(point))
+    hessian = np.array(
+        [objective(point + step)[1] - objective(point - step)[1] for step in np.diag(steps)]
+    ) / (2 * steps[:, None])
+    values, vectors = np.linalg.eigh(np.nan_to_num(hessian + hessian.T) / 2)
+    curved = abs(values) > flat * max(abs(values).max(), 1e-2 * objective(point)[2])
+    return (vectors[:, curved] / values[curved]) @ vectors[:, curved].T, vectors[:, ~curved]
+
+
+def _polish(objective: Objective, point: Array, flat: float) -> Solution:
+    """Newton's steps across the valley, and steps along its floor towards the least norm."""
+    units = objective.units.ravel()
+    for _ in range(30):
+        inverse, along = _curvature(objective, point, flat)
+        step = inverse @ objective(point)[1]
+        step += along @ np.linalg.lstsq(along * units[:, None], (point - step) * units)[0]
+        point = point - step
+        if not abs(point).max() < _FAR:
+            break
+        if abs(step).max() <= 1e-8 * (1 + abs(point).max()):
+            return Solution(np.where(abs(point) < 1e-12, 0.0, point), True, along.size == 0)
+    return Solution(point, False, False)

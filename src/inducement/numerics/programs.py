@@ -1,0 +1,184 @@
+"""Compiling functions, and looping over rounds inside them."""
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar, cast
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+from inducement.numerics.arrays import Array, Tree, is_traced, pytree, static
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@contextmanager
+def float64() -> Iterator[None]:
+    """Set JAX, for this thread and block only, as every computation here assumes it."""
+    with (
+        jax.enable_x64(),
+        jax.threefry_partitionable(True),
+        jax.default_prng_impl("threefry2x32"),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+    ):
+        yield
+
+
+@pytree
+class Clock:
+    """How many rounds are played, and how many of the first are unscored.
+
+    Per-round arrays have `capacity` entries, of which the first `rounds` are used. Clocks of one
+    capacity share their compiled programs.
+    """
+
+    rounds: int = static()
+    history: int = static()
+    capacity: int = static()
+
+
+@pytree
+class _VariableClock:
+    """A `Clock` whose counts are inputs of a program."""
+
+    rounds: Array
+    history: Array
+    capacity: int = static()
+
+
+def _as_input(leaf: Any) -> Any:
+    if isinstance(leaf, Clock):
+        return _VariableClock(np.int64(leaf.rounds), np.int64(leaf.history), leaf.capacity)
+    return _as_array(leaf)
+
+
+def _as_array(leaf: Any) -> Any:
+    return np.asarray(leaf) if isinstance(leaf, int | float) else leaf
+
+
+def compiled(
+    *,
+    options: tuple[str, ...] = (),
+    fixed_clock: bool = False,
+    tiny: Callable[..., bool] = lambda *args, **options: False,
+) -> Callable[[Function], Function]:
+    """Run a function as a compiled float64 program that returns NumPy arrays.
+
+    Called on traced arrays, it is an ordinary function, so `grad` and `vmap` pass through it.
+
+    Args:
+        options: Keyword arguments that select a program. The inputs are all positional.
+        fixed_clock: Compile for one number of rounds, as a gradient inside the function needs.
+        tiny: Given the same arguments, whether the function meets the terms of `_one_kernel`.
+    """
+
+    def decorate(function: Function) -> Function:
+        @functools.partial(jax.jit, static_argnames=options)
+        @functools.wraps(function)
+        def program(*args: Any, **kwargs: Any) -> Any:
+            if jax.default_backend() == "cpu" and tiny(*args, **kwargs):
+                return _one_kernel(functools.partial(function, **kwargs), args)
+            return function(*args, **kwargs), None
+
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if is_traced(args):
+                return function(*args, **kwargs)
+            prepare = _as_array if fixed_clock else _as_input
+            inputs = jax.tree.map(prepare, args, is_leaf=lambda node: isinstance(node, Clock))
+            with jax.core.eval_context(), float64():
+                return jax.tree.map(np.asarray, program(*inputs, **kwargs)[0])
+
+        return cast(Function, call)
+
+    return decorate
+
+
+def _one_kernel(function: Callable[..., Tree], args: Tree) -> tuple[Tree, Array]:
+    """Have XLA compile a whole function, loops included, as a single CPU kernel.
+
+    Its runtime otherwise dispatches each operation separately, which takes ten times as long as the
+    arithmetic of a small game. The function may use only elementwise arithmetic, slices, loops and
+    sums of under 4,096 terms in all: no `@`, LAPACK, `cond`, sort, scatter or callback. The
+    functions of `small` comply up to the size `TINY`.
+
+    XLA aborts if such a kernel has an input that it never reads. So it also returns a sum that
+    touches each one, which the caller must keep as an output of the program.
+    """
+    leaves, structure = jax.tree.flatten(args)
+    empty = {i: np.zeros(x.shape, x.dtype) for i, x in enumerate(leaves) if x.size == 0}
+
+    def kernel(inputs: dict[int, Array]) -> tuple[Tree, Array]:
+        with set_xla_metadata(xla_cpu_small_call="false", inlineable="true"):
+            touched = [lax.slice(x, (0,) * x.ndim, (1,) * x.ndim) for x in inputs.values()]
+            firsts = [lax.reshape(lax.convert_element_type(x, np.float64), ()) for x in touched]
+            given = jax.tree.unflatten(structure, [(inputs | empty)[i] for i in range(len(leaves))])
+            return function(*given), functools.reduce(lax.add, firsts)
+
+    with set_xla_metadata(xla_cpu_small_call="true", inlineable="false"):
+        return jax.jit(kernel)({i: x for i, x in enumerate(leaves) if i not in empty})
+
+
+def on_device(tree: Tree) -> Tree:
+    """Copy inputs once, ahead of many calls to a compiled function."""
+    with float64():
+        return jax.device_put(jax.tree.map(_as_array, tree))
+
+
+def over_rounds(
+    step: Callable[[Tree, Array, Tree], tuple[Tree, Tree]],
+    state: Tree,
+    schedule: Tree,
+    clock: Clock,
+    *,
+    reverse: bool = False,
+) -> tuple[Tree, Tree]:
+    """Run `state, output = step(state, t, schedule[t])` for every round; stack the outputs."""
+    run = _scan if isinstance(clock, Clock) else _count
+    return run(step, state, schedule, clock, reverse)
+
+
+def _scan(step: Callable, state: Tree, schedule: Tree, clock: Clock, reverse: bool) -> Tree:
+    used = jax.tree.map(lambda leaf: leaf[: clock.rounds], schedule)
+    return lax.scan(
+        lambda state, entry: step(state, *entry),
+        state,
+        (jnp.arange(clock.rounds), used),
+        reverse=reverse,
+    )
+
+
+def _count(step: Callable, state: Tree, schedule: Tree, clock: Clock, reverse: bool) -> Tree:
+    @jax.jit  # Traced once, for both its shapes and its use.
+    def play(state: Tree, t: Array) -> tuple[Tree, Tree]:
+        return step(state, t, entry_at(schedule, t))
+
+    def advance(count: Array, carried: Tree) -> Tree:
+        t = clock.rounds - 1 - count if reverse else count
+        state, output = play(carried[0], t)
+        store = functools.partial(
+            lax.dynamic_update_index_in_dim, index=t, axis=0, allow_negative_indices=False
+        )
+        return state, jax.tree.map(store, carried[1], output)
+
+    state = jax.tree.map(jnp.asarray, state)
+    shapes = jax.eval_shape(play, state, clock.rounds)[1]
+    outputs = jax.tree.map(
+        lambda like: jnp.zeros((clock.capacity, *like.shape), like.dtype), shapes
+    )
+    return lax.fori_loop(np.int64(0), clock.rounds, advance, (state, outputs))
+
+
+def entry_at(schedule: Tree, t: Array) -> Tree:
+    """Round t's entry of each per-round array."""
+    if not is_traced(schedule, t):
+        return jax.tree.map(lambda leaf: leaf[t], schedule)
+    take = functools.partial(
+        lax.dynamic_index_in_dim, index=t, keepdims=False, allow_negative_indices=False
+    )
+    return jax.tree.map(take, schedule)

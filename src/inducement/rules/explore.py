@@ -1,0 +1,83 @@
+"""Explore, then commit."""
+
+from typing import Self
+
+import jax.numpy as jnp
+import numpy as np
+
+from inducement.model.game import Game
+from inducement.model.learning import Measurement, measurement_of
+from inducement.model.one_round import myopic_play
+from inducement.model.protocol import Rule
+from inducement.model.stage import PRINCIPAL
+from inducement.numerics.arrays import Array, Tree, is_traced
+from inducement.numerics.programs import Clock, compiled, over_rounds
+from inducement.numerics.small import clean_matmul, matmul
+from inducement.numerics.steps import kalman_step
+from inducement.rules.filtered import FilterRule, filter_rule
+from inducement.rules.published import after_rounds
+from inducement.spec.kinds import ExploreSettings
+
+
+class ExploreThenCommit(ExploreSettings, Rule):
+    """Publishes the filter's mean once, after round `explore`.
+
+    By default that is the smallest whole number that is best against a myopic agent.
+    """
+
+    def resolved(self, game: Game) -> Self:
+        if self.explore is not None:
+            return self
+        best = best_exploration(game)
+        return self.model_copy(update={"explore": best if is_traced(best) else int(best)})
+
+    def build(self, game: Game) -> FilterRule:
+        explore = self.resolved(game).explore
+        return filter_rule(game, after_rounds(game, explore), stops_learning=explore)
+
+
+def best_exploration(game: Game) -> Array:
+    """The best exploration length against a myopic agent, in time linear in the horizon."""
+    family, at = game.family, game.layout
+    play = myopic_play(family.stage)
+    by_estimate = clean_matmul(play[:, at.principal_actions], family.offset[:, 1:])
+    cost = game.costs[PRINCIPAL]
+    change = _change_in_cost(
+        measurement_of(game, family.loading),
+        clean_matmul(by_estimate.T, cost, by_estimate),
+        clean_matmul(play[:, at.types].T, cost, by_estimate),
+        game.principal_discount,
+        game.clock,
+    )
+    return 1 + (change <= change.min() * (1 - 1e-14)).argmax()
+
+
+@compiled(tiny=lambda measurement, *_: measurement.is_tiny)
+def _change_in_cost(
+    measurement: Measurement, square: Array, cross: Array, discount: Array, clock: Clock
+) -> Array:
+    """What committing after each round adds to the cost of never learning.
+
+    Publishing an estimate z of covariance Z adds `zᵀ·square·z + 2θᵀ·cross·z` to each later round,
+    and n rounds later Cov(θ, z) = persistenceⁿ·Z. One pass finds each Z; a second sums the rounds.
+    """
+    persistence = measurement.persistence
+
+    def learn(carried: Tree, t: Array, _: None) -> Tree:
+        root, spread, weight = carried
+        root, gain, innovation_root = kalman_step(root, *measurement[1:])
+        news = matmul(gain, innovation_root)
+        spread = persistence[:, None] * spread * persistence + matmul(news, news.T)
+        scored = t >= clock.history
+        terms = ((square * spread).sum(), 2 * (cross * spread).sum(axis=1), scored * weight)
+        return (root, spread, jnp.where(scored, weight * discount, weight)), terms
+
+    def commit(later: Tree, t: Array, terms: Tree) -> Tree:
+        (mass, decayed), (own, shared, weight) = later, terms
+        change = own * mass + (shared * decayed).sum()
+        return (weight + mass, weight + persistence * decayed), change
+
+    start = (measurement.root, np.zeros(square.shape), np.float64(1))
+    _, terms = over_rounds(learn, start, None, clock)
+    nothing = (np.float64(0), np.zeros(len(square)))
+    return over_rounds(commit, nothing, terms, clock, reverse=True)[1]

@@ -1,0 +1,82 @@
+"""What the built-in linear rules share: they publish an estimate and offer its contract.
+
+Their memories are blocks of one entry for each type, measured from the type's mean path. So every
+estimate and reading that they hold moves with the trend by itself.
+"""
+
+import numpy as np
+
+from inducement.model.contracts import ContractFamily
+from inducement.model.game import Game
+from inducement.model.linear import LinearRule, Step
+from inducement.model.stage import Stage
+from inducement.numerics.arrays import Array, above, namespace, pytree
+from inducement.numerics.small import matmul
+
+
+@pytree
+class PublishingRule(LinearRule):
+    """A linear rule that announces the family's contract for its published estimate.
+
+    Subclasses write each quantity as a matrix on (1, r, y), and combine those.
+    """
+
+    family: ContractFamily
+
+    def constant_stage(self) -> Stage:
+        return self.family.stage
+
+    @property
+    def _columns(self) -> int:
+        return 1 + len(self.first_memory) + len(self.game.names.signals)
+
+    @property
+    def one(self) -> Array:
+        return np.eye(1, self._columns)
+
+    @property
+    def signal(self) -> Array:
+        signals = len(self.game.names.signals)
+        return np.eye(signals, self._columns, self._columns - signals)
+
+    def blocks(self, start: int, count: int = 1) -> Array:
+        """Consecutive blocks of the memory. A negative start counts from the end."""
+        types = len(self.game.names.types)
+        return np.eye(count * types, self._columns, 1 + start * types % len(self.first_memory))
+
+    def level(self, t: Array, deviation: Array) -> Array:
+        """A deviation from the mean path, as a value of the type in round t."""
+        return deviation + self.game.mean_type(t)[:, None] * self.one
+
+    def offset_for(self, t: Array, published: Array) -> Array:
+        return matmul(self.family.offset, above(self.one, self.level(t, published)))
+
+    def surprise(self, t: Array, believed: Array, published: Array) -> Array:
+        """The signal, less what a myopic agent of the believed type would send on average."""
+        facing = above(self.one, self.level(t, believed), self.offset_for(t, published))
+        return self.signal - matmul(self.family.measurement, facing)
+
+    def publishing(self, t: Array, published: Array, update: Array) -> Step:
+        """The step that publishes an estimate and updates the memory."""
+        known = 1 + len(self.first_memory)
+        offset, estimate = self.offset_for(t, published), self.level(t, published)
+        return Step(offset[:, :known], self.family.slope, estimate[:, :known], update)
+
+
+def empty_memory(game: Game, blocks: int) -> Array:
+    """A memory full of the prior mean."""
+    return np.zeros(blocks * len(game.names.types))
+
+
+def after_rounds(game: Game, rounds: Array | slice) -> Array:
+    """For each round, whether it is one of these. Rounds count from 1 here, as users count them."""
+    if isinstance(rounds, slice | list):
+        marks = np.zeros(game.clock.capacity + 1, bool)
+        marks[rounds] = True
+        return marks[1:]
+    return namespace(rounds).arange(1, game.clock.capacity + 1) == rounds
+
+
+def after_every(game: Game, every: int) -> Array:
+    """Rounds `every`, 2·`every`, and so on."""
+    return after_rounds(game, slice(every, None, every))

@@ -1,0 +1,56 @@
+"""Filter rules with randomness of their own."""
+
+import jax.numpy as jnp
+import numpy as np
+
+from inducement.model.game import Game
+from inducement.model.learning import filter_pass
+from inducement.model.linear import Step
+from inducement.model.protocol import Rule
+from inducement.numerics.arrays import Array, Tree, above, namespace, pytree
+from inducement.rules.filtered import FilterRule
+from inducement.rules.published import empty_memory
+from inducement.spec.kinds import HazardSettings
+
+
+@pytree
+class _RandomCommitRule(FilterRule):
+    """In mode 0 she filters and offers the prior's contract. In mode 1 she has committed."""
+
+    hazard: Array
+
+    def mode_transition(self) -> Array:
+        return namespace(self.hazard).asarray([[1 - self.hazard, self.hazard], [0.0, 1.0]])
+
+    def step(self, t: Array, entry: Array, mode: Array) -> Step:
+        committed, mean = mode == 1, self.blocks(0)
+        following = jnp.where(committed, mean, self.filtered(t, entry, 0 * mean))
+        return self.publishing(t, committed * mean, following)
+
+
+class RandomCommit(HazardSettings, Rule):
+    """After each round, publishes once and for all with probability `hazard`."""
+
+    def build(self, game: Game) -> FilterRule:
+        memory, gains = empty_memory(game, 1), game.filter.gains
+        return _RandomCommitRule(game, memory, gains, game.family, game.clock.rounds, self.hazard)
+
+
+@pytree
+class _ThompsonRule(FilterRule):
+    """The memory is the filter's mean and the published draw."""
+
+    def step(self, t: Array, entry: Tree, mode: Array) -> Step:
+        gain, root = entry
+        mean = self.filtered(t, gain, self.blocks(1))
+        step = self.publishing(t, self.blocks(1), above(mean, mean))
+        return step._replace(noise=above(np.zeros(root.shape), root))
+
+
+class Thompson(Rule):
+    """After every round, publishes a draw from the filter's belief about the next type."""
+
+    def build(self, game: Game) -> FilterRule:
+        measurement, gains = game.filter
+        schedule = (gains, filter_pass(measurement, game.clock, output="root"))
+        return _ThompsonRule(game, empty_memory(game, 2), schedule, game.family, game.clock.rounds)

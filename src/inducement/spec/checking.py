@@ -1,0 +1,189 @@
+"""From a scenario document to a checked `ScenarioSpec`: names, and how the parts fit together."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from inducement.spec import kinds, limits
+from inducement.spec.errors import InputError, suggest
+from inducement.spec.formulas import Polynomial, Scope
+from inducement.spec.schema import FORMAT, SECTIONS, ScenarioSpec
+from inducement.spec.settings import KeyedError, using
+from inducement.spec.syntax import NAME
+
+RESERVED = frozenset({"t", *ScenarioSpec.model_fields})
+_COLUMNS = re.compile(
+    "rule|strategy|method|status|round|run|quit_share|implausible"
+    "|(principal_cost|agent_cost|regret|agent_gain)(_.*)?"
+)
+
+
+class Checked(NamedTuple):
+    """A sound scenario, with its parameters' values and anything worth pointing out."""
+
+    spec: ScenarioSpec
+    parameters: dict[str, Any]
+    notes: tuple[str, ...]
+
+
+def check(document: Mapping[str, Any], folder: Path) -> Checked:
+    """Evaluate and check a whole scenario, whose relative paths start from `folder`."""
+    if document.get("format", FORMAT) != FORMAT:
+        raise KeyedError(
+            "format",
+            f"this version reads format {FORMAT}, not {document['format']!r}. Upgrade Inducement, "
+            f"or write `format = {FORMAT}`.",
+        )
+    declared = _declared_names(document)
+    variables = {name: None for name, key in declared.items() if key != "parameters"}
+    parameters = _table(document, "parameters")
+    scope = Scope(parameters, variables, _table(document, "types"), folder)
+    with using(scope):
+        spec = ScenarioSpec(**document)
+    _check_sizes(spec)
+    _check_roles(spec)
+    _check_references(spec)
+    unused = set(parameters) - set(scope.values)
+    values = {name: scope.parameter(name) for name in parameters}
+    return Checked(spec, values, tuple(map(_unused_note, sorted(unused))))
+
+
+def require_known(key: str, names: Iterable[str], known: Collection[str], what: str) -> None:
+    """Refuse the first name that is not a known one."""
+    for name in names:
+        if name not in known:
+            raise KeyedError(key, f"'{name}' is not {what}. {suggest(name, known)}")
+
+
+def _table(document: Mapping[str, Any], key: str) -> Mapping[str, Any]:
+    table = document.get(key)
+    return table if isinstance(table, Mapping) else {}
+
+
+def _declared_names(document: Mapping[str, Any]) -> dict[str, str]:
+    """Each name, with the key that declares it. Malformed tables are left to the schema."""
+    groups: dict[str, Any] = {key: _table(document, key) for key in ("types", "signals")}
+    for player in ("principal", "agent"):
+        actions = _table(document, player).get("actions")
+        groups[f"{player}.actions"] = [actions] if isinstance(actions, str) else actions
+    groups = {key: names for key, names in groups.items() if isinstance(names, Collection)}
+    return require_names(
+        groups | {key: _table(document, key) for key in ("parameters", "outcomes")}
+    )
+
+
+def require_names(groups: Mapping[str, Collection[Any]]) -> dict[str, str]:
+    """Check that names are well formed and distinct. Returns the key that declares each."""
+    declared: dict[str, str] = {}
+    for key, names in groups.items():
+        if key != "parameters" and len(names) > limits.VARIABLES:
+            raise KeyedError(key, f"there are {len(names)}, and the limit is {limits.VARIABLES}.")
+        for name in names:
+            _check_name(key, name)
+            if key == "outcomes":  # No formula refers to one, so it may share a variable's name.
+                if _COLUMNS.fullmatch(name):
+                    raise KeyedError(key, f"'{name}' is already a column of results. Rename it.")
+            elif name in declared:
+                raise KeyedError(key, f"'{name}' is already used in {declared[name]}. Rename one.")
+            else:
+                declared[name] = key
+    return declared
+
+
+def _check_name(key: str, name: Any) -> None:
+    if not isinstance(name, str) or not re.fullmatch(NAME, name):
+        raise KeyedError(
+            key, f"{name!r} is not a name. Use letters, digits and _, and start with a letter."
+        )
+    if name in RESERVED:
+        advice = "" if name == "t" else f"As a setting, it belongs {next(iter(SECTIONS))}. "
+        raise KeyedError(f"{key}.{name}", f"this name is reserved. {advice}Otherwise rename it.")
+
+
+def _unused_note(name: str) -> str:
+    homes = {
+        **SECTIONS,
+        **{f"on a `{kind}` rule": entry.settings for kind, entry in kinds.RULES.items()},
+        **{f"on a `{kind}` strategy": entry.settings for kind, entry in kinds.STRATEGIES.items()},
+    }
+    places = [place for place, section in homes.items() if name in section.model_fields]
+    if places:
+        raise KeyedError(
+            f"parameters.{name}",
+            f"no formula uses this, so it has no effect here. The setting `{name}` belongs "
+            f"{' or '.join(places)}.",
+        )
+    return f"The parameter '{name}' is not used anywhere."
+
+
+def _check_sizes(spec: ScenarioSpec) -> None:
+    needed: dict[str, Collection[str]] = {
+        "types": spec.types,
+        "signals": spec.signals,
+        "principal.actions": spec.principal.actions,
+        "agent.actions": spec.agent.actions,
+        "principal.rules": spec.principal.rules,
+        "agent.strategies": spec.agent.strategies,
+    }
+    for key, names in needed.items():
+        if not names:
+            raise KeyedError(key, "this is empty. Give at least one.")
+
+
+def _require_affine(key: str, terms: Polynomial, allowed: Collection[str], rule: str) -> None:
+    for monomial in terms:
+        if len(monomial) > 1 or (monomial and monomial[0] not in allowed):
+            raise KeyedError(key, f"the term {'*'.join(monomial)} is not allowed: {rule}")
+
+
+def _check_roles(spec: ScenarioSpec) -> None:
+    for name, signal in spec.signals.items():
+        _require_affine(
+            f"signals.{name}.value",
+            signal.value,
+            [*spec.types, *spec.agent.actions],
+            "a signal is linear in the types and the agent's actions, and cannot depend on the "
+            "principal's action or another signal. Put that term in a cost.",
+        )
+    principal = spec.principal
+    if principal.contract is None:
+        return
+    if "slope" in principal.model_fields_set:
+        raise KeyedError("principal.slope", "[principal.contract] sets the slope. Remove one.")
+    require_known("principal.contract", principal.contract, principal.actions, "one of her actions")
+    for action in principal.actions:
+        key = f"principal.contract.{action}"
+        if action not in principal.contract:
+            raise KeyedError(key, "each of her actions needs a formula. Add this one.")
+        _require_affine(
+            key,
+            principal.contract[action],
+            [*spec.types, *spec.signals],
+            "a contract is linear in the signals and the types' estimates. The principal does not "
+            "see the agent's action; use a signal of it.",
+        )
+
+
+def _check_references(spec: ScenarioSpec) -> None:
+    principal = spec.principal
+    if isinstance(principal.slope, dict):
+        require_known("principal.slope", principal.slope, principal.actions, "one of her actions")
+        for action, row in principal.slope.items():
+            require_known(f"principal.slope.{action}", row, spec.signals, "a signal")
+    pairs = set()
+    for first, second, _ in spec.correlations:
+        require_known("correlations", [first], [*spec.types, *spec.signals], "a type or signal")
+        if first in spec.types:
+            require_known("correlations", [second], spec.types, f"a type, as '{first}' is")
+        else:
+            require_known("correlations", [second], spec.signals, f"a signal, as '{first}' is")
+        if first == second or frozenset((first, second)) in pairs:
+            raise KeyedError("correlations", f"'{first}' and '{second}' must be a new pair.")
+        pairs.add(frozenset((first, second)))
+
+
+def require_whole(name: str, value: Any, low: int, high: int) -> None:
+    """Refuse an option that is not a whole number in a range."""
+    if isinstance(value, bool) or not hasattr(value, "__index__") or not low <= value <= high:
+        raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")

@@ -1,0 +1,92 @@
+"""A scenario as nested dictionaries: reading it from TOML, and overriding its values."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+from inducement.spec.errors import InputError, suggest
+from inducement.spec.schema import DEFAULT_RULES, DEFAULT_STRATEGIES, ScenarioSpec
+from inducement.spec.settings import KeyedError
+
+Document: TypeAlias = dict[str, Any]
+
+_LINE_UPS = {("principal", "rules"): DEFAULT_RULES, ("agent", "strategies"): DEFAULT_STRATEGIES}
+_NAMED_ENTRIES = {("parameters",), ("types",), ("signals",), *_LINE_UPS}
+
+
+def parse_document(text: str) -> Document:
+    """The tables of a TOML text."""
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"this is not valid TOML: {error}. Formulas and names need straight double quotes, "
+            "numbers a decimal point, and each key may appear once."
+        ) from None
+
+
+def parse_assignments(assignments: Iterable[str], option: str) -> dict[str, Any]:
+    """`NAME=VALUE` texts as a mapping. A value that is not TOML is taken as a formula or name."""
+    values = {}
+    for assignment in assignments:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not (name and equals and text):
+            raise InputError(f"{option} {assignment}: write it as NAME=VALUE.")
+        try:
+            values[name] = parse_document(f"value = {text}")["value"]
+        except InputError:
+            values[name] = text
+    return values
+
+
+def path_of(document: Mapping[str, Any], name: str) -> tuple[str, ...]:
+    """Where an override's name points: at a parameter, a top-level key or a dotted path."""
+    parameters = document.get("parameters")
+    parameters = parameters if isinstance(parameters, Mapping) else {}
+    if name in parameters:
+        return ("parameters", name)
+    path = tuple(name.split("."))
+    if path[0] not in ScenarioSpec.model_fields:
+        known = [*parameters, "horizon", "history", *_leaf_paths(document)]
+        same_ending = [other for other in known if other.endswith(f".{name}")]
+        advice = f"Did you mean '{same_ending[0]}'?" if same_ending else suggest(name, known)
+        raise InputError(f"cannot set '{name}': there is no such parameter or setting. {advice}")
+    return path
+
+
+def overridden(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Document:
+    """A copy with the default line-ups filled in and the overrides applied."""
+    result = _copied(document)
+    for (player, key), line_up in _LINE_UPS.items():
+        if isinstance(result.get(player), dict):
+            result[player].setdefault(key, _copied(line_up))
+    for name, value in overrides.items():
+        path, table = path_of(result, name), result
+        for depth, key in enumerate(path):
+            is_last = depth == len(path) - 1
+            adds_entry = is_last and isinstance(value, Mapping)
+            if path[:depth] in _NAMED_ENTRIES and key not in table and not adds_entry:
+                raise KeyedError(
+                    name, f"cannot set this: there is no '{key}'. {suggest(key, table)}"
+                )
+            if is_last:
+                table[key] = _copied(value)
+            else:
+                if not isinstance(table.get(key), dict):
+                    table[key] = {}
+                table = table[key]
+    return result
+
+
+def _copied(node: Any) -> Any:
+    if isinstance(node, Mapping):
+        return {str(key): _copied(value) for key, value in node.items()}
+    return node
+
+
+def _leaf_paths(table: Mapping[str, Any], prefix: str = "") -> Iterable[str]:
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _leaf_paths(value, f"{prefix}{key}.")
+        elif prefix != "parameters.":
+            yield f"{prefix}{key}"

@@ -1,0 +1,147 @@
+"""Parsing a formula into a tree. Formulas are data: nothing in one is ever executed."""
+
+import functools
+import re
+from typing import NamedTuple, NoReturn
+
+from inducement.spec import limits
+from inducement.spec.errors import InputError
+
+NAME = r"[^\W\d²³][^\W²³]*"
+_TOKEN = re.compile(
+    rf"(?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)|(?P<name>{NAME})"
+    r"|(?P<symbol>\*\*|\S)"
+)
+_SPELLINGS = {"**": "^", "−": "-", "–": "-", "×": "*", "·": "*", "÷": "/"}
+_SUPERSCRIPTS = {"²": "2", "³": "3"}
+_ALLOWED = "A formula holds only numbers, names, + - * / ^ and brackets."
+
+
+class Node(NamedTuple):
+    """A piece of a formula.
+
+    `kind` is number, name, call, sum, product or power. `word` is the number, the name or the
+    function; in a sum or product it has one operator for each part. `text` is the source.
+    """
+
+    kind: str
+    word: str
+    parts: tuple["Node", ...]
+    text: str
+
+
+def excerpt(text: str) -> str:
+    """Text quoted for a message, on one line and cut short if long."""
+    line = " ".join(text.split())
+    return f"'{line if len(line) <= 60 else line[:57] + '...'}'"
+
+
+@functools.lru_cache(maxsize=512)
+def parse(formula: str) -> Node:
+    """The formula's tree."""
+    return _Parser(formula).whole()
+
+
+class _Parser:
+    def __init__(self, formula: str) -> None:
+        self.formula = formula
+        self.tokens = list(_TOKEN.finditer(formula))
+        self.at = 0
+        self.depth = 0
+
+    def whole(self) -> Node:
+        if not self.tokens:
+            raise InputError("the formula is empty. Write 0 if that is what you mean.")
+        tree = self.sum()
+        if self.peek():
+            self.unexpected()
+        return tree
+
+    def peek(self) -> str:
+        word = self.tokens[self.at][0] if self.at < len(self.tokens) else ""
+        return _SPELLINGS.get(word, word)
+
+    def take(self, *words: str) -> str:
+        word = self.peek()
+        if word not in words:
+            return ""
+        self.at += 1
+        return word
+
+    def node(self, kind: str, word: str, parts: list[Node], first: int) -> Node:
+        text = self.formula[self.tokens[first].start() : self.tokens[self.at - 1].end()]
+        return Node(kind, word, tuple(parts), text)
+
+    def sum(self) -> Node:
+        first, signs, parts = self.at, "+", [self.product()]
+        while sign := self.take("+", "-"):
+            signs += sign
+            parts.append(self.product())
+        return parts[0] if len(parts) == 1 else self.node("sum", signs, parts, first)
+
+    def product(self) -> Node:
+        first, operators, parts = self.at, "*", [self.signed()]
+        while operator := self.take("*", "/"):
+            operators += operator
+            parts.append(self.signed())
+        return parts[0] if len(parts) == 1 else self.node("product", operators, parts, first)
+
+    def signed(self) -> Node:
+        self.depth += 1
+        if self.depth > limits.NESTING:
+            raise InputError(f"the formula nests more than {limits.NESTING} deep. Flatten it.")
+        first = self.at
+        sign = self.take("+", "-")
+        tree = self.node("sum", sign, [self.signed()], first) if sign else self.power()
+        self.depth -= 1
+        return tree
+
+    def power(self) -> Node:
+        first, base = self.at, self.atom()
+        if raised := self.take(*_SUPERSCRIPTS):
+            exponent = Node("number", _SUPERSCRIPTS[raised], (), raised)
+            return self.node("power", "", [base, exponent], first)
+        return self.node("power", "", [base, self.signed()], first) if self.take("^") else base
+
+    def atom(self) -> Node:
+        first, word = self.at, self.peek()
+        if self.take("("):
+            inner = self.sum()
+            self.close()
+            return self.node(inner.kind, inner.word, list(inner.parts), first)
+        kind = self.tokens[first].lastgroup if word else None
+        if kind not in ("number", "name"):
+            self.unexpected()
+        self.at += 1
+        if kind == "number" or not self.take("("):
+            return self.node(kind, word, [], first)
+        arguments = [self.sum()]
+        while self.take(","):
+            arguments.append(self.sum())
+        self.close()
+        return self.node("call", word, arguments, first)
+
+    def close(self) -> None:
+        if not self.peek():
+            raise InputError(f"a bracket in {excerpt(self.formula)} is never closed. Add ')'.")
+        if not self.take(")"):
+            self.unexpected()
+
+    def unexpected(self) -> NoReturn:
+        word, whole = self.peek(), excerpt(self.formula)
+        if not word:
+            raise InputError(f"{whole} ends too early. Finish the last term.")
+        token, before = self.tokens[self.at], self.tokens[self.at - 1]
+        if token.lastgroup != "symbol" or word == "(":
+            written = excerpt(self.formula[before.start() : token.end()])
+            raise InputError(
+                f"an operator is missing in {written}. To multiply, write {before[0]}*{word}."
+            )
+        hints = {
+            ",": "Write numbers with a decimal point and no thousands separator.",
+            "%": "Write a percentage as a fraction: 0.05 for 5%.",
+        }
+        raise InputError(
+            f"unexpected {word!r} at character {token.start() + 1} of {whole}. "
+            f"{hints.get(word, _ALLOWED)}"
+        )

@@ -1,0 +1,35 @@
+"""Strategies that need no plan, and so can face any rule."""
+
+import numpy as np
+
+from inducement.model.game import Game
+from inducement.model.linear import LinearAgent, Pose, myopic_agent
+from inducement.model.protocol import Principal, Strategy
+from inducement.numerics.arrays import namespace
+from inducement.spec.checking import require_known
+from inducement.spec.kinds import MimicSettings
+
+
+class Myopic(Strategy):
+    """Minimises each round's expected cost."""
+
+    def build(self, game: Game, principal: Principal) -> LinearAgent:
+        return myopic_agent(game, principal)
+
+
+class Mimic(MimicSettings, Strategy):
+    """Through round `until`, takes the myopic action of the type `pose_as`; then his own.
+
+    A type left out of `pose_as` is posed at its prior mean. `until` defaults to the end of the
+    rule's exploration, or else of the game.
+    """
+
+    def build(self, game: Game, principal: Principal) -> LinearAgent:
+        types = game.names.types
+        require_known("pose_as", self.pose_as, types, "a type")
+        start = [self.pose_as.get(name, game.prior.mean[i]) for i, name in enumerate(types)]
+        trend = game.trend * np.array([name not in self.pose_as for name in types])
+        until = principal.exploration() if self.until is None else game.clock.history + self.until
+        until = game.clock.rounds if until is None else until
+        pose = Pose(namespace(start).asarray(start, dtype=float), trend, until)
+        return LinearAgent(game, principal.constant_stage(), pose)
