@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 from inducement.numerics.arrays import Array, Tree, pytree, static
 from inducement.spec.settings import Settings
@@ -36,7 +36,7 @@ class Observation(NamedTuple):
     observed: Array
     """Which signals were seen. A real log has gaps; a simulation has none."""
     cost: Array
-    """Her realised cost."""
+    """Her realised cost, or NaN where it is not known."""
 
 
 class View(NamedTuple):
@@ -128,6 +128,9 @@ class StrategyFunctions(Agent):
 
 class Rule(Settings, ABC):
     """How the principal learns: frozen settings that can be built for any game."""
+
+    needs_cost: ClassVar[bool] = False
+    """Whether it learns only from her realised cost, which a real log does not record."""
 
     @abstractmethod
     def build(self, game: Game) -> Principal:
