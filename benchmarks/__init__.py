@@ -1,0 +1,1 @@
+"""Inducement beside the tools that people use today. Run `python -m benchmarks`."""

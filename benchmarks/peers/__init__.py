@@ -1,0 +1,1 @@
+"""Each job as someone would do it without Inducement. Nothing here imports it."""
