@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from inducement.model.stage import AGENT, PRINCIPAL, Stage, stage_for
-from inducement.numerics.arrays import Array, padded
+from inducement.numerics.arrays import Array, above, padded
 from inducement.numerics.least_norm import Solution, minimise_last, solve_least_norm
 from inducement.numerics.small import clean_matmul
 from inducement.numerics.steps import Moments
@@ -57,3 +57,12 @@ def best_offset(game: Game, stage: Stage) -> Solution:
     """The map from (1, θ) to (1, θ, a) that is best for her against a myopic agent of type θ."""
     play = myopic_play(stage)
     return minimise_last(clean_matmul(play.T, game.costs[PRINCIPAL], play), game.layout.types.stop)
+
+
+def best_fixed_offset(game: Game, stage: Stage) -> Solution:
+    """As `best_offset`, but with one offset for all types: the best one for the prior mean."""
+    play, types = myopic_play(stage), game.layout.types.stop
+    at_mean = clean_matmul(play[:, :types], with_constant(game.prior).mean)
+    play = above(at_mean[None], play[:, types:].T).T
+    best = minimise_last(clean_matmul(play.T, game.costs[PRINCIPAL], play), 1)
+    return best._replace(value=above(np.eye(types), best.value[1:] * np.eye(1, types)))

@@ -9,7 +9,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.model.one_round import best_offset, inducing_slope, team_optimum, with_constant
+from inducement.model.one_round import (
+    best_fixed_offset,
+    best_offset,
+    inducing_slope,
+    team_optimum,
+    with_constant,
+)
 from inducement.model.stage import AGENT, PRINCIPAL, stage_for
 from inducement.numerics.arrays import Array, detached, is_traced, namespace
 from inducement.numerics.minimise import Objective, curvature_inverse, least_norm_minimum
@@ -33,18 +39,23 @@ def best_slope(game: Game) -> tuple[Array, Array]:
     return _search(game, reaching.value)
 
 
-def _known_type_cost(game: Game, slope: Array) -> tuple[Array, Array, Array]:
+def slope_cost(game: Game, slope: Array, informed: bool = True) -> tuple[Array, Array, Array]:
     """Her least cost under a slope (infinite if there is none), its gradient, and its terms' size.
 
+    If she is not `informed` of the type, one offset must serve every type.
     The gradient is the Lagrangian's, with the agent's first-order condition as the constraint.
     """
     at, stage = game.layout, stage_for(game, slope)
-    mine, his, offset = game.costs[PRINCIPAL], game.costs[AGENT], best_offset(game, stage)
+    mine, his = game.costs[PRINCIPAL], game.costs[AGENT]
+    offset = (best_offset if informed else best_fixed_offset)(game, stage)
     play, types = stage.lift @ stage.myopic @ offset.value, with_constant(game.prior).second
     moment = play @ types @ play.T
     pressure = stage.lift[:, at.agent_actions].T @ mine @ play
     multiplier, _ = solve_definite(stage.curvature, -pressure, stage.curvature.diagonal())
     gradient = (his @ play)[at.principal_actions] @ types @ (game.signal_by_action @ multiplier).T
+    if not informed:  # The slope also moves u, which an offset for each type would undo.
+        direct = mine @ play + his @ stage.lift[:, at.agent_actions] @ multiplier
+        gradient = gradient + direct[at.principal_actions] @ types @ play[at.signals].T
     if game.slope_kind == "tuned":
         noise = stage.noise_lift @ game.noise_covariance
         moment = moment + noise @ stage.noise_lift.T
@@ -79,7 +90,7 @@ def slope_units(game: Game) -> Array:
 
 
 def _objective(game: Game) -> Objective:
-    return Objective(functools.partial(_known_type_cost, game), slope_units(game))
+    return Objective(functools.partial(slope_cost, game), slope_units(game))
 
 
 def _search(game: Game, guess: Array) -> tuple[Array, Array]:
@@ -111,7 +122,7 @@ def _traced_search(game: Game, guess: Array, settled: Array) -> Array:
             vmap_method="broadcast_all",
         ),
     )
-    gradient = _known_type_cost(game, found)[1].ravel()
+    gradient = slope_cost(game, found)[1].ravel()
     searched = found - (inverse @ (gradient - detached(gradient))).reshape(found.shape)
     return jnp.where(settled, guess, searched)
 
