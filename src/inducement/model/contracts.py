@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from inducement.model.one_round import best_offset, myopic_play
+from inducement.model.one_round import best_offset, linear_cost_advice, myopic_play
 from inducement.model.protocol import Contract
 from inducement.model.slopes import best_slope
-from inducement.model.stage import PRINCIPAL, Stage, stage_for
+from inducement.model.stage import Stage, stage_for
 from inducement.numerics.arrays import Array, above, is_traced, required, with_one
 from inducement.numerics.small import apply
 
@@ -80,17 +80,7 @@ def _why_no_contract(game: Game, stage: Stage) -> str:
             f"agent.cost: under this contract, it has no single minimum in "
             f"{', '.join(flat or names.agent_actions)}. {remedy}, or change the contract's slope."
         )
-    actions = game.layout.principal_actions
-    squares = game.costs[PRINCIPAL][actions, actions].diagonal()
-    linear = [n for n, square in zip(names.principal_actions, squares, strict=True) if square == 0]
-    if linear:
-        return (
-            f"principal.cost: it is linear in {linear[0]}, so it has no minimum: she would push "
-            f"{linear[0]} without limit. State the contract that she really uses under "
-            f'[principal.contract], such as {linear[0]} = "0.5*({names.signals[0]} - '
-            f'{names.types[0]})", where a type stands for its estimate.'
-        )
-    return (
+    return linear_cost_advice(game) or (
         f"principal.cost: it has no minimum in {', '.join(names.principal_actions)} once the agent "
         "responds. Make it convex in her actions, or state a contract under [principal.contract]."
     )

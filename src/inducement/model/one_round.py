@@ -66,3 +66,20 @@ def best_fixed_offset(game: Game, stage: Stage) -> Solution:
     play = above(at_mean[None], play[:, types:].T).T
     best = minimise_last(clean_matmul(play.T, game.costs[PRINCIPAL], play), 1)
     return best._replace(value=above(np.eye(types), best.value[1:] * np.eye(1, types)))
+
+
+def linear_cost_advice(game: Game) -> str | None:
+    """Why she has no best contract, if the reason is that her cost is linear in an action."""
+    names, actions = game.names, game.layout.principal_actions
+    rows = game.costs[PRINCIPAL][actions]
+    for name, row, square in zip(
+        names.principal_actions, rows, rows[:, actions].diagonal(), strict=True
+    ):
+        if square == 0 and row.any():
+            return (
+                f"principal.cost: it is linear in {name}, so it has no minimum and there is no "
+                "best contract. State the contract that she really uses under "
+                f'[principal.contract], such as {name} = "0.5*({names.signals[0]} - '
+                f'{names.types[0]})", where a type stands for its estimate.'
+            )
+    return None

@@ -13,6 +13,7 @@ from inducement.model.one_round import (
     best_fixed_offset,
     best_offset,
     inducing_slope,
+    linear_cost_advice,
     team_optimum,
     with_constant,
 )
@@ -100,7 +101,8 @@ def _search(game: Game, guess: Array) -> tuple[Array, Array]:
     if not found.exists:
         other = '"tuned", which counts the cost of noise, or to ' * (game.slope_kind == "ideal")
         raise NoSolutionError(
-            f"principal.slope: there is no {game.slope_kind} slope, because her cost keeps falling "
+            linear_cost_advice(game)
+            or f"principal.slope: there is no {game.slope_kind} slope, because her cost keeps falling "
             "as the slope grows without limit or as the agent's cost loses its minimum. Set "
             f"principal.slope to {other}a number."
         )

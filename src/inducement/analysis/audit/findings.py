@@ -27,8 +27,8 @@ def audit_report(audit: Audit) -> Report:
     return Report(
         title=f"Audit of {audit.case.name}",
         subtitle=_subtitle(audit),
-        tables=[_table(audit)],
-        notes=[*audit.case.notes, *_settings(audit), *_breaches(audit)],
+        tables=[_table(audit), *_breaches(audit)],
+        notes=[*audit.case.notes, *_settings(audit)],
         findings=findings,
     )
 
@@ -88,15 +88,18 @@ def _settings(audit: Audit) -> Iterator[str]:
         )
 
 
-def _breaches(audit: Audit) -> Iterator[str]:
-    for row in audit.rows:
-        for breach in row.breaches:
-            peak = "" if breach.round == breach.first_round else f" by round {breach.round:,}"
-            yield (
-                f"{row.rule} against {row.strategy}: {breach.variable} is likely to leave its "
-                f"plausible range from round {breach.first_round:,} (a chance of "
-                f"{percent(breach.probability)}{peak}), so trust that row less."
-            )
+def _breaches(audit: Audit) -> Iterator[Table]:
+    found = [(row, breach) for row in audit.rows for breach in row.breaches]
+    if found:
+        columns: dict[str, list[object]] = {
+            "rule": [row.rule for row, _ in found],
+            "strategy": [row.strategy for row, _ in found],
+            "variable": [breach.variable for _, breach in found],
+            "from round": [breach.first_round for _, breach in found],
+            "worst round": [breach.round for _, breach in found],
+            "chance then %": [round(100 * breach.probability) for _, breach in found],
+        }
+        yield Table("Play is likely to leave a plausible range, so trust these rows less:", columns)
 
 
 def _bounded(audit: Audit, strategy: str) -> list[Row]:
@@ -139,8 +142,8 @@ def _quitting(audit: Audit, strategy: str, winners: tuple[str, ...]) -> str:
     shares = {row.rule: row.quit_share for row in rows if row.quit_share is not None}
     if not shares:
         return ""
-    under = listed(f"{percent(shares[rule])} under {rule}" for rule in winners)
-    sentence = f"Of {strategy} agents, those who would rather quit are {under}"
+    under = listed(f"{percent(shares[rule])} with {rule}" for rule in winners)
+    sentence = f"The share of {strategy} agents who would rather quit is {under}"
     if min(shares[rule] for rule in winners) <= _FEW_QUIT:
         return sentence + "."
     for rule, share in shares.items():

@@ -1,0 +1,66 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from inducement import InputError
+from inducement.spec.formulas import Scope
+
+
+@pytest.mark.parametrize(
+    ("formula", "value"),
+    [
+        ("-2^2", -4),
+        ("2^3^2", 512),
+        ("2*3^2", 18),
+        ("2^-1", 0.5),
+        ("2**3", 8),
+        ("8/4/2", 1),
+        ("1 - 2 - 3", -4),
+        ("1e3 + .5 + 1_000", 2000.5),
+        ("sqrt(3) − 1", math.sqrt(3) - 1),
+        ("max(1, min(5, 3)) × abs(-2)²", 12),
+        ("lambda + E + I + gamma + θ", 15),
+        ("twice\n + 1", 3),
+    ],
+)
+def test_numbers(formula, value):
+    names = {"lambda": 1, "E": 2, "I": 3, "gamma": 4, "θ": 5, "twice": "2*lambda"}
+    assert Scope(names).number(formula) == pytest.approx(value)
+
+
+linear = st.recursive(
+    st.sampled_from(["x", "y", "2", "0.5", "k"]),
+    lambda part: st.one_of(
+        st.builds("({} + {})".format, part, part),
+        st.builds("({} - k*{})".format, part, part),
+        st.builds("-{}/3".format, part),
+    ),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=100)
+@given(linear, linear, linear)
+def test_expansion_agrees_with_python(first, second, third):
+    formula, point = f"({first})*({second}) - ({third})**2", {"x": 1.3, "y": -0.7}
+    terms = Scope({"k": 1.7}, point).polynomial(formula)
+    value = sum(c * np.prod([point[name] for name in names]) for names, c in terms.items())
+    assert value == pytest.approx(eval(formula, {"k": 1.7, **point}), abs=1e-10)
+
+
+@settings(max_examples=500)
+@given(st.text("xk029.e+-*/^(), _'²sqrt", max_size=12))
+def test_any_text_is_a_polynomial_or_a_clear_error(text):
+    try:
+        terms = Scope({"k": -2}, ["x"]).polynomial(text)
+    except InputError as error:
+        assert str(error).endswith((".", "?"))
+    else:
+        assert all(math.isfinite(value) and len(names) <= 2 for names, value in terms.items())
+
+
+def test_a_long_sum_needs_no_deep_recursion():
+    assert Scope({}, ["x"]).polynomial(" + ".join(["x^2"] * 5000)) == {("x", "x"): 5000}
