@@ -100,12 +100,12 @@ def _search(game: Game, guess: Array) -> tuple[Array, Array]:
         return np.zeros_like(guess), np.False_
     if not found.exists:
         other = '"tuned", which counts the cost of noise, or to ' * (game.slope_kind == "ideal")
-        raise NoSolutionError(
-            linear_cost_advice(game)
-            or f"principal.slope: there is no {game.slope_kind} slope, because her cost keeps falling "
+        runaway = (
+            f"principal.slope: there is no {game.slope_kind} slope, because her cost keeps falling "
             "as the slope grows without limit or as the agent's cost loses its minimum. Set "
             f"principal.slope to {other}a number."
         )
+        raise NoSolutionError(linear_cost_advice(game) or runaway)
     return found.value, ~found.unique
 
 
