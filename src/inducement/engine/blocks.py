@@ -5,10 +5,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from inducement.engine.dynamics import is_tiny
 from inducement.engine.play import KnownType, Pairing, Run, World
 from inducement.engine.tally import Tally, empty_tally
+from inducement.model.linear import LinearAgent, LinearRule
 from inducement.numerics.arrays import Array, Tree, beside
 from inducement.numerics.programs import Clock, compiled, over_rounds
+from inducement.numerics.small import SCALAR_ENTRIES
 
 _MOST_SPLIT = 8
 
@@ -42,12 +45,6 @@ class Block(NamedTuple):
     runs: Tree
     tally: Tally
 
-    @property
-    def sums(self) -> list[Array]:
-        """Each of the tally's sums, across the runs."""
-        sums = self.tally.sums
-        return list(sums.scalars if isinstance(sums, _Entries) else sums.T)
-
 
 class Place(NamedTuple):
     """Which runs a block holds. It fixes the keys for the players' own randomness."""
@@ -71,12 +68,29 @@ def start_block(
     def start(draws: Array, key: Array) -> Block:
         run = players.start(world.first_deviation(draws.astype(float)), jax.random.fold_in(key, 0))
         tally = empty_tally(len(discounts))
-        return Block(_split(run), tally._replace(sums=_split(tally.sums)))
+        return Block(_split(run), tally._replace(sums=list(tally.sums)))
 
     return jax.vmap(start, (1, 0), _PER_RUN)(draws, place.keys())
 
 
-@compiled(options=("record",))
+def _is_tiny(world: World, players: Pairing | KnownType, *_: object, record: bool) -> bool:
+    """Whether a round is nothing but scalar arithmetic, which can be compiled as one kernel."""
+    if record or not world.game.is_tiny or world.game.costs[0].size > SCALAR_ENTRIES:
+        return False
+    if isinstance(players, KnownType):
+        return True
+    rule = players.principal
+    return (
+        isinstance(rule, LinearRule)
+        and isinstance(players.agent, LinearAgent)
+        and rule.constant_stage() is not None
+        and len(rule.mode_transition()) == 1
+        and is_tiny(rule)
+        and len(rule.first_memory) <= _MOST_SPLIT // 2
+    )
+
+
+@compiled(options=("record",), tiny=_is_tiny)
 def advance_block(
     world: World,
     players: Pairing | KnownType,
@@ -99,9 +113,9 @@ def advance_block(
         run: Run = _joined(block.runs)
         key = jax.random.fold_in(key, t + 1)
         run, played = players.play(world, run, t, shocks.astype(float), key)
-        tally = _joined(block.tally).added(played.costs, discounts, t >= world.game.clock.history)
+        tally = block.tally.added(played.costs, discounts, t >= world.game.clock.history)
         row = beside(played.x, played.contract.estimate, played.costs) if record else None
-        return Block(_split(run), tally._replace(sums=_split(tally.sums))), row
+        return Block(_split(run), tally), row
 
     def step(block: Block, index: Array, shocks: Array) -> tuple[Block, Array | None]:
         across_runs = jax.vmap(play, (_PER_RUN, None, 1, 0), (_PER_RUN, 1))

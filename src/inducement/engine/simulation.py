@@ -22,7 +22,9 @@ from inducement.numerics.arrays import Array
 from inducement.numerics.machine import cores, in_threads, require_memory
 from inducement.numerics.programs import Clock, on_device
 
-_SHOCKS_PER_STRETCH = 2**19
+_SHOCKS_PER_STRETCH = 2**20
+_SHORT_STRETCH = 32
+"""Rounds. A short game would otherwise record a long stretch of nothing."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,9 @@ class _Simulator:
         place = Place(np.int64(sampling.seed), np.arange(number * size, (number + 1) * size))
         draws, count = Draws(sampling.seed, number), self.world.shocks_per_round
         type_draws = draws.fill(aligned_zeros(len(self.game.names.types), size))
-        shocks = aligned_zeros(max(_SHOCKS_PER_STRETCH // (count * size), 1), count, size)
+        longest = max(_SHOCKS_PER_STRETCH // (count * size), 1)
+        length = min(longest, _SHORT_STRETCH) if rounds <= 2 * _SHORT_STRETCH else longest
+        shocks = aligned_zeros(length, count, size)
         inputs = [(self.world, players, self.discounts, place) for players in self.players]
         blocks = [start_block(*each, type_draws) for each in inputs]
         summaries = [
@@ -143,7 +147,9 @@ class _Simulator:
                     paths[i][:, span] = record[:, 1:, :traced].transpose(2, 0, 1)
                     if summary := summaries[i]:
                         self._summarise(summary, span, record)
-        tallies = [block.tally._replace(sums=np.stack(block.sums)[:, :used]) for block in blocks]
+        tallies = [
+            block.tally._replace(sums=np.stack(block.tally.sums)[:, :used]) for block in blocks
+        ]
         return type_draws[:, :used], list(map(_BlockResult, tallies, summaries, paths))
 
     def _summarise(self, summary: _Summary, span: slice, record: Array) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from inducement.model.game import Game
 from inducement.model.stage import AGENT
-from inducement.numerics.arrays import Array, beside, namespace
+from inducement.numerics.arrays import Array, namespace
 
 
 class Tally(NamedTuple):
@@ -21,11 +21,16 @@ class Tally(NamedTuple):
     """The total of the weights so far."""
 
     def added(self, costs: Array, discounts: Array, scored: Array) -> "Tally":
-        """The tally after one more round."""
-        values = beside(costs, jnp.repeat(costs[AGENT], len(discounts) - len(costs)))
+        """The tally after one more round. Sums held as a list of scalars stay so."""
         weights = jnp.where(scored, self.weights, 0.0)
         following = jnp.where(scored, self.weights * discounts, self.weights)
-        return Tally(self.sums + weights * values, following, self.mass + weights)
+        values = jnp.unstack(costs)
+        values += (values[AGENT],) * (len(discounts) - len(costs))
+        if isinstance(self.sums, list):
+            sums = [total + weights[i] * values[i] for i, total in enumerate(self.sums)]
+        else:
+            sums = self.sums + weights * jnp.stack(values)
+        return Tally(sums, following, self.mass + weights)
 
 
 def empty_tally(size: int) -> Tally:

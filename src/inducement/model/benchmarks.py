@@ -5,7 +5,7 @@ import numpy as np
 from inducement.model.game import Game
 from inducement.model.one_round import team_optimum
 from inducement.model.stage import PRINCIPAL
-from inducement.numerics.arrays import Array, above, beside, namespace, padded
+from inducement.numerics.arrays import Array, above, beside, is_traced, namespace, padded
 from inducement.numerics.small import without_rounding
 from inducement.numerics.steps import Moments, discounted_moment
 
@@ -39,9 +39,10 @@ def known_type_costs(game: Game) -> Array:
 
     The principal's rounds are weighted by her discount; the other costs' are not.
     """
-    forms = game.family.known_costs
-    hers = _expected(forms[:1], type_moment(game, game.principal_discount))
-    return beside(hers, _expected(forms[1:], type_moment(game, 1.0)))
+    forms, discount = game.family.known_costs, game.principal_discount
+    even = type_moment(game, 1.0)
+    hers = even if not is_traced(discount) and discount == 1 else type_moment(game, discount)
+    return beside(_expected(forms[:1], hers), _expected(forms[1:], even))
 
 
 def first_best(game: Game) -> Array:

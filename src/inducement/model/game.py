@@ -19,6 +19,8 @@ from inducement.numerics.steps import Moments
 from inducement.spec.checking import require_known
 from inducement.spec.formulas import Scope
 
+_LEAST_CAPACITY = 4096
+
 
 class Layout(NamedTuple):
     """Where each kind of variable lies in x = (1, θ, u, v, y)."""
@@ -79,6 +81,8 @@ class Game:
     persistence: Array
     drift_covariance: Array
     trend: Array
+    has_trend: bool = static()
+    """False lets a loop compute once whatever would vary by round only through the trend."""
     signal: Array
     noise_covariance: Array
     costs: Array
@@ -105,6 +109,11 @@ class Game:
         return max(self.costs.shape) <= TINY
 
     @property
+    def is_quick(self) -> bool:
+        """Whether a pass takes far less time than compiling it, so that sharing programs pays."""
+        return self.is_tiny and self.clock.capacity <= _LEAST_CAPACITY
+
+    @property
     def signal_by_action(self) -> Array:
         """∂y/∂v."""
         return self.signal[:, self.layout.types.stop :]
@@ -126,7 +135,7 @@ class Game:
 
     def mean_type(self, t: Array) -> Array:
         """The prior mean of the type in round t."""
-        return self.prior.mean + self.trend * t
+        return self.prior.mean + self.trend * t if self.has_trend else self.prior.mean
 
     def contract_for(self, estimate: Array) -> Contract:
         """The contract that the principal announces when she publishes this estimate."""
@@ -161,6 +170,6 @@ class Game:
 def clock_for(names: Names, horizon: int, history: int) -> Clock:
     """A clock with room to spare, so that a new horizon seldom needs a new program."""
     rounds = horizon + history
-    least = 4096 if len(names.variables) < TINY else 64
+    least = _LEAST_CAPACITY if len(names.variables) < TINY else 64
     step = max(least, 2 ** (rounds.bit_length() - 3))
     return Clock(rounds, history, -(-rounds // step) * step)

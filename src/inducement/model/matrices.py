@@ -89,6 +89,7 @@ def from_matrices(
         persistence=_within("persistence", _shaped("persistence", persistence, n), -1),
         drift_covariance=_covariance("drift_covariance", drift_covariance, n),
         trend=_shaped("trend", trend, n),
+        has_trend=is_traced(trend) or bool(np.any(trend)),
         signal=beside(
             _shaped("signal_constant", signal_constant, k)[:, None],
             _shaped("signal_by_type", signal_by_type, k, n),

@@ -15,6 +15,9 @@ from inducement.numerics.arrays import Array, Tree, is_traced, pytree, static
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
+"""XLA uses half of an AVX-512 register unless asked. Other processors ignore this."""
+
 
 @contextmanager
 def float64() -> Iterator[None]:
@@ -78,7 +81,7 @@ def compiled(
     """
 
     def decorate(function: Function) -> Function:
-        @functools.partial(jax.jit, static_argnames=options)
+        @functools.partial(jax.jit, static_argnames=options, compiler_options=_WIDE_VECTORS)
         @functools.wraps(function)
         def program(*args: Any, **kwargs: Any) -> Any:
             if jax.default_backend() == "cpu" and tiny(*args, **kwargs):

@@ -18,7 +18,8 @@ TINY = 12
 
 _MOST_LOOPED = 4096
 """Products in a matrix product. Every product in a pass of size `TINY` has fewer."""
-_SCALAR_ENTRIES = 48
+SCALAR_ENTRIES = 100
+"""`apply` and `quadratic` write out matrices of up to this many entries."""
 ROUNDING = 1e-14
 """A sum this much smaller than its terms is rounding error."""
 
@@ -49,7 +50,7 @@ def apply(matrix: Array, vector: Array) -> Array:
 
     Written entry by entry, each run's arithmetic fills one lane of a vector register.
     """
-    if not is_traced(vector) or not 0 < matrix.size <= _SCALAR_ENTRIES:
+    if not is_traced(vector) or not 0 < matrix.size <= SCALAR_ENTRIES:
         return matrix @ vector
     entries = _entries(vector)
     return jnp.stack([_total(map(operator.mul, _entries(row), entries)) for row in matrix])
@@ -57,7 +58,7 @@ def apply(matrix: Array, vector: Array) -> Array:
 
 def quadratic(form: Array, vector: Array) -> Array:
     """`vector @ form @ vector` for a symmetric form, written as `apply` is."""
-    if not is_traced(vector) or form.size > _SCALAR_ENTRIES:
+    if not is_traced(vector) or form.size > SCALAR_ENTRIES:
         return vector @ (form @ vector)
     upper = _entries(form * (2 - np.eye(len(form))))
     entries = _entries(vector)
