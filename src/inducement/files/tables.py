@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -38,16 +38,24 @@ def write_table(columns: Columns, path: str | Path) -> None:
 
 def write_csv(columns: Columns, path: Path, delimiter: str = ",") -> None:
     """Write delimited text straight to `path`, for a caller who sees to atomicity."""
+    write_csv_pieces([arrow_table(columns)], path, delimiter)
+
+
+def write_csv_pieces(pieces: Iterable[pa.Table], path: Path, delimiter: str = ",") -> None:
+    """As `write_csv`, for a table that comes a piece at a time."""
     import pyarrow as pa
     from pyarrow import csv
 
-    table = _arrow(columns)
-    names = _defused(pa.array(table.column_names, pa.string())).to_pylist()
-    safe = pa.table([_defused(column) for column in table.columns], names=names)
-    csv.write_csv(safe, path, csv.WriteOptions(delimiter=delimiter))
+    with path.open("wb") as file:
+        for number, table in enumerate(pieces):
+            names = _defused(pa.array(table.column_names, pa.string())).to_pylist()
+            safe = pa.table([_defused(column) for column in table.columns], names=names)
+            options = csv.WriteOptions(include_header=number == 0, delimiter=delimiter)
+            csv.write_csv(safe, file, options)
 
 
-def _arrow(columns: Columns) -> pa.Table:
+def arrow_table(columns: Columns) -> pa.Table:
+    """The columns in Arrow's form, with None and NaN as blanks."""
     import pyarrow as pa
 
     return pa.table({name: pa.array(cells, from_pandas=True) for name, cells in columns.items()})
@@ -67,14 +75,14 @@ def _defused(column: pa.Array) -> pa.Array:
 def _write_parquet(columns: Columns, path: Path) -> None:
     from pyarrow import parquet
 
-    parquet.write_table(_arrow(columns), path)
+    parquet.write_table(arrow_table(columns), path)
 
 
 def _write_excel(columns: Columns, path: Path) -> None:
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
-    table = _arrow(columns)
+    table = arrow_table(columns)
     if table.num_rows > _EXCEL_ROWS or table.num_columns > _EXCEL_COLUMNS:
         raise InputError(
             f"Excel holds {_EXCEL_ROWS:,} rows of {_EXCEL_COLUMNS:,} columns, and this table has "
@@ -110,7 +118,7 @@ def _write_excel(columns: Columns, path: Path) -> None:
 def _write_stata(columns: Columns, path: Path) -> None:
     import pyarrow as pa
 
-    table = _arrow(columns)
+    table = arrow_table(columns)
     # Stata has no type for a column of nothing but blanks.
     fields = [
         field.with_type(pa.float64()) if pa.types.is_null(field.type) else field

@@ -44,6 +44,10 @@ class Clock:
     history: int = static()
     capacity: int = static()
 
+    def scan(self, step: Callable, state: Tree, rows: Tree, *, reverse: bool) -> Tree:
+        """The loop that `over_rounds` runs when JAX differentiates or batches it."""
+        return lax.scan(step, state, rows, reverse=reverse)
+
 
 @pytree
 class _VariableClock:
@@ -148,7 +152,7 @@ def over_rounds(
 
 def _scan(step: Callable, state: Tree, schedule: Tree, clock: Clock, reverse: bool) -> Tree:
     used = jax.tree.map(lambda leaf: leaf[: clock.rounds], schedule)
-    return lax.scan(
+    return clock.scan(
         lambda state, entry: step(state, *entry),
         state,
         (jnp.arange(clock.rounds), used),
