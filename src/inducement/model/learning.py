@@ -16,7 +16,7 @@ from inducement.numerics.small import (
     divide_by_lower,
     safe_sqrt,
 )
-from inducement.numerics.steps import kalman_step
+from inducement.numerics.steps import kalman_step, seen_only
 
 if TYPE_CHECKING:
     from inducement.model.game import Game
@@ -38,6 +38,11 @@ class Measurement(NamedTuple):
     def is_tiny(self) -> bool:
         signals, types = self.loading.shape
         return signals + 2 * types <= TINY
+
+    def only(self, seen: Array) -> Measurement:
+        """The same, when only the marked signals were seen."""
+        loading, noise_root = seen_only(self.loading, self.noise_root, seen)
+        return self._replace(loading=loading, noise_root=noise_root)
 
 
 class Filter(NamedTuple):
@@ -76,11 +81,15 @@ def filter_pass(measurement: Measurement, clock: Clock, *, output: str = "gain")
 
 
 def reading_matrix(game: Game) -> Array:
+    """The reading of the game's own signals."""
+    return least_squares_reading(measurement_of(game, game.family.loading))
+
+
+def least_squares_reading(measurement: Measurement) -> Array:
     """Generalised least squares; what the signals leave open is split as the prior suggests."""
-    loading = game.family.loading
-    noise_root = _full_rank_noise_root(game, loading)
+    root, loading, noise_root = measurement[:3]
     whiten = divide_by_lower(np.eye(len(loading)), noise_root)
-    seen, root = whiten @ loading, covariance_root(game.prior.covariance)
+    seen = whiten @ loading
     xp = namespace(seen, root)
     # A type that the prior fixes is still read, but only where no other type explains the signal.
     strength, sd = (seen**2).sum(axis=0), diagonal(root)

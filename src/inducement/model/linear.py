@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.game import Game
+from inducement.model.one_round import myopic_play
 from inducement.model.protocol import Agent, Contract, Observation, Principal, View
 from inducement.model.stage import Stage, stage_for
 from inducement.numerics.arrays import Array, Tree, beside, pytree, with_one
@@ -66,8 +67,12 @@ class LinearRule(Principal):
         return Contract(apply(step.offset, memory), step.slope, apply(step.estimate, memory))
 
     def update(self, state: LinearState, observation: Observation, key: Array) -> LinearState:
-        step, transition = self._step_from(state, observation.t), self.mode_transition()
-        memory = apply(step.update, beside(with_one(state.memory), observation.signal))
+        return self.advance(state, self._step_from(state, observation.t), observation.signal, key)
+
+    def advance(self, state: LinearState, step: Step, signal: Array, key: Array) -> LinearState:
+        """The state after a step in which every signal has a value."""
+        transition = self.mode_transition()
+        memory = apply(step.update, beside(with_one(state.memory), signal))
         noise_key, mode_key = jax.random.split(key)
         if step.noise is not None:
             memory += apply(step.noise, jax.random.normal(noise_key, step.noise.shape[1:]))
@@ -75,6 +80,36 @@ class LinearRule(Principal):
             return LinearState(memory, state.mode)
         thresholds = entry_at(jnp.cumsum(transition, axis=1)[:, :-1], state.mode)
         return LinearState(memory, (jax.random.uniform(mode_key) >= thresholds).sum(dtype=np.int32))
+
+    def first_ledger(self) -> Tree:
+        """What she must keep beside her memory when records can have gaps."""
+        return ()
+
+    def step_on_record(
+        self, ledger: Tree, state: LinearState, observation: Observation
+    ) -> tuple[Step, Array, Tree]:
+        """The step, the signal to give it and the next ledger, for a round of a real record.
+
+        By default a blank signal is taken to be what her estimate led her to expect.
+        """
+        step = self._step_from(state, observation.t)
+        estimate = apply(step.estimate, with_one(state.memory))
+        offset = apply(step.offset, with_one(state.memory))
+        measurement = myopic_play(self.stage_at(step))[self.game.layout.signals]
+        expected = apply(measurement, beside(with_one(estimate), offset))
+        signal = self.under_own_contract(step, state, observation)
+        return step, jnp.where(observation.observed, signal, expected), ledger
+
+    def under_own_contract(self, step: Step, state: LinearState, observation: Observation) -> Array:
+        """The signal, less a myopic agent's response to any other offset than the step's own."""
+        at = self.game.layout
+        response = myopic_play(self.stage_at(step))[at.signals, at.principal_actions]
+        departure = observation.contract.offset - apply(step.offset, with_one(state.memory))
+        return jnp.where(observation.observed, observation.signal - apply(response, departure), 0)
+
+    def estimate_sd(self, ledger: Tree, state: LinearState, t: Array) -> Array | None:
+        """The root-mean-square error of round t's published estimate, if she has a belief."""
+        return None
 
     def _step_from(self, state: LinearState, t: Array) -> Step:
         # A mode known to be zero keeps the step the same for every run, and so computed once.

@@ -91,6 +91,15 @@ def kalman_step(
     return joint[signals:, signals:], gain, innovation_root
 
 
+def seen_only(loading: Array, noise_root: Array, seen: Array) -> tuple[Array, Array]:
+    """The loading and noise root of a measurement in which only the `seen` signals count.
+
+    Each other signal becomes independent noise of variance one, which teaches nothing.
+    """
+    blank = np.eye(len(loading)) * ~seen
+    return seen[:, None] * loading, triangular_root(beside(seen[:, None] * noise_root, blank))
+
+
 def discounted_moment(
     moment: Array, transition: Array, noise: Array, discount: Array, skipped: int, counted: int
 ) -> Array:

@@ -1,15 +1,18 @@
 """Rules from practice, which average each round's reading of the type and ignore drift."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 
 import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.linear import Step
-from inducement.model.protocol import Rule
-from inducement.numerics.arrays import Array, above, namespace, pytree
-from inducement.numerics.small import matmul
+from inducement.model.learning import least_squares_reading
+from inducement.model.linear import LinearState, Step
+from inducement.model.protocol import Observation, Rule
+from inducement.numerics.arrays import Array, Tree, above, beside, namespace, pytree, with_one
+from inducement.numerics.programs import entry_at
+from inducement.numerics.small import apply, matmul
 from inducement.rules.published import PublishingRule, after_every, empty_memory
 from inducement.spec.checking import require_known
 from inducement.spec.kinds import SmoothingSettings, WindowSettings
@@ -37,15 +40,50 @@ class AveragingRule(PublishingRule):
         raw = matmul(self.raw_sources, self.signal) - self.level(t, nothing)
         return jnp.where(self.raw_sources.sum(axis=1, keepdims=True) > 0, raw, modelled)
 
+    @abstractmethod
+    def averaged(self, t: Array, entry: Tree, readings: Array) -> Step:
+        """Round t's step, given a block for each reading that it averages, oldest first."""
+
+    @abstractmethod
+    def held_after(self, held: Array, reading: Array, is_read: Array) -> Array:
+        """The readings to average on a real record, a row for each, given those of last round."""
+
+    def step_on_record(
+        self, ledger: Array, state: LinearState, observation: Observation
+    ) -> tuple[Step, Array, Array]:
+        """A type with none of its signals seen has no reading in this round."""
+        t, seen, published = observation.t, observation.observed, state.memory[-ledger.shape[1] :]
+        mean, signal = self.game.mean_type(t), jnp.where(seen, observation.signal, 0.0)
+        facing = beside(with_one(mean + published), observation.contract.offset)
+        surprise = jnp.where(seen, signal - apply(self.family.measurement, facing), 0.0)
+        # What the seen signals leave open stays as published.
+        modelled = apply(matmul(self.reading_matrix, self.family.loading), published)
+        modelled += apply(least_squares_reading(self.measurement.only(seen)), surprise)
+        is_raw = self.raw_sources.any(axis=1)
+        reading = jnp.where(is_raw, apply(self.raw_sources, signal) - mean, modelled)
+        sources = jnp.where(is_raw[:, None], self.raw_sources, self.reading_matrix) != 0
+        is_read = seen.all() | (sources & seen).any(axis=1)
+        held = self.held_after(ledger, jnp.where(is_read, reading, published), is_read)
+        step = self.averaged(t, entry_at(self.schedule, t), held.reshape(-1, 1) * self.one)
+        return step, signal, held
+
+    def first_ledger(self) -> Array:
+        return self.first_memory.reshape(-1, len(self.raw_sources))
+
 
 @pytree
 class _SmoothingRule(AveragingRule):
     rate: Array
 
     def step(self, t: Array, entry: None, mode: Array) -> Step:
+        return self.averaged(t, entry, self.reading(t))
+
+    def averaged(self, t: Array, entry: None, readings: Array) -> Step:
         published = self.blocks(0)
-        following = (1 - self.rate) * published + self.rate * self.reading(t)
-        return self.publishing(t, published, following)
+        return self.publishing(t, published, (1 - self.rate) * published + self.rate * readings)
+
+    def held_after(self, held: Array, reading: Array, is_read: Array) -> Array:
+        return reading[None]
 
 
 class Smoothing(SmoothingSettings, Rule):
@@ -66,13 +104,19 @@ class _WindowRule(AveragingRule):
     weights: Array
 
     def step(self, t: Array, entry: Array, mode: Array) -> Step:
+        earlier = self.blocks(0, len(self.weights) - 1)
+        return self.averaged(t, entry, above(earlier, self.reading(t)))
+
+    def held_after(self, held: Array, reading: Array, is_read: Array) -> Array:
+        return jnp.where(is_read, above(held[1:], reading[None]), held)
+
+    def averaged(self, t: Array, entry: Array, readings: Array) -> Step:
         published, size = self.blocks(-1), len(self.weights)
-        window = above(self.blocks(0, size - 1), self.reading(t))
         types = len(published)
-        average = matmul(self.weights[None], window.reshape(size, -1)).reshape(types, -1)
+        average = matmul(self.weights[None], readings.reshape(size, -1)).reshape(types, -1)
         # Weights are used as given, so any excess over one applies to the whole level.
         average += (self.weights.sum() - 1) * self.level(t + 1, 0 * published)
-        following = above(window[types:], jnp.where(entry, average, published))
+        following = above(readings[types:], jnp.where(entry, average, published))
         return self.publishing(t, published, following)
 
 

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 from inducement.model.game import Game
 from inducement.model.linear import Step
 from inducement.model.protocol import Rule
-from inducement.numerics.arrays import Array, above, pytree
+from inducement.numerics.arrays import Array, Tree, above, pytree
 from inducement.numerics.small import matmul
-from inducement.rules.published import PublishingRule, after_every, after_rounds, empty_memory
+from inducement.rules.published import BelievingRule, after_every, after_rounds, empty_memory
 from inducement.spec.kinds import EverySettings
 
 
@@ -19,7 +19,7 @@ class FilterSchedule(NamedTuple):
 
 
 @pytree
-class FilterRule(PublishingRule):
+class FilterRule(BelievingRule):
     """The memory is the filter's mean, then a queue of estimates that ends with the published one.
 
     Publishing moves the queue up by one. With no queue, the mean itself is published.
@@ -37,6 +37,9 @@ class FilterRule(PublishingRule):
         return self.game.persistence[:, None] * mean + matmul(
             gain, self.surprise(t, mean, published)
         )
+
+    def refiltered(self, entry: Tree, gain: Array, root: Array) -> Tree:
+        return entry._replace(gain=gain)
 
     def step(self, t: Array, entry: FilterSchedule, mode: Array) -> Step:
         published = self.blocks(-1)
@@ -69,8 +72,8 @@ class Bayes(Rule):
     """Publishes the filter's mean after every round."""
 
     def build(self, game: Game) -> FilterRule:
-        # In a scalar game, sharing the other rules' program saves more than a shorter memory does.
-        return filter_rule(game, after_every(game, 1), queued=int(len(game.names.types) == 1))
+        # It needs no queue, but with one it shares the other rules' programs.
+        return filter_rule(game, after_every(game, 1), queued=int(game.is_quick))
 
 
 class Periodic(EverySettings, Rule):

@@ -4,14 +4,21 @@ Their memories are blocks of one entry for each type, measured from the type's m
 estimate and reading that they hold moves with the trend by itself.
 """
 
+from abc import abstractmethod
+
+import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.contracts import ContractFamily
 from inducement.model.game import Game
-from inducement.model.linear import LinearRule, Step
+from inducement.model.learning import Measurement, measurement_of
+from inducement.model.linear import LinearRule, LinearState, Step
+from inducement.model.protocol import Observation
 from inducement.model.stage import Stage
-from inducement.numerics.arrays import Array, above, namespace, pytree
+from inducement.numerics.arrays import Array, Tree, above, namespace, pytree
+from inducement.numerics.programs import entry_at
 from inducement.numerics.small import matmul
+from inducement.numerics.steps import kalman_step
 
 
 @pytree
@@ -25,6 +32,10 @@ class PublishingRule(LinearRule):
 
     def constant_stage(self) -> Stage:
         return self.family.stage
+
+    @property
+    def measurement(self) -> Measurement:
+        return measurement_of(self.game, self.family.loading)
 
     @property
     def _columns(self) -> int:
@@ -61,6 +72,41 @@ class PublishingRule(LinearRule):
         known = 1 + len(self.first_memory)
         offset, estimate = self.offset_for(t, published), self.level(t, published)
         return Step(offset[:, :known], self.family.slope, estimate[:, :known], update)
+
+
+@pytree
+class BelievingRule(PublishingRule):
+    """A rule whose first block is a Kalman filter's mean.
+
+    Its scheduled gains assume that every signal is seen. On real records, the ledger is the root
+    of the filter's own covariance, and the filter only predicts through a gap.
+    """
+
+    @abstractmethod
+    def refiltered(self, entry: Tree, gain: Array, root: Array) -> Tree:
+        """A round's entry, with this gain and this root for the next round."""
+
+    def measurement_in(self, entry: Tree) -> Measurement:
+        """What she takes the signal to measure in a round."""
+        return self.measurement
+
+    def first_ledger(self) -> Array:
+        return self.measurement.root
+
+    def step_on_record(
+        self, ledger: Array, state: LinearState, observation: Observation
+    ) -> tuple[Step, Array, Array]:
+        entry = entry_at(self.schedule, observation.t)
+        root, gain, _ = kalman_step(
+            ledger, *self.measurement_in(entry).only(observation.observed)[1:]
+        )
+        step = self.step(observation.t, self.refiltered(entry, gain, root), state.mode)
+        return step, self.under_own_contract(step, state, observation), root
+
+    def estimate_sd(self, ledger: Array, state: LinearState, t: Array) -> Array | None:
+        belief = self.game.mean_type(t) + state.memory[: len(ledger)]
+        staleness = self.announce(state, t, None).estimate - belief
+        return jnp.sqrt((ledger**2).sum(axis=1) + staleness**2)
 
 
 def empty_memory(game: Game, blocks: int) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 
 from inducement.model.game import Game
 from inducement.model.learning import filter_pass
-from inducement.model.linear import Step
+from inducement.model.linear import LinearState, Step
 from inducement.model.protocol import Rule
 from inducement.numerics.arrays import Array, Tree, above, namespace, pytree
 from inducement.rules.filtered import FilterRule
@@ -21,6 +21,12 @@ class _RandomCommitRule(FilterRule):
 
     def mode_transition(self) -> Array:
         return namespace(self.hazard).asarray([[1 - self.hazard, self.hazard], [0.0, 1.0]])
+
+    def refiltered(self, entry: Tree, gain: Array, root: Array) -> Array:
+        return gain
+
+    def estimate_sd(self, ledger: Array, state: LinearState, t: Array) -> None:
+        """Her filter stops when she commits, so she has no current belief."""
 
     def step(self, t: Array, entry: Array, mode: Array) -> Step:
         committed, mean = mode == 1, self.blocks(0)
@@ -39,6 +45,9 @@ class RandomCommit(HazardSettings, Rule):
 @pytree
 class _ThompsonRule(FilterRule):
     """The memory is the filter's mean and the published draw."""
+
+    def refiltered(self, entry: Tree, gain: Array, root: Array) -> Tree:
+        return gain, root
 
     def step(self, t: Array, entry: Tree, mode: Array) -> Step:
         gain, root = entry

@@ -1,0 +1,125 @@
+"""A log, placed on a game's clock."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from inducement.analysis.wording import counted
+from inducement.files.logs import Log, read_log
+from inducement.model.game import Game
+from inducement.model.stage import PRINCIPAL
+from inducement.spec import limits
+from inducement.spec.checking import require_known, require_whole
+from inducement.spec.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+LogSource: TypeAlias = "str | Path | pd.DataFrame"
+
+CLOCKS = ("shared", "own")
+COST = "principal_cost"
+_YEARS_FROM = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """A log's rows, sorted by agent and round. Rounds count from zero, history included."""
+
+    log: Log
+    signals: np.ndarray
+    costs: np.ndarray | None
+    """Her realised cost in each row, where it was asked for and the log has a column for it."""
+    starts: np.ndarray
+    """For each agent, the game's round at the log's first round. It is negative for an agent whose
+    own clock starts later."""
+    clock: str
+
+    @cached_property
+    def rounds(self) -> np.ndarray:
+        """Each row's round in the game."""
+        return self.log.rounds + self.starts[self.log.agents]
+
+    @cached_property
+    def coming(self) -> np.ndarray:
+        """For each agent, the game's round that follows the log."""
+        return self.starts + self.log.round_count
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """Agent i has the rows from `edges[i]` up to `edges[i + 1]`."""
+        return edges_of(self.log.agents)
+
+    def label(self, t: int) -> str:
+        """What the user calls a round of the game."""
+        return str(t + 1) if self.clock == "own" else self.log.round_label(t - self.starts[0])
+
+    @cached_property
+    def notes(self) -> list[str]:
+        notes = list(self.log.warnings)
+        if self.starts.max() > 0:
+            notes.append(
+                f"The log starts in round {self.starts.max() + 1:,} of the game, and the rounds "
+                "before it count as gaps. If play began with the log, give --first-round 1."
+            )
+        late = int(np.count_nonzero(self.log.rounds[self.edges[:-1]]))
+        if late and self.clock == "shared":
+            notes.append(
+                f"{counted(late, 'agent')} joined after the log's first round, and the rounds "
+                "before that count as gaps. To start each agent at round 1, give --clock own."
+            )
+        return notes
+
+
+def edges_of(agents: np.ndarray) -> np.ndarray:
+    """Where each run of equal values starts, and then the length."""
+    return np.flatnonzero(np.r_[True, agents[1:] != agents[:-1], True])
+
+
+def read_records(
+    game: Game,
+    source: LogSource,
+    *,
+    with_cost: bool = False,
+    clock: str = "shared",
+    first_round: int | None = None,
+    **options: Any,
+) -> Records:
+    """Read a log of a game's signals and actions. The options are those of `read_log`."""
+    require_known("clock", [clock], CLOCKS, "a clock")
+    if first_round is not None:
+        require_whole("the first round", first_round, 1, limits.ROUNDS)
+    names, count = game.names, len(game.names.signals)
+    extra = (COST,) if with_cost and visible_cost(game) is None else ()
+    log = read_log(
+        source, signals=names.signals + extra, actions=names.principal_actions, **options
+    )
+    if first_round is None:
+        # Years, or other numbers past the game's end, are only labels.
+        number = log.first_round_number or 1
+        fits = 1 < number < _YEARS_FROM and number - 1 + log.round_count <= game.clock.rounds
+        first_round = number if fits and clock == "shared" else 1
+    if first_round - 1 + log.round_count > limits.ROUNDS:
+        raise InputError(
+            f"{log.source}: it spans {log.round_count:,} rounds ({log.clock}), and the limit is "
+            f"{limits.ROUNDS:,}. Check the rounds, or give a longer --round-step."
+        )
+    starts = np.full(len(log.agent_ids), first_round - 1)
+    if clock == "own":
+        starts -= log.rounds[edges_of(log.agents)[:-1]]
+    costs = log.signals[:, count] if extra else None
+    return Records(log, log.signals[:, :count], costs, starts, clock)
+
+
+def visible_cost(game: Game) -> np.ndarray | None:
+    """Her cost as a form in (1, u, y), if nothing that she cannot see enters it."""
+    at, form = game.layout, game.costs[PRINCIPAL]
+    if form[np.r_[at.types, at.agent_actions]].any():
+        return None
+    visible = np.r_[0, at.principal_actions, at.signals]
+    return form[np.ix_(visible, visible)]

@@ -1,0 +1,66 @@
+"""The arguments of the commands that read a log."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from inducement.spec.errors import InputError
+
+LogArgument = Annotated[
+    Path,
+    typer.Argument(
+        metavar="LOG", help="A row per agent and round: CSV, TSV, Excel, Parquet or Stata."
+    ),
+]
+ColumnOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column", metavar="NAME=HEADER", help="The header of agent, round, a signal or an action."
+    ),
+]
+DecimalOption = Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark: . or ,")]
+DateFormatOption = Annotated[
+    str | None, typer.Option(metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")
+]
+RoundStepOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="STEP",
+        help="The length of a round: a number, day, weekday, week, month, quarter, year or rank.",
+    ),
+]
+MissingOption = Annotated[
+    list[str] | None, typer.Option(metavar="TEXT", help="A further marker of a blank number.")
+]
+SheetOption = Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")]
+EncodingOption = Annotated[str, typer.Option(metavar="NAME", help="The encoding of a text file.")]
+ClockOption = Annotated[
+    str,
+    typer.Option(
+        metavar="shared|own",
+        help="Whether all agents keep the log's clock, or each starts at round 1 when he joins.",
+    ),
+]
+FirstRoundOption = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="The game's round, history included, at which the log starts."),
+]
+
+
+def log_options(given: dict[str, Any]) -> dict[str, Any]:
+    """The keywords for reading a log, from a command's arguments by name."""
+    columns = {}
+    for text in given["columns"] or ():
+        name, _, header = (part.strip() for part in text.partition("="))
+        if not (name and header):
+            raise InputError(f"--column {text}: write it as NAME=HEADER, such as agent=subject.")
+        columns[name] = header
+    plain = ("decimal", "date_format", "round_step", "sheet", "encoding", "clock", "first_round")
+    return {"columns": columns, "missing": given["missing"] or (), **{k: given[k] for k in plain}}
+
+
+def refuse_to_replace(log: Path, save: Path | None) -> None:
+    """The log is the only record of what happened."""
+    if save is not None and save.resolve() == log.resolve():
+        raise InputError(f"--save {save} would overwrite the log. Choose another name.")
