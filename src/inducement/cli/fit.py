@@ -1,2 +1,69 @@
-def fit() -> None:
-    raise NotImplementedError
+"""`inducement fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from inducement.cli import common
+from inducement.cli import log_options as logs
+
+
+def fit(
+    scenario: common.ScenarioArgument,
+    log: logs.LogArgument,
+    estimate: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Also estimate this parameter or dotted path. `discount` tests for gaming.",
+        ),
+    ] = None,
+    fix: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Keep this mean, sd or noise as the scenario has it."),
+    ] = None,
+    rule: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The rule that set the log's contracts.")
+    ] = None,
+    round_effects: Annotated[
+        bool,
+        typer.Option("--round-effects", help="Let each round shift every agent's signals freely."),
+    ] = False,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the fitted scenario here.")
+    ] = None,
+    columns: logs.ColumnOption = None,
+    clock: logs.ClockOption = "shared",
+    first_round: logs.FirstRoundOption = None,
+    round_step: logs.RoundStepOption = None,
+    date_format: logs.DateFormatOption = None,
+    decimal: logs.DecimalOption = None,
+    missing: logs.MissingOption = None,
+    sheet: logs.SheetOption = None,
+    encoding: logs.EncodingOption = "utf-8",
+    overrides: common.SetOption = None,
+    imports: common.ImportOption = None,
+    as_json: common.JsonOption = False,
+    out: common.OutOption = None,
+) -> None:
+    """What do my records say about my agents?"""
+    options = logs.log_options(locals())
+    logs.refuse_to_replace(log, save)
+    loaded = common.load_scenario(scenario, overrides, imports)
+
+    from inducement.analysis.fit.run import fit as run_fit
+
+    result = run_fit(
+        loaded,
+        log,
+        estimate=estimate or (),
+        fix=fix or (),
+        rule=rule,
+        round_effects=round_effects,
+        **options,
+    )
+    if save:
+        result.save_scenario(save)
+        common.say(f"Wrote the fitted scenario to {save}.")
+    common.show(result, as_json, out)

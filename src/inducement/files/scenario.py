@@ -5,12 +5,14 @@ Reading and checking one imports no JAX. Its game and players are made when firs
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from inducement.files.atomic import write_text
 from inducement.files.builtin import example_names, example_text
 from inducement.spec import limits
 from inducement.spec.checking import Checked, check
@@ -31,6 +33,8 @@ class Scenario:
     """Its tables, with overrides applied and the default line-ups filled in."""
     folder: Path = field(repr=False)
     """Where its relative paths start."""
+    text: str = field(default="", repr=False)
+    """The file as it was read, whose comments and layout `save` keeps."""
     checked: Checked = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -69,13 +73,27 @@ class Scenario:
         """
         with located(self.name):
             document = overridden(self.document, {**(overrides or {}), **named})
-        return Scenario(self.name, document, self.folder)
+        return Scenario(self.name, document, self.folder, self.text)
 
     def to_toml(self) -> str:
         """The scenario as the text of a file."""
         from inducement.files.toml_text import to_toml
 
         return to_toml(self.document)
+
+    def save(self, path: str | Path) -> None:
+        """Write the scenario to a file, in which its relative paths lead where they did."""
+        from inducement.files.toml_text import to_toml
+
+        document, folder = overridden(self.document, {}), Path(path).resolve().parent
+        for player, key in (("principal", "rules"), ("agent", "strategies")):
+            for name, choice in getattr(getattr(self.checked.spec, player), key).items():
+                entry = document[player][key][name]
+                for setting, value in choice.settings:
+                    given = entry.get(setting) if isinstance(entry, dict) else None
+                    if isinstance(value, Path) and given and not Path(given).is_absolute():
+                        entry[setting] = Path(os.path.relpath(value.resolve(), folder)).as_posix()
+        write_text(path, to_toml(document, self.text))
 
 
 def load(
@@ -87,7 +105,7 @@ def load(
         is_example = isinstance(source, str) and source in example_names() and not path.is_file()
         text = example_text(str(source)) if is_example else _read(path)
         document = overridden(parse_document(text), {**(overrides or {}), **named})
-    return Scenario(str(source), document, path.absolute().parent)
+    return Scenario(str(source), document, path.absolute().parent, text)
 
 
 def from_formulas(**tables: Any) -> Scenario:

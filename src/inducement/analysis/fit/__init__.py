@@ -1,0 +1,1 @@
+"""Fitting a scenario to a log, and testing it for gaming."""

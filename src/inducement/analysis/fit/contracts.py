@@ -1,0 +1,159 @@
+"""The contract behind each row of a log. A fit takes these as facts, and never varies them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from inducement.analysis.fit.panel import Panel, panel_of
+from inducement.analysis.next.records import Records
+from inducement.analysis.next.replay import (
+    built_for,
+    departure_note,
+    implied_offsets,
+    is_random,
+    player_for,
+    replay,
+)
+from inducement.analysis.wording import counted, listed
+from inducement.model.game import Game
+from inducement.model.linear import LinearRule
+from inducement.model.protocol import Principal, Rule
+from inducement.model.slopes import best_slope
+from inducement.report.numbers import format_number
+from inducement.spec.errors import InputError
+
+_MOST_SLOPES = 20_000
+_EXACT = 1e-3
+"""Actions that follow the signals this closely, against their spread, do so by contract."""
+
+
+class Offered(NamedTuple):
+    """For each row; or one slope for all. An offset is NaN where it is not known."""
+
+    offsets: np.ndarray
+    slopes: np.ndarray
+    memories: np.ndarray | None
+    principal: Principal | None
+    notes: list[str]
+
+
+def stated_contracts(game: Game, records: Records) -> Offered:
+    """The logged actions, under the scenario's slope."""
+    slope = best_slope(game)[0] if game.stated_slope is None else game.stated_slope
+    slope, notes = _checked_slope(game, records, slope)
+    offsets = np.broadcast_to(np.nan, (len(records.log), len(slope)))
+    if records.log.actions is not None:
+        offsets = implied_offsets(slope, records.signals, records.log.actions)
+    return Offered(offsets, slope[None], None, None, notes)
+
+
+def replayed_contracts(
+    game: Game, records: Records, name: str, rule: Rule, gaming: bool
+) -> Offered:
+    """The rule's contracts, or the logged actions wherever there are any."""
+    log, rounds = records.log, int(records.coming.max())
+    if gaming and rounds > game.clock.rounds:
+        raise InputError(
+            f"horizon: the game has {counted(game.clock.rounds, 'round')}, and the log "
+            f"{rounds:,}. Set `horizon` to the number of rounds that the agents expect in all."
+        )
+    principal = built_for(game, name, rule, rounds)
+    player = player_for(game, principal, 0)
+    played = replay(player, game, records, memories=gaming)
+    notes, offsets, slopes = departure_note(name, records, played), played.offsets, played.slopes
+    random = is_random(player, game, records, played)
+    if gaming and (random or not isinstance(principal, LinearRule)):
+        raise InputError(
+            "the discount is estimated from the agents' exact best response, which takes a linear "
+            f"rule with no randomness of its own, and '{name}' is not one. Leave the discount out."
+        )
+    if random:
+        notes, offsets = [], np.full_like(offsets, np.nan)
+    if (slopes == slopes[0]).all():
+        slopes = slopes[:1]
+        if notes and not gaming:
+            slope, found = _checked_slope(game, records, slopes[0])
+            slopes, notes = slope[None], found or notes
+    if log.actions is not None:
+        logged = implied_offsets(slopes, records.signals, log.actions)
+        # Once the log departs from the rule, the rule cannot stand in for a blank action.
+        offsets = logged if notes and not gaming else np.where(np.isnan(logged), offsets, logged)
+    if gaming and notes:
+        notes.append(
+            f"The test for gaming assumes that the agents faced '{name}' with this scenario's "
+            "prior and noise. Make those the ones that the rule really used."
+        )
+    return Offered(offsets, slopes, played.memories, principal, notes)
+
+
+def _checked_slope(game: Game, records: Records, slope: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """The slope to use. All agents often start on one contract, and then the log shows it."""
+    actions = records.log.actions
+    if actions is None:
+        return slope, []
+    rows = np.flatnonzero(records.rounds == records.rounds.min())
+    both = np.c_[records.signals[rows], actions[rows]]
+    both = both[~np.isnan(both).any(axis=1)]
+    if len(both) < slope.shape[1] + 5:
+        return slope, []
+    signals, paid = np.split(both - both[0], [slope.shape[1]], axis=1)
+    units = np.where(signals.any(axis=0), abs(signals).max(axis=0), 1.0)
+    fitted, _, rank, _ = np.linalg.lstsq(signals / units, paid)
+    shown, spread = fitted.T / units, paid.std(axis=0)
+    if rank < slope.shape[1] or ((paid - signals @ shown.T).std(axis=0) > _EXACT * spread).any():
+        return slope, []
+    if (
+        (paid - signals @ slope.T).std(axis=0) <= 3 * _EXACT * spread + 1e-12 * abs(both).max()
+    ).all():
+        return slope, []
+    seen, stated = (listed(map(format_number, each.ravel() + 0.0)) for each in (shown, slope))
+    finding = f"The actions in the log's first round follow the signals with a slope of {seen}"
+    if game.stated_slope is None:
+        return shown, [
+            f"{finding}. The fit uses that, not the {game.slope_kind} slope of {stated}."
+        ]
+    return slope, [
+        f"{finding}, but the scenario's slope is {stated}. Correct the scenario, or the estimates "
+        "will be biased."
+    ]
+
+
+def usable_panel(
+    records: Records, offered: Offered, matters: np.ndarray
+) -> tuple[Panel, np.ndarray, list[str]]:
+    """The rows that have a signal and every offset that `matters`; their indices; and notes."""
+    log, offsets = records.log, np.where(matters, offered.offsets, 0.0)
+    has_signal, has_offset = ~np.isnan(records.signals).all(axis=1), ~np.isnan(offsets).any(axis=1)
+    rows, notes = np.flatnonzero(has_signal & has_offset), []
+    if not len(rows):
+        remedy = (
+            "This rule draws at random, so it cannot stand in for them. Add them."
+            if offered.principal
+            else "Add a column for each, name its header with --column, or say which rule set the "
+            "contracts with --rule."
+        )
+        raise InputError(
+            f"{log.source}: the signals depend on the principal's actions, and no row gives them. "
+            + remedy
+        )
+    if (lost := has_signal & ~has_offset).any():
+        notes.append(
+            f"{counted(int(lost.sum()), 'row')} with a signal had to be left out, because a blank "
+            f"hides the contract. The first is {log.where(int(lost.argmax()))}."
+        )
+    memories = () if offered.memories is None else (offered.memories,)
+    values = np.column_stack([records.signals, np.ones(len(log)), offsets, *memories])
+    keep = slice(None) if len(rows) == len(log) else rows
+    slopes, slope_of_row = offered.slopes, None
+    if len(slopes) > 1:
+        flat = np.ascontiguousarray(slopes[keep].reshape(len(rows), -1) + 0.0)
+        packed = flat.view(f"V{flat[0].nbytes}")[:, 0]
+        _, firsts, slope_of_row = np.unique(packed, return_index=True, return_inverse=True)
+        slopes = slopes[rows[firsts]]
+        if len(slopes) > _MOST_SLOPES:
+            raise InputError(
+                f"{log.source}: the rule offers {len(slopes):,} different slopes, and a fit takes "
+                f"at most {_MOST_SLOPES:,}. Fit a part of the log."
+            )
+    panel = panel_of(log.agents[keep], records.rounds[keep], values[keep], slopes, slope_of_row)
+    return panel, rows, notes

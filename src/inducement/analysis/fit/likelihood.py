@@ -1,0 +1,86 @@
+"""The exact likelihood of a panel, as a function of the unknowns and the round effects."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from inducement.analysis.fit.behaviour import model_of
+from inducement.analysis.fit.unknowns import DISCOUNT, Unknown
+from inducement.analysis.fit.whitening import Model, Whitened, Whitener
+from inducement.files.scenario import Scenario
+from inducement.model.linear import LinearRule
+from inducement.spec.errors import InducementError
+
+
+class Point(NamedTuple):
+    """The unknowns, in the search's terms, and a shift for each round and signal."""
+
+    values: np.ndarray
+    effects: np.ndarray
+
+    def moved(self, step: "Point", length: float = 1.0) -> "Point":
+        return Point(self.values + length * step.values, self.effects + length * step.effects)
+
+    def with_value(self, index: int, value: float) -> "Point":
+        values = self.values.copy()
+        values[index] = value
+        return self._replace(values=values)
+
+
+class Evaluation(NamedTuple):
+    point: Point
+    model: Model
+    whitened: Whitened
+    log_likelihood: float
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    scenario: Scenario
+    unknowns: Sequence[Unknown]
+    whitener: Whitener
+    free_effects: np.ndarray
+    """Which rounds and signals have an effect of their own."""
+    rule: LinearRule | None = None
+    """What forward-looking agents face, if the discount is an unknown."""
+
+    @property
+    def bounds(self) -> np.ndarray:
+        return np.array([(each.lower, each.upper) for each in self.unknowns]).reshape(-1, 2).T
+
+    @property
+    def start(self) -> Point:
+        values = np.array([each.start for each in self.unknowns])
+        return Point(values, np.zeros(self.free_effects.shape))
+
+    def settings(self, point: Point) -> dict[str, float]:
+        """The unknowns in the user's terms."""
+        pairs = zip(self.unknowns, point.values, strict=True)
+        return {each.name: each.value(searched) for each, searched in pairs}
+
+    def model(self, point: Point) -> Model:
+        settings, panel = self.settings(point), self.whitener.panel
+        discount = settings.pop(DISCOUNT, 0.0)
+        game = self.scenario.set(settings).game
+        model = model_of(game, panel, self.whitener.spans, self.rule, discount)
+        model.response[:, :, 0] += point.effects[panel.periods[1]]
+        return model
+
+    def at(self, point: Point) -> Evaluation | None:
+        """None where the game has no solution, or could not have produced the log."""
+        lower, upper = self.bounds
+        if not ((lower <= point.values) & (point.values <= upper)).all():
+            return None
+        panel = self.whitener.panel
+        with np.errstate(all="ignore"):
+            try:
+                model = self.model(point)
+            except InducementError:
+                return None
+            errors, log_sds = whitened = self.whitener.whiten(model)
+            spread = (panel.weights[:, None] * log_sds).sum()
+            value = -spread - ((errors**2).sum() + panel.observations * math.log(2 * math.pi)) / 2
+        return Evaluation(point, model, whitened, float(value)) if np.isfinite(value) else None

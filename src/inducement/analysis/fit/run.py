@@ -1,0 +1,186 @@
+"""The fit's entry point."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from inducement.analysis.case import Source, case_of
+from inducement.analysis.fit.behaviour import myopic_signals
+from inducement.analysis.fit.contracts import replayed_contracts, stated_contracts, usable_panel
+from inducement.analysis.fit.effects import free_effects
+from inducement.analysis.fit.estimates import estimates_at, unidentified
+from inducement.analysis.fit.gaming import gaming_test, why_untestable
+from inducement.analysis.fit.likelihood import Likelihood
+from inducement.analysis.fit.misfit import Residuals, misfits
+from inducement.analysis.fit.panel import Panel, reduced
+from inducement.analysis.fit.result import Fit
+from inducement.analysis.fit.search import Maximum, maximise
+from inducement.analysis.fit.unknowns import DISCOUNT, Unknown, unknowns_of
+from inducement.analysis.fit.whitening import Whitener
+from inducement.analysis.next.records import LogSource, read_records
+from inducement.analysis.next.replay import chosen_rule
+from inducement.files.scenario import Scenario
+from inducement.model.linear import LinearRule
+from inducement.model.protocol import Rule
+from inducement.numerics.machine import require_memory
+from inducement.spec.errors import InducementError, InputError, NoSolutionError, located
+
+_NOISELESS = 1e-9
+"""Predictions this much closer than the signals' size leave only rounding error."""
+
+
+def fit(
+    scenario: Source,
+    log: LogSource,
+    *,
+    estimate: str | Sequence[str] = (),
+    fix: str | Sequence[str] = (),
+    rule: str | Rule | None = None,
+    round_effects: bool = False,
+    **log_options: Any,
+) -> Fit:
+    """Estimate each type's mean and sd, and each signal's noise, by maximum likelihood.
+
+    Args:
+        scenario: A scenario, a file, or the name of a built-in example.
+        log: A file or DataFrame with a row for each agent and round.
+        estimate: More to estimate: parameters, and dotted paths such as `types.theta.drift_sd`.
+            `discount` tests whether the agents game the rule.
+        fix: Means, sds or noise to keep as the scenario has them.
+        rule: The rule that set the contracts, or its name. It keeps the scenario's numbers.
+        round_effects: Let each round shift all agents' signals. The test for gaming always does.
+        log_options: `clock`, `first_round`, and the options of `read_log`.
+    """
+    case = case_of(scenario)
+    if case.scenario is None:
+        raise InputError("a fit needs a scenario, whose numbers have names. Use `from_formulas`.")
+    stated, game = case.scenario, case.game
+    with located(case.name):
+        unknowns = unknowns_of(stated, _as_list(estimate), _as_list(fix))
+    tests_gaming = any(each.name == DISCOUNT for each in unknowns)
+    name, chosen = chosen_rule(stated, rule) if rule is not None or tests_gaming else (None, None)
+    records = read_records(game, log, **log_options)
+    with located(case.name):
+        if name is None or chosen is None:
+            offered = stated_contracts(game, records)
+        else:
+            offered = replayed_contracts(game, records, name, chosen, tests_gaming)
+        first_signals = myopic_signals(game, offered.slopes[0])
+    matters = _offsets_that_matter(stated, unknowns, offered.slopes)
+    panel, rows, lost = usable_panel(records, offered, matters)
+    notes, principal = [*case.notes, *records.notes, *offered.notes, *lost], offered.principal
+    del offered
+
+    small = reduced(panel)
+    needed = 16.0 * small.signals.size * (len(unknowns) + 8)
+    require_memory(needed, "this fit", "Estimate fewer numbers, or fit a sample of the agents.")
+    free = np.zeros((len(panel.periods[0]), panel.signal_count), bool)
+    if round_effects or tests_gaming:
+        anchored = _types_with_free_means(stated, unknowns)
+        free = free_effects(small, first_signals[:, game.layout.types], anchored)
+    facing = principal if tests_gaming and isinstance(principal, LinearRule) else None
+    likelihood = Likelihood(stated, _started(unknowns, panel), Whitener(small), free, facing)
+    with located(records.log.source):
+        best = _myopic_maximum(likelihood, panel)
+
+    gaming, reason = None, why_untestable(likelihood, best) if tests_gaming else None
+    if tests_gaming and reason is None:
+        gaming, best = gaming_test(likelihood, best)
+    estimates = estimates_at(likelihood, best)
+    if gaming is not None:
+        estimates[DISCOUNT] = estimates[DISCOUNT]._replace(interval=gaming.interval)
+    elif reason is not None:
+        estimates[DISCOUNT] = unidentified(reason)
+
+    whole = likelihood if small is panel else replace(likelihood, whitener=Whitener(panel))
+    residuals = Residuals(records, panel, rows, whole.whitener.whiten(whole.model(best.point)))
+    return Fit(
+        stated,
+        name,
+        estimates,
+        best.log_likelihood,
+        best.converged,
+        gaming,
+        likelihood.settings(best.point),
+        best.point.effects if free.any() else None,
+        residuals,
+        misfits(residuals, game.names, estimates),
+        notes,
+    )
+
+
+def _as_list(names: str | Sequence[str]) -> list[str]:
+    return [
+        name for each in ([names] if isinstance(names, str) else names) for name in each.split(",")
+    ]
+
+
+def _nudged(scenario: Scenario, unknowns: Sequence[Unknown]) -> list[Scenario]:
+    """The scenario with each estimated parameter moved a little, where that is allowed."""
+    nudged = []
+    for each in unknowns:
+        if each.name.removeprefix("parameters.") in scenario.parameters and each.name != DISCOUNT:
+            for sign in (1, -1):
+                with suppress(InducementError):
+                    nudged.append(
+                        scenario.set({each.name: each.start + sign * 1e-3 * (each.start or 1)})
+                    )
+    return nudged
+
+
+def _offsets_that_matter(
+    scenario: Scenario, unknowns: Sequence[Unknown], slopes: np.ndarray
+) -> np.ndarray:
+    """For each of her actions, whether the agents' signals respond to its offset."""
+    matters, at = np.zeros(slopes.shape[1], bool), scenario.game.layout.principal_actions
+    for each in (scenario, *_nudged(scenario, unknowns)):
+        for slope in (slopes[0], slopes.mean(axis=0)):
+            with suppress(InducementError):
+                matters |= myopic_signals(each.game, slope)[:, at].any(axis=0)
+    return matters
+
+
+def _types_with_free_means(scenario: Scenario, unknowns: Sequence[Unknown]) -> list[int]:
+    names, types = {each.name for each in unknowns}, scenario.checked.spec.types
+    nudged = [each.checked.spec.types for each in _nudged(scenario, unknowns)]
+    return [
+        i
+        for i, name in enumerate(scenario.game.names.types)
+        if f"types.{name}.mean" in names or any(x[name].mean != types[name].mean for x in nudged)
+    ]
+
+
+def _started(unknowns: Sequence[Unknown], panel: Panel) -> list[Unknown]:
+    """A noise of zero would make the log impossible, so its search starts from the log's spread."""
+    return [
+        each._replace(start=float(np.nanvar(panel.signals)) or 1.0)
+        if each.name.endswith(".noise_sd") and each.start == 0
+        else each
+        for each in unknowns
+    ]
+
+
+def _myopic_maximum(likelihood: Likelihood, panel: Panel) -> Maximum:
+    held = [i for i, each in enumerate(likelihood.unknowns) if each.name == DISCOUNT]
+    count = len(likelihood.unknowns) + int(likelihood.free_effects.sum())
+    if panel.observations <= count:
+        what = "numbers, with the round effects" if likelihood.free_effects.any() else "numbers"
+        raise InputError(
+            f"{panel.observations:,} signals are too few to estimate {count:,} {what}. Add more "
+            "agents, or estimate less with --fix."
+        )
+    best = maximise(likelihood, likelihood.start, held)
+    here = None if best is None else likelihood.at(best.point)
+    if best is not None and here is not None:
+        sds = np.where(likelihood.whitener.panel.seen, np.exp(here.whitened.log_sds), np.inf)
+        sizes = np.fmax.reduce(abs(panel.signals), initial=0.0)
+        if (sds.min(axis=0) > _NOISELESS * np.where(sizes > 0, sizes, 1.0)).all():
+            return best
+    raise NoSolutionError(
+        "the model would predict some signals exactly, so the likelihood has no maximum. If a "
+        "signal never varies within an agent, check its column. If it has no noise, give it a "
+        "small `noise_sd` and keep that with --fix."
+    )
