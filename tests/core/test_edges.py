@@ -1,5 +1,6 @@
 """Units, limits of the model, and the choice of slope."""
 
+import dataclasses
 import math
 import pickle
 import tomllib
@@ -13,6 +14,7 @@ from scipy.optimize import minimize
 import inducement
 from inducement.files.builtin import example_text
 from inducement.model.benchmarks import known_type_costs
+from inducement.model.slopes import slope_cost
 from inducement.rules import Bayes, Smoothing
 
 MEASURES = ["principal_cost", "agent_cost", "regret", "agent_gain"]
@@ -172,3 +174,11 @@ def test_tied_slopes_give_the_least_norm_one_and_say_so():
 def test_settings_and_results_survive_pickling():
     audit = inducement.audit(inducement.load(horizon=5))
     assert pickle.loads(pickle.dumps(audit)).to_dict() == audit.to_dict()
+
+
+def test_the_ideal_slope_of_a_large_game_is_stationary():
+    game = random_game(0, (4, 21, 21, 21), slope="tuned")
+    for kind in ("ideal", "tuned"):
+        chosen = dataclasses.replace(game, slope_kind=kind)
+        cost, gradient, _ = slope_cost(chosen, chosen.family.slope)
+        assert abs(gradient).max() < 1e-6 * cost

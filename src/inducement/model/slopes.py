@@ -15,10 +15,12 @@ from inducement.model.one_round import (
     inducing_slope,
     linear_cost_advice,
     team_optimum,
+    unlinked_stage,
     with_constant,
 )
 from inducement.model.stage import AGENT, PRINCIPAL, stage_for
 from inducement.numerics.arrays import Array, detached, is_traced, namespace
+from inducement.numerics.least_norm import solve_least_norm
 from inducement.numerics.minimise import Objective, curvature_inverse, least_norm_minimum
 from inducement.numerics.small import solve_definite
 from inducement.spec.errors import NoSolutionError
@@ -94,8 +96,32 @@ def _objective(game: Game) -> Objective:
     return Objective(functools.partial(slope_cost, game), slope_units(game))
 
 
+def _closest_slopes(game: Game) -> list[Array]:
+    """The ideal slope in closed form, if both costs are regular and the signals show every action.
+
+    With L = (slope·∂y/∂v, I), his first-order condition is Lᵀ·∇ = 0, where ∇ is his cost's
+    gradient in (u, v). Her least loss under it is tr((LᵀNL)⁻¹·LᵀWL), with W the second moment of ∇
+    at the team optimum and N = his·hers⁻¹·his in the two Hessians. So L spans the lowest
+    generalised eigenvectors of (W, N). In other games this is only a start for the search.
+    """
+    from scipy.linalg import eigh
+
+    choices, actions = unlinked_stage(game).lift[:, game.layout.types.stop :], game.signal_by_action
+    hers, his = choices.T @ game.costs[[PRINCIPAL, AGENT]] @ choices
+    gradient = choices.T @ game.costs[AGENT] @ team_optimum(game).value
+    moment = gradient @ with_constant(game.prior).second @ gradient.T
+    try:
+        lowest = eigh(moment, his @ np.linalg.solve(hers, his))[1][:, : actions.shape[1]]
+        by_offset, by_action = np.split(lowest, [len(lowest) - actions.shape[1]])
+        return [solve_least_norm(actions.T, np.linalg.solve(by_action.T, by_offset.T)).value.T]
+    except np.linalg.LinAlgError:
+        return []
+
+
 def _search(game: Game, guess: Array) -> tuple[Array, Array]:
-    found = least_norm_minimum(_objective(game), guess)
+    objective = _objective(game)
+    guess = min([guess, *_closest_slopes(game)], key=lambda slope: objective.function(slope)[0])
+    found = least_norm_minimum(objective, guess)
     if found is None:  # No slope has a best offset and response; the caller says which is missing.
         return np.zeros_like(guess), np.False_
     if not found.exists:

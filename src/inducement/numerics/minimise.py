@@ -44,6 +44,8 @@ def least_norm_minimum(objective: Objective, guess: Array) -> Solution | None:
         for sign in (1, -1)
     ]
     starts = [np.zeros(units.size), guess.ravel() / units, *scattered]
+    if units.size > _NEWTON_LIMIT:
+        starts = [min(starts, key=lambda start: objective(start)[0])]
     ends = [_descend(objective, start) for start in starts if np.isfinite(objective(start)[0])]
     if not ends:
         return None
@@ -51,7 +53,8 @@ def least_norm_minimum(objective: Objective, guess: Array) -> Solution | None:
     margin = _SAME_VALUE * sizes[int(np.argmin(values))]
     tied = [end for end, value in zip(ends, values, strict=True) if value <= min(values) + margin]
     point = min(tied, key=lambda end: float(np.linalg.norm(end * units)))
-    exists, unique = bool(abs(point).max() < _FAR), True
+    _, gradient, size = objective(point)
+    exists, unique = bool(abs(gradient).max() * (1 + abs(point).max()) < 1e-6 * size), True
     if units.size <= _NEWTON_LIMIT:
         # Ties are sought first; a valley that only looks flat is then taken as curved.
         for flat in (_FLAT, 0.0):
@@ -84,7 +87,7 @@ def _descend(objective: Objective, start: Array) -> Array:
             ((value - first) / scale, gradient / scale) if np.isfinite(value) else (1.0, 0 * point)
         )
 
-    options = {"ftol": 0.0, "gtol": 1e-10, "maxiter": 100 + 2 * start.size, "maxls": 30}
+    options = {"ftol": 0.0, "gtol": 1e-10, "maxiter": min(100 + 2 * start.size, 2000), "maxls": 30}
     return minimize(scaled, start, jac=True, method="L-BFGS-B", options=options).x
 
 

@@ -99,6 +99,12 @@ def solve_definite(matrix: Array, right: Array, scale: Array) -> tuple[Array, Ar
     if xp is jnp and size > TINY // 2:
         root = jnp.linalg.cholesky(matrix, symmetrize_input=False)
         return jax.scipy.linalg.cho_solve((root, True), right), (root.diagonal() ** 2 > least).all()
+    if xp is np and size > TINY // 2:
+        try:
+            pivots = np.linalg.cholesky(matrix).diagonal() ** 2
+            return np.linalg.solve(matrix, right), (pivots > least).all()
+        except np.linalg.LinAlgError:
+            return 0 * right, np.False_
     rows, definite = beside(matrix, right), np.True_
     for i, unit in enumerate(np.eye(size)):
         positive = rows[i, i] > least[i]
