@@ -1,0 +1,1 @@
+"""An audit at every point of a grid."""

@@ -1,0 +1,90 @@
+"""The sweep's entry point."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from inducement.analysis.audit.auditor import METHODS
+from inducement.analysis.case import LineUp
+from inducement.analysis.sweep.cluster import Cluster
+from inducement.analysis.sweep.grid import grid_of
+from inducement.analysis.sweep.job import Job
+from inducement.analysis.sweep.progress import Progress
+from inducement.analysis.sweep.result import Sweep
+from inducement.analysis.sweep.table import assembled
+from inducement.analysis.sweep.tasks import Threads, completed
+from inducement.files.scenario import Scenario, load
+from inducement.files.sweeps import Parts, Span, SweepFolder, spans_left, write_parquet
+from inducement.spec import limits
+from inducement.spec.checking import require_known, require_whole
+from inducement.spec.errors import InputError
+
+
+def sweep(
+    scenario: Scenario | str | Path,
+    vary: Mapping[str, Any],
+    *,
+    rules: LineUp = None,
+    strategies: LineUp = None,
+    given_type: Mapping[str, float] | None = None,
+    method: str = "auto",
+    runs: int = 10_000,
+    seed: int = 0,
+    out: str | Path | None = None,
+    client: Any = None,
+    threads: int | None = None,
+    progress: bool = True,
+) -> Sweep:
+    """An audit at every point of a grid. A point that fails is recorded, and the rest go on.
+
+    Args:
+        scenario: A scenario, a file, or the name of a built-in example.
+        vary: For each name that `Scenario.set` takes, its values: any collection, or text such as
+            "1,2,5", "0.2:3:100" (100 points) or "10:1e4:7:log".
+        rules, strategies, given_type, method, runs, seed: As in `audit`. Every point has the same
+            seed, so that differences between points are sharper than their standard errors.
+        out: A folder for the table. Memory then stays flat, and a stopped sweep resumes.
+        client: A Dask client, or a scheduler's address, to work on instead of this machine.
+        threads: How many of this machine's to use. The default is one for each core.
+        progress: Show how much is left on standard error.
+    """
+    require_known("method", [method], METHODS, "a method")
+    require_whole("runs", runs, 2, limits.RUNS)
+    require_whole("seed", seed, 0, 2**63 - 1)
+    require_whole("threads", 1 if threads is None else threads, 1, 4096)
+    if isinstance(scenario, str | Path):
+        scenario = load(scenario)
+    if not isinstance(scenario, Scenario):
+        raise InputError(
+            f"a sweep varies a scenario's named numbers, so it cannot take a "
+            f"{type(scenario).__name__}. Use `load` or `from_formulas`."
+        )
+    grid = grid_of(scenario, vary)
+    job = Job(scenario.set(), rules, strategies, given_type, method, int(runs), int(seed))
+    axes = [{**axis._asdict(), "values": axis.values.tolist()} for axis in grid.axes]
+    manifest = {"name": scenario.name, **job.description, "vary": axes}
+
+    def fill(parts: Parts | dict[Span, pa.Table]) -> None:
+        if not (left := spans_left(parts, grid.size)):
+            return
+        workers = Threads(job, grid, threads) if client is None else Cluster(job, client)
+        with closing(workers), Progress(grid, left, progress) as shown:
+            for span, rows in completed(job, grid, left, workers):
+                parts[span] = rows
+                shown.advance(span)
+
+    if out is None:
+        parts: dict[Span, pa.Table] = {}
+        fill(parts)
+        return Sweep(manifest, grid, list(assembled(job, grid, parts)), scenario.notes)
+    folder = SweepFolder(out)
+    with folder.claimed(manifest):
+        if not folder.is_finished(grid.size * len(job.pairings)):
+            folder.parts.drop_damaged(len(job.pairings))
+            fill(folder.parts)
+            write_parquet(assembled(job, grid, folder.parts), folder.results)
+        folder.discard_parts()
+    return Sweep(manifest, grid, folder.results.absolute(), scenario.notes)

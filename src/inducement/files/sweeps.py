@@ -1,0 +1,190 @@
+"""A sweep's folder: what was asked, the parts done so far, and at last the whole table.
+
+Every file appears whole or not at all, so a sweep that is killed at any moment can be resumed.
+"""
+
+import itertools
+import json
+import re
+import shutil
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from inducement.files.atomic import replacing, write_text
+from inducement.spec.errors import InputError
+from inducement.spec.version import __version__
+
+FORMAT = 1
+MANIFEST, RESULTS = "sweep.json", "results.parquet"
+ROWS_AT_ONCE = 2**15
+
+_PART = re.compile(r"(\d+)-(\d+)\.parquet")
+_KEYS = ("vary", "scenario", "rules", "strategies", "type", "method", "runs", "seed")
+_DIFFERENCES = {"vary": "grid", "rules": "line-up of rules", "strategies": "line-up of strategies"}
+
+
+class Span(NamedTuple):
+    """The points from `start` up to `stop`, in the order of work."""
+
+    start: int
+    stop: int
+
+
+def spans_left(done: Iterable[Span], size: int) -> list[Span]:
+    """The stretches of the work that these do not cover."""
+    left, reached = [], 0
+    for start, stop in [*sorted(done), (size, size)]:
+        if start > reached:
+            left.append(Span(reached, start))
+        reached = max(reached, stop)
+    return left
+
+
+class Parts:
+    """The rows of each finished span, a file each."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def _path(self, span: Span) -> Path:
+        return self.folder / f"{span.start}-{span.stop}.parquet"
+
+    def __iter__(self) -> Iterator[Span]:
+        for path in self.folder.glob("*.parquet"):
+            if found := _PART.fullmatch(path.name):
+                yield Span(int(found[1]), int(found[2]))
+
+    def __getitem__(self, span: Span) -> pa.Table:
+        with _opened(self._path(span)) as file:
+            return file.read(use_threads=False)
+
+    def __setitem__(self, span: Span, rows: pa.Table) -> None:
+        write_parquet([rows], self._path(span))
+
+    def drop_damaged(self, rows_per_point: int) -> None:
+        """A power cut can spoil a file that was already in place. Its points are done again."""
+        for span in list(self):
+            if not _is_whole(self._path(span), (span.stop - span.start) * rows_per_point):
+                self._path(span).unlink()
+
+
+class SweepFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.results, self.parts = self.path / RESULTS, Parts(self.path / "parts")
+
+    def manifest(self) -> dict[str, Any]:
+        """What the sweep here was asked to do."""
+        path = self.path / MANIFEST
+        try:
+            manifest = json.loads(path.read_bytes())
+            if manifest["format"] == FORMAT:
+                return {key: manifest[key] for key in ("name", *_KEYS)}
+        except OSError as error:
+            raise InputError(
+                f"{path}: cannot read this ({error.strerror}). Name a folder that a sweep wrote."
+            ) from None
+        except (ValueError, KeyError, TypeError):
+            raise InputError(
+                f"{path}: this is damaged, or is not a sweep's. Choose another folder."
+            ) from None
+        raise InputError(
+            f"{path}: this version reads format {FORMAT}, not {manifest['format']!r}. Upgrade "
+            "Inducement, or choose another folder."
+        )
+
+    @contextmanager
+    def claimed(self, manifest: Mapping[str, Any]) -> Iterator[None]:
+        """Hold the folder for this sweep alone. It must be new, or have begun the same sweep."""
+        with self._locked():
+            if (self.path / MANIFEST).exists():
+                self._require_same(manifest)
+            else:
+                for taken in (self.results, self.parts.folder):
+                    if taken.exists():
+                        raise InputError(
+                            f"{taken}: this is not from a sweep that can be resumed, as there is "
+                            f"no {MANIFEST} beside it. Move it, or choose another folder."
+                        )
+                stamped = {"format": FORMAT, "version": __version__, **manifest}
+                write_text(self.path / MANIFEST, json.dumps(stamped, indent=1) + "\n")
+            for abandoned in self.path.glob(f".{'[0-9a-f]' * 32}.partial.*"):
+                abandoned.unlink()
+            yield
+
+    def _require_same(self, manifest: Mapping[str, Any]) -> None:
+        begun = self.manifest()
+        for key in _KEYS:
+            if begun[key] != manifest[key]:
+                raise InputError(
+                    f"{self.path}: this folder holds a different sweep, with another "
+                    f"{_DIFFERENCES.get(key, key + ' setting' * (key == 'runs'))}. Choose a new "
+                    f"folder, or delete this one. Its {MANIFEST} says what was asked."
+                )
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        # SQLite has the standard library's one portable lock that ends when its process does.
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = sqlite3.connect(self.path / ".sweep.lock", timeout=0)
+        except (OSError, sqlite3.Error) as error:
+            raise InputError(
+                f"{self.path}: cannot write in this folder ({error}). Choose another."
+            ) from None
+        with closing(lock):
+            try:
+                lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+            except sqlite3.Error as error:  # Any other error means a file system without locks.
+                if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+                    raise InputError(
+                        f"{self.path}: another sweep is running in this folder. Wait for it, or "
+                        "choose another."
+                    ) from None
+            yield
+
+    def is_finished(self, rows: int) -> bool:
+        return _is_whole(self.results, rows)
+
+    def discard_parts(self) -> None:
+        shutil.rmtree(self.parts.folder, ignore_errors=True)
+
+
+def write_parquet(pieces: Iterable[pa.Table], path: Path) -> None:
+    """Write a table that comes a piece at a time, atomically."""
+    remaining = iter(pieces)
+    first = next(remaining)
+    with (
+        replacing(path) as scratch,
+        scratch.open("wb") as file,
+        parquet.ParquetWriter(file, first.schema, write_page_checksum=True) as writer,
+    ):
+        for piece in itertools.chain([first], remaining):
+            writer.write_table(piece)
+
+
+def read_parquet(path: Path, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    """A table in the pieces in which it was written."""
+    try:
+        with _opened(path) as file:
+            for group in range(file.num_row_groups):
+                yield file.read_row_group(group, columns, use_threads=False)
+    except (OSError, pa.ArrowException):
+        raise InputError(f"{path}: this is missing or damaged. Run the sweep again.") from None
+
+
+def _opened(path: Path) -> parquet.ParquetFile:
+    return parquet.ParquetFile(path, page_checksum_verification=True)
+
+
+def _is_whole(path: Path, rows: int) -> bool:
+    try:
+        return sum(map(len, read_parquet(path))) == rows
+    except InputError:
+        return False
