@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inducement.numerics.arrays import Array, above, detached, namespace
-from inducement.numerics.small import diagonal, safe_sqrt
+from inducement.numerics.small import clean_matmul, diagonal, safe_sqrt
 
 _RANK_TOLERANCE = 1e-11
 _RESIDUAL_TOLERANCE = 1e-9
@@ -35,7 +35,7 @@ def _solve_scaled(matrix: Array, right: Array, rows: Array, columns: Array) -> S
     xp = namespace(matrix, right)
     matrix, right = matrix / rows[:, None] / columns, right / rows[:, None]
     inverse = pseudo_inverse(matrix)
-    scaled = inverse @ right
+    scaled = clean_matmul(inverse, right)
     size_of_terms = (abs(matrix) @ abs(scaled) + abs(right)).max(axis=0)
     exists = (abs(matrix @ scaled - right) <= _RESIDUAL_TOLERANCE * size_of_terms).all()
     # Least norm is meant in the user's units, so the free directions are removed in those.
