@@ -1,2 +1,20 @@
-def solve() -> None:
-    raise NotImplementedError
+"""`inducement solve`."""
+
+from inducement.cli import common
+
+
+def solve(
+    scenario: common.ScenarioArgument = "prototype",
+    overrides: common.SetOption = None,
+    given_type: common.TypeOption = None,
+    imports: common.ImportOption = None,
+    as_json: common.JsonOption = False,
+    out: common.OutOption = None,
+) -> None:
+    """What is the best one-round contract, and the information rent?"""
+    loaded = common.load_scenario(scenario, overrides, imports)
+    known_type = common.assignments(given_type, "--type")
+
+    from inducement.analysis.solve.run import solve as run_solve
+
+    common.show(run_solve(loaded, given_type=known_type), as_json, out)

@@ -1,0 +1,1 @@
+"""The paper's results, recomputed by the general solver and compared with its formulas."""

@@ -1,0 +1,65 @@
+"""The computations that several claims and figures share, each done once."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from inducement.analysis.audit.result import Audit
+from inducement.analysis.audit.run import audit
+from inducement.analysis.paper.growth import Growth, measurable, regret_growth
+from inducement.analysis.paper.printed import Paper
+from inducement.analysis.paper.setting import game_for
+from inducement.analysis.paper.solver import Rounds, explored
+from inducement.analysis.solve.result import Solution
+from inducement.analysis.solve.run import solve
+
+ROUNDING = 1e-12
+"""A share of a quantity's natural size that is put down to rounding."""
+
+
+class Evidence:
+    """The paper's formulas at one setting, beside the general solver's results for it."""
+
+    def __init__(self, paper: Paper) -> None:
+        self.paper, self.game = paper, game_for(paper)
+        self.rounds = Rounds(self.game)
+        self.size = max(abs(paper.mean), paper.sd, paper.noise_sd) or 1.0
+        """The natural size of a type or an action."""
+        self.probe = paper.mean + (paper.sd or self.size)
+        """A type other than the mean."""
+
+    @property
+    def learns(self) -> bool:
+        """Whether equation 7 is defined. It divides by both variances."""
+        return bool(self.paper.sd and self.paper.noise_sd)
+
+    @property
+    def cost_slack(self) -> float:
+        """Rounding error in one round's cost."""
+        return ROUNDING * self.rounds.blind.principal_cost
+
+    @cached_property
+    def solution(self) -> Solution:
+        return solve(self.game, given_type={"theta": self.probe})
+
+    @cached_property
+    def honest(self) -> Audit:
+        """`etc` and `bayes` against a myopic agent."""
+        return audit(self.game, rules=["etc", "bayes"], strategies=["myopic"])
+
+    @property
+    def explore(self) -> int:
+        return explored(self.honest)
+
+    @cached_property
+    def growth_setting(self) -> Paper:
+        return measurable(self.paper)
+
+    @cached_property
+    def growth(self) -> Growth:
+        return regret_growth(self.growth_setting)
+
+    @cached_property
+    def section_five(self) -> Evidence:
+        """The same at z0 = σ0 = σw = 1, for which equations 11 and 12 are stated."""
+        return Evidence(Paper(self.paper.beta, horizon=self.paper.horizon))

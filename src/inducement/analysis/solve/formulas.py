@@ -1,0 +1,37 @@
+"""Affine maps as formulas that a scenario file can read back."""
+
+from collections.abc import Mapping, Sequence
+
+from inducement.numerics.arrays import Array
+from inducement.report.numbers import format_number
+
+CONSTANT = "1"
+"""The key of a formula's constant term. No variable can have this name."""
+
+
+def by_names(matrix: Array, rows: Sequence[str], columns: Sequence[str]) -> dict[str, dict]:
+    """A matrix as {row: {column: number}}."""
+    entries = [dict(zip(columns, row, strict=True)) for row in (matrix + 0.0).tolist()]
+    return dict(zip(rows, entries, strict=True))
+
+
+def formula(coefficients: Mapping[str, float]) -> str:
+    """Such as `0.2176 + 0.0581*y`."""
+    text = ""
+    for name, value in coefficients.items():
+        if value != 0:
+            size = _number(abs(value))
+            term = size if name == CONSTANT else name if size == "1" else f"{size}*{name}"
+            sign = (" - " if value < 0 else " + ") if text else "-" * (value < 0)
+            text += sign + term
+    return text or "0"
+
+
+def equations(formulas: Mapping[str, str]) -> list[str]:
+    return [f"{name} = {text}" for name, text in formulas.items()]
+
+
+def _number(size: float) -> str:
+    """Four decimals near one, and at least four digits elsewhere."""
+    digits = 5 if size >= 1 else 3 if 0.01 <= size < 0.1 else 4
+    return format_number(size, digits).replace(",", "")
