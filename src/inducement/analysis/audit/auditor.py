@@ -19,7 +19,7 @@ from inducement.model.game import Game
 from inducement.model.linear import LinearAgent, LinearRule, Pose, myopic_agent
 from inducement.model.protocol import Agent, Principal, Rule
 from inducement.model.stage import AGENT
-from inducement.numerics.arrays import padded
+from inducement.numerics.arrays import Array, padded
 from inducement.numerics.machine import cores, in_threads, require_memory
 from inducement.numerics.small import covariance_root
 from inducement.spec.errors import NoSolutionError, UnboundedGainError, located
@@ -68,12 +68,21 @@ def require_room(game: Game, rules: dict[str, Rule], curves: bool = False, held:
 def shareable(agent: LinearAgent, rule: LinearRule) -> LinearAgent:
     """The same agent in the one shape that all share, so that they need only one program."""
     game, nothing = agent.game, np.zeros(len(agent.game.names.types))
+    if not game.is_quick:
+        return agent
     agent = dataclasses.replace(agent, pose=agent.pose or Pose(nothing, nothing, 0))
     state = 1 + len(nothing) + len(rule.first_memory)
     shape = (game.clock.capacity, len(rule.mode_transition()), len(game.names.agent_actions), state)
     if agent.pushes is None and np.prod(shape) <= 2**17:
         return dataclasses.replace(agent, pushes=np.zeros(shape))
     return agent
+
+
+def cost_by_draw(rule: LinearRule, agent: LinearAgent) -> Array:
+    """His expected cost per round as a form in (1, z), with z his type's standard normal draw."""
+    root = covariance_root(rule.game.population.covariance)
+    lift = padded(root, before=1) + padded(np.ones((1, 1)), after=len(root))
+    return lift.T @ cost_by_type(rule, agent) @ lift
 
 
 class Auditor:
@@ -152,9 +161,7 @@ class Auditor:
             return None
         extras = details(game, curves)
         if game.outside_cost is not None:
-            lift = padded(covariance_root(game.population.covariance), before=1)
-            lift[0, 0] = 1
-            extras["quit_share"] = quit_share(game, lift.T @ cost_by_type(principal, agent) @ lift)
+            extras["quit_share"] = quit_share(game, cost_by_draw(principal, agent))
         return _Exact(excess, extras)
 
     def _exact_row(self, match: Match, own: _Exact, honest: _Exact) -> Row:
