@@ -234,5 +234,9 @@ def _ending(audit: Audit) -> Iterator[str]:
     rows = _bounded(audit, strategy)
     if costs and rows[0].rule in costs and len(rows) > 1:
         best = min(costs, key=lambda name: (costs[name], name != rows[0].rule))
-        sentence += f" The best rule would {'still' if best == rows[0].rule else 'then'} be {best}."
+        sentence += f" The best rule would {'still' if best == rows[0].rule else 'then'} be {best}"
+        share = next(row.quit_share for row in rows if row.rule == best)
+        sentence += (
+            "." if share is None else f", which {percent(share)} would quit as things stand."
+        )
     yield sentence
