@@ -20,7 +20,7 @@ from inducement.model.one_round import (
 )
 from inducement.model.stage import AGENT, PRINCIPAL, stage_for
 from inducement.numerics.arrays import Array, detached, is_traced, namespace
-from inducement.numerics.least_norm import solve_least_norm
+from inducement.numerics.least_norm import Solution, solve_least_norm
 from inducement.numerics.minimise import Objective, curvature_inverse, least_norm_minimum
 from inducement.numerics.small import solve_definite
 from inducement.spec.errors import NoSolutionError
@@ -29,12 +29,17 @@ if TYPE_CHECKING:
     from inducement.model.game import Game
 
 
-def best_slope(game: Game) -> tuple[Array, Array]:
-    """The `ideal` or `tuned` slope, and whether other slopes do as well."""
+def reaching_slope(game: Game) -> tuple[Solution, Array]:
+    """The slope that reaches the team optimum, and whether it settles the matter with no search."""
     team = team_optimum(game)
     reaching = inducing_slope(game, team.value)
     settled = team.exists & team.unique & reaching.exists & stage_for(game, reaching.value).convex
-    settled = settled & (game.slope_kind == "ideal")
+    return reaching, settled & (game.slope_kind == "ideal")
+
+
+def best_slope(game: Game) -> tuple[Array, Array]:
+    """The `ideal` or `tuned` slope, and whether other slopes do as well."""
+    reaching, settled = reaching_slope(game)
     if is_traced(settled):
         return _traced_search(game, reaching.value, settled), ~reaching.unique
     if settled:
