@@ -102,6 +102,7 @@ def render_figure(figure: Figure, formats: Sequence[str]) -> dict[str, bytes]:
             # With no date in it, the same figure always gives the same bytes.
             canvas.savefig(buffer, format=name, metadata={"CreationDate": None})
             images[name] = buffer.getvalue()
+            canvas.set_layout_engine("none")  # Laying out once serves every format.
     return images
 
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _MOST_VARIABLES = 4
 """Of each kind. The table of curves has them all."""
 _MOST_MARKED_ROUNDS = 30
+_MOST_DRAWN_ROUNDS = 2000
 
 
 def audit_figures(audit: Audit, unending: Mapping[tuple[str, str], Continuing]) -> list[Figure]:
@@ -142,9 +143,8 @@ def _draw_regret(figure: matplotlib.figure.Figure, audit: Audit) -> None:
     for row in audit.traced_rows:
         assert row.trace
         style = _style(row, rules.index(row.rule))
-        axes[row.strategy].plot(
-            row.trace.rounds, row.trace.cumulative_regret, label=plain(row.rule), **style
-        )
+        rounds, _, regret = row.trace.thinned(_MOST_DRAWN_ROUNDS)
+        axes[row.strategy].plot(rounds, regret, label=plain(row.rule), **style)
     _legend(figure)
 
 
@@ -159,7 +159,7 @@ def _draw_variable(
     for row in audit.traced_rows:
         assert row.trace
         ax, style = axes[row.rule], _style(row, strategies.index(row.strategy))
-        rounds, curves, _ = row.trace
+        rounds, curves, _ = row.trace.thinned(_MOST_DRAWN_ROUNDS)
         mean, sd = curves.mean[:, index], curves.variance[:, index] ** 0.5
         ax.plot(rounds, mean, label=plain(row.strategy), **style)
         ax.fill_between(rounds, mean - sd, mean + sd, color=style["color"], alpha=0.08, linewidth=0)

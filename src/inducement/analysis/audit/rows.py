@@ -36,6 +36,13 @@ class Trace(NamedTuple):
     curves: Curves
     cumulative_regret: Array
 
+    def thinned(self, most: int) -> "Trace":
+        """At most this many rounds, evenly spaced from the first to the last."""
+        count = len(self.rounds)
+        kept = np.linspace(0, count - 1, min(count, most)).round().astype(int)
+        curves = Curves(*(array[kept] for array in self.curves))
+        return Trace(self.rounds[kept], curves, self.cumulative_regret[kept])
+
 
 @dataclass(frozen=True, eq=False)
 class Row:
@@ -100,8 +107,7 @@ def details(game: Game, curves: Curves | None) -> dict[str, Any]:
     horizon, discount = game.horizon, float(game.principal_discount)
     regret = scored.regret if discount == 1 else scored.regret * discount ** np.arange(horizon)
     most = max(_MOST_CURVE_CELLS // (2 * scored.mean.shape[1]), 2000)
-    kept = np.linspace(0, horizon - 1, min(horizon, most)).round().astype(int)
-    trace = Trace(kept + 1, Curves(*(array[kept] for array in scored)), regret.cumsum()[kept])
+    trace = Trace(np.arange(1, horizon + 1), scored, regret.cumsum()).thinned(most)
     names = game.plausible.names if game.plausible else ()
     breaches = tuple(
         Breach(name, int((p >= LIKELY).argmax()) + 1, int(p.argmax()) + 1, float(p.max()))

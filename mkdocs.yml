@@ -1,0 +1,48 @@
+site_name: Inducement
+site_description: Audit, design and run incentive schemes that learn from the people they pay.
+theme:
+  name: readthedocs
+  highlightjs: false
+markdown_extensions:
+  - pymdownx.superfences
+  - pymdownx.highlight:
+      noclasses: true
+validation:
+  omitted_files: warn
+  anchors: warn
+nav:
+  - Home: index.md
+  - Tutorial: tutorial.md
+  - How to:
+      - how-to/set-a-sales-quota.md
+      - how-to/rebase-a-benchmark.md
+      - how-to/set-a-pollution-tax.md
+      - how-to/choose-a-rule.md
+      - how-to/design-a-rule.md
+      - how-to/from-log-to-contracts.md
+      - how-to/detect-gaming.md
+      - how-to/check-the-paper.md
+      - how-to/run-a-sweep.md
+      - how-to/write-your-own-rule.md
+      - how-to/train-an-rl-agent.md
+  - Theory:
+      - theory/model.md
+      - theory/paper.md
+      - theory/meta-game.md
+      - theory/likelihood.md
+  - Reference:
+      - reference/scenario.md
+      - reference/rules.md
+      - reference/commands.md
+      - reference/audit.md
+      - reference/solve.md
+      - reference/design.md
+      - reference/fit.md
+      - reference/next.md
+      - reference/sweep.md
+      - reference/paper.md
+      - reference/logs.md
+      - reference/saved-rules.md
+      - reference/python.md
+      - reference/limits.md
+      - reference/speed.md
