@@ -6,9 +6,11 @@ from inducement.analysis.paper.claims import QUALIFIED, Claim, Comparison
 from inducement.analysis.paper.equations import least_whole_regret, undefined
 from inducement.analysis.paper.evidence import ROUNDING, Evidence
 from inducement.analysis.paper.growth import FIT_ERROR
+from inducement.analysis.paper.setting import game_for
 from inducement.analysis.paper.solver import Rounds
 from inducement.analysis.solve.formulas import equations
 from inducement.model.one_round import with_constant
+from inducement.model.slopes import slope_cost
 from inducement.model.stage import AGENT, PRINCIPAL
 from inducement.report.numbers import format_number
 
@@ -25,6 +27,7 @@ def lower_bound(evidence: Evidence) -> Claim:
         Comparison("best fixed cost", bound, fixed.principal_cost, "≥", slack, corrected=tuned),
         Comparison("tuned slope's cost", bound, tuned, "≥", slack, corrected=tuned),
     ]
+    comparisons.append(_no_better_slope_nearby(evidence))
     if evidence.learns:
         learner = evidence.honest.rows[1].principal_cost
         comparisons.append(Comparison("cost of bayes", bound, learner, "≥", slack))
@@ -39,6 +42,19 @@ def lower_bound(evidence: Evidence) -> Claim:
         )
     statement = "No learning rule costs less than equation 5"
     return Claim("Remark under 5", statement, comparisons, comment, QUALIFIED)
+
+
+def _no_better_slope_nearby(evidence: Evidence) -> Comparison:
+    """A floor must be level in the slope. This shows a saving too small to see in the cost.
+
+    The ideal slope already minimises all but the noise's part, so the type is set to 0.
+    """
+    paper = evidence.paper
+    noise_only = game_for(dataclasses.replace(paper, mean=0, sd=0))
+    noise_only = dataclasses.replace(noise_only, slope_kind="tuned")
+    gradient = slope_cost(noise_only, evidence.game.family.slope)[1][0, 0]
+    slack = ROUNDING * paper.noise_sd**2
+    return Comparison("∂cost/∂slope", 0.0, gradient, "=", slack, paper.marginal_noise_cost)
 
 
 def theorem(evidence: Evidence) -> Claim:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _GUIDE: dict[str, Any] = {"color": "0.35", "linewidth": 0.8}
+_LABELLED_BETAS = (0.3, 1.8)
 
 
 def setting(paper: Paper) -> str:
@@ -46,7 +47,8 @@ def paper_figures(data: Experiments) -> list[Figure]:
     )
     growth = (
         f"Exact regret against the horizon, with exponents fitted from T = {FITTED[0]:,} on, at "
-        f"{setting(data.evidence.growth_setting).rpartition(', T')[0]}."
+        f"{setting(data.evidence.growth_setting).rpartition(', T')[0]}. The patient agent's "
+        "exponent tends to 1, and does so slowly when β is near √3 − 1."
     )
     estimate = (
         f"The published estimate of an agent with θ = {format_number(data.evidence.probe)}. Lines "
@@ -157,7 +159,7 @@ def _contours(ax: Axes, betas: Array, thetas: Array, gain: Array) -> None:
     """Labelled contours at 1, 3, 10, ... on each side of zero. Darker is a larger gain."""
     largest = abs(gain).max()
     ladder = np.outer(10.0 ** (np.floor(np.log10(largest)) + np.arange(-2, 1)), [1, 3]).ravel()
-    sizes = ladder[ladder < largest][-5:]
+    sizes = ladder[ladder < largest][-4:]
     greys = [str(level) for level in np.linspace(0.96, 0.6, len(sizes))]
     ax.contourf(betas, thetas, gain, [*sizes, 2 * largest], colors=greys)
     if gain.min() < -1e-9 * largest:
@@ -165,4 +167,14 @@ def _contours(ax: Axes, betas: Array, thetas: Array, gain: Array) -> None:
         losses.set(edgecolor="0.75", linewidth=0)
     levels = [x for x in (*-sizes[::-2], *sizes) if gain.min() < x < gain.max()]
     lines = ax.contour(betas, thetas, gain, levels, colors="0.15", linewidths=0.6, linestyles="-")
-    ax.clabel(lines, fmt=lambda x: format_number(x).replace("-", "−"), fontsize="x-small")
+    # Labels go where the contours cross two upright lines, clear of the crowd around √3 − 1.
+    places = [
+        (betas[column], thetas[row : row + 2].mean())
+        for column in np.searchsorted(betas, _LABELLED_BETAS)
+        for level in levels
+        for row in np.flatnonzero(np.diff(gain[:, column] > level))
+    ]
+    if places:
+        ax.clabel(
+            lines, fmt=lambda x: format_number(x).replace("-", "−"), fontsize=7, manual=places
+        )

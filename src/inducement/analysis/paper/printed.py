@@ -54,6 +54,11 @@ class Paper:
         return 3 * (self.beta - 1) ** 2 / self.beta**2 * self.noise_sd**2
 
     @property
+    def marginal_noise_cost(self) -> Value:
+        """Our addition: how fast her known-type cost rises with the slope, at equation 2's."""
+        return 6 * self.slope * self.noise_sd**2
+
+    @property
     def baseline(self) -> Value:
         """Equation 5."""
         return self.noise_cost + 2 * self.beta / (3 * self.beta + 2) * (self.mean**2 + self.sd**2)

@@ -52,7 +52,7 @@ class PaperCheck(Result):
 
     def to_dict(self) -> dict[str, Any]:
         paper, exponents = self.evidence.paper, None
-        if self.evidence.learns:
+        if self.evidence.learns and self.evidence.growth.etc.any():
             growth = self.evidence.growth
             series = {"etc": growth.etc, "bayes": growth.bayes, "etc_patient": growth.gamed}
             exponents = {name: growth.exponent(regret) for name, regret in series.items()}

@@ -34,7 +34,7 @@ def paper_for(game: Game) -> Paper:
         raise _not_the_papers("it has one type, one signal and one action for each player")
     v = game.layout.agent_actions.start
     sds = (float(matrix[0, 0] ** 0.5) for matrix in (game.prior.covariance, game.noise_covariance))
-    beta = float(f"{game.costs[PRINCIPAL, v, v] - 1:.15g}")
+    beta = round(float(game.costs[PRINCIPAL, v, v]) - 1, 15)
     paper = Paper(beta, float(game.prior.mean[0]), next(sds), next(sds), game.horizon)
     if departures := list(_departures(game, game_for(paper))):
         raise _not_the_papers(listed(departures))
