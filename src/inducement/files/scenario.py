@@ -16,7 +16,7 @@ from inducement.files.atomic import write_text
 from inducement.files.builtin import example_names, example_text
 from inducement.spec import limits
 from inducement.spec.checking import Checked, check
-from inducement.spec.documents import Document, overridden, parse_document
+from inducement.spec.documents import LINE_UPS, Document, overridden, parse_document
 from inducement.spec.errors import InputError, located, suggest
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ class Scenario:
         from inducement.files.toml_text import to_toml
 
         document, folder = overridden(self.document, {}), Path(path).resolve().parent
-        for player, key in (("principal", "rules"), ("agent", "strategies")):
+        for player, key in LINE_UPS:
             for name, choice in getattr(getattr(self.checked.spec, player), key).items():
                 entry = document[player][key][name]
                 for setting, value in choice.settings:

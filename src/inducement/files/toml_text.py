@@ -7,17 +7,21 @@ import tomlkit
 from tomlkit.items import InlineTable
 
 from inducement.spec import kinds
-from inducement.spec.documents import parse_document
+from inducement.spec.documents import LINE_UPS, parse_document
 from inducement.spec.settings import Settings
 
-_SECTIONS = {("principal", "rules"), ("principal", "contract"), ("agent", "strategies")}
+_SECTIONS = {("principal", "contract"), *LINE_UPS}
 """Below the top level, these get a [heading], and other tables are written on one line."""
 
 
 def to_toml(document: Mapping[str, Any], like: str = "") -> str:
     """The text of a scenario file. It keeps the comments, order and layout of the text `like`."""
     edited = tomlkit.parse(like)
-    _update(edited, parse_document(like), _plain(document), ())
+    old, new = parse_document(like), _plain(document)
+    for (player, key), line_up in LINE_UPS.items():
+        if player in old and key not in old[player] and new[player].get(key) == line_up:
+            del new[player][key]
+    _update(edited, old, new, ())
     return tomlkit.dumps(edited)
 
 

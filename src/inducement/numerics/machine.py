@@ -1,10 +1,12 @@
 """The machine's cores and memory."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from inducement.spec.errors import InputError
 
@@ -34,6 +36,27 @@ def in_threads(
         yield from pool.map(work, jobs)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS threads wait on each other in many small calls, up to 100-fold on a busy machine.
+
+    The limit is process-wide, so the last block to end restores what the first one found.
+    """
+    from threadpoolctl import threadpool_limits
+
+    with _blas_lock:
+        _blas_limits.append(threadpool_limits(1, "blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_limits.pop().restore_original_limits()
 
 
 def require_memory(needed: float, job: str, remedy: str) -> None:

@@ -10,8 +10,8 @@ from inducement.spec.settings import KeyedError
 
 Document: TypeAlias = dict[str, Any]
 
-_LINE_UPS = {("principal", "rules"): DEFAULT_RULES, ("agent", "strategies"): DEFAULT_STRATEGIES}
-_NAMED_ENTRIES = {("parameters",), ("types",), ("signals",), *_LINE_UPS}
+LINE_UPS = {("principal", "rules"): DEFAULT_RULES, ("agent", "strategies"): DEFAULT_STRATEGIES}
+_NAMED_ENTRIES = {("parameters",), ("types",), ("signals",), *LINE_UPS}
 
 
 def parse_document(text: str) -> Document:
@@ -57,7 +57,7 @@ def path_of(document: Mapping[str, Any], name: str) -> tuple[str, ...]:
 def overridden(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Document:
     """A copy with the default line-ups filled in and the overrides applied."""
     result = _copied(document)
-    for (player, key), line_up in _LINE_UPS.items():
+    for (player, key), line_up in LINE_UPS.items():
         if isinstance(result.get(player), dict):
             result[player].setdefault(key, _copied(line_up))
     for name, value in overrides.items():

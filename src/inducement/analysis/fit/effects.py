@@ -16,7 +16,7 @@ def free_effects(panel: Panel, loading: np.ndarray, anchored: Sequence[int]) -> 
     Each `anchored` type, if the signals tell it from the others, takes the first round of one.
     """
     free = panel.by_round(panel.seen) > 0
-    rest = loading[:, anchored] * free.any(axis=0)[:, None]
+    rest = loading[:, anchored] * np.reshape(free.any(axis=0), (-1, 1))
     rest = rest / np.where(rest.any(axis=1), abs(rest).sum(axis=1), 1.0)[:, None]
     for column, size in zip(range(len(anchored)), abs(rest).max(axis=0), strict=True):
         signal = abs(rest[:, column]).argmax()

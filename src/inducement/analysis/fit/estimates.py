@@ -43,7 +43,8 @@ def estimates_at(likelihood: Likelihood, best: Maximum) -> dict[str, Fitted]:
     found = {}
     for i, (unknown, searched) in enumerate(zip(unknowns, best.point.values, strict=True)):
         value, stderr = unknown.value(searched), math.sqrt(covariance[i, i])
-        status = "at bound" if searched in (unknown.lower, unknown.upper) else "ok"
+        at_bound = searched in (unknown.lower, unknown.upper) or i in best.blocked
+        status = "at bound" if at_bound else "ok"
         if i in reasons:
             found[unknown.name] = unidentified(reasons[i])
         elif unknown.is_sd and value == 0:

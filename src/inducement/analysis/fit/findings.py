@@ -24,7 +24,7 @@ def fit_report(fit: Fit) -> Report:
         return None if number is None else format_number(number, digits)
 
     found = fit.estimates.values()
-    estimates = {
+    estimates: dict[str, list[object]] = {
         "Name": list(fit.estimates),
         "Estimate": [text(each.value, 5) or each.status for each in found],
         "Std. error": [text(each.stderr, 3) for each in found],
@@ -64,6 +64,11 @@ def _verdict(fit: Fit, gaming: Gaming) -> str:
     test = f"likelihood ratio {ratio}, {_chance(gaming.p_value)}"
     if gaming.detected:
         caution = " The warnings above weaken this: misfit can imitate gaming." * bool(fit.misfits)
+        if (with_drift := gaming.p_value_with_drift or 0.0) >= LEVEL:
+            caution += (
+                " This relies on types moving only as the scenario says: with their drift and "
+                f"persistence free, the log is too small to show gaming ({_chance(with_drift)})."
+            )
         return (
             f"The agents appear to game '{fit.rule}': myopic play is rejected ({test}). Their "
             f"discount is {format_number(gaming.discount)}, with a 95% interval of {low} to "
@@ -71,7 +76,7 @@ def _verdict(fit: Fit, gaming: Gaming) -> str:
         )
     if gaming.p_value < LEVEL and gaming.p_value_with_drift is not None:
         return (
-            f"There is no firm evidence of gaming. Myopic play is rejected in this scenario "
+            f"Drifting types explain the log better than gaming. Myopic play is rejected here "
             f"({test}), but not once the types may drift ({_chance(gaming.p_value_with_drift)}). "
             "Fit again with --estimate drift_sd --estimate persistence."
         )

@@ -28,13 +28,15 @@ class Gaming:
     p_value: float
     p_value_with_drift: float | None
     """The same test with every type's drift and persistence free. Only a rejection is retested."""
+    drift_explains: bool
+    """Whether the log needs that drift even with gaming, and with it needs no gaming."""
     myopic_log_likelihood: float
     profile: dict[float, float]
     """The highest log-likelihood at each discount that was tried."""
 
     @property
     def detected(self) -> bool:
-        return max(self.p_value, self.p_value_with_drift or 0.0) < LEVEL
+        return self.p_value < LEVEL and not self.drift_explains
 
 
 def boundary_p_value(ratio: float) -> float:
@@ -120,15 +122,19 @@ def gaming_test(likelihood: Likelihood, myopic: Maximum) -> tuple[Gaming, Maximu
         (profile.end(best, -1), profile.end(best, 1)),
         ratio,
         p_value,
-        _p_value_with_drift(likelihood, myopic, best) if p_value < LEVEL else None,
+        *(_retest_with_drift(likelihood, myopic, best) if p_value < LEVEL else (None, False)),
         myopic.log_likelihood,
         {each: x for each, x in sorted(profile.heights.items()) if math.isfinite(x)},
     )
     return gaming, best
 
 
-def _p_value_with_drift(likelihood: Likelihood, myopic: Maximum, best: Maximum) -> float | None:
+def _retest_with_drift(
+    likelihood: Likelihood, myopic: Maximum, best: Maximum
+) -> tuple[float | None, bool]:
     """Honest agents whose types wander can look like gamers to a model that holds types still."""
+    from scipy.special import chdtrc
+
     *others, discount = likelihood.unknowns
     fitted = likelihood.settings(myopic.point)
     del fitted[discount.name]
@@ -138,7 +144,7 @@ def _p_value_with_drift(likelihood: Likelihood, myopic: Maximum, best: Maximum) 
         if name.endswith((".drift_sd", ".persistence")) and name not in fitted
     ]
     if not added:
-        return None
+        return None, False
     wider = replace(likelihood, unknowns=[*others, *added, discount])
 
     def widened(point: Point) -> Point:
@@ -149,4 +155,6 @@ def _p_value_with_drift(likelihood: Likelihood, myopic: Maximum, best: Maximum) 
     assert honest is not None
     rivals = (maximise(wider, start, (), _FINE) for start in (widened(best.point), honest.point))
     highest = max(each.log_likelihood for each in rivals if each is not None)
-    return boundary_p_value(2 * (highest - honest.log_likelihood))
+    p_value = boundary_p_value(2 * (highest - honest.log_likelihood))
+    needs_drift = chdtrc(len(added), max(2 * (highest - best.log_likelihood), 0.0)) < LEVEL
+    return p_value, p_value >= LEVEL and bool(needs_drift)

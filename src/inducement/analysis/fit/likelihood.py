@@ -69,17 +69,26 @@ class Likelihood:
         model.response[:, :, 0] += point.effects[panel.periods[1]]
         return model
 
+    def allows(self, point: Point) -> bool:
+        """Whether the game has a solution."""
+        return self._model_if_any(point) is not None
+
+    def _model_if_any(self, point: Point) -> Model | None:
+        try:
+            with np.errstate(all="ignore"):
+                return self.model(point)
+        except InducementError:
+            return None
+
     def at(self, point: Point) -> Evaluation | None:
         """None where the game has no solution, or could not have produced the log."""
         lower, upper = self.bounds
         if not ((lower <= point.values) & (point.values <= upper)).all():
             return None
-        panel = self.whitener.panel
+        panel, model = self.whitener.panel, self._model_if_any(point)
+        if model is None:
+            return None
         with np.errstate(all="ignore"):
-            try:
-                model = self.model(point)
-            except InducementError:
-                return None
             errors, log_sds = whitened = self.whitener.whiten(model)
             spread = (panel.weights[:, None] * log_sds).sum()
             value = -spread - ((errors**2).sum() + panel.observations * math.log(2 * math.pi)) / 2

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from inducement.analysis.fit.likelihood import Evaluation, Likelihood
 from inducement.analysis.fit.panel import Panel
 from inducement.analysis.fit.whitening import Whitened
 from inducement.analysis.next.records import Records
@@ -58,14 +59,42 @@ def chi_square_distance(statistic: float, degrees: int) -> float:
     return (math.cbrt(statistic / max(degrees, 1)) - 1 + variance) / math.sqrt(variance)
 
 
-def misfits(residuals: Residuals, names: Names, estimated: Collection[str]) -> list[Misfit]:
-    return [
-        Misfit(check, signal, message)
-        for index, signal in enumerate(names.signals)
-        if residuals.panel.seen[:, index].sum() > 2
-        for checks in (_across_rounds, _across_rows)
-        for check, message in checks(residuals, index, names, estimated)
-    ]
+def misfits(
+    residuals: Residuals, likelihood: Likelihood, here: Evaluation, estimated: Collection[str]
+) -> list[Misfit]:
+    names, found = likelihood.scenario.game.names, []
+    for index, signal in enumerate(names.signals):
+        if residuals.panel.seen[:, index].sum() <= 2:
+            continue
+        across_rounds = dict(_across_rounds(residuals, index, names, estimated))
+        if rise := _missing_trend(likelihood, here, index):
+            trend = _advice("trend", names, estimated)
+            across_rounds.pop("round shifts", None)
+            across_rounds["trend"] = (
+                f"There is a common time trend that the scenario lacks: {signal} "
+                f"{'rises' if rise > 0 else 'falls'} by about {format_number(abs(rise), 3)} a "
+                f"round against it. Add {f'{trend}, or ' if trend else ''}--round-effects."
+            )
+        checks = across_rounds | dict(_across_rows(residuals, index, names, estimated))
+        found += [Misfit(check, signal, message) for check, message in checks.items()]
+    return found
+
+
+def _missing_trend(likelihood: Likelihood, here: Evaluation, index: int) -> float:
+    """The least-squares trend left in one signal, if it is clear and matters; else zero."""
+    panel = likelihood.whitener.panel
+    rounds, unit = panel.periods[0], np.eye(panel.signal_count)[index]
+    level, rise = (
+        likelihood.whitener.shift(here.model, np.outer(shape, unit))
+        for shape in (np.ones(len(rounds)), rounds - rounds.mean())
+    )
+    whole = np.vdot(rise, rise)
+    rise -= level * np.vdot(level, rise) / np.vdot(level, level)
+    if (size := np.vdot(rise, rise)) <= 1e-12 * whole:
+        return 0.0
+    slope = -float(np.vdot(rise, here.whitened.errors) / size)
+    least = max(_CLEAR, _SMALL * math.sqrt(panel.observations / panel.signal_count))
+    return slope if abs(slope) * math.sqrt(size) > least else 0.0
 
 
 def _advice(setting: str, names: Names, estimated: Collection[str]) -> str | None:
@@ -80,17 +109,8 @@ def _across_rounds(
     signal, present = names.signals[index], residuals.by_round[0][:, index] > 0
     counts, means, squares = (each[present, index] for each in residuals.by_round)
     rounds, total = residuals.panel.periods[0][present], counts.sum()
-    time = rounds - counts @ rounds / total
-    rise = counts @ (time * means) / (math.sqrt(counts @ time**2) or 1.0)
     shifts, trend = counts @ means**2, _advice("trend", names, estimated)
-    if trend and abs(rise) > max(_CLEAR, _SMALL * math.sqrt(total)):
-        yield (
-            "trend",
-            f"There is a common time trend that the scenario lacks: {signal} "
-            f"{'rises' if rise > 0 else 'falls'} from round to round for all agents. Add {trend}, "
-            "or --round-effects.",
-        )
-    elif chi_square_distance(shifts, len(counts)) > _CLEAR and (
+    if chi_square_distance(shifts, len(counts)) > _CLEAR and (
         shifts - len(counts) > _SMALL**2 * total
     ):
         worst = residuals.records.label(rounds[(counts * means**2).argmax()])
@@ -149,7 +169,7 @@ def _across_rows(
     for end, word in ((values.max(), "highest"), (values.min(), "lowest")):
         if (heaped := int((values == end).sum())) >= max(0.05 * len(values), 10):
             yield (
-                "heaping",
+                f"heaping at {word}",
                 f"{percent(heaped / len(values))} of {signal} sits at its {word} value, "
                 f"{format_number(end)}. The model has no such limit, so it will understate the "
                 "spread and the agents' response.",

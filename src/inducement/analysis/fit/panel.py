@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from inducement.analysis.next.records import edges_of
+from inducement.numerics.arrays import Array
 
 _BLOCK = 2048
 """Agents in one QR step, so that it stays in the processor's cache."""
@@ -138,11 +139,11 @@ def _stand_ins(panel: Panel, starts: np.ndarray, length: int) -> list[np.ndarray
     blank = np.isnan(panel.values[first]).ravel()
     is_one = np.tile(np.arange(width) == panel.signal_count, length)
     varying = ~blank & ~is_one
-    factor = np.zeros((0, 1 + varying.sum()))
+    factor: Array = np.zeros((0, 1 + varying.sum()))
     for low in range(0, len(starts), _BLOCK):
         block = panel.values[starts[low : low + _BLOCK, None] + np.arange(length)]
         block = np.c_[np.ones(len(block)), block.reshape(len(block), -1)[:, varying]]
-        factor = np.linalg.qr(np.concatenate([factor, block]), mode="r")
+        factor = np.linalg.qr(np.concatenate([factor, block]), "r")
     count = len(factor)
     values = np.full((count, length * width), np.nan)
     values[:, is_one], values[:, varying] = factor[:, :1], factor[:, 1:]

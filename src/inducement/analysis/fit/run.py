@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,13 +24,14 @@ from inducement.analysis.next.replay import chosen_rule
 from inducement.files.scenario import Scenario
 from inducement.model.linear import LinearRule
 from inducement.model.protocol import Rule
-from inducement.numerics.machine import require_memory
+from inducement.numerics.machine import one_blas_thread, require_memory
 from inducement.spec.errors import InducementError, InputError, NoSolutionError, located
 
 _NOISELESS = 1e-9
 """Predictions this much closer than the signals' size leave only rounding error."""
 
 
+@one_blas_thread()
 def fit(
     scenario: Source,
     log: LogSource,
@@ -71,8 +71,19 @@ def fit(
         first_signals = myopic_signals(game, offered.slopes[0])
     matters = _offsets_that_matter(stated, unknowns, offered.slopes)
     panel, rows, lost = usable_panel(records, offered, matters)
-    notes, principal = [*case.notes, *records.notes, *offered.notes, *lost], offered.principal
+    notes, principal = (
+        [*case.notes, *records.log.warnings, *offered.notes, *lost],
+        offered.principal,
+    )
     del offered
+    # Types that stand still are the same whenever an agent joins.
+    moving = (".trend", ".drift_sd", ".persistence")
+    if (
+        name is not None
+        or np.any([game.trend, game.drift_covariance.diagonal(), game.persistence - 1])
+        or any(each.name.endswith(moving) for each in unknowns)
+    ):
+        notes += records.clock_notes
 
     small = reduced(panel)
     needed = 16.0 * small.signals.size * (len(unknowns) + 8)
@@ -95,8 +106,10 @@ def fit(
     elif reason is not None:
         estimates[DISCOUNT] = unidentified(reason)
 
-    whole = likelihood if small is panel else replace(likelihood, whitener=Whitener(panel))
-    residuals = Residuals(records, panel, rows, whole.whitener.whiten(whole.model(best.point)))
+    here = likelihood.at(best.point)
+    assert here is not None
+    whitened = here.whitened if small is panel else Whitener(panel).whiten(here.model)
+    residuals = Residuals(records, panel, rows, whitened)
     return Fit(
         stated,
         name,
@@ -107,7 +120,7 @@ def fit(
         likelihood.settings(best.point),
         best.point.effects if free.any() else None,
         residuals,
-        misfits(residuals, game.names, estimates),
+        misfits(residuals, likelihood, here, estimates),
         notes,
     )
 
@@ -122,7 +135,7 @@ def _nudged(scenario: Scenario, unknowns: Sequence[Unknown]) -> list[Scenario]:
     """The scenario with each estimated parameter moved a little, where that is allowed."""
     nudged = []
     for each in unknowns:
-        if each.name.removeprefix("parameters.") in scenario.parameters and each.name != DISCOUNT:
+        if not each.is_setting and each.name != DISCOUNT:
             for sign in (1, -1):
                 with suppress(InducementError):
                     nudged.append(
@@ -174,7 +187,7 @@ def _myopic_maximum(likelihood: Likelihood, panel: Panel) -> Maximum:
         )
     best = maximise(likelihood, likelihood.start, held)
     here = None if best is None else likelihood.at(best.point)
-    if best is not None and here is not None:
+    if best is not None and here is not None and abs(here.whitened.errors).max() > _NOISELESS:
         sds = np.where(likelihood.whitener.panel.seen, np.exp(here.whitened.log_sds), np.inf)
         sizes = np.fmax.reduce(abs(panel.signals), initial=0.0)
         if (sds.min(axis=0) > _NOISELESS * np.where(sizes > 0, sizes, 1.0)).all():

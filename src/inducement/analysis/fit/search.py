@@ -21,6 +21,8 @@ class Maximum(NamedTuple):
     log_likelihood: float
     score: Score
     converged: bool
+    blocked: frozenset[int]
+    """The unknowns that press against values for which the game has no solution."""
 
 
 def maximise(
@@ -36,8 +38,14 @@ def maximise(
     varied = [i for i in range(len(likelihood.unknowns)) if i not in held]
     tolerance += 1e-14 * likelihood.whitener.panel.observations
     for _ in range(_MOST_STEPS):
+        here = _rescaled(likelihood, here, varied)
         score = score_at(likelihood, here, varied)
-        step = _bounded_step(score, *(likelihood.bounds - here.point.values))
+        walls = likelihood.bounds - here.point.values
+        step, blocked = _bounded_step(score, *walls), frozenset[int]()
+        for _ in varied:
+            if not (found := _move_walls(likelihood, here.point, step, walls)):
+                break
+            step, blocked = _bounded_step(score, *walls), blocked | found
         gain = score.gradient @ step - step @ score.information @ step / 2 + score.effect_gain
         if gain < tolerance:
             break
@@ -48,7 +56,40 @@ def maximise(
         here, progress = better, better.log_likelihood - here.log_likelihood
         if progress < tolerance / 100:
             break
-    return Maximum(here.point, here.log_likelihood, score, gain < max(_NEAR_ENOUGH, tolerance))
+    converged = bool(gain < max(_NEAR_ENOUGH, tolerance))
+    return Maximum(here.point, here.log_likelihood, score, converged, blocked)
+
+
+def _rescaled(likelihood: Likelihood, here: Evaluation, varied: list[int]) -> Evaluation:
+    """Bring all variances to the log's scale at once, however far from it they start."""
+    errors = here.whitened.errors
+    ratio = np.vdot(errors, errors) / likelihood.whitener.panel.observations
+    if 0.25 < ratio < 4:
+        return here
+    values = here.point.values.copy()
+    values[[i for i in varied if likelihood.unknowns[i].is_sd]] *= ratio
+    there = likelihood.at(here.point._replace(values=values))
+    return there if there is not None and there.log_likelihood > here.log_likelihood else here
+
+
+def _move_walls(
+    likelihood: Likelihood, point: Point, step: np.ndarray, walls: np.ndarray
+) -> set[int]:
+    """Stop each parameter short of where the game breaks down, so that it holds no other back."""
+    blocked = set()
+    for i in np.flatnonzero(step).tolist():
+        value, short = point.values[i], step[i]
+        if likelihood.unknowns[i].is_setting:
+            continue
+        for _ in range(_MOST_HALVINGS):
+            if likelihood.allows(point.with_value(i, value + short)):
+                break
+            # Zero is the usual edge, and halving would take long to reach it from far beyond.
+            short = -0.9 * value if value * (value + short) <= 0 < abs(value) else short / 2
+        if short != step[i]:
+            walls[int(short > 0), i] = short
+            blocked.add(i)
+    return blocked
 
 
 def _bounded_step(score: Score, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:

@@ -28,6 +28,11 @@ class Unknown(NamedTuple):
     upper: float = math.inf
     is_sd: bool = False
 
+    @property
+    def is_setting(self) -> bool:
+        """Whether it belongs to a type or signal. If so, every value within its bounds is valid."""
+        return self.name.partition(".")[0] in _SETTINGS
+
     def value(self, searched: float) -> float:
         return math.sqrt(searched) if self.is_sd else float(searched)
 

@@ -54,6 +54,18 @@ def _is_tiny(model: Model, *_: object) -> bool:
     return signals + 2 * types <= TINY and signals <= TINY // 2 and width <= 4 * TINY
 
 
+def _scalar_step(
+    variance: Array, loading: Array, noise_sd: Array, persistence: Array, drift_sd: Array
+) -> tuple[Array, Array, Array]:
+    """The next variance, the gain and the error's 1/sd, for one type and one signal.
+
+    No difference is taken, so no root is needed, and each row waits on one division only.
+    """
+    precision = 1 / (loading**2 * variance + noise_sd**2)
+    following = (persistence * noise_sd) ** 2 * variance * precision + drift_sd**2
+    return following, persistence * loading * variance * precision, jnp.sqrt(precision)
+
+
 @compiled(tiny=_is_tiny)
 def _forward(model: Model, belief: Tree, rows: _Rows, clock: Clock, signal_weight: Array) -> Tree:
     signals = len(model.noise_root)
@@ -61,16 +73,21 @@ def _forward(model: Model, belief: Tree, rows: _Rows, clock: Clock, signal_weigh
     def step(belief: Tree, _: Array, row: _Rows) -> Tree:
         is_first, seen = row.entry >= 0, ~jnp.isnan(row.values[:signals])
         mean = jnp.where(is_first, 0.0, belief[0])
-        root = jnp.where(is_first, entry_at(model.first_root, row.entry * is_first), belief[1])
+        first = entry_at(model.first_root, row.entry * is_first)
         response, loading = entry_at((model.response, model.loading), row.situation)
+        spread = jnp.where(is_first, first**2 if loading.size == 1 else first, belief[1])
         persistence, drift_root = entry_at((model.persistence, model.drift_root), row.wait)
         expected = matmul(response, row.values[signals:]) + matmul(loading, mean)
         error = jnp.where(seen, signal_weight * row.values[:signals] - expected, 0.0)
-        root, gain, error_root = kalman_step(
-            root, *seen_only(loading, model.noise_root, seen), persistence, drift_root
-        )
-        whiten = divide_by_lower(np.eye(signals), error_root)
-        following = (persistence * mean + matmul(gain, error), root)
+        if loading.size == 1:
+            spread, gain, whiten = _scalar_step(
+                spread, loading, model.noise_root, persistence, drift_root
+            )
+        else:
+            measured = seen_only(loading, model.noise_root, seen)
+            spread, gain, error_root = kalman_step(spread, *measured, persistence, drift_root)
+            whiten = divide_by_lower(np.eye(signals), error_root)
+        following = (persistence * mean + matmul(gain, error), spread)
         return following, (matmul(whiten, error), whiten, gain)
 
     return over_rounds(step, belief, rows, clock)

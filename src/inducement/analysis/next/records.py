@@ -60,8 +60,8 @@ class Records:
         return str(t + 1) if self.clock == "own" else self.log.round_label(t - self.starts[0])
 
     @cached_property
-    def notes(self) -> list[str]:
-        notes = list(self.log.warnings)
+    def clock_notes(self) -> list[str]:
+        notes = []
         if self.starts.max() > 0:
             notes.append(
                 f"The log starts in round {self.starts.max() + 1:,} of the game, and the rounds "

@@ -55,7 +55,7 @@ def next_contracts(
     if not finite.all():
         raise no_contract(records.log.where(records.edges[finite.argmin() + 1] - 1))
 
-    notes = [*case.notes, *records.notes]
+    notes = [*case.notes, *records.log.warnings, *records.clock_notes]
     if last >= game.clock.rounds:
         notes.append(
             f"The scenario ends after {counted(game.clock.rounds, 'round')}, and this is round "
