@@ -34,7 +34,7 @@ TWO = TWO.set({"types.a.trend": 0.3}, horizon=8)
 def test_it_announces_what_the_simulated_principal_did(scenario, rule):
     audit = simulated(scenario, rule, runs=10)
     names, slope = scenario.game.names, scenario.game.family.slope
-    log = audit.log().assign(principal_cost=audit.paths["principal_cost"])
+    log = audit.log()
     for t in (2, 7):
         then = audit.paths[log["round"] == t]
         offsets = then[list(names.principal_actions)] - then[list(names.signals)].values @ slope.T

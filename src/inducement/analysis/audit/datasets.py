@@ -89,9 +89,11 @@ def paths(game: Game, rows: Sequence[Row]) -> Columns:
     return _stacked(rows, tables)
 
 
-def log(game: Game, row: Row) -> Columns:
+def log(game: Game, row: Row, with_cost: bool) -> Columns:
     """Only what the principal saw, from the first round of history on."""
     run, round_, values = _runs_and_rounds(row.paths)
     names = game.names
     seen = {n: values[:, names.variables.index(n)] for n in names.signals + names.principal_actions}
+    if with_cost:
+        seen["principal_cost"] = values[:, len(variable_names(game))]
     return {"agent": run, "round": round_, **seen}

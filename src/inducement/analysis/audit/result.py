@@ -84,7 +84,7 @@ class Audit(Result):
         rows = self._rows_with_paths()
         if len(rows) > 1:
             raise InputError("a log records one pairing. Audit one rule against one strategy.")
-        return datasets.log(self.case.game, rows[0])
+        return datasets.log(self.case.game, rows[0], self.rules[rows[0].rule].needs_cost)
 
     def _rows_with_paths(self) -> list[Row]:
         rows = [row for row in self.rows if row.paths is not None]

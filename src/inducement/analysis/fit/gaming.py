@@ -12,6 +12,7 @@ from inducement.analysis.fit.search import Maximum, maximise
 from inducement.analysis.fit.unknowns import settings_of
 
 LEVEL = 0.05
+_CLEARLY = 0.01
 _GRID = (0.3, 0.6, 0.8, 0.9, 0.97, 1.0)
 _ROUGH, _FINE = 1e-2, 1e-5
 """Tolerances in the log-likelihood, for the grid and for the ends of the interval."""
@@ -156,5 +157,5 @@ def _retest_with_drift(
     rivals = (maximise(wider, start, (), _FINE) for start in (widened(best.point), honest.point))
     highest = max(each.log_likelihood for each in rivals if each is not None)
     p_value = boundary_p_value(2 * (highest - honest.log_likelihood))
-    needs_drift = chdtrc(len(added), max(2 * (highest - best.log_likelihood), 0.0)) < LEVEL
+    needs_drift = chdtrc(len(added), max(2 * (highest - best.log_likelihood), 0.0)) < _CLEARLY
     return p_value, p_value >= LEVEL and bool(needs_drift)

@@ -62,7 +62,7 @@ def fit(
         unknowns = unknowns_of(stated, _as_list(estimate), _as_list(fix))
     tests_gaming = any(each.name == DISCOUNT for each in unknowns)
     name, chosen = chosen_rule(stated, rule) if rule is not None or tests_gaming else (None, None)
-    records = read_records(game, log, **log_options)
+    records = read_records(game, log, with_cost=bool(chosen and chosen.needs_cost), **log_options)
     with located(case.name):
         if name is None or chosen is None:
             offered = stated_contracts(game, records)
