@@ -28,6 +28,7 @@ from inducement.files.tables import arrow_table
 from inducement.model.benchmarks import known_type_costs
 from inducement.model.game import Game
 from inducement.model.linear import LinearAgent, LinearRule, myopic_agent
+from inducement.model.slopes import reaching_slope
 from inducement.model.stage import PRINCIPAL
 from inducement.numerics.arrays import Array, Tree, is_traced
 from inducement.numerics.programs import compiled, float64
@@ -40,6 +41,8 @@ FEWEST_POINTS = 16
 _OPERATIONS_BY_EFFORT = {10_000: 10_000, 2500: 3000, 500: 800}
 """How much arithmetic a round may hold, for a shape of this much effort. Compiling one operation
 in each loop takes about as long as one short audit."""
+_LANES = (256, 1024)
+"""Points at once, for long horizons and for short ones, if `_CHUNK_BYTES` can hold them."""
 _CHUNK_BYTES = 2**27
 
 
@@ -84,7 +87,7 @@ def shape_for(job: Job, fixed: Mapping[str, Any], batched: list[str], points: in
     operations = next((n for least, n in _OPERATIONS_BY_EFFORT.items() if effort >= least), 0)
     each = max(pass_bytes(case.game, rule, curves) for rule in case.rules.values())
     each *= len(case.strategies) * rounds / case.game.clock.capacity
-    lanes = int(min(_CHUNK_BYTES / each, max(128, min(2**17 / rounds, 1024)), 2 * points))
+    lanes = int(min(_CHUNK_BYTES / each, np.clip(2**18 / rounds, *_LANES), 2 * points - 1))
     if not operations or lanes < FEWEST_POINTS:
         return None
     shape = Shape(json.dumps(fixed), tuple(batched), 2 ** (lanes.bit_length() - 1), operations)
@@ -139,9 +142,12 @@ def _program(job: Job, shape: Shape) -> _Program:
 
 
 def _audit(job: Job, shape: Shape, values: list[Array]) -> _Audited:
-    case = job.case_at(json.loads(shape.fixed) | dict(zip(shape.batched, values, strict=True)))
+    fixed = json.loads(shape.fixed)
+    case = job.case_at(fixed | dict(zip(shape.batched, values, strict=True)))
     clock = ScalarClock(*dataclasses.astuple(case.game.clock), shape.operations)
     game = dataclasses.replace(case.game, clock=clock)
+    if game.stated_slope is None and is_traced(game.costs, game.signal, game.noise_covariance):
+        game = _with_closed_form_slope(game, job.case_at(fixed).game)
     known = known_type_costs(game)
     rules = [_linear(rule.resolved(game).build(game), LinearRule) for rule in case.rules.values()]
     myopic_costs, pairings = _map_alike(functools.partial(_against, case, game, known), rules)
@@ -149,9 +155,21 @@ def _audit(job: Job, shape: Shape, values: list[Array]) -> _Audited:
     return _Audited(game, _varied_settings(case), known[PRINCIPAL], myopic_costs, pairings)
 
 
+def _with_closed_form_slope(game: Game, typical: Game) -> Game:
+    """A point whose slope must be searched for gets NaN, and so is audited singly.
+
+    A search inside the program would be no faster, and would keep it out of the disk cache.
+    """
+    if not reaching_slope(typical)[1]:
+        raise NotImplementedError("most points would need a search")
+    reaching, settled = reaching_slope(game)
+    slope = jnp.where(settled, reaching.value, jnp.nan)
+    return dataclasses.replace(game, slope_kind="given", stated_slope=slope)
+
+
 def _linear(player: Any, kind: type) -> Any:
     if not isinstance(player, kind):
-        raise TypeError("only exact rows are batched")
+        raise NotImplementedError("only exact rows are batched")
     return player
 
 

@@ -68,8 +68,7 @@ def draw_one(ax: Axes, sweep: Sweep, measure: str, rule: str | None, strategy: s
             part.values[..., sweep.rules.index(rule), column],
             f"{rule} against {strategy}",
         )
-        mesh = _map(ax, part, values, **_colours(values))
-        ax.figure.colorbar(mesh, ax=ax, label=plain(_label(measure)))
+        _colour_bar([ax], _map(ax, part, values, **_colours(values)), values, measure)
         ax.set_ylabel(plain(part.axes[1].name))
     else:
         _lines(ax, sweep, part, (..., column), sweep.rules if rule is None else [rule])
@@ -122,10 +121,13 @@ def _positions(ax: Axes, axis: Axis, side: str) -> np.ndarray:
 
 
 def _lines(ax: Axes, sweep: Sweep, part: Slice, index: Any, rules: Sequence[str]) -> None:
-    x = _positions(ax, part.axes[0], "x")
+    x, shown = _positions(ax, part.axes[0], "x"), part.values[index]
+    finite = shown[np.isfinite(shown)]
+    if finite.size and 0 < 20 * finite.min() < finite.max() < 1e6 * finite.min():
+        ax.set_yscale("log")
     for rule in rules:
         i = sweep.rules.index(rule)
-        y, style = part.values[index][:, i], series_style(i, markers=len(x) <= 15)
+        y, style = shown[:, i], series_style(i, markers=len(x) <= 15)
         if not part.axes[0].is_numeric:
             style["linestyle"] = "none"
         ax.plot(x, y, label=plain(rule), **style)
@@ -160,11 +162,19 @@ def _colours(values: np.ndarray) -> dict[str, Any]:
     from matplotlib import colors
 
     finite = values[np.isfinite(values)]
-    low, high = np.quantile(finite, [0.02, 0.98]) if finite.size else (0, 1)
+    least, low, high, most = np.quantile(finite if finite.size else [0], [0, 0.02, 0.98, 1])
+    reach = 2 * (high - low) or np.inf
+    low, high = max(least, low - reach), min(most, high + reach)
     if low < 0 < high and min(-low, high) > 0.02 * (high - low):
         return {"cmap": "RdBu_r", "norm": colors.TwoSlopeNorm(0, low, high)}
     scale = colors.LogNorm if 0 < 100 * low < high < 1e6 * low else colors.Normalize
     return {"cmap": "viridis", "norm": scale(low, high)}
+
+
+def _colour_bar(axes: list[Axes], mesh: Any, values: np.ndarray, measure: str) -> None:
+    below, above = (values < mesh.norm.vmin).any(), (values > mesh.norm.vmax).any()
+    extend = ("neither", "min", "max", "both")[below + 2 * above]
+    axes[0].figure.colorbar(mesh, ax=axes, label=plain(_label(measure)), extend=extend, aspect=30)
 
 
 def _edges(centres: np.ndarray) -> np.ndarray:
@@ -198,7 +208,7 @@ def _draw_maps(
     for ax, (rule, column) in zip(axes, np.ndindex(values.shape[2:]), strict=True):
         mesh = _map(ax, part, values[:, :, rule, column], **colours)
         ax.set_title(plain(f"{sweep.rules[rule]}, {sweep.strategies[columns[column]]}"))
-    figure.colorbar(mesh, ax=axes, label=plain(_label(measure)), extend="both", aspect=30)
+    _colour_bar(axes, mesh, values, measure)
     _name_sides(figure, part)
 
 

@@ -1,9 +1,9 @@
 """How far a sweep has got, and the time left, on standard error."""
 
 import sys
-import time
 from collections.abc import Iterable
 from datetime import timedelta
+from time import monotonic
 from typing import Any, Self
 
 from inducement.analysis.sweep.grid import Grid
@@ -27,7 +27,7 @@ class Progress:
             self._points -= stop - start
             for first in range(start, stop, _POINTS_AT_ONCE):
                 self._effort_left += grid.efforts(first, min(first + _POINTS_AT_ONCE, stop)).sum()
-        self._began = self._spoke_at = time.monotonic()
+        self._began = self._spoke_at = monotonic()
         self._since: tuple[float, float] | None = None
         self._has_spoken = False
 
@@ -43,7 +43,7 @@ class Progress:
             self._bar.stop()
 
     def advance(self, span: Span) -> None:
-        now = time.monotonic()
+        now = monotonic()
         self._points += span.stop - span.start
         self._effort_left -= self._grid.efforts(*span).sum()
         # The first task includes compiling, so the pace is measured from its end.

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from inducement.spec import limits
 from inducement.spec.checking import require_whole
 from inducement.spec.documents import parse_assignments
 from inducement.spec.errors import InputError
@@ -29,6 +30,8 @@ def values_from(given: Any) -> Values:
         given = [parse_assignments([f"value={item}"], "")["value"] for item in _items(given)]
         if len(given) == 1 and isinstance(given[0], list):
             given = given[0]
+    if _are_distinct_numbers(given):
+        return Values(given.astype(float), False)
     if hasattr(given, "tolist"):
         given = given.tolist()
     if isinstance(given, set | frozenset):
@@ -42,6 +45,14 @@ def values_from(given: Any) -> Values:
     if not distinct:
         raise InputError(f"there are no values. {_FORMS}")
     return Values(as_array(list(distinct.values())), False)
+
+
+def _are_distinct_numbers(given: Any) -> bool:
+    """Whether this is an array that needs no check of its values one by one."""
+    if not (isinstance(given, np.ndarray) and given.ndim == 1 and given.dtype.kind in "fi"):
+        return False
+    usable = np.unique(given[abs(given.astype(float)) <= limits.MAGNITUDE])
+    return 0 < len(usable) == len(given) <= MOST_VALUES
 
 
 def as_array(values: list[Any]) -> np.ndarray:

@@ -1,0 +1,49 @@
+import importlib.util
+import sys
+import textwrap
+
+import pytest
+
+from inducement.analysis.sweep import batch
+from inducement.analysis.sweep.job import Job
+
+
+@pytest.fixture
+def always_batch(monkeypatch):
+    """Batch even a small grid. The list gathers the points that were audited singly after all."""
+    singles, rows_at = [], Job.rows_at
+
+    def noted(job, point, threads):
+        singles.append(point)
+        return rows_at(job, point, threads)
+
+    monkeypatch.setattr(batch, "_OPERATIONS_BY_EFFORT", {1: 3000})
+    monkeypatch.setattr(batch, "_LANES", (16, 16))
+    monkeypatch.setattr(Job, "rows_at", noted)
+    return singles
+
+
+@pytest.fixture
+def fatal(tmp_path, monkeypatch):
+    """A module with a rule that kills its process at one point, once, if `fatal.FUSE` exists."""
+    path = tmp_path / "fatal.py"
+    path.write_text(
+        textwrap.dedent(f"""
+        import os, pathlib, signal
+        import inducement
+
+        FUSE = pathlib.Path({str(tmp_path / "fuse")!r})
+
+        class Fatal(inducement.Rule):
+            def build(self, game):
+                if game.prior.mean[0] == 9 and FUSE.exists():
+                    FUSE.unlink()
+                    os.kill(os.getpid(), signal.SIGKILL)
+                return inducement.rules.Bayes().build(game)
+        """)
+    )
+    spec = importlib.util.spec_from_file_location("fatal", path)
+    module = importlib.util.module_from_spec(spec)
+    monkeypatch.setitem(sys.modules, "fatal", module)
+    spec.loader.exec_module(module)
+    return module
