@@ -74,7 +74,7 @@ def case_of(
 
 
 def _line_up(
-    chosen: LineUp, known: Mapping[str, Any], role: type, catalogue: Mapping[str, kinds.Kind]
+    chosen: LineUp, known: Mapping[str, Any], role: type, catalogue: dict[str, kinds.Kind]
 ) -> dict[str, Any]:
     what = role.__name__.lower()
     if chosen is None or isinstance(chosen, Mapping):

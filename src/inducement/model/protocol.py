@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 from inducement.numerics.arrays import Array, Tree, pytree, static
+from inducement.spec import kinds
 from inducement.spec.settings import Settings
 
 if TYPE_CHECKING:
@@ -50,6 +51,9 @@ class View(NamedTuple):
 
 class Principal(ABC):
     """A rule, built for one game. Subclasses are pytrees."""
+
+    is_smooth: ClassVar[bool | None] = None
+    """Whether derivatives show how the agent can steer her. None if that is not known."""
 
     @abstractmethod
     def start(self, key: Array) -> Tree:
@@ -130,7 +134,13 @@ class Rule(Settings, ABC):
     """How the principal learns: frozen settings that can be built for any game."""
 
     needs_cost: ClassVar[bool] = False
-    """Whether it learns only from her realised cost, which a real log does not record."""
+    """Whether it learns from her realised cost, which a real log does not record."""
+
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        """`class Mine(Rule, kind="mine")` lets scenario files name it."""
+        super().__init_subclass__()
+        if kind is not None:
+            kinds.register(kinds.RULES, kind, cls)
 
     @abstractmethod
     def build(self, game: Game) -> Principal:
@@ -147,6 +157,12 @@ class Rule(Settings, ABC):
 
 class Strategy(Settings, ABC):
     """How the agent plays: frozen settings that can be built for any game and rule."""
+
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        """`class Mine(Strategy, kind="mine")` lets scenario files name it."""
+        super().__init_subclass__()
+        if kind is not None:
+            kinds.register(kinds.STRATEGIES, kind, cls)
 
     @abstractmethod
     def build(self, game: Game, principal: Principal) -> Agent:

@@ -1,15 +1,22 @@
 """How the principal learns, a family of rules to a file."""
 
 from inducement.rules.averaging import Smoothing, Window
+from inducement.rules.bandits import UCB, Exp3
+from inducement.rules.cost_feedback import CostFeedback
 from inducement.rules.explore import ExploreThenCommit
 from inducement.rules.filtered import Bayes, Doubling, Fixed, Lagged, Periodic
+from inducement.rules.highest import HighXOfY
 from inducement.rules.randomised import RandomCommit, Thompson
 
 __all__ = [
+    "UCB",
     "Bayes",
+    "CostFeedback",
     "Doubling",
+    "Exp3",
     "ExploreThenCommit",
     "Fixed",
+    "HighXOfY",
     "Lagged",
     "Periodic",
     "RandomCommit",

@@ -4,22 +4,26 @@ Settings stand apart from the code that plays them, so a file is checked before 
 """
 
 import importlib
+import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import model_validator
 
 from inducement.spec import limits
 from inducement.spec.errors import InputError, suggest
+from inducement.spec.mistakes import users_code
 from inducement.spec.settings import (
     FilePath,
     Fraction,
     KeyedError,
+    NonNegative,
     Number,
     Rounds,
     RoundsOrNone,
     Settings,
     WindowSize,
+    between,
 )
 
 
@@ -55,6 +59,41 @@ class WindowSettings(ReadingSettings):
         if self.weights is not None and not 1 <= len(self.weights) <= limits.WINDOW:
             raise KeyedError("weights", f"give between 1 and {limits.WINDOW:,} weights.")
         return self
+
+
+class HighestSettings(ReadingSettings):
+    x: WindowSize
+    y: WindowSize
+
+    @model_validator(mode="after")
+    def _within_window(self) -> Self:
+        if self.x > self.y:
+            raise KeyedError("x", f"must be at most y, which is {self.y}, but it is {self.x}.")
+        return self
+
+
+class BanditSettings(Settings):
+    arms: Annotated[int, between(2, limits.ARMS, whole=True)] | None = None
+    grid: dict[str, tuple[Number, ...]] | None = None
+    exploration: NonNegative = 1.0
+
+    @model_validator(mode="after")
+    def _one_grid(self) -> Self:
+        if self.grid is None:
+            return self
+        if self.arms is not None:
+            raise InputError("`grid` sets the number of arms. Remove `arms` or `grid`.")
+        if not 2 <= (count := math.prod(map(len, self.grid.values()))) <= limits.ARMS:
+            raise KeyedError("grid", f"give from 2 to {limits.ARMS:,} combinations, not {count:,}.")
+        return self
+
+
+class Exp3Settings(BanditSettings):
+    rate: NonNegative = 1.0
+
+
+class CostFeedbackSettings(Settings):
+    cost_noise_sd: Annotated[float, between(1 / limits.MAGNITUDE, limits.MAGNITUDE)] | None = None
 
 
 class EquilibriumSettings(Settings):
@@ -93,6 +132,10 @@ RULES = {
     "thompson": Kind(Settings, "rules.randomised:Thompson"),
     "smoothing": Kind(SmoothingSettings, "rules.averaging:Smoothing"),
     "window": Kind(WindowSettings, "rules.averaging:Window"),
+    "high-x-of-y": Kind(HighestSettings, "rules.highest:HighXOfY"),
+    "ucb": Kind(BanditSettings, "rules.bandits:UCB"),
+    "exp3": Kind(Exp3Settings, "rules.bandits:Exp3"),
+    "cost-feedback": Kind(CostFeedbackSettings, "rules.cost_feedback:CostFeedback"),
     "equilibrium": Kind(EquilibriumSettings, "rules.equilibrium:Equilibrium"),
     "saved": Kind(SavedSettings, "files.saved_rules:SavedRule"),
 }
@@ -119,7 +162,33 @@ class Choice(NamedTuple):
         return player_class.model_construct(**self.settings.given())
 
 
-def choose(entry: Any, kinds: Mapping[str, Kind]) -> Choice:
+def _spelled(kind: Any) -> str:
+    return str(kind).strip().casefold().replace("_", "-").replace(" ", "-")
+
+
+def register(kinds: dict[str, Kind], kind: str, player_class: type[Settings]) -> None:
+    """Add a user's class. Defining it again, as in a notebook, replaces it."""
+    name = _spelled(kind)
+    if name in kinds and kinds[name].player is not None:
+        raise InputError(f"the kind '{name}' is built in. Give {player_class.__name__} another.")
+    kinds[name] = Kind(player_class)
+
+
+def _load_installed(kinds: dict[str, Kind], name: str) -> None:
+    """Register the entry point of this name, if an installed package has one."""
+    from importlib.metadata import entry_points
+
+    group = "inducement.rules" if kinds is RULES else "inducement.strategies"
+    for entry in entry_points(group=group):
+        if _spelled(entry.name) == name:
+            with users_code(f"loading the entry point {entry.value}"):
+                loaded = entry.load()
+            if not (isinstance(loaded, type) and issubclass(loaded, Settings)):
+                raise InputError(f"the entry point {entry.value} must be a Rule or Strategy class.")
+            register(kinds, name, loaded)
+
+
+def choose(entry: Any, kinds: dict[str, Kind]) -> Choice:
     """Check one `{ kind = ..., ... }` entry, or accept a rule or strategy made in Python."""
     if isinstance(entry, Settings):
         return Choice(Kind(type(entry)), entry)
@@ -127,9 +196,15 @@ def choose(entry: Any, kinds: Mapping[str, Kind]) -> Choice:
         raise InputError(f'expected a table such as {{ kind = "{next(iter(kinds))}" }}.')
     if "kind" not in entry:
         raise KeyedError("kind", f"this is required. Choose from: {', '.join(kinds)}.")
-    name = str(entry["kind"]).strip().casefold().replace("_", "-").replace(" ", "-")
+    name = _spelled(entry["kind"])
     if name not in kinds:
-        raise KeyedError("kind", f"unknown kind '{entry['kind']}'. {suggest(name, kinds)}")
+        _load_installed(kinds, name)
+    if name not in kinds:
+        raise KeyedError(
+            "kind",
+            f"unknown kind '{entry['kind']}'. {suggest(name, kinds)} For a kind of your own, "
+            "name its module with --import.",
+        )
     settings = {key: value for key, value in entry.items() if key != "kind"}
     return Choice(kinds[name], kinds[name].settings(**settings))
 
