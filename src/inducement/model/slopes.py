@@ -89,10 +89,12 @@ def slope_units(game: Game) -> Array:
         (with_constant(game.prior).second, -unit[: at.types.stop], -unit[: at.types.stop]),
     ]
     powers, logs = [], []
-    for numbers, row_units, column_units in terms:
+    # The noise and the prior only break ties: either may be tiny or huge without moving the slope.
+    weights = (1, 1, 1, 1e-3, 1e-3)
+    for weight, (numbers, row_units, column_units) in zip(weights, terms, strict=True):
         rows, columns = np.nonzero(numbers)
-        powers.append(row_units[rows] + column_units[columns])
-        logs.append(np.log(abs(numbers[rows, columns])))
+        powers.append(weight * (row_units[rows] + column_units[columns]))
+        logs.append(weight * np.log(abs(numbers[rows, columns])))
     scale = np.exp(np.linalg.lstsq(np.concatenate(powers), -np.concatenate(logs))[0])
     return scale[at.principal_actions, None] / scale[at.signals]
 
