@@ -46,7 +46,7 @@ def test_the_default_check(cli):
     [
         ({"beta": 0.3}, USUAL),
         ({"beta": 0.001}, USUAL),
-        ({"beta": 1000, "types.theta.mean": 1e5, "signals.y.noise_sd": 1e-5}, USUAL),
+        ({"beta": 1000, "types.theta.mean": 1e4, "signals.y.noise_sd": 1e-5}, USUAL),
         ({"beta": 0.732}, USUAL),
         ({"beta": 1}, usual_but("Remark under 5")),
         ({"beta": "sqrt(3)-1"}, usual_but("Equation 12")),
@@ -101,6 +101,7 @@ def test_learning_is_not_judged_where_equation_7_is_undefined(setting):
     [
         ("beta=0", "beta is above 0"),
         ("beta=1e9", "rounding error"),
+        ("types.theta.mean=1e9", "rounding error"),
         ("types.theta.drift_sd=0.1", "the type never moves"),
         ("principal.slope=tuned", "ideal slope"),
         ("agent.cost=(theta - u - v)^2 + 2*v^2", "the agent's cost"),

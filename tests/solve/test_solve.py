@@ -185,6 +185,11 @@ def test_the_rent_keeps_its_digits_at_a_far_mean_and_is_zero_where_it_should_be(
     assert inducement.solve(inducement.load(beta="sqrt(3)-1")).information_rent == 0
 
 
+def test_the_search_copes_with_a_far_mean_and_little_noise():
+    scenario = inducement.load("prototype", {"types.theta.mean": 1e5, "signals.y.noise_sd": 1e-5})
+    assert inducement.solve(scenario).best_fixed.slope["u"]["y"] == approx(-1 / 3)
+
+
 def test_a_printed_contract_can_be_pasted_into_a_scenario():
     best = inducement.solve("two-tasks").best_fixed
     document = inducement.load("two-tasks").document

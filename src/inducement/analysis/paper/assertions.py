@@ -19,15 +19,16 @@ _NO_RENT = "At this β the information rent is 0, or too small to measure its gr
 
 def lower_bound(evidence: Evidence) -> Claim:
     paper, fixed = evidence.paper, evidence.solution.best_fixed
-    assert fixed
     tuned = Rounds(dataclasses.replace(evidence.game, slope_kind="tuned")).informed.principal_cost
     slack, bound = evidence.cost_slack, paper.baseline
     # With the slope free, the bound that survives is the known-type cost under the tuned slope.
     comparisons = [
-        Comparison("best fixed cost", bound, fixed.principal_cost, "≥", slack, corrected=tuned),
         Comparison("tuned slope's cost", bound, tuned, "≥", slack, corrected=tuned),
+        _no_better_slope_nearby(evidence),
     ]
-    comparisons.append(_no_better_slope_nearby(evidence))
+    if fixed:
+        cost = fixed.principal_cost
+        comparisons.insert(0, Comparison("best fixed cost", bound, cost, "≥", slack, tuned))
     if evidence.learns:
         learner = evidence.honest.rows[1].principal_cost
         comparisons.append(Comparison("cost of bayes", bound, learner, "≥", slack))
@@ -37,9 +38,13 @@ def lower_bound(evidence: Evidence) -> Claim:
             "True while the slope stays (1−β)/β, as it does throughout the paper. That slope "
             f"passes noise into u, and others can cost less than {format_number(bound, 5)}. With "
             f"the slope tuned to the noise, a known type costs {format_number(tuned, 5)}, which a "
-            f"learner can approach. The fixed contract {equations(fixed.contract)[0]}, which "
-            f"learns nothing, costs {format_number(fixed.principal_cost, 5)}."
+            "learner can approach."
         )
+        if fixed and fixed.principal_cost < bound:
+            comment += (
+                f" Even the fixed contract {equations(fixed.contract)[0]}, which learns nothing, "
+                f"costs only {format_number(fixed.principal_cost, 5)}."
+            )
     statement = "No learning rule costs less than equation 5"
     return Claim("Remark under 5", statement, comparisons, comment, QUALIFIED)
 

@@ -71,7 +71,9 @@ def response(evidence: Evidence) -> Claim:
 
 def baseline(evidence: Evidence) -> Claim:
     ours = evidence.rounds.informed.principal_cost
-    comparison = Comparison("known-type cost", evidence.paper.baseline, ours)
+    comparison = Comparison(
+        "known-type cost", evidence.paper.baseline, ours, "=", evidence.cost_slack
+    )
     return Claim("Equation 5", "Her cost when she knows the type", [comparison])
 
 
@@ -113,7 +115,9 @@ def stage_cost(evidence: Evidence) -> Claim:
     weight = rounds.excess(rounds.publishing(0.0), PRINCIPAL)[1, 1]
     comparisons = [
         Comparison("weight φ", paper.phi, weight, slack=ROUNDING),
-        Comparison("cost f(z0)", paper.stage_cost(theta, paper.mean), cost),
+        Comparison(
+            "cost f(z0)", paper.stage_cost(theta, paper.mean), cost, "=", evidence.cost_slack
+        ),
     ]
     return Claim("Equation 8", "Her cost under the contract for any estimate", comparisons)
 
@@ -125,7 +129,8 @@ def etc_cost(evidence: Evidence) -> Claim:
     paper, explore = evidence.paper, evidence.explore
     ours = paper.horizon * evidence.honest.rows[0].principal_cost
     corrected = paper.corrected_etc_cost(explore)
-    comparison = Comparison("total cost", paper.etc_cost(explore), ours, corrected=corrected)
+    slack = paper.horizon * evidence.cost_slack
+    comparison = Comparison("total cost", paper.etc_cost(explore), ours, "=", slack, corrected)
     comment = (
         "The first two terms are costs per round, and lack a factor T. With it the formula gives "
         f"{format_number(corrected, 6)}. Equation 10 has the factor, so nothing later is affected."
@@ -185,7 +190,7 @@ def mimic_gain(evidence: Evidence) -> Claim:
             f"gain at θ = {theta}",
             paper.mimic_gain(theta),
             at_type(gain, theta),
-            slack=ROUNDING,
+            slack=evidence.cost_slack,
             corrected=paper.corrected_mimic_gain(theta),
         )
         for theta in (1, 2, 0)

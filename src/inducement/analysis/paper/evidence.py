@@ -12,6 +12,7 @@ from inducement.analysis.paper.setting import game_for
 from inducement.analysis.paper.solver import Rounds, explored
 from inducement.analysis.solve.result import Solution
 from inducement.analysis.solve.run import solve
+from inducement.numerics import small
 
 ROUNDING = 1e-12
 """A share of a quantity's natural size that is put down to rounding."""
@@ -35,8 +36,10 @@ class Evidence:
 
     @property
     def cost_slack(self) -> float:
-        """Rounding error in one round's cost."""
-        return ROUNDING * self.rounds.blind.principal_cost
+        """Rounding error in one round's cost, from the size of the terms that make it up."""
+        play = self.rounds.informed
+        sizes = abs(play.choices) @ [1.0, abs(self.paper.mean) + self.paper.sd or self.size]
+        return small.ROUNDING * float((sizes @ abs(play.stage.costs) @ sizes).max())
 
     @cached_property
     def solution(self) -> Solution:

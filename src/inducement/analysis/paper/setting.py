@@ -12,7 +12,7 @@ from inducement.model.stage import AGENT, PRINCIPAL
 from inducement.spec.errors import InputError
 
 _BETAS = (1e-3, 1e3)
-_SPREAD = 1e6
+_SPREAD = 1e5
 """Past these limits, rounding error could decide a verdict."""
 
 
@@ -45,13 +45,17 @@ def paper_for(game: Game) -> Paper:
             f"beta: rounding error could decide a verdict at {beta:g}. Choose a value from "
             f"{_BETAS[0]:g} to {_BETAS[1]:g}."
         )
-    if paper.sd and (
-        abs(paper.mean) > _SPREAD * paper.sd
-        or (paper.noise_sd and not 1 / _SPREAD <= paper.noise_sd / paper.sd <= _SPREAD)
-    ):
+    # Costs are sums of terms as large as the slope makes them, and the rent must show among those.
+    most = _SPREAD * paper.sd / (1 + abs(paper.slope))
+    if paper.sd and max(abs(paper.mean), paper.noise_sd) > most:
         raise InputError(
-            "rounding error could decide a verdict here. Keep the prior's mean and the noise's sd "
-            f"within a factor of {_SPREAD:,.0f} of the prior's sd."
+            "rounding error could decide a verdict here. At this beta and prior sd, keep the "
+            f"prior's mean and the noise's sd within {most:.3g} of zero."
+        )
+    if 0 < paper.noise_sd < paper.sd / _SPREAD**2:
+        raise InputError(
+            f"rounding error could decide a verdict here. Set the noise's sd to 0, or to at least "
+            f"{paper.sd / _SPREAD**2:.3g}."
         )
     return paper
 

@@ -54,8 +54,9 @@ def best_fixed_contract(game: Game, rival: Array | None = None) -> tuple[Offer, 
         )
     if not found.exists:
         raise NoSolutionError(
-            "her cost keeps falling as the slope grows without limit, or as the agent's cost loses "
-            "its minimum. Noisy signals and a squared term in her actions would stop that."
+            "the search did not settle. Her cost keeps falling as the slope grows or as the "
+            "agent's cost loses its minimum, or is too flat to tell. Noisy signals and a squared "
+            "term in her actions would stop that."
         )
     stage = stage_for(game, found.value)
     offset = best_fixed_offset(game, stage).value[game.layout.principal_actions]
