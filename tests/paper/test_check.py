@@ -11,6 +11,7 @@ from inducement.analysis.paper.claims import Claim, Comparison
 from inducement.analysis.paper.printed import Paper
 from inducement.analysis.paper.setting import game_for
 from inducement.analysis.paper.solver import Rounds
+from inducement.report.style import render_figure
 
 USUAL = {
     "Remark under 5": "needs a qualification",
@@ -126,6 +127,12 @@ def test_a_wrong_formula_changes_the_verdict(monkeypatch):
 def test_a_number_that_is_not_finite_never_agrees():
     for relation in "=≤≥":
         assert Claim("", "", [Comparison("", 1.0, np.nan, relation)]).verdict == "does not hold"
+
+
+def test_the_gain_is_drawn_even_if_the_game_is_too_short_to_allow_any():
+    check = inducement.check_paper(beta="sqrt(3)-1", horizon=1)
+    assert not check.experiments.gain["best_response"].any()
+    assert render_figure(check.figures()[-1], ["png"])["png"].startswith(b"\x89PNG")
 
 
 def test_figures_and_their_data(cli, tmp_path):

@@ -3,8 +3,8 @@
 import dataclasses
 
 from inducement.analysis.paper.claims import QUALIFIED, Claim, Comparison
-from inducement.analysis.paper.equations import least_whole_regret, undefined
-from inducement.analysis.paper.evidence import ROUNDING, Evidence
+from inducement.analysis.paper.equations import least_whole_regret
+from inducement.analysis.paper.evidence import ROUNDING, Evidence, Finding, about_learning
 from inducement.analysis.paper.growth import FIT_ERROR
 from inducement.analysis.paper.setting import game_for
 from inducement.analysis.paper.solver import Rounds
@@ -62,19 +62,15 @@ def _no_better_slope_nearby(evidence: Evidence) -> Comparison:
     return Comparison("∂cost/∂slope", 0.0, gradient, "=", slack, paper.marginal_noise_cost)
 
 
-def theorem(evidence: Evidence) -> Claim:
-    name, statement = "Theorem 1", "The regret of etc grows no faster than √T"
-    if not evidence.learns:
-        return undefined(name, statement)
+@about_learning("Theorem 1", "The regret of etc grows no faster than √T")
+def theorem(evidence: Evidence) -> Finding:
     growth = evidence.growth
     comparison = Comparison("exponent of T", 0.5, growth.exponent(growth.etc), "≤", FIT_ERROR)
-    return Claim(name, statement, [comparison], "" if growth.etc.any() else f"{_NO_RENT}.")
+    return [comparison], "" if growth.etc.any() else f"{_NO_RENT}."
 
 
-def root_t_is_best(evidence: Evidence) -> Claim:
-    name, statement = "Conjecture 1", "Every rule's regret grows at least as fast as √T"
-    if not evidence.learns:
-        return undefined(name, statement)
+@about_learning("Conjecture 1", "Every rule's regret grows at least as fast as √T")
+def root_t_is_best(evidence: Evidence) -> Finding:
     growth = evidence.growth
     comparison = Comparison("exponent, bayes", 0.5, growth.exponent(growth.bayes), "≥", FIT_ERROR)
     comment = (
@@ -84,13 +80,11 @@ def root_t_is_best(evidence: Evidence) -> Claim:
     )
     if not growth.bayes.any():
         comment = f"{_NO_RENT}. Elsewhere, updating after every round has regret of order ln T."
-    return Claim(name, statement, [comparison], comment)
+    return [comparison], comment
 
 
-def updating_does_as_well(evidence: Evidence) -> Claim:
-    name, statement = "Conjecture 2", "Updating after every round does as well as etc"
-    if not evidence.learns:
-        return undefined(name, statement)
+@about_learning("Conjecture 2", "Updating after every round does as well as etc")
+def updating_does_as_well(evidence: Evidence) -> Finding:
     growth, slack = evidence.growth, evidence.paper.horizon * evidence.cost_slack
     etc, bayes = least_whole_regret(evidence), evidence.honest.rows[1].values["regret"]
     comparisons = [
@@ -102,13 +96,11 @@ def updating_does_as_well(evidence: Evidence) -> Claim:
         comment = (
             f"It does better: a regret of {format_number(bayes)} against {format_number(etc)}."
         )
-    return Claim(name, statement, comparisons, comment)
+    return comparisons, comment
 
 
-def gaming(evidence: Evidence) -> Claim:
-    name, statement = "Section 5", "For β < √3−1, a forward-looking agent makes etc's regret linear"
-    if not evidence.learns:
-        return undefined(name, statement)
+@about_learning("Section 5", "For β < √3−1, a forward-looking agent makes etc's regret linear")
+def gaming(evidence: Evidence) -> Finding:
     paper, rounds = evidence.paper, evidence.rounds
     types = with_constant(evidence.game.prior).second
     regret, loss = (
@@ -129,4 +121,4 @@ def gaming(evidence: Evidence) -> Claim:
             "better than to mimic. In the limit he steers the estimate wherever he likes, gains "
             f"{format_number(-loss)} a round on average, and costs her {format_number(regret)}."
         )
-    return Claim(name, statement, comparisons, comment)
+    return comparisons, comment

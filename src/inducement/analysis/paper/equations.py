@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from inducement.analysis.paper.claims import CORRECTED, SLIP, Claim, Comparison
-from inducement.analysis.paper.evidence import ROUNDING, Evidence
+from inducement.analysis.paper.evidence import ROUNDING, Evidence, Finding, about_learning
 from inducement.analysis.paper.solver import at_type, played
 from inducement.analysis.solve.formulas import CONSTANT
 from inducement.engine.curves import Curves
@@ -20,12 +20,6 @@ from inducement.strategies.simple import Mimic
 U, V, Y, ESTIMATE = 1, 2, 3, 4
 """Columns of the curves of a scalar game."""
 _LONGEST_TRACED = 4_000
-_UNDEFINED = "Equation 7 divides by σ0² and σw², so the rows that rest on it need both above 0."
-
-
-def undefined(name: str, statement: str) -> Claim:
-    """A claim about learning, where there is no prior variance or no noise."""
-    return Claim(name, statement, (), _UNDEFINED)
 
 
 def _traced(evidence: Evidence, explore: int, strategy: Strategy | None = None) -> Curves:
@@ -77,10 +71,8 @@ def baseline(evidence: Evidence) -> Claim:
     return Claim("Equation 5", "Her cost when she knows the type", [comparison])
 
 
-def explore_then_commit(evidence: Evidence) -> Claim:
-    name, statement = "Equation 6", "The contract is for z0 through round H, then for z_H"
-    if not evidence.learns:
-        return undefined(name, statement)
+@about_learning("Equation 6", "The contract is for z0 through round H, then for z_H")
+def explore_then_commit(evidence: Evidence) -> Finding:
     paper, explore = evidence.paper, min(evidence.explore, _LONGEST_TRACED)
     means = _traced(evidence, explore).mean
     offsets = means[:, U] - evidence.game.family.slope[0, 0] * means[:, Y]
@@ -90,13 +82,11 @@ def explore_then_commit(evidence: Evidence) -> Claim:
         Comparison(f"offset, t = {explore + k}", paper.contract(0, z), offsets[k], slack=slack)
         for k, z in ((1, learnt), (2, learnt), (0, paper.mean))
     ]
-    return Claim(name, statement, comparisons)
+    return comparisons, ""
 
 
-def posterior(evidence: Evidence) -> Claim:
-    name, statement = "Equation 7", "The posterior after exploring"
-    if not evidence.learns:
-        return undefined(name, statement)
+@about_learning("Equation 7", "The posterior after exploring")
+def posterior(evidence: Evidence) -> Finding:
     paper, explore = evidence.paper, min(evidence.explore, _LONGEST_TRACED)
     game = evidence.game.with_horizon(explore)
     root = filter_pass(game.filter.measurement, game.clock, output="root")[explore - 1, 0, 0]
@@ -106,7 +96,7 @@ def posterior(evidence: Evidence) -> Claim:
         Comparison("variance σ_H²", paper.posterior_variance(explore), root**2),
         Comparison("mean of z_H", mean, ours, slack=ROUNDING * evidence.size),
     ]
-    return Claim(name, statement, comparisons)
+    return comparisons, ""
 
 
 def stage_cost(evidence: Evidence) -> Claim:
@@ -122,10 +112,8 @@ def stage_cost(evidence: Evidence) -> Claim:
     return Claim("Equation 8", "Her cost under the contract for any estimate", comparisons)
 
 
-def etc_cost(evidence: Evidence) -> Claim:
-    name, statement = "Equation 9", "Her total cost under etc"
-    if not evidence.learns:
-        return undefined(name, statement)
+@about_learning("Equation 9", "Her total cost under etc", SLIP)
+def etc_cost(evidence: Evidence) -> Finding:
     paper, explore = evidence.paper, evidence.explore
     ours = paper.horizon * evidence.honest.rows[0].principal_cost
     corrected = paper.corrected_etc_cost(explore)
@@ -137,7 +125,7 @@ def etc_cost(evidence: Evidence) -> Claim:
     )
     if comparison.agrees:
         comment = "The first two terms lack a factor T, which makes no difference at this setting."
-    return Claim(name, statement, [comparison], comment, SLIP)
+    return [comparison], comment
 
 
 def least_whole_regret(evidence: Evidence) -> float:
@@ -147,10 +135,8 @@ def least_whole_regret(evidence: Evidence) -> float:
     return min(paper.etc_regret(explore) for explore in np.clip(nearest, 1, paper.horizon))
 
 
-def least_regret(evidence: Evidence) -> Claim:
-    name, statement = "Equation 10", "The regret of etc at its best exploration length"
-    if not evidence.learns:
-        return undefined(name, statement)
+@about_learning("Equation 10", "The regret of etc at its best exploration length")
+def least_regret(evidence: Evidence) -> Finding:
     paper, ours = evidence.paper, evidence.honest.rows[0].values["regret"]
     slack = paper.horizon * evidence.cost_slack
     comparisons = [
@@ -158,13 +144,13 @@ def least_regret(evidence: Evidence) -> Claim:
         Comparison("regret, H not whole", paper.least_regret, ours, "≥", slack),
     ]
     if ours <= slack:
-        return Claim(name, statement, comparisons, "No exploration length has any regret here.")
+        return comparisons, "No exploration length has any regret here."
     comment = (
         f"The best whole H is {evidence.explore:,}. The closed form, which lets H be a fraction, "
         f"gives H* = {format_number(paper.best_exploration)} and a regret of "
         f"{format_number(paper.least_regret, 6)}."
     )
-    return Claim(name, statement, comparisons, comment)
+    return comparisons, comment
 
 
 def steered_estimate(evidence: Evidence) -> Claim:

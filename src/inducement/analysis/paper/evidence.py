@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import TypeAlias
 
 from inducement.analysis.audit.result import Audit
 from inducement.analysis.audit.run import audit
+from inducement.analysis.paper.claims import FAILS, Claim, Comparison
 from inducement.analysis.paper.growth import Growth, measurable, regret_growth
 from inducement.analysis.paper.printed import Paper
 from inducement.analysis.paper.setting import game_for
@@ -16,6 +19,10 @@ from inducement.numerics import small
 
 ROUNDING = 1e-12
 """A share of a quantity's natural size that is put down to rounding."""
+_UNDEFINED = "Equation 7 divides by σ0² and σw², so the rows that rest on it need both above 0."
+
+Finding: TypeAlias = tuple[list[Comparison], str]
+"""A claim's comparisons and its comment."""
 
 
 class Evidence:
@@ -66,3 +73,18 @@ class Evidence:
     def section_five(self) -> Evidence:
         """The same at z0 = σ0 = σw = 1, for which equations 11 and 12 are stated."""
         return Evidence(Paper(self.paper.beta, horizon=self.paper.horizon))
+
+
+def about_learning(
+    name: str, statement: str, remedy: str = FAILS
+) -> Callable[[Callable[[Evidence], Finding]], Callable[[Evidence], Claim]]:
+    """Make a claim from a finding that needs equation 7 to be defined."""
+
+    def decorate(find: Callable[[Evidence], Finding]) -> Callable[[Evidence], Claim]:
+        def check(evidence: Evidence) -> Claim:
+            comparisons, comment = find(evidence) if evidence.learns else ([], _UNDEFINED)
+            return Claim(name, statement, comparisons, comment, remedy)
+
+        return check
+
+    return decorate

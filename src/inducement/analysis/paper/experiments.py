@@ -16,6 +16,7 @@ from inducement.engine.backward import best_response, cost_by_type
 from inducement.model.linear import myopic_agent
 from inducement.model.stage import AGENT
 from inducement.numerics.arrays import Array
+from inducement.numerics.small import without_rounding
 from inducement.rules.explore import ExploreThenCommit
 from inducement.rules.filtered import Bayes
 from inducement.strategies.forward_looking import ForwardLooking
@@ -118,7 +119,8 @@ class Experiments:
             rounds, rule = Rounds(game), ExploreThenCommit().build(game)
             mimicking = -rounds.excess(rounds.blind, AGENT)
             honest, best = myopic_agent(game, rule), best_response(rule, 1.0)
-            saved = cost_by_type(rule, honest) - cost_by_type(rule, best)
+            usual, least = cost_by_type(rule, honest), cost_by_type(rule, best)
+            saved = without_rounding(usual - least, abs(usual) + abs(least))
             rows += [
                 (beta, theta, at_type(mimicking, theta), at_type(saved, theta - self.paper.mean))
                 for theta in thetas

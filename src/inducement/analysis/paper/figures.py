@@ -75,7 +75,7 @@ def draw_rent(ax: Axes, data: Experiments) -> Axes:
         variance, name = table["prior_variance"][rows], format_number(beta)
         label = "β = √3 − 1" if abs(beta - NO_RENT) < 1e-9 else f"β = {name}"
         ax.plot(variance, table["paper"][rows], **series_style(index))
-        ax.plot(variance, table["ours"][rows], **style | {"linestyle": "none"})
+        ax.plot(variance, table["ours"][rows], **style)[0].set_linestyle("none")
         ax.plot([], [], label=label, **style)
     ax.set(xlabel="prior variance $σ_0^2$", ylabel="information rent")
     ax.legend(title="lines: paper; marks: solver", title_fontsize="small", alignment="left")
@@ -129,9 +129,9 @@ def _draw_estimate(figure: matplotlib.figure.Figure, data: Experiments) -> None:
         for index, strategy in enumerate(dict.fromkeys(table["strategy"])):
             rows = (table["rule"] == rule) & (table["strategy"] == strategy)
             rounds, mean, low, high = (table[n][rows] for n in ("round", "mean", "q05", "q95"))
-            style = series_style(index)
-            ax.fill_between(rounds, low, high, color=style["color"], alpha=0.16, linewidth=0)
-            ax.plot(rounds, mean, label=strategy, **style)
+            colour = series_style(index)["color"]
+            ax.fill_between(rounds, low, high, color=colour, alpha=0.16, linewidth=0)
+            ax.plot(rounds, mean, label=strategy, **series_style(index, markers=len(rounds) < 10))
         ax.axhline(data.evidence.probe, label="true type θ", linestyle=":", color="0.1", lw=1)
         ax.set(title=title, xlabel="round", xscale="log")
     axes[0].set_ylabel("published estimate of θ")
@@ -146,7 +146,11 @@ def _draw_gain(figure: matplotlib.figure.Figure, data: Experiments) -> None:
         "best_response": f"Gain per round: best response, T = {data.horizon:,}",
     }
     for ax, (column, title) in zip(axes, titles.items(), strict=True):
-        _contours(ax, betas, thetas, table[column].reshape(len(betas), -1).T)
+        if table[column].any():
+            _contours(ax, betas, thetas, table[column].reshape(len(betas), -1).T)
+        else:
+            ax.text(0.6, 0.5, "no gain anywhere", ha="center", transform=ax.transAxes)
+            ax.set_xlim(betas[0], betas[-1])
         ax.axvline(NO_RENT, color="k", linewidth=1.4, linestyle="--")
         top = ax.secondary_xaxis("top")
         top.set_xticks([NO_RENT], ["β = √3 − 1"])

@@ -106,11 +106,12 @@ class PaperCheck(Result):
 
     def _comments(self) -> Iterator[str]:
         for comment in dict.fromkeys(claim.comment for claim in self.claims if claim.comment):
-            about = [claim for claim in self.claims if claim.comment == comment]
-            if about[0].verdict == NOT_APPLICABLE:
+            claim = next(claim for claim in self.claims if claim.comment == comment)
+            if claim.verdict == NOT_APPLICABLE:
                 yield comment
             else:
-                yield f"{about[0].name}: {about[0].statement}. {comment}"
+                statement = claim.statement[0].lower() + claim.statement[1:]
+                yield f"{claim.name} ({statement}): {claim.verdict}. {comment}"
 
     def _tally(self) -> str:
         counts = Counter(self.verdicts.values())
