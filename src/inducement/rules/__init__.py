@@ -3,6 +3,7 @@
 from inducement.rules.averaging import Smoothing, Window
 from inducement.rules.bandits import UCB, Exp3
 from inducement.rules.cost_feedback import CostFeedback
+from inducement.rules.equilibrium import Equilibrium
 from inducement.rules.explore import ExploreThenCommit
 from inducement.rules.filtered import Bayes, Doubling, Fixed, Lagged, Periodic
 from inducement.rules.highest import HighXOfY
@@ -13,6 +14,7 @@ __all__ = [
     "Bayes",
     "CostFeedback",
     "Doubling",
+    "Equilibrium",
     "Exp3",
     "ExploreThenCommit",
     "Fixed",
