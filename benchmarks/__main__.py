@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 import jax
 
-from benchmarks import exact, processes, scaling, simulation
+from benchmarks import bandit, commands, exact, fitting, processes, scaling, simulation
 from benchmarks.measure import HEADERS
 from inducement.numerics.machine import cores
 
@@ -17,7 +17,10 @@ BENCHMARKS = {
     "large-game": exact.large_game,
     "one-pairing": simulation.one_pairing,
     "eight-pairings": simulation.eight_pairings,
+    "ucb": bandit.ucb,
+    "fit": fitting.fit,
     "start-up": processes.start_up,
+    "commands": commands.commands,
     "scaling": scaling.time_taken,
     "memory": scaling.memory,
 }

@@ -27,7 +27,7 @@ def best_response() -> Iterator[Line]:
 def sweep() -> Iterator[Line]:
     work, betas, step = "Sweep of 1,000 games, T = 1,000", np.linspace(0.2, 3, 1000), 25
     ours, theirs = race(
-        lambda: inducement.sweep("prototype", {"beta": betas}, **PAIRING).table,
+        lambda: inducement.sweep("prototype", {"beta": betas}, progress=False, **PAIRING).table,
         lambda: [quantecon_lq.costs(quantecon_lq.paper_game(beta), 1000) for beta in betas[::step]],
     )
     require_close(work, ours.answer[COLUMNS][::step], theirs.answer, _TOLERANCE)

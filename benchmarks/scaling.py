@@ -30,7 +30,9 @@ def time_taken() -> Iterator[Line]:
     )
     yield _tenfold(
         "Sweep of {:,} games",
-        lambda points: inducement.sweep("prototype", {"beta": f"0.2:3:{points}"}, **PAIRING),
+        lambda points: inducement.sweep(
+            "prototype", {"beta": f"0.2:3:{points}"}, progress=False, **PAIRING
+        ),
         1_000,
     )
 
