@@ -16,10 +16,10 @@ def audit(
     strategies: common.StrategiesOption = None,
     given_type: common.TypeOption = None,
     method: Annotated[
-        str, typer.Option(help="auto (exact wherever it applies), exact or simulate.")
+        str, typer.Option(help="auto (exact wherever it applies), exact, simulate or search.")
     ] = "auto",
     runs: Annotated[int, typer.Option(help="How many agents a simulated row draws.")] = 10_000,
-    seed: Annotated[int, typer.Option(help="Fixes those draws.")] = 0,
+    seed: Annotated[int, typer.Option(help="Fixes those draws, and any search.")] = 0,
     paths: Annotated[
         int, typer.Option(help="How many simulated runs --out writes in full to paths.csv.")
     ] = 0,

@@ -22,16 +22,16 @@ class _Entries(NamedTuple):
     scalars: tuple[Array, ...]
 
 
-def _split(tree: Tree) -> Tree:
-    def split(leaf: Array) -> Tree:
+def split(tree: Tree) -> Tree:
+    def apart(leaf: Array) -> Tree:
         leaf = jnp.asarray(leaf)
         short = leaf.ndim == 1 and 0 < len(leaf) <= _MOST_SPLIT
         return _Entries(tuple(jnp.unstack(leaf))) if short else leaf
 
-    return jax.tree.map(split, tree)
+    return jax.tree.map(apart, tree)
 
 
-def _joined(tree: Tree) -> Tree:
+def joined(tree: Tree) -> Tree:
     return jax.tree.map(
         lambda node: jnp.stack(node.scalars) if isinstance(node, _Entries) else node,
         tree,
@@ -68,7 +68,7 @@ def start_block(
     def start(draws: Array, key: Array) -> Block:
         run = players.start(world.first_deviation(draws.astype(float)), jax.random.fold_in(key, 0))
         tally = empty_tally(len(discounts))
-        return Block(_split(run), tally._replace(sums=list(tally.sums)))
+        return Block(split(run), tally._replace(sums=list(tally.sums)))
 
     return jax.vmap(start, (1, 0), _PER_RUN)(draws, place.keys())
 
@@ -110,12 +110,12 @@ def advance_block(
     keys = place.keys()
 
     def play(block: Block, t: Array, shocks: Array, key: Array) -> tuple[Block, Array | None]:
-        run: Run = _joined(block.runs)
+        run: Run = joined(block.runs)
         key = jax.random.fold_in(key, t + 1)
         run, played = players.play(world, run, t, shocks.astype(float), key)
         tally = block.tally.added(played.costs, discounts, t >= world.game.clock.history)
         row = beside(played.x, played.contract.estimate, played.costs) if record else None
-        return Block(_split(run), tally), row
+        return Block(split(run), tally), row
 
     def step(block: Block, index: Array, shocks: Array) -> tuple[Block, Array | None]:
         across_runs = jax.vmap(play, (_PER_RUN, None, 1, 0), (_PER_RUN, 1))

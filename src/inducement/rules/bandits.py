@@ -21,6 +21,8 @@ from inducement.rules.arms import DEFAULT_ARMS, arms_for
 from inducement.rules.estimating import EstimatingRule
 from inducement.spec.kinds import BanditSettings, Exp3Settings
 
+_MOST_UNROLLED = 32
+
 
 @pytree
 class _BanditRule(EstimatingRule):
@@ -44,7 +46,8 @@ class _BanditRule(EstimatingRule):
 
 class _UCBState(NamedTuple):
     arm: Array
-    pulls: Array
+    widths: Array
+    """1/√n for an arm tried n times, so that a round takes only one root. Zero if untried."""
     means: Array
     rounds: Array
     """Those with a known cost."""
@@ -60,18 +63,28 @@ class _UCBRule(_BanditRule):
 
     def update(self, state: _UCBState, observation: Observation, key: Array) -> _UCBState:
         loss, known = self.loss(observation)
-        count = len(self.arms)
-        before, gap = entry_at(state.pulls, state.arm), loss - entry_at(state.means, state.arm)
-        share = known / (before + 1)
-        pulled = np.arange(count, dtype=np.int32) == state.arm
-        pulls = jnp.where(pulled, before + known, state.pulls)
-        means = jnp.where(pulled, state.means + share * gap, state.means)
-        rounds, squares = state.rounds + known, state.squares + share * before * gap**2
+        count, rounds = len(self.arms), state.rounds + known
+        width, mean = entry_at((state.widths, state.means), state.arm)
+        share = jnp.where(width > 0, width**2 / (1 + width**2), 1.0)
+        squares = state.squares + known * (1 - share) * (loss - mean) ** 2
+        pulled = np.arange(count, dtype=np.int32) == jnp.where(known, state.arm, -1)
+        widths = jnp.where(pulled, jnp.sqrt(share), state.widths)
+        means = jnp.where(pulled, mean + share * (loss - mean), state.means)
         variance = squares / jnp.maximum(rounds - count, 1)
-        bonus = self.exploration_scale * jnp.sqrt(2 * variance * jnp.log(jnp.maximum(rounds, 1)))
-        best = jnp.argmin(means - bonus * jax.lax.rsqrt(jnp.maximum(pulls, 1)))
-        arm = jnp.where(rounds < count, rounds, best).astype(np.int32)
-        return _UCBState(arm, pulls, means, rounds, squares)
+        bonus = self.exploration_scale * jnp.sqrt(2 * variance * jnp.log(observation.t + 1.0))
+        arm = jnp.where(rounds < count, rounds, _lowest(means - bonus * widths)).astype(np.int32)
+        return _UCBState(arm, widths, means, rounds, squares)
+
+
+def _lowest(values: Array) -> Array:
+    """`argmin`. Across many runs, comparing a few values one by one is several times faster."""
+    if len(values) > _MOST_UNROLLED:
+        return jnp.argmin(values)
+    least, *others = jnp.unstack(values)
+    index = np.int32(0)
+    for i, value in enumerate(others, 1):
+        index, least = jnp.where(value < least, i, index), jnp.where(value < least, value, least)
+    return index
 
 
 class _Bandit(BanditSettings, Rule):

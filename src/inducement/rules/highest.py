@@ -1,5 +1,7 @@
 """The utilities' baseline rule."""
 
+from typing import ClassVar
+
 import jax.numpy as jnp
 import numpy as np
 
@@ -18,6 +20,8 @@ _MOST_COMPARED = 32
 @pytree
 class _HighestRule(EstimatingRule):
     """The state has a row of readings for each type, oldest first, measured from the mean path."""
+
+    is_smooth: ClassVar[bool] = True
 
     reading_matrix: Array
     raw_sources: Array

@@ -5,17 +5,27 @@ from inducement.model.game import Game
 from inducement.model.linear import LinearRule
 from inducement.model.protocol import Agent, Principal, Strategy
 from inducement.numerics.arrays import Array
-from inducement.spec.errors import NoSolutionError
 from inducement.spec.kinds import ForwardLookingSettings
+from inducement.strategies.search import search
 
 
 class ForwardLooking(ForwardLookingSettings, Strategy):
-    """Minimises the sum of his costs, with round t weighted by `discount`^(t−1)."""
+    """Minimises the sum of his costs, with round t weighted by `discount`^(t−1).
+
+    Against a linear rule his play is the exact best response. Against any other it is the best
+    manipulation that a search finds.
+    """
 
     def patience(self) -> Array:
         return self.discount
 
     def build(self, game: Game, principal: Principal) -> Agent:
-        if not isinstance(principal, LinearRule):
-            raise NoSolutionError("an exact best response needs a linear rule.")
-        return best_response(principal, self.discount)
+        if isinstance(principal, LinearRule):
+            return best_response(principal, self.discount)
+        return self.searched(game, principal)
+
+    def searched(self, game: Game, principal: Principal, seed: int = 0) -> Agent:
+        """The best manipulation that a search finds, against any rule."""
+        if isinstance(principal, LinearRule):
+            best_response(principal, self.discount)  # Raises if his gain is unbounded.
+        return search(game, principal, float(self.discount), seed)

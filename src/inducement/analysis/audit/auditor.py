@@ -1,6 +1,7 @@
 """Evaluating every pairing of a case, exactly where that is possible."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,13 @@ from inducement.analysis.audit.rows import Row, by_name, details, quit_share
 from inducement.analysis.audit.sampled import sampled_row
 from inducement.analysis.case import Case
 from inducement.analysis.costs import costs_from
+from inducement.analysis.rule_checks import require_finite
 from inducement.engine.backward import cost_by_type
 from inducement.engine.forward import moment_pass
 from inducement.engine.play import Pairing
 from inducement.engine.simulation import Sampling, simulate
 from inducement.engine.tally import Tally, discounts_for
+from inducement.engine.vetting import built_rule, built_strategy, is_users_own
 from inducement.model.benchmarks import known_type_costs
 from inducement.model.game import Game
 from inducement.model.linear import LinearAgent, LinearRule, Pose, myopic_agent
@@ -22,14 +25,16 @@ from inducement.model.stage import AGENT
 from inducement.numerics.arrays import Array, padded
 from inducement.numerics.machine import cores, in_threads, require_memory
 from inducement.numerics.small import covariance_root
-from inducement.spec.errors import NoSolutionError, UnboundedGainError, located
+from inducement.spec.errors import InputError, NoSolutionError, UnboundedGainError, located
+from inducement.strategies.forward_looking import ForwardLooking
 from inducement.strategies.simple import Myopic
 
-METHODS = ("auto", "exact", "simulate")
+METHODS = ("auto", "exact", "simulate", "search")
 
 _WORTH_A_THREAD = 200_000
 """Bytes that a pass handles. Below this, starting a thread takes longer than the pass."""
 _THREADS_MEMORY = 1e9
+_MOST_REPLAYED = 10_000
 
 
 class Match(NamedTuple):
@@ -85,11 +90,27 @@ def cost_by_draw(rule: LinearRule, agent: LinearAgent) -> Array:
     return lift.T @ cost_by_type(rule, agent) @ lift
 
 
-class Auditor:
-    """Builds each rule once, then plays it against every strategy."""
+def _no_exact_answer(player: str) -> NoSolutionError:
+    return NoSolutionError(
+        f"{player} is not linear, so it has no exact answer. Leave the method at auto to simulate."
+    )
 
-    def __init__(self, case: Case, method: str, sampling: Sampling) -> None:
+
+class Auditor:
+    """Builds each rule once, then plays it against every strategy.
+
+    `found` holds what earlier searches found, or None for an unbounded gain. They are not repeated.
+    """
+
+    def __init__(
+        self,
+        case: Case,
+        method: str,
+        sampling: Sampling,
+        found: Mapping[Match, Agent | None] | None = None,
+    ) -> None:
         self.case, self.game, self.method = case, case.game, method
+        self.found = dict(found or {})
         self.curves = sampling.curves or self.game.plausible is not None
         self.sampling = dataclasses.replace(sampling, curves=self.curves)
         held = len(case.rules) * len(case.strategies) if method == "simulate" else 1
@@ -107,22 +128,34 @@ class Auditor:
         for name, rule in case.rules.items():
             with located(f"principal.rules.{name}"):
                 self.rules[name] = rule.resolved(self.game)
-                self.principals[name] = self.rules[name].build(self.game)
+                self.principals[name] = built_rule(self.rules[name], self.game)
 
     def rows(self) -> list[Row]:
         """A row for each rule and strategy, in the line-ups' order."""
         wanted = [Match(rule, name) for rule in self.rules for name in self.case.strategies]
         matches = list(dict.fromkeys(m for each in wanted for m in self._needed_for(each)))
+        for name, principal in self.principals.items():
+            if self.method == "exact" and not isinstance(principal, LinearRule):
+                raise _no_exact_answer(f"the rule '{name}'")
         threads = min(self.sampling.threads or cores(), int(_THREADS_MEMORY // self.bytes))
-        threads = threads if self.bytes > _WORTH_A_THREAD else 1
+        slow = self.bytes > _WORTH_A_THREAD or any(map(self._is_searched, matches))
+        threads = threads if slow else 1
         outcomes = dict(zip(matches, in_threads(self._try_exact, matches, threads), strict=True))
         rows = self._sampled_rows({m: p for m, p in outcomes.items() if isinstance(p, Pairing)})
         for match in wanted:
             honest, own = (outcomes[each] for each in self._needed_for(match))
             if isinstance(own, _Exact) and isinstance(honest, _Exact):
                 rows[match] = self._exact_row(match, own, honest)
-        unbounded = {match: Row(match.rule, str(match.strategy), "exact") for match in wanted}
-        return list((unbounded | rows).values())
+        return [rows.get(match) or self._blank(match, "exact") for match in wanted]
+
+    def _blank(self, match: Match, method: str) -> Row:
+        """A row with no numbers, which stands for an unbounded one until it is filled in."""
+        return Row(match.rule, str(match.strategy), "searched" if match in self.found else method)
+
+    def _is_searched(self, match: Match) -> bool:
+        linear = isinstance(self.principals[match.rule], LinearRule)
+        plans = isinstance(self.case.strategies.get(match.strategy or ""), ForwardLooking)
+        return plans and self.method != "exact" and (self.method == "search" or not linear)
 
     def _needed_for(self, match: Match) -> tuple[Match, Match]:
         """The myopic play and the own play behind a row. For a myopic row they are one."""
@@ -134,8 +167,16 @@ class Auditor:
         principal = self.principals[match.rule]
         if match.strategy is None:
             return myopic_agent(self.game, principal)
+        strategy = self.case.strategies[match.strategy]
         with located(f"agent.strategies.{match.strategy}"):
-            return self.case.strategies[match.strategy].build(self.game, principal)
+            if not (isinstance(strategy, ForwardLooking) and self._is_searched(match)):
+                return built_strategy(strategy, self.game, principal)
+            if match not in self.found:
+                self.found[match] = None
+                self.found[match] = strategy.searched(self.game, principal, self.sampling.seed)
+        if (agent := self.found[match]) is None:
+            raise UnboundedGainError
+        return agent
 
     def _try_exact(self, match: Match) -> _Exact | Pairing | None:
         """The exact sums, or the players if they must be simulated, or None if unbounded."""
@@ -146,10 +187,7 @@ class Auditor:
             return None
         linear = isinstance(principal, LinearRule) and isinstance(agent, LinearAgent)
         if self.method == "exact" and not linear:
-            raise NoSolutionError(
-                f"'{match.rule}' against '{match.strategy or 'myopic'}' is not linear, so it has "
-                "no exact answer. Leave the method at auto to simulate it."
-            )
+            raise _no_exact_answer(f"the strategy '{match.strategy}'")
         if self.method == "simulate" or not linear:
             return Pairing(principal, agent)
         assert isinstance(principal, LinearRule) and isinstance(agent, LinearAgent)
@@ -172,6 +210,8 @@ class Auditor:
 
     def _sampled_rows(self, pairings: dict[Match, Pairing]) -> dict[Match, Row]:
         if not pairings:
+            if self.sampling.paths:
+                raise InputError("sample paths come from simulation. Set the method to simulate.")
             return {}
         wanted = [
             Match(rule, name)
@@ -186,7 +226,16 @@ class Auditor:
         rows = {}
         for match in wanted:
             honest, own = (samples[each] for each in self._needed_for(match))
-            blank = Row(match.rule, str(match.strategy), "simulated")
+            blank = self._blank(match, "simulated")
             slot = self.slots[blank.strategy]
             rows[match] = sampled_row(blank, self.game, self.known, simulation, own, honest, slot)
+            if not rows[match].is_bounded:
+                self._blame_own_code(match, pairings[self._needed_for(match)[1]])
         return rows
+
+    def _blame_own_code(self, match: Match, pairing: Pairing) -> None:
+        """A NaN from a user's own rule or strategy is a mistake, not an unbounded cost."""
+        players = self.rules[match.rule], self.case.strategies[str(match.strategy)]
+        if any(map(is_users_own, players)):
+            with located(f"'{match.rule}' against '{match.strategy}'"):
+                require_finite(self.game, pairing, _MOST_REPLAYED)

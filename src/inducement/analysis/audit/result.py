@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from inducement.analysis.audit import datasets, figures
-from inducement.analysis.audit.auditor import Auditor
+from inducement.analysis.audit.auditor import Auditor, Match
 from inducement.analysis.audit.endgame import EXTRA_ROUNDS, Continuing, continuing
 from inducement.analysis.audit.findings import audit_report
 from inducement.analysis.audit.rows import Row
@@ -19,7 +19,7 @@ from inducement.analysis.case import Case
 from inducement.engine.simulation import Sampling
 from inducement.files.tables import Columns
 from inducement.model.benchmarks import first_best
-from inducement.model.protocol import Rule
+from inducement.model.protocol import Agent, Rule
 from inducement.report.content import Figure, Report
 from inducement.report.result import Result, data_frame
 from inducement.report.style import axes_or_new
@@ -42,6 +42,8 @@ class Audit(Result):
     known_type_cost: float
     method: str
     sampling: Sampling
+    found: dict[Match, Agent | None]
+    """What each search found, so that none is repeated."""
 
     @cached_property
     def first_best(self) -> float | None:
@@ -98,7 +100,7 @@ class Audit(Result):
         rows = self.rows
         if any(row.is_bounded and row.trace is None for row in rows):
             sampling = dataclasses.replace(self.sampling, curves=True, paths=0)
-            rows = Auditor(self.case, self.method, sampling).rows()
+            rows = Auditor(self.case, self.method, sampling, self.found).rows()
         return [row for row in rows if row.is_bounded]
 
     @cached_property

@@ -8,7 +8,7 @@ from inducement.analysis.case import LineUp, Source, case_of
 from inducement.engine.simulation import Sampling
 from inducement.spec import limits
 from inducement.spec.checking import require_known, require_whole
-from inducement.spec.errors import InputError, located
+from inducement.spec.errors import located
 
 
 def audit(
@@ -32,10 +32,11 @@ def audit(
             of the scenario's own names.
         strategies: The same for strategies.
         given_type: Audit agents whose first type has these values, instead of the whole prior.
-        method: "auto" is exact where the pairing is linear, and simulates the rest; "exact" and
-            "simulate" force one engine.
+        method: "auto" is exact where the pairing is linear. It simulates the rest, after a
+            search for the best manipulation if the agent looks ahead. "exact" and "simulate" force
+            one engine, and "search" forces the search on every rule.
         runs: How many agents a simulated row draws.
-        seed: Fixes those draws, whatever the number of threads.
+        seed: Fixes those draws and any search, whatever the number of threads.
         paths: How many simulated runs to keep in full, for `Audit.paths` and `Audit.log`.
         curves: Compute the per-round curves now. Otherwise their first use repeats the audit.
         threads: How many to use. The default is one for each core.
@@ -45,10 +46,9 @@ def audit(
     require_whole("seed", seed, 0, 2**63 - 1)
     require_whole("paths", paths, 0, runs)
     require_whole("threads", 1 if threads is None else threads, 1, 4096)
-    if paths and method in ("auto", "exact"):
-        raise InputError("sample paths come from simulation. Set the method to simulate.")
     case = case_of(scenario, rules, strategies, given_type)
     sampling = Sampling(runs, seed, curves, paths, threads)
     with located(case.name):
         auditor = Auditor(case, method, sampling)
-        return Audit(case, auditor.rules, auditor.rows(), float(auditor.known[0]), method, sampling)
+        rows, known = auditor.rows(), float(auditor.known[0])
+        return Audit(case, auditor.rules, rows, known, method, sampling, auditor.found)

@@ -36,6 +36,9 @@ def sampled_row(
     if not (abs(own.tally.sums) < 1e150).all():  # Past this, a variance overflows.
         return blank
     by_run = by_name(game, costs_from(known, excess(own), excess(honest), slot))
+    if blank.method == "searched" and by_run["agent_gain"].mean() < 0:
+        # What the search found fails on these draws, and he can always play myopically instead.
+        return sampled_row(blank, game, known, simulation, honest, honest, slot)
     per_round = own.tally.sums / own.tally.mass[:, None]
     quantiles = np.quantile(per_round[PRINCIPAL], list(QUANTILES.values()))
     quitters = None

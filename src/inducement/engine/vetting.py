@@ -1,0 +1,117 @@
+"""Building players. Users' own are traced first, so that a mistake gets a clear message."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from inducement.model.game import Game
+from inducement.model.protocol import Agent, Contract, Observation, Principal, Rule, Strategy, View
+from inducement.numerics.arrays import Tree
+from inducement.numerics.programs import float64
+from inducement.spec.errors import InputError
+from inducement.spec.mistakes import users_code
+
+Player = TypeVar("Player", Principal, Agent)
+
+
+def is_users_own(settings: Rule | Strategy) -> bool:
+    return not type(settings).__module__.startswith("inducement.")
+
+
+def built_rule(rule: Rule, game: Game) -> Principal:
+    """The rule's player for a game."""
+    if not is_users_own(rule):
+        return rule.build(game)
+    with float64():
+        with users_code("build"):
+            principal = _as_player(rule.build(game), Principal, "RuleFunctions")
+        state = _first_state(principal)
+        contract = _traced("announce", principal.announce, state, np.int64(0))
+        if not isinstance(contract, Contract):
+            raise InputError(
+                "announce must return a Contract, such as game.contract_for(estimate)."
+            )
+        for name, given, wanted in zip(Contract._fields, contract, _contract(game), strict=True):
+            _require_shape(f"the contract's {name}", given, wanted.shape)
+        _require_steady(principal, state, game)
+    return principal
+
+
+def built_strategy(strategy: Strategy, game: Game, principal: Principal) -> Agent:
+    """The strategy's player against a rule that is already built."""
+    if not is_users_own(strategy):
+        return strategy.build(game, principal)
+    with float64():
+        with users_code("build"):
+            agent = _as_player(strategy.build(game, principal), Agent, "StrategyFunctions")
+        state = _first_state(agent)
+        view = View(np.int64(0), game.prior.mean, _contract(game), _first_state(principal))
+        action = _traced("act", agent.act, state, view)
+        _require_shape("the action", action, (len(game.names.agent_actions),))
+        _require_steady(agent, state, game)
+    return agent
+
+
+def _as_player(built: Any, role: type[Player], wrapper: str) -> Player:
+    if not isinstance(built, role) or jax.tree_util.all_leaves([built]):
+        raise InputError(
+            f"build must return inducement.{wrapper}(...), or a subclass of {role.__name__} that "
+            f"is registered with JAX as a pytree, not {type(built).__name__}."
+        )
+    return built
+
+
+def _traced(name: str, function: Callable, *arguments: Tree) -> Tree:
+    """The shapes that a player's function returns. Its last argument is a key."""
+
+    def call(seed: Tree, *arguments: Tree) -> Tree:
+        result = function(*arguments, jax.random.key(seed))
+        if result is None and name != "start" and jax.tree.leaves(arguments[0]):
+            raise InputError(f"{name} returned nothing. End it with a return statement.")
+        for leaf in jax.tree.leaves(result):
+            if not isinstance(leaf, jax.Array | np.ndarray | np.generic | int | float):
+                raise InputError(
+                    f"{name} returned a {type(leaf).__name__}. Use only numbers and arrays, in "
+                    "tuples or dicts."
+                )
+        return result
+
+    with users_code(name):
+        return jax.eval_shape(call, np.int64(0), *arguments)
+
+
+def _first_state(player: Principal | Agent) -> Tree:
+    return _traced("start", player.start)
+
+
+def _contract(game: Game) -> Contract:
+    return game.contract_for(game.prior.mean)
+
+
+def _require_shape(what: str, given: Tree, shape: tuple[int, ...]) -> None:
+    if getattr(given, "shape", None) != shape:
+        found = f"has shape {given.shape}" if hasattr(given, "shape") else "is not an array"
+        raise InputError(
+            f"{what} {found}, and this game needs shape {shape}. Even a single number must be in "
+            "an array of that shape."
+        )
+
+
+def _require_steady(player: Principal | Agent, state: Tree, game: Game) -> None:
+    """A compiled loop needs `update` to return a state just like the one from `start`."""
+    signals = len(game.names.signals)
+    seen = (np.zeros(signals), np.ones(signals, bool), np.float64(0))
+    later = _traced(
+        "update", player.update, state, Observation(np.int64(0), _contract(game), *seen)
+    )
+    before, after = (
+        jax.tree.map(lambda leaf: f"{leaf.dtype}{list(leaf.shape)}", each)
+        for each in (state, later)
+    )
+    if before != after:
+        raise InputError(
+            f"start returns {before}, but update returns {after}. The state must keep its "
+            "structure, shapes and types: start with 0.0 for a float, and with arrays at full size."
+        )

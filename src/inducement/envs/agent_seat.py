@@ -1,0 +1,131 @@
+"""Playing the agent against any rule."""
+
+from functools import cached_property
+
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from inducement.analysis.case import Source, case_of
+from inducement.analysis.costs import expected_costs
+from inducement.engine.backward import best_response
+from inducement.engine.play import Played, World, observation_of
+from inducement.engine.vetting import built_rule
+from inducement.envs.episode import Episodes
+from inducement.model.linear import LinearAgent, LinearRule, myopic_action
+from inducement.model.protocol import Contract, Principal, Rule, View
+from inducement.model.stage import AGENT
+from inducement.numerics.arrays import Array, Tree
+from inducement.numerics.programs import compiled, on_device
+from inducement.rules.filtered import Bayes
+from inducement.spec.errors import NoSolutionError
+from inducement.strategies.feedback import honest_manipulator
+from inducement.strategies.forward_looking import ForwardLooking
+from inducement.strategies.simple import Myopic
+
+
+class AgentEnv(Episodes):
+    """The action is the agent's. He observes his type, the contract and the rule's state.
+
+    The observation is the share of rounds played, the type, the contract's offset, slope and
+    estimate, and then the rule's state, all flattened.
+
+    Args:
+        scenario: A scenario, a game, a file, or the name of a built-in example.
+        rule: A rule, or the name of one in the scenario. The default is `Bayes`.
+    """
+
+    def __init__(self, scenario: Source = "prototype", rule: Rule | str | None = None) -> None:
+        case = case_of(scenario, rules=[rule or Bayes()])
+        game, (chosen,) = case.game, case.rules.values()
+        self.rule = chosen.resolved(game)
+        self._principal = built_rule(self.rule, game)
+        self._on_device = on_device(self._principal)
+        self._deviation = np.zeros(len(game.names.types))
+        self._state, self._contract = _start(self._on_device, 0)
+        units, response = (
+            honest_manipulator(game, self._principal).units,
+            game.family.stage.response,
+        )
+        scale = units.push + abs(response[:, game.layout.types]) @ units.type_sd
+        centre = myopic_action(game, self._contract, game.prior.mean)
+        observed = sum(np.size(leaf) for leaf in jax.tree.leaves((self._contract, self._state)))
+        super().__init__(game, centre, scale, len(self._deviation) + observed)
+
+    @cached_property
+    def optimal_return(self) -> float:
+        """The highest expected sum of rewards in an episode. It is exact, for a linear rule."""
+        return self._exact_return(ForwardLooking())
+
+    @cached_property
+    def myopic_return(self) -> float:
+        """The exact expected sum of rewards from myopic play, for a linear rule."""
+        return self._exact_return(Myopic())
+
+    def myopic_action(self) -> Array:
+        """The action that maximises this round's expected reward."""
+        self._require_running()
+        return myopic_action(
+            self.game, self._contract, self._type, self._principal.constant_stage()
+        )
+
+    def optimal_action(self) -> Array:
+        """The action, in the present state, of the policy that earns `optimal_return`."""
+        self._require_running()
+        return self._best.act((), View(self._t, self._type, self._contract, self._state), None)
+
+    @cached_property
+    def _best(self) -> LinearAgent:
+        return best_response(self._linear_rule(), 1.0)
+
+    def _linear_rule(self) -> LinearRule:
+        if not isinstance(self._principal, LinearRule):
+            raise NoSolutionError(
+                "exact returns need a linear rule. `audit` estimates them for any other."
+            )
+        return self._principal
+
+    def _exact_return(self, strategy: Myopic | ForwardLooking) -> float:
+        self._linear_rule()
+        return -self.game.horizon * float(expected_costs(self.game, self.rule, strategy).agent_cost)
+
+    @property
+    def _type(self) -> Array:
+        return self.game.mean_type(self._t) + self._deviation
+
+    def _begin(self, deviation: Array) -> None:
+        self._deviation, self._seed = deviation, int(self.np_random.integers(2**62))
+        self._state, self._contract = _start(self._on_device, self._seed)
+
+    def _play(self, action: Array | None, shocks: Array) -> tuple[Array, Array]:
+        action = self.myopic_action() if action is None else action
+        now = View(self._t, self._type, self._contract, self._state)
+        played, self._state, self._contract = _round(
+            self._world, self._on_device, now, action, shocks, self._seed
+        )
+        self._deviation = self._world.drifted(self._deviation, shocks)
+        return played.costs[AGENT], played.x
+
+    def _seen(self) -> Array:
+        leaves = jax.tree.leaves((self._type, self._contract, self._state))
+        return np.hstack([np.ravel(leaf) for leaf in leaves])
+
+
+@compiled()
+def _start(principal: Principal, seed: Array) -> tuple[Tree, Contract]:
+    first, second = jax.random.split(jax.random.fold_in(jax.random.key(seed), 0))
+    state = jax.tree.map(jnp.asarray, principal.start(first))
+    return state, principal.announce(state, jnp.asarray(0), second)
+
+
+@compiled()
+def _round(
+    world: World, principal: Principal, now: View, action: Array, shocks: Array, seed: Array
+) -> tuple[Played, Tree, Contract]:
+    """The rest of one round, and the next one's announcement. The last contract stands."""
+    first, second = jax.random.split(jax.random.fold_in(jax.random.key(seed), now.t + 1))
+    played = world.resolve(now.type, now.contract, action, shocks)
+    state = principal.update(now.principal_state, observation_of(world.game, now.t, played), first)
+    following = jnp.minimum(now.t + 1, world.game.clock.rounds - 1)
+    return played, state, principal.announce(state, following, second)

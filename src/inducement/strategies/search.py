@@ -1,0 +1,211 @@
+"""Searching for the best manipulation of a rule that has no exact best response.
+
+Weights are piecewise linear in time. They are tuned by gradient where the rule has derivatives and
+by evolution where it has none. The winner is chosen on fresh runs, with honest play in the field.
+"""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from inducement.engine.blocks import Place
+from inducement.engine.draws import Draws, aligned_zeros
+from inducement.engine.play import world_of
+from inducement.model.game import Game
+from inducement.model.linear import LinearRule
+from inducement.model.protocol import Principal
+from inducement.numerics.arrays import Array
+from inducement.numerics.machine import require_memory
+from inducement.spec import limits
+from inducement.spec.errors import InputError, UnboundedGainError
+from inducement.strategies.feedback import Manipulator, honest_manipulator
+from inducement.strategies.trials import Batch, Contest, Knots, cost_gradient, run_costs
+
+_FIRST_STREAM = 2**31
+"""The streams of an audit's own runs have lower numbers, so it scores on draws not seen here."""
+_ALL_ROUNDS = 64
+"""Up to this horizon, the gradient tunes every round separately."""
+_MIRRORED = (1, -1)
+_GENERATIONS = 30
+_BOLD_STEPS = (-3.0, -1.5, -0.6, 0.6, 1.5, 3.0)
+_MOST_SCREENED = 192
+_SCREENED_TOGETHER = 8
+_RUNAWAY = 1e7
+"""A gain of this many times the stake has not stopped growing."""
+
+
+class _Plan(NamedTuple):
+    """Weights by knot, action and feature, and the round of each knot."""
+
+    rounds: Array
+    values: Array
+
+
+def search(game: Game, principal: Principal, discount: float, seed: int) -> Manipulator:
+    """The best manipulation found. Raises `UnboundedGainError` if his gain grows without end."""
+    if game.clock.rounds > limits.SEARCHED_ROUNDS:
+        raise InputError(
+            f"a search for manipulations covers at most {limits.SEARCHED_ROUNDS:,} rounds, not "
+            f"{game.clock.rounds:,}. Shorten the horizon, or leave out this strategy."
+        )
+    with np.errstate(over="ignore", invalid="ignore"):  # A wild candidate just loses.
+        return _Search(game, principal, discount, seed).winner()
+
+
+class _Search:
+    def __init__(self, game: Game, principal: Principal, discount: float, seed: int) -> None:
+        self.clock, self.discount, self.seed = game.clock, discount, seed
+        self.agent = honest_manipulator(game, principal)
+        self.contest = Contest(world_of(game), principal, self.agent)
+        self.smooth = isinstance(principal, LinearRule) or principal.is_smooth
+        self.streams = itertools.count(_FIRST_STREAM)
+        self.runs = 2 ** int(np.clip(18 - np.log2(game.clock.rounds), 7, 11).round())
+        per_run = self.clock.rounds * (8 + self.contest.world.shocks_per_round)
+        needed = 16 * self.runs * (per_run + 2 * _ALL_ROUNDS * self.agent.weights.size)
+        require_memory(needed, "this search", "Shorten the horizon, or use fewer variables.")
+        weights = discount ** np.arange(game.horizon)
+        self.round_weights = np.pad(weights / weights.sum(), (game.clock.history, 0))
+
+    def winner(self) -> Manipulator:
+        honest = self._blank(self._knots(2))
+        plans = [honest]
+        if self.discount > 0 and self.smooth is True:
+            plans += self._by_gradient()
+        if self.discount > 0 and self.smooth is None:
+            with suppress(ValueError, NotImplementedError):  # JAX cannot differentiate every rule.
+                plans += self._by_gradient()
+        if self.discount > 0 and not self.smooth:
+            plans += self._by_evolution()
+        batches = [self._batch(self.runs, _MIRRORED) for _ in range(2)]
+        costs = np.array([np.concatenate([self._score(p, b) for b in batches]) for p in plans])
+        gains = costs[0] - costs
+        assured = gains.mean(axis=1) - gains.std(axis=1) / np.sqrt(gains.shape[1])
+        best = np.where(np.isfinite(assured), assured, -np.inf).argmax()
+        if assured[best] > _RUNAWAY * self.agent.units.stake:
+            raise UnboundedGainError("the agent's gain grew without end as the search went on.")
+        spare = ((0, self.clock.capacity - self.clock.rounds), (0, 0), (0, 0))
+        return dataclasses.replace(self.agent, weights=np.pad(self._table(plans[best]), spare))
+
+    def _knots(self, count: int) -> Array:
+        """Rounds that crowd towards the start, the end, and the end of any exploration."""
+        first, last = self.clock.history, self.clock.rounds - 1
+        edges = {first, last + 1}
+        if (explored := self.contest.principal.exploration()) is not None:
+            edges.add(int(np.clip(explored, first, last + 1)))
+        rounds = []
+        for start, stop in itertools.pairwise(sorted(edges)):
+            steps = np.geomspace(1, (stop - start + 1) / 2, count // 2).round().astype(int) - 1
+            rounds += [*(start + steps), *(stop - 1 - steps)]
+        return np.unique([*rounds, first + 1])
+
+    def _blank(self, rounds: Array) -> _Plan:
+        return _Plan(rounds, np.zeros((len(rounds), *self.agent.weights.shape)))
+
+    def _places(self, rounds: Array) -> Knots:
+        position = np.interp(np.arange(self.clock.rounds), rounds, np.arange(len(rounds)))
+        before = np.minimum(position.astype(int), len(rounds) - 2)
+        return Knots(before, position - before)
+
+    def _table(self, plan: _Plan) -> Array:
+        before, share = self._places(plan.rounds)
+        share = share[:, None, None]
+        return (1 - share) * plan.values[before] + share * plan.values[before + 1]
+
+    def _gathered(self, rounds: Array, by_round: Array) -> Array:
+        """The transpose of `_table`: each knot's share of a sum over rounds."""
+        before, share = self._places(rounds)
+        share = share.reshape(-1, *[1] * (by_round.ndim - 1))
+        total = np.zeros((len(rounds), *by_round.shape[1:]))
+        np.add.at(total, before, (1 - share) * by_round)
+        np.add.at(total, before + 1, share * by_round)
+        return total
+
+    def _batch(self, runs: int, signs: tuple[int, ...]) -> Batch:
+        """Fresh runs, repeated with their draws multiplied by each sign."""
+        stream, world = next(self.streams), self.contest.world
+        draws, count = Draws(self.seed, stream), world.shocks_per_round
+        types = draws.fill(aligned_zeros(len(world.start_root), runs))
+        played = draws.fill(aligned_zeros(self.clock.rounds, count, runs))
+        shocks = np.concatenate([sign * played for sign in signs], axis=2)
+        numbers = 2**24 + (stream - _FIRST_STREAM) * 2**12 + np.tile(np.arange(runs), len(signs))
+        types = np.hstack([sign * types for sign in signs])
+        return Batch(Place(np.int64(self.seed), numbers), types, shocks)
+
+    def _costs(self, rounds: Array, values: Array, batch: Batch) -> Array:
+        """His cost by round and run. Knots are padded, so that most plans share one program."""
+        spare = ((0, -len(rounds) % 32), (0, 0), (0, 0), (0, 0))
+        knots = self._places(rounds)
+        return run_costs(self.contest, batch, knots, np.pad(values, spare))
+
+    def _score(self, plan: _Plan, batch: Batch) -> Array:
+        values = np.repeat(plan.values[..., None], batch.types.shape[1], axis=-1)
+        return self.round_weights @ self._costs(plan.rounds, values, batch)
+
+    def _by_gradient(self) -> Iterator[_Plan]:
+        """Resilient backpropagation: each weight has its own step, which follows signs alone."""
+        first, last = self.clock.history, self.clock.rounds
+        every_round = np.arange(first, max(last, first + 2))
+        plan = self._blank(every_round if last - first <= _ALL_ROUNDS else self._knots(10))
+        batch, steps = self._batch(self.runs // 2, _MIRRORED), np.full(plan.values.shape, 0.02)
+        previous, sound = np.zeros_like(steps), plan
+        for iteration in range(1, 151):
+            costs, gradient = cost_gradient(self.contest, batch, self._table(plan), self.discount)
+            if not (np.isfinite(costs).all() and np.isfinite(gradient).all()):
+                plan, steps, previous = sound, steps / 4, 0 * previous
+                continue
+            signs, sound = np.sign(self._gathered(plan.rounds, gradient)), plan
+            turned = signs * previous < 0
+            steps = steps * np.where(turned, 0.5, np.where(signs * previous > 0, 1.2, 1.0))
+            previous = np.where(turned, 0.0, signs)
+            plan = plan._replace(values=plan.values - previous * steps)
+            if iteration in (15, 50, 150):  # Stopping early may generalise better.
+                yield sound
+
+    def _screened(self) -> _Plan:
+        """The best bold use of one weight. Evolution misses threats that only work when large."""
+        plan, runs = self._blank(self._knots(6)), 2 * self.runs // _SCREENED_TOGETHER
+        shape = self.agent.weights.shape
+        # The last features punish, so they come first.
+        entries = [(a, f) for f in reversed(range(shape[1])) for a in range(shape[0])]
+        moves = list(itertools.product(entries, _BOLD_STEPS))[: _MOST_SCREENED - 1]
+        fields = np.zeros((len(moves) // _SCREENED_TOGETHER + 1, *shape, _SCREENED_TOGETHER))
+        for i, (entry, step) in enumerate(moves, 1):
+            fields[(i // _SCREENED_TOGETHER, *entry, i % _SCREENED_TOGETHER)] = step
+        batch, scores = self._batch(runs, (1,) * _SCREENED_TOGETHER), []
+        for field in fields:
+            values = plan.values[..., None] + np.repeat(field, runs, axis=-1)
+            costs = self.round_weights @ self._costs(plan.rounds, values, batch)
+            scores += list(costs.reshape(-1, runs).mean(axis=1))
+        field, place = divmod(np.nan_to_num(scores, nan=np.inf).argmin(), _SCREENED_TOGETHER)
+        return plan._replace(values=plan.values + fields[field, ..., place])
+
+    def _by_evolution(self) -> Iterator[_Plan]:
+        """Evolution strategies: twin runs try a random change to the weights and its opposite."""
+        plan, random = self._screened(), np.random.default_rng(self.seed)
+        yield plan
+        first, second, shape = 0.0, 0.0, (*plan.values.shape, self.runs)
+        for generation in range(1, _GENERATIONS + 1):
+            cooling = 1 - 0.8 * generation / _GENERATIONS
+            # Half of each change is shared by all knots, since a lie must last to be believed.
+            changes = (random.normal(size=shape) + random.normal(size=shape[1:])) / 2**0.5
+            values = plan.values[..., None] + 0.15 * cooling * np.concatenate(
+                [changes, -changes], 3
+            )
+            costs = self._costs(plan.rounds, values, self._batch(self.runs, (1, 1)))
+            following = costs[:, : self.runs] - costs[:, self.runs :]
+            for t in reversed(range(len(following) - 1)):
+                following[t] += self.discount * following[t + 1]
+            credit = np.nan_to_num(self._gathered(plan.rounds, following), posinf=0, neginf=0)
+            gradient = np.einsum("kr,kafr->kaf", credit, changes) / cooling
+            first = 0.6 * first + 0.4 * gradient
+            second = second + ((gradient**2).mean(axis=(1, 2), keepdims=True) - second) / min(
+                generation, 8
+            )
+            step = 0.12 * cooling * first / np.sqrt(np.where(second > 0, second, 1.0))
+            plan = plan._replace(values=plan.values - step)
+            if generation in (_GENERATIONS // 4, _GENERATIONS):
+                yield plan
