@@ -73,7 +73,13 @@ def slope_cost(game: Game, slope: Array, informed: bool = True) -> tuple[Array, 
 
 
 def slope_units(game: Game) -> Array:
-    """A natural size for each entry of the slope, which changes as the user's units do.
+    """A natural size for each entry of the slope, which changes as the user's units do."""
+    at, scale = game.layout, variable_units(game)
+    return scale[at.principal_actions, None] / scale[at.signals]
+
+
+def variable_units(game: Game) -> Array:
+    """A natural size for each entry of x.
 
     Each variable and both costs get the scale that brings the game's nonzero numbers closest to 1,
     by least squares on their logarithms.
@@ -96,7 +102,7 @@ def slope_units(game: Game) -> Array:
         powers.append(weight * (row_units[rows] + column_units[columns]))
         logs.append(weight * np.log(abs(numbers[rows, columns])))
     scale = np.exp(np.linalg.lstsq(np.concatenate(powers), -np.concatenate(logs))[0])
-    return scale[at.principal_actions, None] / scale[at.signals]
+    return scale[:size]
 
 
 def _objective(game: Game) -> Objective:
