@@ -4,13 +4,13 @@ import dataclasses
 
 import numpy as np
 import pytest
+from panels import simulated, values_of, with_holes
 from scipy.stats import chi2, multivariate_normal
 
 import inducement
 from inducement.numerics.programs import entry_at
 from inducement.rules import Bayes, Thompson
 from inducement.strategies import ForwardLooking
-from panels import simulated, values_of, with_holes
 
 GAME = inducement.load("prototype", horizon=20)
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from games import seeds
 from hypothesis import given, settings
+from panels import piece_rate, piece_rate_log, simulated, values_of, with_holes
 from scipy.stats import multivariate_normal
 
 import inducement
-from games import seeds
 from inducement.analysis.fit import run
-from panels import piece_rate, piece_rate_log, simulated, values_of, with_holes
 
 
 def mixed_model(formula, log):

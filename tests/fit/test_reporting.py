@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from panels import PIECE_RATE, piece_rate, piece_rate_log, simulated, values_of
 
 import inducement
-from panels import PIECE_RATE, piece_rate, piece_rate_log, simulated, values_of
 
 LOG = piece_rate_log(0, agents=200)
 PROTOTYPE = inducement.load("prototype", horizon=20)

@@ -7,12 +7,15 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
+from games import seeds
 from hypothesis import given, settings
+from panels import simulated, with_holes
 
 import inducement
-from games import seeds
 from inducement import Announcer, InputError, next_contracts, rules
-from panels import simulated, with_holes
+from inducement.files.saved_rules import write_rule
+from inducement.rules.equilibrium import Equilibrium
+from inducement.rules.tabulated import tabulate
 
 PROTOTYPE = inducement.load("prototype", horizon=12)
 SAVINGS = inducement.load("shared-savings")
@@ -25,7 +28,7 @@ TWO = TWO.set({"types.a.trend": 0.3}, horizon=8)
     [
         (PROTOTYPE, "bayes"),
         (PROTOTYPE, "doubling"),
-        (PROTOTYPE, "etc"),
+        (PROTOTYPE, Equilibrium(discount=0.9)),
         (PROTOTYPE, rules.CostFeedback()),
         (SAVINGS, "three_years"),
         (TWO, "bayes"),
@@ -165,7 +168,8 @@ def test_the_announcer_agrees_with_the_log_of_what_it_saw(rule, seed):
 
 def test_a_refused_observation_changes_nothing():
     announcer = Announcer(PROTOTYPE, "bayes")
-    before = announcer.observe("a", {"y": 1.0})
+    announcer.observe("a", {"y": 1.0})
+    before = announcer.announce("a")
     for arguments, options, message in [
         (({"z": 1},), {}, "'z' is not a signal"),
         (("1.5",), {}, "finite number"),
@@ -201,6 +205,29 @@ def test_a_users_rule_is_driven_too_and_must_mind_gaps():
 def test_a_rule_that_needs_a_hidden_cost_asks_for_its_column():
     with pytest.raises(InputError, match="principal_cost"):
         next_contracts(PROTOTYPE, spending_log([1]).assign(y=1.0), rule=rules.CostFeedback())
+
+
+def test_a_saved_rule_keeps_its_slopes_and_stops_at_its_horizon(tmp_path):
+    table = tabulate(rules.Bayes().build(PROTOTYPE.game))
+    table.matrices["slope"] = np.linspace(-0.4, 0.2, 12).reshape(12, 1, 1, 1)
+    write_rule(table, tmp_path / "rule.json", {})
+    rule = inducement.SavedRule(path=tmp_path / "rule.json")
+    log = simulated(PROTOTYPE, rule, runs=10).log()
+    found = next_contracts(PROTOTYPE, log[log["round"] < 12], rule=rule)
+    for row in log[log["round"] == 12].itertuples():
+        assert found.contracts[str(row.agent)].actions({"y": row.y})["u"] == pytest.approx(row.u)
+    with pytest.raises(InputError, match="round 13 is past the horizon"):
+        next_contracts(PROTOTYPE, log, rule=rule)
+    # A blank counts as the signal that her estimate led her to expect.
+    early = log[(log["agent"] == 1) & (log["round"] <= 3)].drop(columns="u")
+    third = next_contracts(PROTOTYPE, early[:2], rule=rule).contracts["1"]
+    estimate, offset, slope = third.estimate["theta"], third.offset["u"], third.slope["u"]["y"]
+    expected = (estimate - offset) * (1 + slope) / (1 + (1 + slope) ** 2)
+    blank, filled = (
+        next_contracts(PROTOTYPE, early.assign(y=[*early["y"][:2], last]), rule=rule).contracts["1"]
+        for last in (np.nan, expected)
+    )
+    assert blank.offset == pytest.approx(filled.offset)
 
 
 def test_the_command_keeps_ids_as_text_and_names_the_coming_date(cli):

@@ -34,7 +34,7 @@ class EffectSolver:
 
     def __init__(self, whitener: Whitener, model: Model, free: np.ndarray, log_sds: np.ndarray):
         self.whitener, self.model, self.free = whitener, model, free
-        self.gains = whitener.gains(model)
+        self.gains = {each: each.gains(model) for each in (whitener, whitener.by_pattern)}
         panel = whitener.panel
         precisions = panel.by_round(panel.weights[:, None] * panel.seen * np.exp(-2 * log_sds))
         self.units = np.sqrt(precisions[free])
@@ -44,8 +44,8 @@ class EffectSolver:
         effects[self.free] = scaled / self.units
         return effects
 
-    def _pull(self, column: np.ndarray) -> np.ndarray:
-        pulls = self.whitener.shift_transposed(self.model, self.gains, column)
+    def _pull(self, whitener: Whitener, column: np.ndarray) -> np.ndarray:
+        pulls = whitener.shift_transposed(self.model, self.gains[whitener], column)
         return pulls[self.free] / self.units
 
     def regress(self, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -53,9 +53,12 @@ class EffectSolver:
         from scipy.sparse.linalg import LinearOperator, cg
 
         def normal(scaled: np.ndarray) -> np.ndarray:
-            return self._pull(self.whitener.shift(self.model, self._effects(scaled)))
+            few = self.whitener.by_pattern
+            return self._pull(few, few.shift(self.model, self._effects(scaled)))
 
         operator = LinearOperator((len(self.units),) * 2, normal, dtype=float)
         least = _TOLERANCE * float(np.linalg.norm(column))
-        effects = self._effects(cg(operator, self._pull(column), rtol=0, atol=least)[0])
+        effects = self._effects(
+            cg(operator, self._pull(self.whitener, column), rtol=0, atol=least)[0]
+        )
         return effects, self.whitener.shift(self.model, effects)

@@ -73,7 +73,7 @@ def misfits(
             across_rounds["trend"] = (
                 f"There is a common time trend that the scenario lacks: {signal} "
                 f"{'rises' if rise > 0 else 'falls'} by about {format_number(abs(rise), 3)} a "
-                f"round against it. Add {f'{trend}, or ' if trend else ''}--round-effects."
+                f"round more than predicted. Add {f'{trend}, or ' if trend else ''}--round-effects."
             )
         checks = across_rounds | dict(_across_rows(residuals, index, names, estimated))
         found += [Misfit(check, signal, message) for check, message in checks.items()]
@@ -92,9 +92,13 @@ def _missing_trend(likelihood: Likelihood, here: Evaluation, index: int) -> floa
     rise -= level * np.vdot(level, rise) / np.vdot(level, level)
     if (size := np.vdot(rise, rise)) <= 1e-12 * whole:
         return 0.0
-    slope = -float(np.vdot(rise, here.whitened.errors) / size)
-    least = max(_CLEAR, _SMALL * math.sqrt(panel.observations / panel.signal_count))
-    return slope if abs(slope) * math.sqrt(size) > least else 0.0
+    errors = here.whitened.errors
+    slope = -float(np.vdot(rise, errors) / size)
+    # A likelihood ratio, since a missing trend also inflates the noise that it is judged against.
+    left = 1 - slope**2 * size / np.vdot(errors, errors)
+    ratio = -panel.observations * math.log(max(left, 1e-300))
+    least = max(_CLEAR**2, _SMALL**2 * panel.observations / panel.signal_count)
+    return slope if ratio > least else 0.0
 
 
 def _advice(setting: str, names: Names, estimated: Collection[str]) -> str | None:

@@ -123,6 +123,24 @@ def reduced(panel: Panel) -> Panel:
     return replace(panel, values=values, situations=situations, firsts=firsts, weights=weights)
 
 
+def one_per_pattern(panel: Panel) -> Panel:
+    """One agent for each pattern, whose column of ones has the sum of squares of his group's.
+
+    A shift that all agents share changes the sum of squared errors alike in both panels.
+    """
+    starts = np.flatnonzero(panel.firsts)
+    lengths = np.diff(starts, append=len(panel))
+    _, chosen, group = np.unique(_patterns(panel, starts), return_index=True, return_inverse=True)
+    ones = np.zeros(len(starts))
+    ones[chosen] = np.sqrt(np.bincount(group, panel.ones[starts] ** 2))
+    ones = np.repeat(ones, lengths)
+    rows = np.flatnonzero(ones)
+    values = panel.values[rows]
+    values[:, panel.signal_count] = ones[rows]
+    kept = {"situations": panel.situations[rows], "firsts": panel.firsts[rows]}
+    return replace(panel, values=values, weights=ones[rows] ** 2, **kept)
+
+
 def _patterns(panel: Panel, starts: np.ndarray) -> np.ndarray:
     """For each agent, the sum of a random 64-bit mark for each situation and signal seen."""
     shape = (panel.signal_count, len(panel.rounds))

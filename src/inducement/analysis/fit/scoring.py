@@ -7,6 +7,7 @@ import numpy as np
 
 from inducement.analysis.fit.effects import EffectSolver
 from inducement.analysis.fit.likelihood import Evaluation, Likelihood
+from inducement.analysis.fit.whitening import Whitened
 
 _STEP = 1e-4
 _CLEAR, _NOTHING = 1e-7, 1e-10
@@ -97,24 +98,30 @@ def _differentiate(likelihood: Likelihood, here: Evaluation, index: int, out: np
     )
     step, size = _STEP * (abs(value) or 1.0), 0.0
 
-    def change(by: float) -> np.ndarray | None:
+    def shifted(by: float) -> Whitened | None:
         there = likelihood.at(here.point.with_value(index, value + by))
-        return None if there is None else np.subtract(there.whitened, here.whitened)
+        return None if there is None else there.whitened
+
+    def combine(*terms: tuple[float, Whitened]) -> None:
+        out[:] = 0
+        for weight, whitened in terms:
+            for total, part, base in zip(out, whitened, here.whitened, strict=True):
+                total += weight * (part - base)
 
     for attempt in range(8):
-        ahead, behind = change(step), change(-step)
-        if ahead is None and behind is None:
+        ahead, behind = shifted(step), shifted(-step)
+        sign, near = (1, ahead) if behind is None else (-1, behind)
+        if near is None:
             if attempt:
                 break
             step *= _STEP
             continue
         if ahead is not None and behind is not None:
-            np.subtract(ahead, behind, out=out)
+            combine((1, ahead), (-1, behind))
+        elif (far := shifted(2 * sign * step)) is not None:
+            combine((4 * sign, near), (-sign, far))
         else:
-            sign, near = (1, ahead) if behind is None else (-1, behind)
-            far = change(2 * sign * step)
-            assert near is not None
-            out[:] = sign * (2 * near if far is None else 4 * near - far)
+            combine((2 * sign, near))
         size = np.sqrt(np.vdot(out, out) / observations)
         out /= 2 * step
         if value == 0 and size > 100 * _STEP:

@@ -4,12 +4,13 @@ Rows pass through in chunks of one size, so one compiled program serves every lo
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.analysis.fit.panel import Panel, ranked
+from inducement.analysis.fit.panel import Panel, one_per_pattern, ranked
 from inducement.numerics.arrays import Array, Tree
 from inducement.numerics.programs import Clock, compiled, entry_at, on_device, over_rounds
 from inducement.numerics.small import TINY, divide_by_lower, matmul
@@ -128,6 +129,11 @@ class Whitener:
             place = slice(start, min(start + self._size, len(panel)))
             chunk = on_device(_Rows(*(_padded(each[place], self._size) for each in rows)))
             self._chunks.append((place, chunk, Clock(place.stop - start, 0, self._size)))
+
+    @cached_property
+    def by_pattern(self) -> "Whitener":
+        """The same for one agent of each pattern, which is all that a shift's own square needs."""
+        return Whitener(one_per_pattern(self.panel))
 
     def _tables(self, model: Model) -> Model:
         """Tables of a few standard lengths, so that other logs can share the program."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 
 from inducement.analysis.wording import counted
 from inducement.files.logs import Log, read_log
@@ -99,6 +100,7 @@ def read_records(
     log = read_log(
         source, signals=names.signals + extra, actions=names.principal_actions, **options
     )
+    pa.default_memory_pool().release_unused()  # The cells' text outweighs their numbers.
     if first_round is None:
         # Years, or other numbers past the game's end, are only labels.
         number = log.first_round_number or 1

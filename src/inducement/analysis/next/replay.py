@@ -42,9 +42,10 @@ def built_for(game: Game, name: str, rule: Rule, rounds: int) -> Principal:
     """The rule as the scenario states it, carried on past the horizon if `rounds` lies beyond."""
     with located(f"rule '{name}'"):
         rule = rule.resolved(game)
-        if rounds > game.clock.rounds:
-            game = game.with_horizon(rounds - game.clock.history)
-        return rule.build(game)
+        if rounds <= game.clock.rounds:
+            return rule.build(game)
+        with located(f"round {rounds:,} is past the horizon"):
+            return rule.build(game.with_horizon(rounds - game.clock.history))
 
 
 def agent_keys(ids: Iterable[str]) -> np.ndarray:

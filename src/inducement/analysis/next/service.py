@@ -100,8 +100,8 @@ class Announcer:
         *,
         cost: float | None = None,
         round: int | None = None,
-    ) -> Announcement:
-        """Record an agent's round, and return the contract for the one after it.
+    ) -> None:
+        """Record an agent's round. If that fails, nothing changes.
 
         Args:
             signals: What was seen. None records a gap.
@@ -118,9 +118,9 @@ class Announcer:
         with self._lock:
             name = str(agent).strip()
             progress = self._play(name, self._reach(name, round), np.array([row]))
-            announcement = self._announcement(name, progress)
+            if progress.t < self._rounds:  # Refuse a record that leaves the rule with no contract.
+                self._announcement(name, progress)
             self._agents[name] = progress
-            return announcement
 
     def _reach(self, agent: str, round: int | None) -> _Progress:
         """An agent's progress at the start of a round."""
@@ -145,7 +145,7 @@ class Announcer:
         (t, state), cells = progress, np.full((_SPAN, 1, rows.shape[1]), np.nan)
         cells[: len(rows), 0], end = rows, t + len(rows)
         place = (agent_keys([agent]), np.array([end]), t, Clock(len(rows), 0, _SPAN))
-        return _Progress(end, play_rounds(self._player_for(end), state, *place, cells)[0])
+        return _Progress(end, play_rounds(self._player_for(end - 1), state, *place, cells)[0])
 
     def _announcement(self, agent: str, progress: _Progress) -> Announcement:
         t, state = progress
