@@ -6,6 +6,7 @@ A class registers its `kind` as it is defined. Only the user names a module, nev
 import importlib
 import importlib.util
 import sys
+import types
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -41,6 +42,15 @@ def _import_file(path: Path) -> None:
     except BaseException:
         del sys.modules[name]
         raise
+
+
+def import_source(name: str, path: Path, source: bytes) -> None:
+    """Run a module that the user imported in another process, in place of any older copy."""
+    _search_also(path.parent)
+    module = sys.modules[name] = types.ModuleType(name)
+    module.__file__ = str(path)
+    with users_code(f"importing {path.name} on a worker"):
+        exec(compile(source, path, "exec"), vars(module))
 
 
 def _search_also(folder: Path) -> None:

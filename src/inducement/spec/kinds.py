@@ -162,13 +162,14 @@ class Choice(NamedTuple):
         return player_class.model_construct(**self.settings.given())
 
 
-def _spelled(kind: Any) -> str:
+def spelled(kind: Any) -> str:
+    """A kind's name as the catalogues hold it."""
     return str(kind).strip().casefold().replace("_", "-").replace(" ", "-")
 
 
 def register(kinds: dict[str, Kind], kind: str, player_class: type[Settings]) -> None:
     """Add a user's class. Defining it again, as in a notebook, replaces it."""
-    name = _spelled(kind)
+    name = spelled(kind)
     if name in kinds and kinds[name].player is not None:
         raise InputError(f"the kind '{name}' is built in. Give {player_class.__name__} another.")
     kinds[name] = Kind(player_class)
@@ -180,7 +181,7 @@ def _load_installed(kinds: dict[str, Kind], name: str) -> None:
 
     group = "inducement.rules" if kinds is RULES else "inducement.strategies"
     for entry in entry_points(group=group):
-        if _spelled(entry.name) == name:
+        if spelled(entry.name) == name:
             with users_code(f"loading the entry point {entry.value}"):
                 loaded = entry.load()
             if not (isinstance(loaded, type) and issubclass(loaded, Settings)):
@@ -196,7 +197,7 @@ def choose(entry: Any, kinds: dict[str, Kind]) -> Choice:
         raise InputError(f'expected a table such as {{ kind = "{next(iter(kinds))}" }}.')
     if "kind" not in entry:
         raise KeyedError("kind", f"this is required. Choose from: {', '.join(kinds)}.")
-    name = _spelled(entry["kind"])
+    name = spelled(entry["kind"])
     if name not in kinds:
         _load_installed(kinds, name)
     if name not in kinds:
