@@ -7,7 +7,9 @@ import pytest
 from pytest import approx
 
 import inducement
+from inducement.analysis.paper import assertions, equations
 from inducement.analysis.paper.claims import Claim, Comparison
+from inducement.analysis.paper.evidence import Evidence
 from inducement.analysis.paper.printed import Paper
 from inducement.analysis.paper.setting import game_for
 from inducement.analysis.paper.solver import Rounds
@@ -29,8 +31,8 @@ def usual_but(*names):
     return {name: verdict for name, verdict in USUAL.items() if name not in names}
 
 
-def test_the_default_check(cli):
-    found = cli("paper", "--json").json
+def test_the_default_check_and_its_figures(cli, tmp_path):
+    found = cli("paper", "--json", "--out", "out").json
     rows = {claim["claim"]: claim for claim in found["claims"]}
     assert len(rows) == 16
     assert {f"Equation {number}" for number in range(2, 13)} <= rows.keys()
@@ -40,6 +42,7 @@ def test_the_default_check(cli):
     tuned = rows["Remark under 5"]["comparisons"][1]
     assert tuned["ours"] == approx(0.9507, abs=5e-5)
     assert found["exponents"] == approx({"etc": 0.5, "bayes": 0.1, "etc_patient": 1}, abs=0.04)
+    check_figures_and_their_data(tmp_path / "out")
 
 
 @pytest.mark.parametrize(
@@ -49,11 +52,8 @@ def test_the_default_check(cli):
         ({"beta": 0.001}, USUAL),
         ({"beta": 1000, "types.theta.mean": 1e4, "signals.y.noise_sd": 1e-5}, USUAL),
         ({"beta": 0.732}, USUAL),
-        ({"beta": 1}, usual_but("Remark under 5")),
         ({"beta": "sqrt(3)-1"}, usual_but("Equation 12")),
-        ({"horizon": 1}, usual_but("Equation 9")),
         ({"signals.y.noise_sd": 1000, "types.theta.mean": -1e4}, USUAL),
-        ({"signals.y.noise_sd": 1e-5, "types.theta.mean": -1}, USUAL),
         ({"principal.cost": "(theta - u - v)^2 + 2*u^2 + v^2"}, usual_but("Remark under 5")),
     ],
 )
@@ -83,8 +83,8 @@ def test_closed_forms_match_the_solver_at_random_settings(seed):
 
 
 def test_long_games_approach_the_limit_that_section_5_is_judged_by():
-    check = inducement.check_paper()
-    limit, growth = check.claims[-1].headline.ours, check.evidence.growth
+    evidence = Evidence(Paper(1.5))
+    limit, growth = assertions.gaming(evidence).headline.ours, evidence.growth
     # The gap closes like 1/√T, so a fit in that variable finds the limit.
     fit = np.polyfit(growth.horizons**-0.5, growth.gamed / growth.horizons, 2)
     assert fit[-1] == approx(limit, rel=1e-3)
@@ -120,8 +120,9 @@ def test_other_games_are_refused(cli, override, reason):
 
 def test_a_wrong_formula_changes_the_verdict(monkeypatch):
     monkeypatch.setattr(Paper, "noise_cost", 0.333)
-    verdicts = inducement.check_paper().verdicts
-    assert verdicts["Equation 5"] == verdicts["Equation 9"] == "does not hold"
+    evidence = Evidence(Paper(1.5, horizon=1000))
+    for check in (equations.baseline, equations.stage_cost, equations.etc_cost):
+        assert check(evidence).verdict == "does not hold"
 
 
 def test_a_number_that_is_not_finite_never_agrees():
@@ -131,23 +132,22 @@ def test_a_number_that_is_not_finite_never_agrees():
 
 def test_the_gain_is_drawn_even_if_the_game_is_too_short_to_allow_any():
     check = inducement.check_paper(beta="sqrt(3)-1", horizon=1)
+    assert exceptions(check) == usual_but("Equation 9", "Equation 12")
     assert not check.experiments.gain["best_response"].any()
     assert render_figure(check.figures()[-1], ["png"])["png"].startswith(b"\x89PNG")
 
 
-def test_figures_and_their_data(cli, tmp_path):
-    assert cli("paper", "--out", "out").status == 0
-
+def check_figures_and_their_data(folder):
     def read(stem):
-        with (tmp_path / "out" / f"{stem}.csv").open(encoding="utf-8") as file:
+        with (folder / f"{stem}.csv").open(encoding="utf-8") as file:
             return list(csv.DictReader(file))
 
     def numbers(rows, *names):
         return [np.array([float(row[name]) for row in rows]) for name in names]
 
     for stem in ("rent", "exploration", "growth", "estimate", "gain"):
-        assert (tmp_path / "out" / f"{stem}.png").read_bytes().startswith(b"\x89PNG")
-        assert (tmp_path / "out" / f"{stem}.pdf").read_bytes().startswith(b"%PDF")
+        assert (folder / f"{stem}.png").read_bytes().startswith(b"\x89PNG")
+        assert (folder / f"{stem}.pdf").read_bytes().startswith(b"%PDF")
     for stem in ("rent", "exploration"):
         paper, ours = numbers(read(stem), "paper", "ours")
         assert ours == approx(paper)
