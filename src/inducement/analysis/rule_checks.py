@@ -124,7 +124,7 @@ def _require_repeatable(player: Rule | Strategy, first: _Trial, second: _Trial) 
     if not all(map(_same, first, second)):
         raise InputError(
             "the same seed gave different play. Draw with jax.random and the key that each "
-            "function is given, never with numpy.random or random, and keep all memory in the state."
+            "function is given, never with numpy.random or random, and keep memory in the state."
         )
     try:
         pickle.dumps(dict(player) if is_users_own(player) else player)

@@ -2,7 +2,6 @@
 
 from functools import cached_property
 
-
 import jax
 import jax.numpy as jnp
 import numpy as np

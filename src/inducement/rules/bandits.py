@@ -81,7 +81,7 @@ def _lowest(values: Array) -> Array:
     if len(values) > _MOST_UNROLLED:
         return jnp.argmin(values)
     least, *others = jnp.unstack(values)
-    index = np.int32(0)
+    index: Array = np.int32(0)
     for i, value in enumerate(others, 1):
         index, least = jnp.where(value < least, i, index), jnp.where(value < least, value, least)
     return index

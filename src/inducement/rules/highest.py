@@ -32,6 +32,7 @@ class _HighestRule(EstimatingRule):
         return np.zeros((len(self.raw_sources), self.size))
 
     def deviation(self, state: Array) -> Array:
+        ranks: Array
         if self.size > _MOST_COMPARED:
             state, ranks = jnp.sort(state, descending=True), np.arange(self.size)
         else:

@@ -210,7 +210,7 @@ class Auditor:
 
     def _sampled_rows(self, pairings: dict[Match, Pairing]) -> dict[Match, Row]:
         if not pairings:
-            if self.sampling.paths:
+            if self.sampling.paths and self.method != "simulate":
                 raise InputError("sample paths come from simulation. Set the method to simulate.")
             return {}
         wanted = [
@@ -235,7 +235,7 @@ class Auditor:
 
     def _blame_own_code(self, match: Match, pairing: Pairing) -> None:
         """A NaN from a user's own rule or strategy is a mistake, not an unbounded cost."""
-        players = self.rules[match.rule], self.case.strategies[str(match.strategy)]
-        if any(map(is_users_own, players)):
+        strategy = self.case.strategies[str(match.strategy)]
+        if is_users_own(self.rules[match.rule]) or is_users_own(strategy):
             with located(f"'{match.rule}' against '{match.strategy}'"):
                 require_finite(self.game, pairing, _MOST_REPLAYED)

@@ -1,0 +1,36 @@
+"""Every built-in rule and strategy keeps the contract that users' own are checked against."""
+
+import pytest
+from games import random_game
+
+from inducement import check_rule, check_strategy
+from inducement.spec import kinds
+
+GAME = random_game(3, scheme=True, history=2)
+SETTINGS = {
+    "periodic": {"every": 2},
+    "lagged": {"every": 2},
+    "random-etc": {"hazard": 0.3},
+    "smoothing": {"rate": 0.3},
+    "window": {"size": 2},
+    "high-x-of-y": {"x": 2, "y": 3},
+    "equilibrium": {"discount": 0.5},
+}
+
+
+def built_in(catalogue):
+    return [name for name, kind in catalogue.items() if kind.player]
+
+
+def player(name, catalogue):
+    return kinds.choose({"kind": name, **SETTINGS.get(name, {})}, catalogue).player()
+
+
+@pytest.mark.parametrize("name", [name for name in built_in(kinds.RULES) if name != "saved"])
+def test_rule(name):
+    assert check_rule(player(name, kinds.RULES), GAME) is None
+
+
+@pytest.mark.parametrize("name", built_in(kinds.STRATEGIES))
+def test_strategy(name):
+    assert check_strategy(player(name, kinds.STRATEGIES), GAME) is None

@@ -1,0 +1,38 @@
+import pytest
+
+from inducement import InputError, audit, load
+from inducement.rules import UCB, HighXOfY
+from inducement.strategies import ForwardLooking, forward_looking
+
+
+def test_search_finds_the_exact_gain_and_no_more():
+    scenario = load(horizon=200)
+    line_up = {"rules": ["etc", "bayes"], "strategies": ["impatient", "patient"]}
+    searched = audit(scenario, method="search", runs=100_000, **line_up)
+    for truth, found in zip(audit(scenario, **line_up).rows, searched.rows, strict=True):
+        gain, error = truth.values["agent_gain"], found.stderrs["agent_gain"]
+        assert found.method == "searched"
+        assert 0.95 * gain < found.values["agent_gain"] < gain + 3 * error
+
+
+def test_a_baseline_is_gamed_and_curves_do_not_search_again(monkeypatch):
+    result = audit("demand-response", rules=[HighXOfY(x=2, y=4)], strategies="patient", runs=512)
+    (found,) = result.rows
+    # Adding e to every reading earns 2e a round and costs 1.25e², so 0.8 until the end nears.
+    assert found.values["agent_gain"] > 0.75
+    assert "at least" in " ".join(result.report().findings)
+    monkeypatch.setattr(forward_looking, "search", pytest.fail)
+    assert result.curves.principal_cost.mean() == pytest.approx(found.principal_cost, rel=0.05)
+
+
+def test_evolution_steers_a_bandit():
+    # A baseline that costs her nothing when he behaves, and much when he does not.
+    scenario = load("demand-response").set({"principal.cost": "(baseline - meter)^2"})
+    rule = UCB(grid={"need": [14, 20, 26]})
+    (found,) = audit(scenario, rules=[rule], strategies="patient", runs=512).rows
+    assert found.values["agent_gain"] > 5 * found.stderrs["agent_gain"] > 0
+
+
+def test_too_long_a_search_is_refused():
+    with pytest.raises(InputError, match="Shorten the horizon"):
+        audit(load(horizon=10**5), rules=[UCB()], strategies=[ForwardLooking()])
