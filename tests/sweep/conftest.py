@@ -4,8 +4,10 @@ import textwrap
 
 import pytest
 
+import inducement
 from inducement.analysis.sweep import batch
 from inducement.analysis.sweep.job import Job
+from inducement.spec import kinds
 
 
 @pytest.fixture
@@ -34,7 +36,7 @@ def fatal(tmp_path, monkeypatch):
 
         FUSE = pathlib.Path({str(tmp_path / "fuse")!r})
 
-        class Fatal(inducement.Rule):
+        class Fatal(inducement.Rule, kind="fatal"):
             def build(self, game):
                 if game.prior.mean[0] == 9 and FUSE.exists():
                     FUSE.unlink()
@@ -45,5 +47,6 @@ def fatal(tmp_path, monkeypatch):
     spec = importlib.util.spec_from_file_location("fatal", path)
     module = importlib.util.module_from_spec(spec)
     monkeypatch.setitem(sys.modules, "fatal", module)
+    monkeypatch.setitem(kinds.RULES, "fatal", kinds.Kind(inducement.Rule))  # Undone afterwards.
     spec.loader.exec_module(module)
     return module

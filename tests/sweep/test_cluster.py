@@ -36,9 +36,10 @@ def client(tmp_path_factory):
 
 
 def test_a_worker_killed_midway_changes_nothing(client, fatal):
-    """The workers cannot import the rule's module, so this also shows that it is sent to them."""
-    asked = SCENARIO, {"types.theta.mean": range(12)}
-    options = {"rules": fatal.Fatal(), "strategies": "myopic"}
+    """The workers have not imported the rule's module, so it must also be sent to them."""
+    scenario = SCENARIO.set({"principal.rules.mine": {"kind": "fatal"}})
+    asked = scenario, {"types.theta.mean": range(12)}
+    options = {"rules": "mine", "strategies": "myopic"}
     here = inducement.sweep(*asked, **options).table
     fatal.FUSE.touch()
     assert inducement.sweep(*asked, client=client, **options).table.equals(here)
@@ -65,13 +66,17 @@ def test_an_address_with_no_scheduler_is_bad_input(cli):
 def test_a_point_that_kills_every_worker_fails_alone():
     job = Job(SCENARIO, "bayes", "myopic", None, "auto", 2, 0)
 
+    bystanders = {0, 4}  # Each is lost once, with a worker that another task killed.
+
     class Fragile:
         def count(self):
             return 1
 
         def submit(self, task):
             future = Future()
-            future.set_result(None if 9 in task.points["beta"] else perform(job, task))
+            lost = bystanders & set(range(*task.span))
+            bystanders.difference_update(lost)
+            future.set_result(None if lost or 9 in task.points["beta"] else perform(job, task))
             return future
 
         def result(self, future):

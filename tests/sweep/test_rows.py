@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 import inducement
+from inducement.analysis.sweep.batch import shape_for
+from inducement.analysis.sweep.job import Job
 from inducement.numerics.scalar_graph import NotScalarError
 from inducement.numerics.scalar_loops import scalar_scan
 
@@ -92,6 +94,12 @@ def test_simulated_rows_for_one_type_are_the_audits():
     assert (table.principal_cost_stderr[1:] > 0).all()
 
 
+@pytest.mark.parametrize("method", ["simulate", "search"])
+def test_sampled_rows_are_never_replaced_by_an_exact_batch(method):
+    job = Job(inducement.load(horizon=10), "bayes", "patient", None, method, 2, 0)
+    assert shape_for(job, {}, ["beta"], 10_000) is None
+
+
 def test_a_users_rule_that_cannot_be_batched_fails_only_where_it_raises(always_batch):
     class Fussy(inducement.Rule):
         def build(self, game):
@@ -101,7 +109,7 @@ def test_a_users_rule_that_cannot_be_batched_fails_only_where_it_raises(always_b
     vary, scenario = {"types.theta.mean": range(16)}, inducement.load(horizon=10)
     table = inducement.sweep(scenario, vary, rules=[Fussy(), "bayes"], strategies="myopic").table
     assert set(table["types.theta.mean"][table.status == "failed"]) == {3}
-    assert table.reason[6].startswith("ZeroDivisionError")
+    assert "ZeroDivisionError" in table.reason[6]
     np.testing.assert_array_equal(table.principal_cost[::2], table.principal_cost[1::2])
 
 

@@ -23,7 +23,7 @@ def sweep(
     rules: common.RulesOption = None,
     strategies: common.StrategiesOption = None,
     given_type: common.TypeOption = None,
-    method: Annotated[str, typer.Option(help="auto, exact or simulate, as in audit.")] = "auto",
+    method: Annotated[str, typer.Option(help="As in audit.")] = "auto",
     runs: Annotated[int, typer.Option(help="How many agents a simulated row draws.")] = 10_000,
     seed: Annotated[int, typer.Option(help="Fixes those draws, alike at every point.")] = 0,
     out: Annotated[

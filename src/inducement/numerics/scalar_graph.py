@@ -88,8 +88,9 @@ class Graph:
         values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *inputs], strict=True))
 
         def read(name: Any) -> Array:
+            dtype = name.aval.dtype
             if isinstance(name, Literal):
-                return known(np.asarray(name.val, name.aval.dtype))
+                return known(np.asarray(name.val, dtype))
             return values[name]
 
         for equation in jaxpr.eqns:

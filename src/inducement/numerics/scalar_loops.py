@@ -88,11 +88,13 @@ def scalar_scan(step: Callable, state: Tree, rows: Tree, most: int, *, reverse: 
     last, stacked = lax.scan(advance, first, list(columns.values()), rounds, reverse=reverse)
     final = dict(zip(carried.values(), last, strict=True))
     return (
-        state_structure.unflatten(
-            map(_joined, (_read(each.flat, final) for each in current), state_likes)
+        jax.tree.unflatten(
+            state_structure,
+            map(_joined, (_read(each.flat, final) for each in current), state_likes),
         ),
-        output_structure.unflatten(
-            _joined(cells, like, rounds) for cells, like in zip(stacked, output_likes, strict=True)
+        jax.tree.unflatten(
+            output_structure,
+            [_joined(*each, rounds) for each in zip(stacked, output_likes, strict=True)],
         ),
     )
 

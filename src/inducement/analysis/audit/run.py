@@ -41,14 +41,19 @@ def audit(
         curves: Compute the per-round curves now. Otherwise their first use repeats the audit.
         threads: How many to use. The default is one for each core.
     """
-    require_known("method", [method], METHODS, "a method")
-    require_whole("runs", runs, 2, limits.RUNS)
-    require_whole("seed", seed, 0, 2**63 - 1)
+    require_options(method, runs, seed, threads)
     require_whole("paths", paths, 0, runs)
-    require_whole("threads", 1 if threads is None else threads, 1, 4096)
     case = case_of(scenario, rules, strategies, given_type)
     sampling = Sampling(runs, seed, curves, paths, threads)
     with located(case.name):
         auditor = Auditor(case, method, sampling)
         rows, known = auditor.rows(), float(auditor.known[0])
         return Audit(case, auditor.rules, rows, known, method, sampling, auditor.found)
+
+
+def require_options(method: str, runs: int, seed: int, threads: int | None) -> None:
+    """Refuse options that no audit could take."""
+    require_known("method", [method], METHODS, "a method")
+    require_whole("runs", runs, 2, limits.RUNS)
+    require_whole("seed", seed, 0, 2**63 - 1)
+    require_whole("threads", 1 if threads is None else threads, 1, 4096)

@@ -21,7 +21,7 @@ from inducement.analysis.audit.rows import LIKELY, MEASURES, Breach, Row, by_nam
 from inducement.analysis.case import Case
 from inducement.analysis.costs import costs_from
 from inducement.analysis.sweep.grid import Points, effort_of, point_at
-from inducement.analysis.sweep.job import Job, stacked
+from inducement.analysis.sweep.job import Job, own_classes, stacked
 from inducement.engine.forward import moment_pass
 from inducement.engine.tally import discounts_for
 from inducement.files.tables import arrow_table
@@ -76,11 +76,13 @@ class _Audited(NamedTuple):
 
 def shape_for(job: Job, fixed: Mapping[str, Any], batched: list[str], points: int) -> Shape | None:
     """How to batch these points; None if that is impossible, or slower than single audits."""
-    if job.method == "simulate" or points < FEWEST_POINTS:
+    if job.method not in ("auto", "exact") or points < FEWEST_POINTS:
         return None
     try:
         case = job.case_at(fixed)
     except InputError:
+        return None
+    if not set(own_classes(case)) <= set(own_classes(job.case)):  # A varied kind brought one in.
         return None
     rounds, curves = case.game.clock.rounds, case.game.plausible is not None
     effort = points * effort_of(rounds)
@@ -144,7 +146,7 @@ def _program(job: Job, shape: Shape) -> _Program:
 def _audit(job: Job, shape: Shape, values: list[Array]) -> _Audited:
     fixed = json.loads(shape.fixed)
     case = job.case_at(fixed | dict(zip(shape.batched, values, strict=True)))
-    clock = ScalarClock(*dataclasses.astuple(case.game.clock), shape.operations)
+    clock = ScalarClock(**vars(case.game.clock), operations=shape.operations)
     game = dataclasses.replace(case.game, clock=clock)
     if game.stated_slope is None and is_traced(game.costs, game.signal, game.noise_covariance):
         game = _with_closed_form_slope(game, job.case_at(fixed).game)
@@ -206,7 +208,7 @@ def _map_alike(function: Callable[[Tree], Tree], trees: list[Tree]) -> Tree:
     for i, tree in enumerate(trees):
         leaves, structure = jax.tree.flatten(tree)
         groups.setdefault((structure, *map(np.shape, leaves)), {})[i] = leaves
-    results = {}
+    results: dict[int, Tree] = {}
     for (structure, *_), members in groups.items():
         results |= dict(zip(members, _map_group(function, structure, members), strict=True))
     return _stack([results[i] for i in range(len(trees))])

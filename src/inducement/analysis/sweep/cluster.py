@@ -1,19 +1,21 @@
 """Running a sweep's tasks on Dask's workers."""
 
 import functools
+import json
 import pickle
 import sys
 import threading
 import time
-import types
 import uuid
 from concurrent.futures import CancelledError, Future
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from inducement.analysis.sweep.job import Job, file_digest
+from inducement.analysis.sweep.grid import Grid
+from inducement.analysis.sweep.job import Job, file_digest, own_classes
 from inducement.analysis.sweep.progress import say
 from inducement.analysis.sweep.tasks import Done, Task, perform
+from inducement.files.plugins import import_source
 from inducement.spec import kinds
 from inducement.spec.errors import InducementError, InputError, import_extra
 from inducement.spec.version import __version__
@@ -36,9 +38,9 @@ class _Parcel(NamedTuple):
 class Cluster:
     """A Dask client, or one opened for a scheduler's address."""
 
-    def __init__(self, job: Job, client: Any) -> None:
+    def __init__(self, job: Job, grid: Grid, client: Any) -> None:
         self._distributed = import_extra("distributed", "cluster", "A sweep on a cluster")
-        self._parcel, self._is_ours = _packed(job), isinstance(client, str)
+        self._parcel, self._is_ours = _packed(job, grid), isinstance(client, str)
         if self._is_ours:
             try:
                 client = self._distributed.Client(client, set_as_default=False)
@@ -94,11 +96,16 @@ def _stopped(error: BaseException) -> InducementError:
     )
 
 
-def _packed(job: Job) -> _Parcel:
+def _packed(job: Job, grid: Grid) -> _Parcel:
     import cloudpickle
 
-    own_kinds = [{k: kind for k, kind in each.items() if not kind.player} for each in _CATALOGUES]
-    classes = [*job.own_classes, *(kind.settings for each in own_kinds for kind in each.values())]
+    texts = [job.description, [axis.values.tolist() for axis in grid.axes if not axis.is_numeric]]
+    named = kinds.spelled(json.dumps(texts, ensure_ascii=False))
+    own_kinds = [
+        {name: kind for name, kind in each.items() if not kind.player and f'"{name}"' in named}
+        for each in _CATALOGUES
+    ]
+    classes = own_classes(job.case) + [kind.settings for x in own_kinds for kind in x.values()]
     modules = []
     for name in dict.fromkeys(each.__module__ for each in classes):
         file = Path(getattr(sys.modules.get(name), "__file__", None) or "")
@@ -124,9 +131,7 @@ def _opened(parcel: _Parcel) -> Job:
             f"{parcel.version}. Install the same version everywhere."
         )
     for name, file, source in parcel.modules if parcel.sender != _PROCESS else ():
-        module = sys.modules[name] = types.ModuleType(name)
-        module.__file__ = file
-        exec(compile(source, file, "exec"), vars(module))
+        import_source(name, Path(file), source)
     job, files, own_kinds = pickle.loads(parcel.contents)
     for catalogue, own in zip(_CATALOGUES, own_kinds, strict=True):
         catalogue.update(own)

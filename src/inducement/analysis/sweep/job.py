@@ -17,6 +17,7 @@ import pyarrow as pa
 from inducement.analysis.audit import datasets
 from inducement.analysis.audit.run import audit
 from inducement.analysis.case import Case, LineUp, case_of
+from inducement.engine.vetting import is_users_own
 from inducement.files.scenario import Scenario
 from inducement.files.tables import arrow_table
 from inducement.spec.errors import InducementError, InputError
@@ -50,27 +51,17 @@ class Job:
     def pairings(self) -> list[tuple[str, str]]:
         return [(rule, strategy) for rule in self.case.rules for strategy in self.case.strategies]
 
-    @property
-    def _players(self) -> list[Settings]:
-        return [*self.case.rules.values(), *self.case.strategies.values()]
-
-    @cached_property
-    def own_classes(self) -> list[type]:
-        """The user's own rules and strategies among those played."""
-        classes = map(type, self._players)
-        return [each for each in classes if not each.__module__.startswith("inducement.")]
-
     @cached_property
     def files(self) -> dict[Path, str]:
         """The digest of each file that a rule or strategy reads."""
-        settings = [value for player in self._players for _, value in player]
+        settings = [value for player in _players(self.case) for _, value in player]
         return {path: file_digest(path) for path in settings if isinstance(path, Path)}
 
     @cached_property
     def description(self) -> dict[str, Any]:
         """All that decides the rows at a point, as JSON."""
         line_ups = {
-            key: [self._described(name, player) for name, player in players.items()]
+            key: [_described(name, player) for name, player in players.items()]
             for key, players in (("rules", self.case.rules), ("strategies", self.case.strategies))
         }
         options = {"method": self.method, "runs": self.runs, "seed": self.seed}
@@ -78,16 +69,10 @@ class Job:
         facts = scenario | line_ups | {"type": self.case.given_type} | options
         return json.loads(json.dumps(facts, default=_as_json))
 
-    def _described(self, name: str, player: Settings) -> dict[str, Any]:
-        facts = {"name": name, "kind": kind_of(player), "settings": player.given()}
-        if type(player) in self.own_classes:
-            facts["code"] = _source_digest(type(player))
-        return facts
-
     @cached_property
     def key(self) -> str:
         # The user's own code may read anything, so its programs last for one sweep only.
-        return self.token if self.own_classes else json.dumps(self.description)
+        return self.token if own_classes(self.case) else json.dumps(self.description)
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -129,6 +114,15 @@ class Job:
         return pa.table({"rule": rules, "strategy": strategies, **filled})
 
 
+def _players(case: Case) -> list[Any]:
+    return [*case.rules.values(), *case.strategies.values()]
+
+
+def own_classes(case: Case) -> list[type]:
+    """The user's own rules and strategies among those played."""
+    return [type(player) for player in _players(case) if is_users_own(player)]
+
+
 def stacked(tables: Sequence[pa.Table]) -> pa.Table:
     """One table after another, with blanks where one lacks a column."""
     return pa.concat_tables(tables, promote_options="permissive")
@@ -139,6 +133,11 @@ def file_digest(path: Path) -> str:
         return hashlib.sha256(path.read_bytes()).hexdigest()
     except OSError as error:
         raise InputError(f"{path}: cannot read this ({error.strerror}). Mend the path.") from None
+
+
+def _described(name: str, player: Any) -> dict[str, Any]:
+    facts = {"name": name, "kind": kind_of(player), "settings": player.given()}
+    return facts | ({"code": _source_digest(type(player))} if is_users_own(player) else {})
 
 
 def _as_json(value: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from inducement.analysis.audit.auditor import METHODS
+from inducement.analysis.audit.run import require_options
 from inducement.analysis.case import LineUp
 from inducement.analysis.sweep.cluster import Cluster
 from inducement.analysis.sweep.grid import grid_of
@@ -18,8 +18,6 @@ from inducement.analysis.sweep.table import assembled
 from inducement.analysis.sweep.tasks import Threads, completed
 from inducement.files.scenario import Scenario, load
 from inducement.files.sweeps import Parts, Span, SweepFolder, spans_left, write_parquet
-from inducement.spec import limits
-from inducement.spec.checking import require_known, require_whole
 from inducement.spec.errors import InputError
 
 
@@ -51,10 +49,7 @@ def sweep(
         threads: How many of this machine's to use. The default is one for each core.
         progress: Show how much is left on standard error.
     """
-    require_known("method", [method], METHODS, "a method")
-    require_whole("runs", runs, 2, limits.RUNS)
-    require_whole("seed", seed, 0, 2**63 - 1)
-    require_whole("threads", 1 if threads is None else threads, 1, 4096)
+    require_options(method, runs, seed, threads)
     if isinstance(scenario, str | Path):
         scenario = load(scenario)
     if not isinstance(scenario, Scenario):
@@ -70,7 +65,7 @@ def sweep(
     def fill(parts: Parts | dict[Span, pa.Table]) -> None:
         if not (left := spans_left(parts, grid.size)):
             return
-        workers = Threads(job, grid, threads) if client is None else Cluster(job, client)
+        workers = Threads(job, grid, threads) if client is None else Cluster(job, grid, client)
         with closing(workers), Progress(grid, left, progress) as shown:
             for span, rows in completed(job, grid, left, workers):
                 parts[span] = rows

@@ -44,7 +44,7 @@ def slice_of(sweep: Sweep, measure: str, shown: list[int]) -> Slice:
         else:
             picks.append(order[[size // 2]])
             held.append(f"{axis.name} = {value_text(axis.values.item(picks[-1][0]))}")
-    points = np.ravel_multi_index(np.ix_(*picks), grid.lengths)
+    points = np.asarray(np.ravel_multi_index(np.ix_(*picks), grid.lengths))
     points = np.moveaxis(points, shown, range(len(shown))).reshape([len(picks[i]) for i in shown])
     error = f"{measure}_stderr"
     return Slice(

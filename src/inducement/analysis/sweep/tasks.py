@@ -145,23 +145,29 @@ def completed(
 ) -> Iterator[tuple[Span, pa.Table]]:
     """The rows of every stretch of work, as each is finished. Few tasks exist at any time."""
     planner = Planner(job, grid)
-    waiting, again = planner.tasks(spans), deque[Task]()
+    waiting, suspects = planner.tasks(spans), deque[Task]()
     running: dict[Future[Done], Task] = {}
+    on_trial = None
     while True:
-        while len(running) < 2 * workers.count():
-            task = again.popleft() if again else next(waiting, None)
-            if task is None:
-                break
+        # A dying worker takes its queued tasks with it, so one is blamed only after running alone.
+        if suspects and not running:
+            on_trial = workers.submit(suspects[0])
+            running[on_trial] = suspects[0]
+        while not suspects and len(running) < 2 * workers.count() and (task := next(waiting, None)):
             running[workers.submit(task)] = task
         if not running:
             return
         for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
             task, done = running.pop(future), workers.result(future)
+            if future is on_trial:
+                suspects.popleft()
             if done is not None:
                 planner.learn(task, done.seconds)
                 yield task.span, done.rows
+            elif future is not on_trial:
+                suspects.append(task)
             elif task.span.stop - task.span.start > 1:
-                again.extend(planner.task(Span(i, i + 1)) for i in range(*task.span))
+                suspects.extend(planner.task(Span(i, i + 1)) for i in range(*task.span))
             else:
                 reason = "every worker that tried this point died. Give them more memory."
                 yield task.span, job.failed(reason)
