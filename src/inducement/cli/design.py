@@ -1,2 +1,77 @@
-def design() -> None:
-    raise NotImplementedError
+"""`inducement design`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from inducement.cli import common
+from inducement.spec.errors import InputError, located
+
+
+def design(
+    scenario: common.ScenarioArgument = "prototype",
+    against: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME[=SHARE]",
+            help="A strategy to design for. Repeat it for a mixed population. The default is the "
+            "worst case over all the scenario's strategies.",
+        ),
+    ] = None,
+    worst_case: Annotated[
+        bool, typer.Option("--worst-case", help="Design for the worst of those named.")
+    ] = False,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the rule as JSON, for scenarios.")
+    ] = None,
+    overrides: common.SetOption = None,
+    rules: common.RulesOption = None,
+    tune: Annotated[bool, typer.Option(help="Also tune the simple rules.")] = True,
+    floors: Annotated[bool, typer.Option(help="Also compute the floors.")] = True,
+    max_steps: Annotated[int, typer.Option(help="The most steps that a search may take.")] = 2000,
+    imports: common.ImportOption = None,
+    as_json: common.JsonOption = False,
+    out: common.OutOption = None,
+) -> None:
+    """Which rule should I use?"""
+    from inducement.spec.checking import require_known
+
+    loaded, named = common.load_scenario(scenario, overrides, imports), _named(against)
+    with located(loaded.name):
+        known = loaded.checked.spec.agent.strategies
+        require_known("--against", named or (), known, "a strategy of this scenario")
+    if save is not None and (save.is_dir() or save.suffix.lower() == ".toml"):
+        raise InputError(f"--save {save}: name a JSON file for the rule, such as rule.json.")
+
+    from inducement.analysis.design.run import design as run_design
+
+    result = run_design(
+        loaded,
+        named,
+        worst_case=worst_case,
+        rules=rules,
+        tune=tune,
+        floors=floors,
+        max_steps=max_steps,
+        progress=common.say,
+    )
+    if not result.converged:
+        common.say("The search did not converge, so a better rule may exist.")
+    if save is not None:
+        result.save_rule(save)
+        common.say(f'Saved the rule. Use it as {{ kind = "saved", path = "{save.as_posix()}" }}.')
+    common.show(result, as_json, out)
+
+
+def _named(against: list[str] | None) -> list[str] | dict[str, Any] | None:
+    """The names, or a mapping from names to shares."""
+    if not against:
+        return None
+    names = [text.partition("=")[0].strip() for text in against]
+    if len(set(names)) < len(names):
+        raise InputError("--against names a strategy twice. Name each one once.")
+    with_share = sum("=" in text for text in against)
+    if 0 < with_share < len(against):
+        raise InputError("--against: give every strategy a share, as in myopic=0.7, or none.")
+    return common.assignments(against, "--against") if with_share else names

@@ -1,0 +1,1 @@
+"""The rule that is hardest to game, and how close it is to the limit."""

@@ -1,0 +1,178 @@
+"""A design in a few tables and plain sentences."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from inducement.analysis.design import datasets
+from inducement.analysis.design.adjusted import keeps_slope
+from inducement.analysis.design.explanation import by_round, response_to_past
+from inducement.analysis.design.tuning import Tuned
+from inducement.analysis.wording import apart, counted, listed, percent
+from inducement.report.content import Report, Table
+from inducement.report.numbers import format_number
+
+if TYPE_CHECKING:
+    from inducement.analysis.design.result import Design, Rival
+
+_FEW_QUIT = 0.05
+_MENU_ROWS = 7
+_MOST_DESCRIBED = 4
+
+
+def design_report(design: Design) -> Report:
+    tables = [
+        _comparison(design, "The scenario's rules", design.rivals, "design saves"),
+        *(
+            [_comparison(design, "Simple rules, tuned", design.tuned, "gives up")]
+            * bool(design.tuned)
+        ),
+        _by_strategy(design),
+        *_menu(design),
+    ]
+    return Report(
+        title=f"Design for {design.case.name}",
+        subtitle=f"{counted(design.case.game.horizon, 'round')}, against {_aim(design)}. Costs "
+        "are per round, and lower is better.",
+        findings=[*_headline(design), *_gaps(design), *_mechanism(design), *_risks(design)],
+        tables=tables,
+        notes=[*design.case.notes, *_notes(design)],
+    )
+
+
+def _aim(design: Design) -> str:
+    names, shares = list(design.goal.strategies), design.goal.shares
+    if shares is None:
+        return f"the worst of {listed(names)}"
+    if len(names) == 1:
+        return names[0]
+    return "a mix of " + listed(f"{name} ({percent(share)})" for name, share in shares.items())
+
+
+def _label(other: Rival | Tuned) -> str:
+    if isinstance(other, Tuned):
+        return f"{other.name} with {other.setting} = {format_number(other.value)}"
+    return other.name
+
+
+def _comparison(design: Design, title: str, others: Sequence[Rival | Tuned], gap: str) -> Table:
+    records = [datasets.record(design, each) for each in others]
+    columns: dict[str, list[object]] = {"rule": [each.name for each in others]}
+    if tuned := [each for each in others if isinstance(each, Tuned)]:
+        columns["best setting"] = [f"{t.setting} = {format_number(t.value)}" for t in tuned]
+    headers = {"principal_cost": "principal cost", "agent_cost": "agent cost", "saving": gap}
+    columns |= {header: [each[key] for each in records] for key, header in headers.items()}
+    for key, usual in (("method", "exact"), ("status", "ok")):
+        if any(each[key] != usual for each in records):
+            columns[key] = [each[key] for each in records]
+    return Table(title, columns)
+
+
+def _by_strategy(design: Design) -> Table:
+    rows = design.rows
+    columns: dict[str, list[object]] = {"strategy": [row.strategy for row in rows]}
+    for name in ("principal_cost", "agent_cost", "agent_gain", *design.case.game.names.outcomes):
+        missing = "unbounded" if name == "agent_gain" else None
+        columns[name.replace("_", " ")] = [row.values.get(name, missing) for row in rows]
+    return Table("The designed rule, against each kind of agent", columns)
+
+
+def _menu(design: Design) -> Iterator[Table]:
+    if (menu := design.floors.menu) is not None:
+        kept = np.unique(np.linspace(0, len(menu.types) - 1, _MENU_ROWS).round().astype(int))
+        columns = datasets.menu(design.case.game, menu).items()
+        shown = {name: cells[kept].tolist() for name, cells in columns if not name.endswith("_sd")}
+        note = "Each type's average play, for a few types. menu.csv has them all."
+        yield Table("The menu that attains the floor", shown, note)
+
+
+def _headline(design: Design) -> Iterator[str]:
+    cost = design.principal_cost
+    yield f"The designed rule costs the principal {format_number(cost, 5)} a round."
+    if not design.converged:
+        yield (
+            f"The search did not converge in {counted(design.steps, 'step')}, so a better rule may "
+            "exist. The costs shown are still exact. Allow more steps with --max-steps."
+        )
+    if design.origin is not None:
+        yield f"The search did not improve on {design.origin}, so that is the designed rule."
+    groups: list[tuple[str, Sequence[Rival | Tuned]]] = [
+        ("of the scenario's rules", design.rivals),
+        ("simple rule", design.tuned),
+    ]
+    for phrase, others in groups:
+        if usable := [each for each in others if each.score.acceptable]:
+            best = min(usable, key=lambda each: each.score.rank)
+            gap = best.score.principal_cost - cost
+            verdict = f"{format_number(abs(gap))} {'more' if gap > 0 else 'less'} than the design"
+            verdict = "as good as the design" if abs(gap) < design.goal.negligible else verdict
+            its_cost = apart(best.score.principal_cost, cost)[0]
+            yield f"The best {phrase} is {_label(best)}, at {its_cost}: {verdict}."
+
+
+def _gaps(design: Design) -> Iterator[str]:
+    for kind, floor in (("linear rule", design.linear_floor), ("rule of any kind", design.floor)):
+        if floor is not None:
+            gap = design.principal_cost - floor
+            place = "reaches that" if gap < design.goal.negligible else None
+            yield (
+                f"Against a patient agent, no {kind} can cost less than {format_number(floor, 5)}. "
+                f"The design {place or f'is {format_number(gap, 2)} above that'}."
+            )
+
+
+def _mechanism(design: Design) -> Iterator[str]:
+    table = design.rule.table
+    shown = math.ceil((table.horizon + 1) / 2)
+    t, names = table.history + shown - 1, table.names
+    slope, past = by_round(table, "slope")[t, 0], response_to_past(table, t).sum(axis=0)
+    if slope.size <= _MOST_DESCRIBED and t > 0 and len(table.mode_transition) == 1:
+        for (i, j), now in np.ndenumerate(slope):
+            yield (
+                f"In round {shown:,}, {names.principal_actions[i]} moves by "
+                f"{format_number(now, 3)} for each unit of that round's {names.signals[j]}, and by "
+                f"{format_number(past[i, j], 3)} for one more unit in every earlier round."
+            )
+
+
+def _risks(design: Design) -> Iterator[str]:
+    for row in design.rows:
+        if not row.is_bounded:
+            yield (
+                f"{row.strategy}, whom it was not designed for, could game it without limit. If "
+                f"such agents exist, add --against {row.strategy}."
+            )
+    share = max(row.quit_share or 0 for row in design.targeted_rows)
+    if share >= _FEW_QUIT:
+        yield (
+            f"The outside cost is met on average only: up to {percent(share)} of types would do "
+            "better outside. Lower agent.outside_cost to keep more of them."
+        )
+
+
+def _notes(design: Design) -> Iterator[str]:
+    if keeps_slope(design.case.game):
+        yield "The slope is kept as the scenario gives it. Only the offsets are designed."
+    if design.goal.guards_timing:
+        yield (
+            "The outside cost is also met under the principal's discount. Otherwise she could gain "
+            "without limit by paying later."
+        )
+    others: list[Rival | Tuned] = [*design.rivals, *design.tuned]
+    if any(math.isfinite(o.score.agent_cost) and not o.score.acceptable for o in others):
+        yield "'agent quits' marks a rule that misses the outside cost, which the design must meet."
+    for each in design.tuned:
+        if each.at_limit:
+            yield f"{each.name}: windows over {each.value:,} were not tried, and may do better."
+    for row in design.targeted_rows:
+        for breach in row.breaches:
+            yield (
+                f"Against {row.strategy}, {breach.variable} is likely to leave its plausible range "
+                f"from round {breach.first_round:,}, so trust the design less."
+            )
+    if design.floors.note:
+        yield design.floors.note

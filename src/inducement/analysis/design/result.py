@@ -1,0 +1,152 @@
+"""The result of a design."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from inducement.analysis.audit.rows import Row
+from inducement.analysis.case import Case
+from inducement.analysis.design import datasets, figures
+from inducement.analysis.design.findings import design_report
+from inducement.analysis.design.floors import Floors
+from inducement.analysis.design.goal import Goal, Score
+from inducement.analysis.design.tuning import Tuned
+from inducement.files.saved_rules import write_rule
+from inducement.files.tables import Columns
+from inducement.model.protocol import Rule
+from inducement.report.content import Figure, Report
+from inducement.report.result import Result, data_frame
+from inducement.report.style import axes_or_new
+from inducement.rules.tabulated import Tabulated
+from inducement.spec.version import __version__
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+DESIGNED = "designed"
+
+
+class Rival(NamedTuple):
+    """One of the scenario's rules, measured as the design is."""
+
+    name: str
+    rule: Rule
+    score: Score
+    method: str
+
+    @property
+    def is_exact(self) -> bool:
+        return self.method == "exact"
+
+
+@dataclass(frozen=True, eq=False)
+class Design(Result):
+    """The best linear rule that was found, and how it compares."""
+
+    case: Case
+    goal: Goal
+    rule: Tabulated
+    """The designed rule, to use wherever a rule is wanted."""
+    rows: list[Row]
+    """Its exact audit against each linear strategy of the scenario."""
+    rivals: list[Rival]
+    tuned: list[Tuned]
+    floors: Floors
+    steps: int
+    converged: bool
+    origin: str | None
+    """The name of the simple rule that this is, if no search improved on it."""
+
+    @property
+    def targeted_rows(self) -> list[Row]:
+        return [row for row in self.rows if row.strategy in self.goal.strategies]
+
+    @property
+    def principal_cost(self) -> float:
+        """Her cost per round against the agents that it was designed for."""
+        return self.goal.combined({row.strategy: row.principal_cost for row in self.targeted_rows})
+
+    @property
+    def agent_cost(self) -> float:
+        """The highest cost per round among those agents."""
+        return max(row.values["agent_cost"] for row in self.targeted_rows)
+
+    @property
+    def floor(self) -> float | None:
+        """The least cost that any rule can reach against a patient agent."""
+        return self.floors.any_rule
+
+    @property
+    def linear_floor(self) -> float | None:
+        """The least cost that any linear rule can reach against a patient agent."""
+        return self.floors.linear
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for the design, each of the scenario's rules, and each tuned rule."""
+        return data_frame(datasets.summary(self))
+
+    @property
+    def menu(self) -> pd.DataFrame | None:
+        """The menu that attains `floor`: each type's actions and costs."""
+        menu = self.floors.menu
+        return None if menu is None else data_frame(datasets.menu(self.case.game, menu))
+
+    def save_rule(self, path: str | Path) -> None:
+        """Write the rule as a file that a scenario can use as `{ kind = "saved", path = ... }`."""
+        about = {
+            "scenario": Path(self.case.name).name,
+            **self._aim(),
+            "principal_cost": self.principal_cost,
+            "converged": self.converged,
+            "version": __version__,
+        }
+        write_rule(self.rule.table, path, about)
+
+    def _aim(self) -> dict[str, Any]:
+        shares = self.goal.shares
+        return {"against": shares or dict.fromkeys(self.goal.strategies), "worst_case": not shares}
+
+    def to_dict(self) -> dict[str, Any]:
+        game, cost, menu = self.case.game, self.principal_cost, self.floors.menu
+        return {
+            "scenario": self.case.name,
+            "horizon": game.horizon,
+            **self._aim(),
+            "principal_cost": cost,
+            "agent_cost": self.agent_cost,
+            "floor": self.floor,
+            "linear_floor": self.linear_floor,
+            "gap_to_floor": None if self.floor is None else cost - self.floor,
+            "gap_to_linear_floor": None if self.linear_floor is None else cost - self.linear_floor,
+            "converged": self.converged,
+            "steps": self.steps,
+            "results": [row.record(game) for row in self.rows],
+            "rules": [datasets.record(self, each) for each in self.rivals],
+            "tuned": [datasets.record(self, each) for each in self.tuned],
+            "menu": None if menu is None else datasets.menu(game, menu),
+            "notes": self.report().notes,
+        }
+
+    def report(self) -> Report:
+        return design_report(self)
+
+    def datasets(self) -> Mapping[str, Columns]:
+        tables = {"summary": datasets.summary(self), "response": datasets.response(self.rule.table)}
+        if self.floors.menu is not None:
+            tables["menu"] = datasets.menu(self.case.game, self.floors.menu)
+        return tables
+
+    def figures(self) -> Sequence[Figure]:
+        return figures.design_figures(self)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """How her first action's offset answers each earlier round's first signal."""
+        return figures.draw_response(axes_or_new(ax), self.rule.table, 0, 0)
+
+    def provenance(self) -> Mapping[str, str]:
+        return self.case.provenance() | {"Designed for": repr(self._aim())}

@@ -1,0 +1,36 @@
+"""Typical sizes of a game's variables and costs, so that a search does not depend on units."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from inducement.model.game import Game
+from inducement.model.one_round import myopic_play
+from inducement.model.slopes import variable_units
+from inducement.model.spread import type_spread
+from inducement.numerics.arrays import Array, beside, with_one
+
+
+class Scales(NamedTuple):
+    centre: Array
+    """The mean of x in the first round, under the prior's contract and myopic play."""
+    spread: Array
+    """How far each entry of x typically moves."""
+    costs: Array
+    """How much such moves change her cost and his."""
+
+
+def scales_of(game: Game) -> Scales:
+    at, family, units = game.layout, game.family, variable_units(game)
+    mean = with_one(game.prior.mean)
+    centre = myopic_play(family.stage) @ beside(mean, family.offset @ mean)
+    types = type_spread(game)
+    signals = family.loading @ types @ family.loading.T + game.noise_covariance
+    known = np.zeros(len(units))
+    known[at.types], known[at.signals] = np.sqrt(types.diagonal()), np.sqrt(signals.diagonal())
+    ratios = (known / units)[known > 0]
+    spread = np.where(known > 0, known, units * (np.median(ratios) if ratios.size else 1.0))
+    spread[0] = 0
+    forms = game.costs[:2]
+    costs = abs(forms) @ spread @ spread + 2 * abs(forms @ centre) @ spread
+    return Scales(centre, spread, np.where(costs > 0, costs, 1.0))
