@@ -6,7 +6,8 @@ from games import random_game
 from inducement import check_rule, check_strategy
 from inducement.spec import kinds
 
-GAME = random_game(3, scheme=True, history=2)
+SCALAR, VECTOR = (random_game(3, (n,) * 4, scheme=True, history=2) for n in (1, 2))
+NOT_LINEAR = {"ucb", "exp3", "cost-feedback", "high-x-of-y"}
 SETTINGS = {
     "periodic": {"every": 2},
     "lagged": {"every": 2},
@@ -28,9 +29,10 @@ def player(name, catalogue):
 
 @pytest.mark.parametrize("name", [name for name in built_in(kinds.RULES) if name != "saved"])
 def test_rule(name):
-    assert check_rule(player(name, kinds.RULES), GAME) is None
+    # Linear rules share one way of playing, which the exact engine's tests cover in every shape.
+    assert check_rule(player(name, kinds.RULES), VECTOR if name in NOT_LINEAR else SCALAR) is None
 
 
 @pytest.mark.parametrize("name", built_in(kinds.STRATEGIES))
 def test_strategy(name):
-    assert check_strategy(player(name, kinds.STRATEGIES), GAME) is None
+    assert check_strategy(player(name, kinds.STRATEGIES), SCALAR) is None

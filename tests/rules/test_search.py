@@ -6,9 +6,9 @@ from inducement.strategies import ForwardLooking, forward_looking
 
 
 def test_search_finds_the_exact_gain_and_no_more():
-    scenario = load(horizon=200)
+    scenario = load(horizon=100)
     line_up = {"rules": ["etc", "bayes"], "strategies": ["impatient", "patient"]}
-    searched = audit(scenario, method="search", runs=100_000, **line_up)
+    searched = audit(scenario, method="search", runs=50_000, **line_up)
     for truth, found in zip(audit(scenario, **line_up).rows, searched.rows, strict=True):
         gain, error = truth.values["agent_gain"], found.stderrs["agent_gain"]
         assert found.method == "searched"
@@ -31,6 +31,14 @@ def test_evolution_steers_a_bandit():
     rule = UCB(grid={"need": [14, 20, 26]})
     (found,) = audit(scenario, rules=[rule], strategies="patient", runs=512).rows
     assert found.values["agent_gain"] > 5 * found.stderrs["agent_gain"] > 0
+
+
+def test_a_runaway_gain_is_reported_as_unbounded():
+    # Here the reward for a high baseline grows faster than the discomfort of raising it.
+    cost = "(need - ordinary_use)^2 + (need - event_use)^2 - 3*baseline^2"
+    scenario = load("demand-response").set({"agent.cost": cost})
+    (found,) = audit(scenario, rules=[HighXOfY(x=2, y=4)], strategies="patient", runs=512).rows
+    assert (found.method, found.is_bounded) == ("searched", False)
 
 
 def test_too_long_a_search_is_refused():

@@ -30,6 +30,7 @@ _FIRST_STREAM = 2**31
 _ALL_ROUNDS = 64
 """Up to this horizon, the gradient tunes every round separately."""
 _MIRRORED = (1, -1)
+_ITERATIONS = 80
 _GENERATIONS = 30
 _BOLD_STEPS = (-3.0, -1.5, -0.6, 0.6, 1.5, 3.0)
 _MOST_SCREENED = 192
@@ -150,9 +151,10 @@ class _Search:
         first, last = self.clock.history, self.clock.rounds
         every_round = np.arange(first, max(last, first + 2))
         plan = self._blank(every_round if last - first <= _ALL_ROUNDS else self._knots(10))
-        batch, steps = self._batch(self.runs // 2, _MIRRORED), np.full(plan.values.shape, 0.02)
+        runs = max(self.runs // 4, 8 * self.agent.weights.shape[1])
+        batch, steps = self._batch(runs, _MIRRORED), np.full(plan.values.shape, 0.02)
         previous, sound = np.zeros_like(steps), plan
-        for iteration in range(1, 151):
+        for iteration in range(1, _ITERATIONS + 1):
             costs, gradient = cost_gradient(self.contest, batch, self._table(plan), self.discount)
             if not (np.isfinite(costs).all() and np.isfinite(gradient).all()):
                 plan, steps, previous = sound, steps / 4, 0 * previous
@@ -162,7 +164,10 @@ class _Search:
             steps = steps * np.where(turned, 0.5, np.where(signs * previous > 0, 1.2, 1.0))
             previous = np.where(turned, 0.0, signs)
             plan = plan._replace(values=plan.values - previous * steps)
-            if iteration in (15, 50, 150):  # Stopping early may generalise better.
+            if iteration in (
+                _ITERATIONS // 4,
+                _ITERATIONS,
+            ):  # Stopping early may generalise better.
                 yield sound
 
     def _screened(self) -> _Plan:
