@@ -21,10 +21,12 @@ def _second_call(job: Callable[[], object]) -> float:
 def _jobs(folder: Path) -> Iterator[tuple[str, list[object], Callable[[], object]]]:
     yield "`solve two-tasks`", ["solve", "two-tasks"], lambda: inducement.solve("two-tasks")
     yield "`paper`", ["paper"], inducement.check_paper
+    name = "career-concerns"
+    yield f"`design {name}`", ["design", name], lambda: inducement.design(name)
     for agents in (50, 50_000):
         log, size = folder / f"{agents}.csv", f"{20 * agents:,} rows"
         workers_log(agents, 20).to_csv(log, index=False)
-        given = ("career-concerns", log)
+        given = (name, log)
         yield f"`fit`, {size}", ["fit", *given], lambda x=given: inducement.fit(*x)
         yield f"`next`, {size}", ["next", *given], lambda x=given: inducement.next_contracts(*x)
     for points in (20, 20_000):

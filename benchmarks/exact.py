@@ -31,7 +31,7 @@ def sweep() -> Iterator[Line]:
         lambda: [quantecon_lq.costs(quantecon_lq.paper_game(beta), 1000) for beta in betas[::step]],
     )
     require_close(work, ours.answer[COLUMNS][::step], theirs.answer, _TOLERANCE)
-    beside = f"the same, timed on every {step}th game and scaled up"
+    beside = f"{PEER}, timed on every {step}th game and scaled up"
     yield Line(work, beside, ours.seconds, step * theirs.seconds, at_least=400)
 
 

@@ -93,7 +93,7 @@ def _caption(subject: str, part: Slice, sweep: Sweep) -> str:
     if np.isnan(part.values).any():
         caption += " A gap is an unbounded gain or a point that failed."
     if part.stderrs is not None:
-        caption += " Some values are sampled; a band around a line spans two standard errors."
+        caption += " Some values are sampled; a band around a line is ± 2 standard errors."
     if max(len(sweep.rules), len(sweep.strategies)) > _MOST_PANELS:
         caption += f" Panels are drawn for the first {_MOST_PANELS} rules or strategies."
     return caption

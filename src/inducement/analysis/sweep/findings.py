@@ -104,9 +104,10 @@ def _rows(sweep: Sweep) -> Table:
 
     def cells(name: str) -> list[Any]:
         errors = table.get(f"{name}_stderr", [None] * sweep.row_count)
+        bounds = [name == "agent_gain" and method == "searched" for method in table["method"]]
         return [
-            None if value is None else Estimate(value, error)
-            for value, error in zip(table[name], errors, strict=True)
+            None if value is None else Estimate(value, error, is_bound)
+            for value, error, is_bound in zip(table[name], errors, bounds, strict=True)
         ]
 
     shown = {name: table[name] for name in sweep.columns[: len(sweep.grid.axes)]}
