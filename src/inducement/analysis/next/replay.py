@@ -11,6 +11,7 @@ import numpy as np
 
 from inducement.analysis.case import Source, case_of
 from inducement.analysis.next.records import Records, visible_cost
+from inducement.engine.vetting import built_rule
 from inducement.model.game import Game
 from inducement.model.protocol import Contract, Observation, Principal, Rule
 from inducement.model.records import RecordedRule, on_records
@@ -43,9 +44,9 @@ def built_for(game: Game, name: str, rule: Rule, rounds: int) -> Principal:
     with located(f"rule '{name}'"):
         rule = rule.resolved(game)
         if rounds <= game.clock.rounds:
-            return rule.build(game)
+            return built_rule(rule, game)
         with located(f"round {rounds:,} is past the horizon"):
-            return rule.build(game.with_horizon(rounds - game.clock.history))
+            return built_rule(rule, game.with_horizon(rounds - game.clock.history))
 
 
 def agent_keys(ids: Iterable[str]) -> np.ndarray:
