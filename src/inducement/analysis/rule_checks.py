@@ -56,7 +56,7 @@ def check_rule(rule: Rule, scenario: Source = "prototype") -> None:
         costless = _play(game, players, has_cost=False).contracts
         if not rule.needs_cost and not _same(costless, _play(game, players).contracts):
             raise InputError(
-                "update uses observation.cost, which a real log lacks. Say so by writing "
+                "update uses observation.cost, which a real log may lack. Say so by writing "
                 "`needs_cost = True` in the class."
             )
         if not (np.isfinite(costless).all() and np.isfinite(zeros).all()):

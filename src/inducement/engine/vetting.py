@@ -1,7 +1,7 @@
 """Building players. Users' own are traced first, so that a mistake gets a clear message."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -12,8 +12,6 @@ from inducement.numerics.arrays import Tree
 from inducement.numerics.programs import float64
 from inducement.spec.errors import InputError
 from inducement.spec.mistakes import users_code
-
-Player = TypeVar("Player", Principal, Agent)
 
 
 def is_users_own(settings: Rule | Strategy) -> bool:
@@ -54,7 +52,7 @@ def built_strategy(strategy: Strategy, game: Game, principal: Principal) -> Agen
     return agent
 
 
-def _as_player(built: Any, role: type[Player], wrapper: str) -> Player:
+def _as_player(built: Any, role: type, wrapper: str) -> Any:
     if not isinstance(built, role) or jax.tree_util.all_leaves([built]):
         raise InputError(
             f"build must return inducement.{wrapper}(...), or a subclass of {role.__name__} that "

@@ -134,7 +134,7 @@ class Rule(Settings, ABC):
     """How the principal learns: frozen settings that can be built for any game."""
 
     needs_cost: ClassVar[bool] = False
-    """Whether it learns from her realised cost, which a real log does not record."""
+    """Whether it learns from her realised cost, which a real log may not record."""
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
         """`class Mine(Rule, kind="mine")` lets scenario files name it."""

@@ -173,20 +173,22 @@ class _Search:
     def _screened(self) -> _Plan:
         """The best bold use of one weight. Evolution misses threats that only work when large."""
         plan, runs = self._blank(self._knots(6)), 2 * self.runs // _SCREENED_TOGETHER
-        shape = self.agent.weights.shape
+        actions, features = self.agent.weights.shape
+        elapsed = (plan.rounds - plan.rounds[0]) / (plan.rounds[-1] - plan.rounds[0])
+        timings = (np.ones_like(elapsed), np.maximum(1 - 2 * elapsed, 0))  # Always, or early on.
         # The last features punish, so they come first.
-        entries = [(a, f) for f in reversed(range(shape[1])) for a in range(shape[0])]
-        moves = list(itertools.product(entries, _BOLD_STEPS))[: _MOST_SCREENED - 1]
-        fields = np.zeros((len(moves) // _SCREENED_TOGETHER + 1, *shape, _SCREENED_TOGETHER))
-        for i, (entry, step) in enumerate(moves, 1):
-            fields[(i // _SCREENED_TOGETHER, *entry, i % _SCREENED_TOGETHER)] = step
+        moves = itertools.product(reversed(range(features)), range(actions), timings, _BOLD_STEPS)
+        field = np.zeros((*plan.values.shape, _MOST_SCREENED))
+        for i, (feature, action, timing, step) in enumerate(
+            itertools.islice(moves, _MOST_SCREENED - 1), 1
+        ):
+            field[:, action, feature, i] = step * timing
         batch, scores = self._batch(runs, (1,) * _SCREENED_TOGETHER), []
-        for field in fields:
-            values = plan.values[..., None] + np.repeat(field, runs, axis=-1)
-            costs = self.round_weights @ self._costs(plan.rounds, values, batch)
-            scores += list(costs.reshape(-1, runs).mean(axis=1))
-        field, place = divmod(np.nan_to_num(scores, nan=np.inf).argmin(), _SCREENED_TOGETHER)
-        return plan._replace(values=plan.values + fields[field, ..., place])
+        for heat in np.split(field, _MOST_SCREENED // _SCREENED_TOGETHER, axis=-1):
+            if heat.any():
+                costs = self._costs(plan.rounds, np.repeat(heat, runs, axis=-1), batch)
+                scores += list((self.round_weights @ costs).reshape(-1, runs).mean(axis=1))
+        return plan._replace(values=field[..., np.nan_to_num(scores, nan=np.inf).argmin()])
 
     def _by_evolution(self) -> Iterator[_Plan]:
         """Evolution strategies: twin runs try a random change to the weights and its opposite."""

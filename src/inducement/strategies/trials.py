@@ -91,7 +91,7 @@ def cost_gradient(
     @jax.checkpoint
     def step(runs: Tree, t: Array, entry: Tree) -> Tree:
         across_runs = jax.vmap(_round, (None, 0, None, None, 1, 0))
-        runs, costs = across_runs(contest, runs, t, *entry, keys)
+        runs, costs = across_runs(contest, runs, t, entry[0], entry[1], keys)
         return jax.tree.map(faded, runs), costs.mean()
 
     def total(table: Array) -> tuple[Array, Array]:
