@@ -127,6 +127,18 @@ def test_sufficient_statistics_change_nothing(monkeypatch):
         assert ours[:2] == pytest.approx(theirs[:2], rel=1e-4)
 
 
+def test_pooling_constant_types_changes_nothing(monkeypatch):
+    still = {"types.a.trend": 0, "types.a.drift_sd": 0, "types.b.drift_sd": 0}
+    scenario = two_tasks(1).set(still | {"types.b.persistence": 1})
+    log = with_holes(simulated(scenario, "bayes", runs=40).log(), 1, [], lost=0.4)
+    quick = inducement.fit(scenario, log)
+    assert quick.log_likelihood == pytest.approx(dense_log_likelihood(quick.scenario.game, log))
+    monkeypatch.setattr(run, "pooled", lambda panel: panel)
+    slow = inducement.fit(scenario, log)
+    for ours, theirs in zip(quick.estimates.values(), slow.estimates.values(), strict=True):
+        assert ours[:2] == pytest.approx(theirs[:2], rel=1e-3)
+
+
 @settings(max_examples=8)
 @given(seeds)
 def test_units_and_starting_values_do_not_matter(seed):

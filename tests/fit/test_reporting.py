@@ -10,6 +10,8 @@ from panels import PIECE_RATE, piece_rate, piece_rate_log, simulated, values_of
 
 import inducement
 
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
 LOG = piece_rate_log(0, agents=200)
 PROTOTYPE = inducement.load("prototype", horizon=20)
 
@@ -50,6 +52,15 @@ def test_what_the_log_cannot_identify_is_named():
     assert "round effects" in absorbed.estimates["types.theta.trend"].reason
     hers = inducement.fit(PROTOTYPE, simulated(PROTOTYPE, "bayes").log(), estimate="beta")
     assert missing(hers) == {"beta"} and hers.scenario.parameters["beta"] == 1.5
+
+
+def test_the_maximum_is_reached_even_where_it_is_not_unique():
+    first = LOG[LOG["round"] == 1]
+    sd = (first["done"] - 150 * first["wage"]).std(ddof=0)
+    fit = inducement.fit(
+        piece_rate(k=150, **{"types.theta.mean": 30, "signals.done.noise_sd": 1.5 * sd}), first
+    )
+    assert fit.log_likelihood == pytest.approx(-len(first) * np.log(2 * np.pi * np.e * sd**2) / 2)
 
 
 def test_agents_who_are_all_alike_have_an_sd_of_zero():

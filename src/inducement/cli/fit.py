@@ -63,6 +63,7 @@ def fit(
         round_effects=round_effects,
         **options,
     )
+    logs.warn(result.errors.records.log.warnings, as_json)
     if save:
         result.save_scenario(save)
         common.say(f"Wrote the fitted scenario to {save}.")

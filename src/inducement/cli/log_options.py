@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from inducement.cli.common import say
 from inducement.spec.errors import InputError
 
 LogArgument = Annotated[
@@ -64,3 +65,9 @@ def refuse_to_replace(log: Path, save: Path | None) -> None:
     """The log is the only record of what happened."""
     if save is not None and save.resolve() == log.resolve():
         raise InputError(f"--save {save} would overwrite the log. Choose another name.")
+
+
+def warn(warnings: list[str], as_json: bool) -> None:
+    """A report shows the log's likely slips, but in JSON nobody would see them."""
+    for warning in warnings if as_json else ():
+        say(f"warning: {warning}")

@@ -43,6 +43,7 @@ def next_contracts(
     from inducement.files.tables import write_table
 
     result = run_next(loaded, log, rule=rule, seed=seed, **options)
+    logs.warn(result.records.log.warnings, as_json)
     if save:
         write_table(result.columns, save)
         common.say(f"Wrote the contracts to {save}.")

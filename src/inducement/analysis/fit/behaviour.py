@@ -54,6 +54,7 @@ def model_of(
         response[:, :, 0] += pushed[:, :, 0]
         response[:, :, memory:] = pushed[:, :, at.types.stop :]
         loading = loading + pushed[:, :, at.types]
+    loading = loading * np.reshape(panel.type_scales, (-1, 1, 1))
     kept = game.persistence ** spans[:, None]
     ratio, decay = np.outer(game.persistence, game.persistence), kept[:, :, None] * kept[:, None]
     rounds = np.where(

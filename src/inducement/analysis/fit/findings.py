@@ -93,8 +93,8 @@ def fit_notes(fit: Fit) -> list[str]:
     if not fit.converged:
         notes.append(
             "The search stopped before it converged, so these numbers are not a maximum. A "
-            "parameter may be at the edge of what the game allows: change its start with --set, "
-            "or estimate less."
+            "parameter may be running off along a ridge, because the log says too little about "
+            "it: estimate less, or change its start with --set."
         )
     if bounded := [n for n, x in fit.estimates.items() if x.status == "at bound" and n != DISCOUNT]:
         notes.append(

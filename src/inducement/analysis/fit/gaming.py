@@ -127,7 +127,7 @@ def gaming_test(likelihood: Likelihood, myopic: Maximum) -> tuple[Gaming, Maximu
         myopic.log_likelihood,
         {each: x for each, x in sorted(profile.heights.items()) if math.isfinite(x)},
     )
-    return gaming, best
+    return gaming, best._replace(converged=best.converged and myopic.converged)
 
 
 def _retest_with_drift(

@@ -12,7 +12,15 @@ from inducement.analysis.fit.unknowns import DISCOUNT, Unknown
 from inducement.analysis.fit.whitening import Model, Whitened, Whitener
 from inducement.files.scenario import Scenario
 from inducement.model.linear import LinearRule
-from inducement.spec.errors import InducementError
+from inducement.spec.errors import InducementError, NoSolutionError
+
+NO_NOISE = (
+    "the model would predict some signals exactly, so the likelihood has no maximum. If a signal "
+    "never varies within an agent, check its column. If it has no noise, give it a small "
+    "`noise_sd` and keep that with --fix."
+)
+_NOISELESS = 1e-11
+"""Predictions this much closer than the signals' size leave only rounding error."""
 
 
 class Point(NamedTuple):
@@ -44,6 +52,7 @@ class Likelihood:
     whitener: Whitener
     free_effects: np.ndarray
     """Which rounds and signals have an effect of their own."""
+    signal_sizes: np.ndarray
     rule: LinearRule | None = None
     """What forward-looking agents face, if the discount is an unknown."""
 
@@ -68,6 +77,13 @@ class Likelihood:
         model = model_of(game, panel, self.whitener.spans, self.rule, discount)
         model.response[:, :, 0] += point.effects[panel.periods[1]]
         return model
+
+    def require_noise(self, here: Evaluation) -> None:
+        """Refuse a search that is heading for a perfect fit, where the likelihood is infinite."""
+        errors, log_sds = here.whitened
+        least = log_sds.min(axis=0, where=self.whitener.panel.seen, initial=np.inf)
+        if not errors.any() or (np.exp(least) <= _NOISELESS * self.signal_sizes).any():
+            raise NoSolutionError(NO_NOISE)
 
     def allows(self, point: Point) -> bool:
         """Whether the game has a solution."""

@@ -1,5 +1,6 @@
 """A log as the likelihood reads it, and the same log reduced to sufficient statistics."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from inducement.analysis.next.records import edges_of
 from inducement.numerics.arrays import Array
 
 _BLOCK = 2048
-"""Agents in one QR step, so that it stays in the processor's cache."""
+"""Rows in one QR step, so that it stays in the processor's cache."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,8 @@ class Panel:
     rounds: np.ndarray
     slope_index: np.ndarray
     slopes: np.ndarray
+    type_scales: Array = 1.0
+    """By situation, how many times over the type counts in a row that combines several."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -123,6 +126,39 @@ def reduced(panel: Panel) -> Panel:
     return replace(panel, values=values, situations=situations, firsts=firsts, weights=weights)
 
 
+def pooled(panel: Panel) -> Panel:
+    """A far smaller panel with the same likelihood, if no signal is blank and time changes nothing.
+
+    Rotating an agent's n rows gives √n times their mean, which holds √n times his type, and n − 1
+    contrasts that hold none of it. All contrasts pool, and so do the means of agents with one n.
+    """
+    starts = np.flatnonzero(panel.firsts)
+    lengths = np.diff(starts, append=len(panel))
+    means = np.add.reduceat(panel.values, starts) / lengths[:, None]
+    order = np.argsort(lengths, kind="stable")
+    groups = np.split(order, edges_of(lengths[order])[1:-1])
+    scales = np.sqrt([0, *(lengths[group[0]] for group in groups)])
+    contrasts = panel.values - np.repeat(means, lengths, axis=0)
+    factors = [_factor(np.array_split(contrasts, 1 + len(panel) // _BLOCK))]
+    factors += [_factor([scale * means[x]]) for scale, x in zip(scales[1:], groups, strict=True)]
+    sizes, counts = (
+        np.array([len(x) for x in factors]),
+        [len(panel) - len(starts), *map(len, groups)],
+    )
+    situations, zeros = np.repeat(np.arange(len(sizes)), sizes), np.zeros(len(sizes), int)
+    firsts, weights = np.ones(len(situations), bool), (counts / sizes)[situations]
+    values = np.concatenate(factors)
+    return Panel(values, situations, firsts, weights, zeros, zeros, panel.slopes, scales)
+
+
+def _factor(blocks: Iterable[np.ndarray]) -> np.ndarray:
+    """No more rows than columns, with the cross-products of all the blocks' rows."""
+    kept: list[Array] = []
+    for block in blocks:
+        kept = [np.linalg.qr(np.concatenate([*kept, block]), "r")]
+    return kept[0]
+
+
 def one_per_pattern(panel: Panel) -> Panel:
     """One agent for each pattern, whose column of ones has the sum of squares of his group's.
 
@@ -157,11 +193,12 @@ def _stand_ins(panel: Panel, starts: np.ndarray, length: int) -> list[np.ndarray
     blank = np.isnan(panel.values[first]).ravel()
     is_one = np.tile(np.arange(width) == panel.signal_count, length)
     varying = ~blank & ~is_one
-    factor: Array = np.zeros((0, 1 + varying.sum()))
-    for low in range(0, len(starts), _BLOCK):
-        block = panel.values[starts[low : low + _BLOCK, None] + np.arange(length)]
-        block = np.c_[np.ones(len(block)), block.reshape(len(block), -1)[:, varying]]
-        factor = np.linalg.qr(np.concatenate([factor, block]), "r")
+
+    def block(low: int) -> np.ndarray:
+        rows = panel.values[starts[low : low + _BLOCK, None] + np.arange(length)]
+        return np.c_[np.ones(len(rows)), rows.reshape(len(rows), -1)[:, varying]]
+
+    factor = _factor(map(block, range(0, len(starts), _BLOCK)))
     count = len(factor)
     values = np.full((count, length * width), np.nan)
     values[:, is_one], values[:, varying] = factor[:, :1], factor[:, 1:]

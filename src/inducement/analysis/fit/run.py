@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ from inducement.analysis.fit.contracts import replayed_contracts, stated_contrac
 from inducement.analysis.fit.effects import free_effects
 from inducement.analysis.fit.estimates import estimates_at, unidentified
 from inducement.analysis.fit.gaming import gaming_test, why_untestable
-from inducement.analysis.fit.likelihood import Likelihood
+from inducement.analysis.fit.likelihood import NO_NOISE, Likelihood
 from inducement.analysis.fit.misfit import Residuals, misfits
-from inducement.analysis.fit.panel import Panel, reduced
+from inducement.analysis.fit.panel import Panel, pooled, reduced
 from inducement.analysis.fit.result import Fit
 from inducement.analysis.fit.search import Maximum, maximise
 from inducement.analysis.fit.unknowns import DISCOUNT, Unknown, unknowns_of
@@ -26,9 +27,6 @@ from inducement.model.linear import LinearRule
 from inducement.model.protocol import Rule
 from inducement.numerics.machine import one_blas_thread, require_memory
 from inducement.spec.errors import InducementError, InputError, NoSolutionError, located
-
-_NOISELESS = 1e-9
-"""Predictions this much closer than the signals' size leave only rounding error."""
 
 
 @one_blas_thread()
@@ -76,16 +74,12 @@ def fit(
         offered.principal,
     )
     del offered
-    # Types that stand still are the same whenever an agent joins.
-    moving = (".trend", ".drift_sd", ".persistence")
-    if (
-        name is not None
-        or np.any([game.trend, game.drift_covariance.diagonal(), game.persistence - 1])
-        or any(each.name.endswith(moving) for each in unknowns)
-    ):
+    types_move = _types_move(stated, unknowns)
+    if types_move or name is not None:
         notes += records.clock_notes
 
-    small = reduced(panel)
+    timeless = not (types_move or round_effects or tests_gaming) and len(panel.slopes) == 1
+    small = pooled(panel) if timeless and panel.seen.all() else reduced(panel)
     needed = 16.0 * small.signals.size * (len(unknowns) + 8)
     require_memory(needed, "this fit", "Estimate fewer numbers, or fit a sample of the agents.")
     free = np.zeros((len(panel.periods[0]), panel.signal_count), bool)
@@ -93,7 +87,8 @@ def fit(
         anchored = _types_with_free_means(stated, unknowns)
         free = free_effects(small, first_signals[:, game.layout.types], anchored)
     facing = principal if tests_gaming and isinstance(principal, LinearRule) else None
-    likelihood = Likelihood(stated, _started(unknowns, panel), Whitener(small), free, facing)
+    sizes = np.fmax.reduce(abs(panel.signals), initial=0.0)
+    likelihood = Likelihood(stated, _started(unknowns, panel), Whitener(small), free, sizes, facing)
     with located(records.log.source):
         best = _myopic_maximum(likelihood, panel)
 
@@ -106,10 +101,10 @@ def fit(
     elif reason is not None:
         estimates[DISCOUNT] = unidentified(reason)
 
-    here = likelihood.at(best.point)
+    whole = likelihood if small is panel else replace(likelihood, whitener=Whitener(panel))
+    here = whole.at(best.point)
     assert here is not None
-    whitened = here.whitened if small is panel else Whitener(panel).whiten(here.model)
-    residuals = Residuals(records, panel, rows, whitened)
+    residuals = Residuals(records, panel, rows, here.whitened)
     return Fit(
         stated,
         name,
@@ -120,7 +115,7 @@ def fit(
         likelihood.settings(best.point),
         best.point.effects if free.any() else None,
         residuals,
-        misfits(residuals, likelihood, here, estimates),
+        misfits(residuals, whole, here, estimates),
         notes,
     )
 
@@ -142,6 +137,16 @@ def _nudged(scenario: Scenario, unknowns: Sequence[Unknown]) -> list[Scenario]:
                         scenario.set({each.name: each.start + sign * 1e-3 * (each.start or 1)})
                     )
     return nudged
+
+
+def _types_move(scenario: Scenario, unknowns: Sequence[Unknown]) -> bool:
+    """Whether a type could change from round to round, at any value of the unknowns."""
+    moving = (".trend", ".drift_sd", ".persistence")
+    return any(each.name.endswith(moving) for each in unknowns) or any(
+        (each.trend, each.drift_sd, each.persistence) != (0, 0, 1)
+        for candidate in (scenario, *_nudged(scenario, unknowns))
+        for each in candidate.checked.spec.types.values()
+    )
 
 
 def _offsets_that_matter(
@@ -186,14 +191,6 @@ def _myopic_maximum(likelihood: Likelihood, panel: Panel) -> Maximum:
             "agents, or estimate less with --fix."
         )
     best = maximise(likelihood, likelihood.start, held)
-    here = None if best is None else likelihood.at(best.point)
-    if best is not None and here is not None and abs(here.whitened.errors).max() > _NOISELESS:
-        sds = np.where(likelihood.whitener.panel.seen, np.exp(here.whitened.log_sds), np.inf)
-        sizes = np.fmax.reduce(abs(panel.signals), initial=0.0)
-        if (sds.min(axis=0) > _NOISELESS * np.where(sizes > 0, sizes, 1.0)).all():
-            return best
-    raise NoSolutionError(
-        "the model would predict some signals exactly, so the likelihood has no maximum. If a "
-        "signal never varies within an agent, check its column. If it has no noise, give it a "
-        "small `noise_sd` and keep that with --fix."
-    )
+    if best is None:
+        raise NoSolutionError(NO_NOISE)
+    return best

@@ -29,11 +29,11 @@ class Score(NamedTuple):
     effect_slopes: np.ndarray
     """How their best moves with each unknown, which is the last axis."""
 
-    def independent(self) -> list[int]:
+    def independent(self, without: Sequence[int] = ()) -> list[int]:
         """The unknowns, in order, that add something to those before them."""
         rest, chosen = self.information.copy(), []
         for i in np.flatnonzero(self.alone):
-            if rest[i, i] > _CONFOUNDED * self.alone[i]:
+            if i not in without and rest[i, i] > _CONFOUNDED * self.alone[i]:
                 chosen.append(int(i))
                 rest -= np.outer(rest[i], rest[i]) / rest[i, i]
         return chosen

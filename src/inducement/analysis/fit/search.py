@@ -9,7 +9,7 @@ import numpy as np
 from inducement.analysis.fit.likelihood import Evaluation, Likelihood, Point
 from inducement.analysis.fit.scoring import Score, score_at
 
-_MOST_STEPS, _MOST_HALVINGS = 300, 50
+_MOST_STEPS, _MOST_HALVINGS = 150, 50
 _NEAR_ENOUGH = 1e-3
 """A search that stalls with no more log-likelihood than this in sight has converged."""
 _PROBE = 0.02
@@ -39,6 +39,7 @@ def maximise(
     tolerance += 1e-14 * likelihood.whitener.panel.observations
     for _ in range(_MOST_STEPS):
         here = _rescaled(likelihood, here, varied)
+        likelihood.require_noise(here)
         score = score_at(likelihood, here, varied)
         walls = likelihood.bounds - here.point.values
         step, blocked = _bounded_step(score, *walls), frozenset[int]()
@@ -94,8 +95,8 @@ def _move_walls(
 
 def _bounded_step(score: Score, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
     """Newton's step. An unknown that meets a bound stops there, and the others go on."""
-    step, moving = np.zeros(len(lower)), score.independent()
-    while moving:
+    step, stopped = np.zeros(len(lower)), list[int]()
+    while moving := score.independent(stopped):
         further = score.solve(moving, (score.gradient - score.information @ step)[moving])
         walls = np.where(further > 0, upper[moving], lower[moving])
         with np.errstate(all="ignore"):
@@ -104,7 +105,8 @@ def _bounded_step(score: Score, lower: np.ndarray, upper: np.ndarray) -> np.ndar
         step[moving] += min(room[first], 1.0) * further
         if room[first] >= 1:
             break
-        step[moving.pop(first)] = walls[first]
+        step[moving[first]] = walls[first]
+        stopped.append(moving[first])
     return step
 
 
