@@ -121,6 +121,11 @@ def test_a_discount_that_is_not_identified_gets_no_number(name, rule, reason):
     assert all(each.status == "ok" for name, each in fit.estimates.items() if name != "discount")
 
 
+def test_a_rule_that_barely_learns_leaves_nothing_to_estimate():
+    deaf = GAME.set({"types.theta.sd": 1e-4})
+    assert examine(simulated(GAME, "fixed").log().drop(columns="u"), deaf).gaming is None
+
+
 @pytest.mark.parametrize(
     ("scenario", "rule", "message"),
     [

@@ -13,6 +13,8 @@ from inducement.analysis.fit.unknowns import settings_of
 
 LEVEL = 0.05
 _CLEARLY = 0.01
+_NO_INFORMATION = 1e-6
+"""It gives a standard error of a thousand times the discount's whole range."""
 _GRID = (0.3, 0.6, 0.8, 0.9, 0.97, 1.0)
 _ROUGH, _FINE = 1e-2, 1e-5
 """Tolerances in the log-likelihood, for the grid and for the ends of the interval."""
@@ -53,10 +55,10 @@ def why_untestable(likelihood: Likelihood, myopic: Maximum) -> str | None:
     if here is None:
         return "an agent who looked ahead could gain without limit under this rule"
     score = score_at(likelihood, here, range(last + 1))
+    if score.alone[last] < _NO_INFORMATION:
+        return "in the rounds on record, looking ahead would not change the agents' signals"
     if last in score.independent():
         return None
-    if not score.alone[last]:
-        return "in the rounds on record, looking ahead would not change the agents' signals"
     names = [likelihood.unknowns[i].name for i in score.confounded_with(last)]
     if others := [name for name in names if not name.endswith(".mean")]:
         return f"the log cannot tell it from {', '.join(others)} and the round effects"
