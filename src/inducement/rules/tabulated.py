@@ -6,6 +6,7 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
+from pydantic import PrivateAttr
 
 from inducement.engine.dynamics import is_tiny
 from inducement.model.game import Game, Names
@@ -162,7 +163,7 @@ def _every_step(rule: LinearRule) -> Step:
 class Tabulated(Rule):
     """A rule that plays a table held in memory, such as the one that `design` finds."""
 
-    _table: RuleTable
+    _table: RuleTable = PrivateAttr()
 
     @classmethod
     def of(cls, table: RuleTable) -> Self:

@@ -126,5 +126,5 @@ def _draw_menu(figure: matplotlib.figure.Figure, names: Names, menu: Menu) -> No
         if i < menu.sds.shape[1]:
             low, high = values[:, i] - menu.sds[:, i], values[:, i] + menu.sds[:, i]
             ax.fill_between(types, low, high, alpha=0.15, linewidth=0, label="± 1 sd")
-    if is_line:
+    if is_line and (menu.sds > 0.01 * np.ptp(menu.means, axis=0)).any():
         figure.axes[0].legend()

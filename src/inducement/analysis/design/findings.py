@@ -102,7 +102,7 @@ def _headline(design: Design) -> Iterator[str]:
         yield f"The search did not improve on {design.origin}, so that is the designed rule."
     groups: list[tuple[str, Sequence[Rival | Tuned]]] = [
         ("of the scenario's rules", design.rivals),
-        ("simple rule", design.tuned),
+        ("tuned rule", design.tuned),
     ]
     for phrase, others in groups:
         if usable := [each for each in others if each.score.acceptable]:
@@ -167,7 +167,7 @@ def _notes(design: Design) -> Iterator[str]:
         yield "'agent quits' marks a rule that misses the outside cost, which the design must meet."
     for each in design.tuned:
         if each.at_limit:
-            yield f"{each.name}: windows over {each.value:,} were not tried, and may do better."
+            yield f"{each.name}: sizes over {each.value:,} were not tried, and may do better."
     for row in design.targeted_rows:
         for breach in row.breaches:
             yield (

@@ -87,6 +87,7 @@ def floors(goal: Goal) -> Floors:
     else:
         note = "With two types the floor over all rules is approximate: its grid is coarse."
         note *= uncertain == 2
+        any_rule = min(any_rule, linear)  # Where they are equal, the grid's is the less accurate.
     return Floors(linear, any_rule, menu, note)
 
 

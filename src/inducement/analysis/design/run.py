@@ -76,7 +76,7 @@ def design(
             raise InputError("the worst case takes no shares. Name the strategies without them.")
         targets = {name: case.strategies[name] for name in shares}
         goal = Goal(case.game, targets, None if is_worst and len(shares) > 1 else shares)
-        _require_outside_cost(goal, resting)
+        _require_well_posed(goal, resting)
         rivals = [_rival(goal, name, rule, say) for name, rule in case.rules.items()]
         if tune:
             say("Tuning the simple rules.")
@@ -107,7 +107,7 @@ def _shares(case: Case, against: str | Sequence[str] | Mapping[str, float]) -> d
     return {name: float(share / total) for name, share in given.items() if share > 0}
 
 
-def _require_outside_cost(goal: Goal, resting: LinearRule) -> None:
+def _require_well_posed(goal: Goal, resting: LinearRule) -> None:
     if goal.pay_is_bottomless and goal.game.outside_cost is None:
         usual = format_number(float(goal.known[AGENT]))
         raise InputError(

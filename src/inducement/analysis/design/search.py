@@ -106,7 +106,9 @@ class Search:
             for n, each in goal.strategies.items()
         ]
         self.looks_ahead = any(plan.discount > 0 for plan in self.plans)
-        self.inputs = on_device((self.space.blank, game.family.known_costs, goal.discounts))
+        self.inputs: tuple[AdjustedRule, Array, Array] = on_device(
+            (self.space.blank, game.family.known_costs, goal.discounts)
+        )
         self.scale = goal.scales.costs[[PRINCIPAL, AGENT, AGENT]]
         self.is_worst = goal.shares is None
         self.shares = list((goal.shares or dict.fromkeys(goal.strategies, 0.0)).values())

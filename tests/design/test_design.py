@@ -1,0 +1,201 @@
+import sys
+
+import numpy as np
+import pytest
+from games import random_game
+from scipy.optimize import minimize
+
+import inducement
+from inducement import InputError, NoSolutionError, design, expected_costs
+from inducement.analysis.design.explanation import by_round, response_to_past
+from inducement.analysis.design.floors import floors
+from inducement.analysis.design.goal import Goal
+from inducement.rules import Periodic, Smoothing, Window
+from inducement.rules.tabulated import tabulate
+from inducement.strategies import ForwardLooking, Myopic
+
+PATIENT, QUICK = ForwardLooking(discount=1), {"tune": False, "floors": False}
+
+
+def short(**changes):
+    return inducement.load("prototype", {"horizon": 12, **changes})
+
+
+@pytest.fixture(scope="module")
+def patient():
+    return design("prototype", "patient", tune=False)
+
+
+def test_the_prototypes_designs_and_floors(patient):
+    assert patient.converged
+    assert patient.linear_floor == pytest.approx(1.0300, abs=1e-4)
+    assert patient.floor == pytest.approx(0.9887, abs=1e-4)
+    assert patient.linear_floor < patient.principal_cost <= 1.0330
+    assert design("prototype", "impatient", **QUICK).principal_cost <= 0.9650
+    myopic = design("prototype", "myopic", tune=False)
+    assert 0.9507 < myopic.principal_cost <= 0.9545
+    assert myopic.floor is None and myopic.linear_floor is None
+
+
+def test_no_type_prefers_anothers_entry_of_the_menu(patient):
+    menu = patient.menu
+    theta, work = menu.theta.to_numpy(), (menu.u_mean + menu.v_mean).to_numpy()
+    own = menu.agent_cost.to_numpy()
+    posing = own + theta[:, None] ** 2 - theta**2 - 2 * (theta[:, None] - theta) * work
+    assert (posing >= own[:, None] - 1e-6).all()
+
+
+def test_both_floors_are_first_best_where_one_contract_suits_every_type():
+    beta = 3**0.5 - 1
+    found = floors(Goal(short(beta=beta).game, {"patient": PATIENT}, None))
+    first_best = 2 / (1 + 1 / 2 + 1 / beta)
+    assert (found.linear, found.any_rule) == pytest.approx((first_best,) * 2, rel=1e-5)
+
+
+def test_without_cvxpy_the_result_says_how_to_get_the_floors(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cvxpy", None)
+    found = design(short(), "patient", tune=False).to_dict()
+    assert found["floor"] is None and any(".[floor]" in note for note in found["notes"])
+
+
+def test_two_rounds_match_a_search_over_every_linear_rule():
+    def cost(rule):
+        # Each quantity is a vector of loadings on (1, θ − 1, w1, w2).
+        one, shock, first_noise, second_noise = np.eye(4)
+        theta, (a1, q1, a2, q2, carry) = one + shock, rule
+        kept = 1 / (1 + (1 + q2) ** 2)  # His second-round cost is kept·(θ − offset)².
+        pull = (1 + q1) * (theta - a1 * one) + kept * carry * (theta - a2 * one)
+        v1 = pull / ((1 + q1) ** 2 + 1 + kept * carry**2)
+        offset = a2 * one + carry * (v1 + first_noise)
+        v2 = (1 + q2) * kept * (theta - offset)
+        plays = [(a1 * one + q1 * (v1 + first_noise), v1), (offset + q2 * (v2 + second_noise), v2)]
+        return sum(((theta - u - v) ** 2 + 2 * u**2 + 1.5 * v**2).sum() for u, v in plays) / 2
+
+    found = design(short(horizon=2), "patient", **QUICK)
+    assert found.principal_cost == pytest.approx(minimize(cost, np.zeros(5)).fun, rel=1e-7)
+
+
+def test_a_mix_and_the_worst_case_each_win_on_their_own_measure():
+    names, shares = ["myopic", "patient"], {"myopic": 7, "patient": 3}
+    results = [design(short(), against, **QUICK) for against in (shares, *names)]
+    results.append(design(short(), names, worst_case=True, **QUICK))
+    costs = np.array([[r.principal_cost for r in d.rows if r.strategy in names] for d in results])
+    assert (costs @ [0.7, 0.3]).argmin() == 0
+    assert results[0].principal_cost == pytest.approx(costs[0] @ [0.7, 0.3])
+    assert results[-1].principal_cost == costs[-1].max() <= costs.max(axis=1).min() + 1e-5
+
+
+def test_units_do_not_matter():
+    changes = {
+        "types.theta.mean": 1e3,
+        "types.theta.sd": 1e3,
+        "signals.y.value": "v * 1e4",
+        "signals.y.noise_sd": 1e2,
+        "principal.cost": "1e6 * ((theta/1e3 - u/1e5 - 100*v)^2 + 2*(u/1e5)^2 + beta*(100*v)^2)",
+        "agent.cost": "1e-3 * ((theta/1e3 - u/1e5 - 100*v)^2 + (100*v)^2)",
+    }
+    plain, scaled = (design(s, "patient", tune=False) for s in (short(), short(**changes)))
+    for name in ("principal_cost", "floor", "linear_floor"):
+        assert getattr(scaled, name) / 1e6 == pytest.approx(getattr(plain, name), rel=1e-5)
+
+
+def test_a_binding_outside_cost_is_met_and_raises_the_floors():
+    free = design(short(), "patient", tune=False)
+    outside = free.agent_cost - 0.1
+    bound = design(short(**{"agent.outside_cost": outside}), "patient", tune=False)
+    assert outside - 1e-4 < bound.agent_cost <= outside
+    assert free.linear_floor < bound.linear_floor < bound.principal_cost
+    with pytest.raises(NoSolutionError, match="outside_cost: no rule was found"):
+        design(short(**{"agent.outside_cost": -1}), "patient", max_steps=200, **QUICK)
+
+
+def test_shared_savings_needs_an_outside_cost_and_keeps_its_slope():
+    with pytest.raises(InputError, match=r"agent\.outside_cost: a design needs this"):
+        design("shared-savings")
+    scenario = inducement.load("shared-savings", {"agent.outside_cost": 0})
+    found = design(scenario, "patient", rules="slow", **QUICK)
+    # The full saving of 600 is worth 300 net, but the last round's can only be the myopic 300.
+    assert found.principal_cost == pytest.approx(
+        10500 + 110 * 8.5 - (11 * 300 + 225) / 12, abs=0.02
+    )
+    table = found.rule.table
+    assert (table.matrices["slope"] == -0.5).all() and found.agent_cost <= 0
+    assert by_round(table, "offset") == pytest.approx(0.5 * by_round(table, "estimate"))
+
+
+def test_a_design_is_never_worse_than_a_rule_with_another_memory():
+    game = short(**{"principal.slope": -0.3, "types.theta.drift_sd": 2}).game
+    known = design(game, "patient", rules="bayes", **QUICK)
+    again = design(game, "patient", rules=[known.rule], max_steps=1, **QUICK)
+    assert again.principal_cost <= known.principal_cost + 1e-12
+
+
+def test_a_search_that_is_cut_short_says_so():
+    found = design(short(), "patient", max_steps=2, **QUICK)
+    assert not found.converged and "did not converge" in repr(found)
+
+
+def test_a_vector_game_with_drift_and_history():
+    game = random_game(5, (2, 1, 1, 1), scheme=True)
+    found = design(game, "patient", rules=["fixed", "bayes"], **QUICK)
+    assert found.principal_cost < min(rival.score.principal_cost for rival in found.rivals)
+    assert (found.rule.table.matrices["slope"] == game.stated_slope).all()
+
+
+def test_tuning_matches_brute_force():
+    scenario = short()
+    tuned = {t.name: t for t in design(scenario, "patient", floors=False).tuned}
+
+    def cost(rule):
+        return float(expected_costs(scenario.game, rule, PATIENT).principal_cost)
+
+    assert tuned["periodic"].value == min(range(1, 13), key=lambda k: cost(Periodic(every=k)))
+    rates = [cost(Smoothing(rate=rate)) for rate in np.linspace(0, 1, 101)]
+    assert min(rates) - 1e-3 < tuned["smoothing"].score.principal_cost <= min(rates)
+    assert tuned["window"].score.principal_cost == pytest.approx(cost(tuned["window"].rule))
+
+
+def test_the_response_to_past_signals_of_a_raw_window():
+    game = short().game
+    table = tabulate(Window(weights=(0.25, 0.75), of={"theta": "y"}).build(game))
+    expected = game.family.offset[0, 1] * np.array([0, 0, 0.25, 0.75])
+    assert response_to_past(table, 4)[:, 0, 0] == pytest.approx(expected)
+
+
+def test_the_published_estimate_is_unbiased_for_the_agent_designed_for():
+    found = design(short(), "myopic", **QUICK)
+    curves = inducement.audit(short(), rules=found.rule, strategies=Myopic()).curves
+    assert curves["theta_estimate_mean"].to_numpy() == pytest.approx(1)
+
+
+def test_a_saved_design_audits_to_the_cost_that_was_claimed(cli, tmp_path):
+    saving = ("--save", "rules/best.json", "--out", "out", "--json")
+    claimed = cli("design", "--set", "horizon=12", "--against", "patient", *saving).json
+    assert {"menu.png", "response.png", "menu.csv"} <= {p.name for p in tmp_path.glob("out/*")}
+    scenario = short(**{"principal.rules": {"best": {"kind": "saved", "path": "format"}}})
+    text = scenario.to_toml().replace('"format"', '"best.json"')
+    (tmp_path / "rules/scenario.toml").write_text(text)
+    audit = ("audit", "rules/scenario.toml", "--strategy", "patient", "--json")
+    exact, sampled = (cli(*audit, "--method", m).json["results"][0] for m in ("exact", "simulate"))
+    assert exact["principal_cost"] == pytest.approx(claimed["principal_cost"], rel=1e-12)
+    error = sampled["principal_cost"] - claimed["principal_cost"]
+    assert abs(error) < 4 * sampled["principal_cost_stderr"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ("--against patent", "Did you mean 'patient'"),
+        ("--against patient=0.5 --against myopic", "every strategy a share"),
+        ("--against patient --against patient", "twice"),
+        ("--against patient=-1", "0 or more"),
+        ("--against patient=much", "0 or more"),
+        ("--against patient=0", "above zero"),
+        ("--against patient=1 --worst-case", "takes no shares"),
+        ("--save scenario.toml", "name a JSON file"),
+        ("--max-steps 0", "max_steps"),
+    ],
+)
+def test_bad_options_are_refused(cli, arguments, reason):
+    ran = cli("design", *arguments.split())
+    assert ran.status == 2 and reason in ran.err
