@@ -31,7 +31,8 @@ def test_the_market_sees_through_career_concerns():
     pushes = best_response(rule.build(game), 0.9).pushes
     assert pushes[:40, 0, 0, 0] == pytest.approx(effort, abs=1e-9)
     cost = expected_costs(game, rule, ForwardLooking(discount=0.9)).principal_cost
-    assert cost == pytest.approx(np.mean(1 / precision), rel=1e-9)
+    # The wage stays the estimate of talent, so the effort that she foresees is still unpaid.
+    assert cost == pytest.approx(np.mean(1 / precision + np.square(effort)), rel=1e-9)
 
 
 def test_an_unbounded_gain_is_an_error_and_not_an_equilibrium():
