@@ -28,6 +28,7 @@ def test_each_kind_of_misfit_is_named_and_its_remedy_works():
     assert "autocorrelation" in checks(wandering) and not checks(wandering, estimate="drift_sd")
     steep = LOG.assign(done=LOG["done"] + 60 * LOG["wage"])
     assert checks(steep) == {"response"} and not checks(steep, estimate="k")
+    assert "--estimate k," in inducement.fit(piece_rate(k=150), steep).misfits[0].message
     assert "heaping at highest" in checks(LOG.assign(done=LOG["done"].clip(upper=80)))
     row = LOG["round"].argmax()
     slip = LOG.assign(done=LOG["done"] + 300 * (np.arange(len(LOG)) == row))

@@ -44,7 +44,8 @@ def test_it_announces_what_the_simulated_principal_did(scenario, rule):
         for kept in (log, log.drop(columns=list(names.principal_actions))):
             found = next_contracts(scenario, kept[kept["round"] < t], rule=rule)
             table = found.table
-            assert found.round == str(t) and not found.notes
+            assert found.round == str(t)
+            assert ["--column" in note for note in found.notes] == [True] * (kept is not log)
             assert table.filter(like="_offset").values == pytest.approx(offsets.values, rel=1e-9)
             estimates = then.filter(like="_estimate").values
             assert table.filter(like="_estimate").values == pytest.approx(estimates, rel=1e-9)
@@ -81,6 +82,19 @@ def test_the_filter_predicts_through_gaps_and_uses_the_actions_that_applied(seed
         contract = found.contracts[str(agent)]
         assert list(contract.estimate.values()) == pytest.approx(mean, rel=1e-9)
         assert list(contract.sd.values()) == pytest.approx(sd, rel=1e-9)
+
+
+def test_a_blank_action_is_filled_in_only_while_the_log_follows_the_rule():
+    def table(log, rule="bayes"):
+        return next_contracts(PROTOTYPE, log, rule=rule).table.select_dtypes("number").values
+
+    followed = simulated(PROTOTYPE, "bayes", runs=10).log().query("round < 8")
+    other, hole = followed.assign(u=followed["u"] + 1), followed["round"] == 3
+    assert table(followed.assign(u=followed["u"].mask(hole))) == pytest.approx(table(followed))
+    assert table(other.assign(u=other["u"].mask(hole))) == pytest.approx(table(other[~hole]))
+    # A rule that reads the raw signal has no use for the action.
+    raw = rules.Smoothing(rate=0.5, of={"theta": "y"})
+    assert table(other.assign(u=other["u"].mask(hole)), raw) == pytest.approx(table(other, raw))
 
 
 def spending_log(spends):

@@ -7,6 +7,7 @@ import numpy as np
 from inducement.analysis.fit.panel import Panel, panel_of
 from inducement.analysis.next.records import Records
 from inducement.analysis.next.replay import (
+    absence_note,
     built_for,
     departure_note,
     implied_offsets,
@@ -83,6 +84,8 @@ def replayed_contracts(
             f"The test for gaming assumes that the agents faced '{name}' with this scenario's "
             "prior and noise. Make those the ones that the rule really used."
         )
+    if not random:
+        notes += absence_note(name, game, records)
     return Offered(offsets, slopes, played.memories, principal, notes)
 
 
@@ -137,10 +140,7 @@ def usable_panel(
             + remedy
         )
     if (lost := has_signal & ~has_offset).any():
-        notes.append(
-            f"{counted(int(lost.sum()), 'row')} with a signal had to be left out, because a blank "
-            f"hides the contract. The first is {log.where(int(lost.argmax()))}."
-        )
+        notes.append(records.left_out_note(lost))
     memories = () if offered.memories is None else (offered.memories,)
     values = np.column_stack([records.signals, np.ones(len(log)), offsets, *memories])
     keep = slice(None) if len(rows) == len(log) else rows

@@ -106,6 +106,9 @@ def _draw_profile(figure: matplotlib.figure.Figure, gaming: Gaming) -> None:
     ax.plot(list(gaming.profile), heights - heights.max(), **series_style(0, markers=True))
     if np.ptp(heights) > 20:
         ax.set_yscale("symlog", linthresh=10)
+        depths = np.outer(10 ** np.arange(1, np.log10(np.ptp(heights))), [1, 2, 5]).ravel()
+        depths = depths[:: 1 if len(depths) <= 9 else 3]
+        ax.set_yticks([0, -2, -5, *-depths[depths <= np.ptp(heights)]])
         ax.yaxis.set_major_formatter("{x:,.0f}")
         ax.set_ylim(top=1)
     ax.set(xlabel="The agents' discount", ylabel="Log-likelihood, less its peak")

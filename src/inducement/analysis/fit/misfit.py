@@ -1,6 +1,7 @@
 """Checks of a fit. Under the model, its whitened errors are independent standard normal draws."""
 
 import math
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,9 +11,11 @@ import numpy as np
 
 from inducement.analysis.fit.likelihood import Evaluation, Likelihood
 from inducement.analysis.fit.panel import Panel
+from inducement.analysis.fit.unknowns import parameter_keys
 from inducement.analysis.fit.whitening import Whitened
 from inducement.analysis.next.records import Records
 from inducement.analysis.wording import listed, percent
+from inducement.files.scenario import Scenario
 from inducement.model.game import Names
 from inducement.report.numbers import format_number
 
@@ -62,7 +65,7 @@ def chi_square_distance(statistic: float, degrees: int) -> float:
 def misfits(
     residuals: Residuals, likelihood: Likelihood, here: Evaluation, estimated: Collection[str]
 ) -> list[Misfit]:
-    names, found = likelihood.scenario.game.names, []
+    scenario, names, found = likelihood.scenario, likelihood.scenario.game.names, []
     for index, signal in enumerate(names.signals):
         if residuals.panel.seen[:, index].sum() <= 2:
             continue
@@ -75,7 +78,7 @@ def misfits(
                 f"{'rises' if rise > 0 else 'falls'} by about {format_number(abs(rise), 3)} a "
                 f"round more than predicted. Add {f'{trend}, or ' if trend else ''}--round-effects."
             )
-        checks = across_rounds | dict(_across_rows(residuals, index, names, estimated))
+        checks = across_rounds | dict(_across_rows(residuals, index, scenario, estimated))
         found += [Misfit(check, signal, message) for check, message in checks.items()]
     return found
 
@@ -105,6 +108,16 @@ def _advice(setting: str, names: Names, estimated: Collection[str]) -> str | Non
     """The option that would free a setting of the types, unless it is free already."""
     missing = [path for name in names.types if (path := f"types.{name}.{setting}") not in estimated]
     return f"--estimate {missing[0] if len(missing) == 1 else setting}" if missing else None
+
+
+def _cost_advice(scenario: Scenario, estimated: Collection[str]) -> str:
+    words = set(re.findall(r"\w+", str(scenario.document["agent"]["cost"])))
+    held = [
+        key for x, key in parameter_keys(scenario).items() if x in words and key not in estimated
+    ]
+    if not held:
+        return "Give their cost another term, with a parameter to estimate"
+    return "Try " + " or ".join(f"--estimate {key}" for key in held[:3])
 
 
 def _across_rounds(
@@ -147,8 +160,9 @@ def _correlation(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def _across_rows(
-    residuals: Residuals, index: int, names: Names, estimated: Collection[str]
+    residuals: Residuals, index: int, scenario: Scenario, estimated: Collection[str]
 ) -> Iterator[tuple[str, str]]:
+    names = scenario.game.names
     panel, signal = residuals.panel, names.signals[index]
     seen, everywhere = panel.seen[:, index], residuals.whitened.errors[:, index]
     pairs = seen[1:] & seen[:-1] & ~panel.firsts[1:]
@@ -167,7 +181,8 @@ def _across_rows(
                 "response",
                 f"The errors in {signal} are correlated with the offset of {action} "
                 f"({response:.2f}), so agents do not respond to contracts as the scenario says. "
-                "Estimate a parameter of their cost, or test for gaming with --estimate discount.",
+                f"{_cost_advice(scenario, estimated)}, or test for gaming with "
+                "--estimate discount.",
             )
     values = panel.signals[seen, index]
     for end, word in ((values.max(), "highest"), (values.min(), "lowest")):

@@ -51,13 +51,17 @@ def settings_of(scenario: Scenario) -> dict[str, Unknown]:
     return found
 
 
+def parameter_keys(scenario: Scenario) -> dict[str, str]:
+    """What `--estimate` calls each parameter."""
+    return {x: f"parameters.{x}" if x == DISCOUNT else x for x in scenario.parameters}
+
+
 def unknowns_of(scenario: Scenario, estimate: Sequence[str], fix: Sequence[str]) -> list[Unknown]:
     """The means, sds and noise less `fix`, then `estimate`, with the discount last."""
     known = settings_of(scenario)
     defaults = [path for path in known if path.rpartition(".")[2] in _BY_DEFAULT]
-    for name, value in scenario.parameters.items():
-        key = f"parameters.{name}" if name == DISCOUNT else name
-        known[key] = Unknown(key, float(value))
+    for name, key in parameter_keys(scenario).items():
+        known[key] = Unknown(key, float(scenario.parameters[name]))
     known[DISCOUNT] = Unknown(DISCOUNT, 0.0, 0.0, 1.0)
     added, fixed = _matching("estimate", estimate, known), _matching("fix", fix, known)
     if both := [name for name in added if name in fixed]:

@@ -60,6 +60,13 @@ class Records:
         """What the user calls a round of the game."""
         return str(t + 1) if self.clock == "own" else self.log.round_label(t - self.starts[0])
 
+    def left_out_note(self, lost: np.ndarray) -> str:
+        """For the rows that `lost` marks, whose signals cannot be read without their contract."""
+        return (
+            f"{counted(int(lost.sum()), 'row')} with a signal had to be left out, because a blank "
+            f"hides the contract. The first is {self.log.where(int(lost.argmax()))}."
+        )
+
     @cached_property
     def clock_notes(self) -> list[str]:
         notes = []

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import jax
@@ -11,6 +11,7 @@ import numpy as np
 
 from inducement.analysis.case import Source, case_of
 from inducement.analysis.next.records import Records, visible_cost
+from inducement.analysis.wording import listed
 from inducement.engine.vetting import built_rule
 from inducement.model.game import Game
 from inducement.model.protocol import Contract, Observation, Principal, Rule
@@ -68,6 +69,8 @@ class Player:
     principal: Principal
     seed: Array
     cost_form: Array | None
+    guess_shift: Array
+    """Where the log hides an offset, it is taken to be her own plus this."""
 
     def key(self, agent: Array, t: Array) -> Array:
         key = jax.random.key(self.seed)
@@ -83,7 +86,8 @@ class Player:
         """`row` is (y, u, her cost), with NaN for a blank."""
         signal, action, cost = jnp.split(row, [own.slope.shape[1], len(row) - 1])
         logged = implied_offsets(own.slope, signal, action)
-        applied = own._replace(offset=jnp.where(jnp.isnan(logged), own.offset, logged))
+        guess = own.offset + self.guess_shift
+        applied = own._replace(offset=jnp.where(jnp.isnan(logged), guess, logged))
         if self.cost_form is not None:
             paid = -implied_offsets(own.slope, signal, -applied.offset)
             known = beside(with_one(paid), signal)
@@ -94,7 +98,8 @@ class Player:
 
 
 def player_for(game: Game, principal: Principal, seed: int) -> Player:
-    return on_device(Player(on_records(principal), np.int64(seed), visible_cost(game)))
+    no_shift = np.zeros(len(game.names.principal_actions))
+    return on_device(Player(on_records(principal), np.int64(seed), visible_cost(game), no_shift))
 
 
 class Announced(NamedTuple):
@@ -220,12 +225,38 @@ def no_contract(place: str) -> InputError:
 
 def is_random(player: Player, game: Game, records: Records, played: Replay) -> bool:
     """Whether another seed would have given other contracts."""
-    other = Player(player.principal, np.int64(int(player.seed) ^ 1), player.cost_form)
-    again = replay(other, game, records)
+    again = replay(replace(player, seed=np.int64(int(player.seed) ^ 1)), game, records)
     return not (
         np.array_equal(again.offsets, played.offsets)
         and np.array_equal(again.slopes, played.slopes)
     )
+
+
+def guessed_rows(player: Player, game: Game, records: Records, played: Replay) -> np.ndarray:
+    """The rows with a signal but a hidden offset, of agents whose next contract depends on it."""
+    log = records.log
+    assert log.actions is not None and played.coming is not None
+    hidden = np.isnan(implied_offsets(played.slopes, records.signals, log.actions)).any(axis=1)
+    hidden &= ~np.isnan(records.signals).all(axis=1)
+    if not hidden.any():
+        return hidden
+    sizes = abs(played.offsets).max(axis=0)
+    shifted = replace(player, guess_shift=np.where(sizes > 0, sizes, 1.0))
+    again = replay(shifted, game, records, announce=True).coming
+    assert again is not None
+    moved = abs(again.contract.offset - played.coming.contract.offset) > 1e-9 * sizes
+    return hidden & moved.any(axis=1)[log.agents]
+
+
+def absence_note(name: str, game: Game, records: Records) -> list[str]:
+    """A note, if the log has no action columns. They may only have other headers."""
+    if records.log.actions is not None:
+        return []
+    actions = game.names.principal_actions
+    return [
+        f"The log has no column for {listed(actions)}, so the contracts of '{name}' are taken to "
+        f"have applied. If it has one under another header, give --column {actions[0]}=HEADER."
+    ]
 
 
 def departure_note(name: str, records: Records, played: Replay) -> list[str]:

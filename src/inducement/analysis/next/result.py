@@ -116,6 +116,12 @@ class NextContracts(Result):
         findings = []
         for i, action in enumerate(names.principal_actions):
             offsets, slopes = contract.offset[:, i], contract.slope[:, i]
+            low, high = format_number(offsets.min()), format_number(offsets.max())
+            if not slopes.any():
+                shown[f"Next {action}"] = offsets
+                posted = f"= {low}" if low == high else f"from {low} to {high}, by agent"
+                findings.append(f"Announce {action} {posted}.")
+                continue
             shown[f"Offset of {action}"] = offsets
             if (slopes == slopes[0]).all():
                 terms = formula(action, "offset", dict(zip(names.signals, slopes[0], strict=True)))
@@ -123,7 +129,6 @@ class NextContracts(Result):
                 terms = f"{action} = offset + slope × signal"
                 for j, signal in enumerate(names.signals):
                     shown[f"Slope of {action} on {signal}"] = slopes[:, j]
-            low, high = format_number(offsets.min()), format_number(offsets.max())
             reach = f"an offset of {low}" if low == high else f"offsets from {low} to {high}"
             findings.append(f"Announce {terms}, with {reach}.")
         if absent := int((self._last_rounds < log.round_count - 1).sum()):

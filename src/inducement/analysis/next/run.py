@@ -1,5 +1,6 @@
 """The entry point of `next`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,11 @@ import numpy as np
 from inducement.analysis.case import Source, case_of
 from inducement.analysis.next.records import LogSource, read_records
 from inducement.analysis.next.replay import (
+    absence_note,
     built_for,
     chosen_rule,
     departure_note,
+    guessed_rows,
     is_random,
     no_contract,
     player_for,
@@ -71,4 +74,11 @@ def next_contracts(
             )
     else:
         notes += departures
+    notes += absence_note(name, game, records)
+    # Once the log departs from the rule, the rule cannot stand in for a blank action.
+    if departures and (lost := guessed_rows(player, game, records, played)).any():
+        notes.append(records.left_out_note(lost))
+        records = replace(records, signals=np.where(lost[:, None], np.nan, records.signals))
+        played = replay(player, game, records, announce=True)
+    assert played.coming is not None
     return NextContracts(case, name, seed, records, played.coming, played.states, notes)
