@@ -142,6 +142,16 @@ def test_bad_logs_get_one_clear_message(read, text, options, message):
         read(text, **options)
 
 
+def test_a_column_with_no_header_is_named_as_the_cause(read):
+    with pytest.raises(InputError, match=r"header has 3 cells.*have 4.*row names"):
+        read('"agent","round","y"\n"1",7,1,\n"2",7,2,1.5\n')
+
+
+def test_a_message_on_absent_columns_covers_the_actions(read):
+    with pytest.raises(InputError, match="Do so for 'u' too"):
+        read("who,round,y,price\na,1,2,3\n")
+
+
 def test_absent_files_and_infinite_values(tmp_path):
     with pytest.raises(InputError, match=r"none\.csv: cannot read"):
         read_log(tmp_path / "none.csv", **NAMES)

@@ -16,6 +16,7 @@ _TIME = re.compile(
     r"(?:t|,? +)(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? *([ap]m)? *(?:z|utc|gmt)?"
     r"(?:([-+])(\d\d):?(\d\d)?)?$"
 )
+_DOTTED = re.compile(r"\d\d?\. ?\d\d?\.")
 _MONTH_NAME = re.compile(r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
 
 
@@ -54,6 +55,8 @@ def read_dates(column: Column, date_format: str | None) -> Dates:
             f"the form of the dates, as in {option('date_format', '%d/%m/%Y')}.",
         )
     (form, dates), *rivals = readings.items()
+    if form.startswith("%d") and all(map(_DOTTED.match, labels)):
+        rivals = []  # Wherever dates are written with points, the day comes before the month.
     for rival, others in rivals:
         if (dates != others).any():
             index = int((dates != others).argmax())

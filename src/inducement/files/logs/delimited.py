@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
@@ -14,6 +15,17 @@ from inducement.files.logs.header import SEARCHED_ROWS, Wanted
 from inducement.spec.errors import InputError
 
 _SEPARATORS = ",;\t|"
+
+
+def _refuse_unheaded_column(header: list[str], first: list[str], rest: Iterable[list[str]]) -> None:
+    """R writes no header over its row names. Which column lacks one is not ours to guess."""
+    rows = [first, *(row for row in rest if "".join(row).strip())]
+    if {len(row) for row in rows} == {len(header) + 1} and any(row[-1].strip() for row in rows):
+        raise InputError(
+            f"the header has {len(header)} cells, and the rows below it have {len(first)}. Give "
+            "every column a header: the first lacks one if it holds row names, as R writes them. "
+            "Or else put quotes around any cell that holds the separator."
+        )
 
 
 def read_delimited(path: Path, wanted: Wanted, encoding: str) -> Cells:
@@ -33,6 +45,7 @@ def read_delimited(path: Path, wanted: Wanted, encoding: str) -> Cells:
     first = next((row for row in below if "".join(row).strip()), None)
     if first is None:
         return Cells({}, {}, np.arange(0))
+    _refuse_unheaded_column(header, first, below)
     shorter, longer = sorted([header, first], key=len)
     padded = not "".join(longer[len(shorter) :]).strip()
     names = [str(position) for position in range(len(first if padded else header))]

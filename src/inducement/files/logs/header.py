@@ -70,8 +70,10 @@ class Wanted:
         if re.search(f"[\0{REPLACEMENT}]", "".join(titles)):
             return InputError(f"the header {GARBLED}")
         unclaimed = [shown(title)[1:-1] for title in titles if title not in self.headers.values()]
+        actions = sorted(self.optional - self._positions(titles).keys() - set(names))
         return InputError(
             f"there is no column {' or '.join(shown(self.headers[name]) for name in names)}. "
             f"{suggest(self.headers[names[0]], unclaimed)} Name the one to use with "
             f"--column {names[0]}=HEADER (columns={{'{names[0]}': 'HEADER'}} in Python)."
+            + "".join(f" Do so for {shown(name)} too, if the log has it." for name in actions[:3])
         )
