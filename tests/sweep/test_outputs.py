@@ -81,6 +81,25 @@ def test_plots_show_the_tables_numbers(cube):
     assert "cheapest_rule" in [figure.name for figure in cube.figures()]
 
 
+def test_unbounded_points_are_never_shown_as_numbers():
+    posted = {
+        "principal.slope": 0,
+        "principal.cost": "(0.5 - u)*y + 0.8",
+        "agent.cost": "(v - theta)^2/2 + u*v + 0*beta",
+        "horizon": 30,
+    }
+    vary = {"signals.y.noise_sd": [0.01, 0.02, 9, 10], "types.theta.mean": np.linspace(0.6, 3, 9)}
+    rule = {"once": inducement.rules.ExploreThenCommit(explore=1)}
+    scenario = inducement.load("prototype", posted)
+    found = inducement.sweep(scenario, vary, rules=rule, strategies="patient")
+    unbounded = (found.table.status == "unbounded").sum()
+    assert 0 < unbounded < 36
+    assert found.report().tables[0].columns["Unbounded points"] == [unbounded]
+    heat = found.plot(Figure().subplots(), rule="once")
+    ticks = heat.collections[0].colorbar.get_ticks()
+    assert heat.patch.get_hatch() and ticks.min() < 0 < ticks.max()
+
+
 def test_the_time_left_allows_for_longer_horizons_to_come(monkeypatch, capsys):
     grid = grid_of(inducement.load(), {"horizon": [3000, 27000], "beta": "1:2:4"})
     times = iter([0, 30, 40])

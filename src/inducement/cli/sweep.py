@@ -76,6 +76,8 @@ def sweep(
     if result.summary.failed == result.grid.size:
         reason = next(iter(result.summary.reasons))
         raise NoSolutionError(f"{loaded.name}: every point failed. At the first, {reason}")
+    if out is not None:
+        common.say("Drawing the figures...")
     common.show(result, as_json, out)
 
 

@@ -91,7 +91,7 @@ def _caption(subject: str, part: Slice, sweep: Sweep) -> str:
     caption = f"{subject}, by {' and '.join(axis.name for axis in part.axes)}"
     caption += f", at {part.held}." if part.held else "."
     if np.isnan(part.values).any():
-        caption += " A gap is an unbounded gain or a point that failed."
+        caption += " A gap or hatching is an unbounded gain or a point that failed."
     if part.stderrs is not None:
         caption += " Some values are sampled; a band around a line is ± 2 standard errors."
     if max(len(sweep.rules), len(sweep.strategies)) > _MOST_PANELS:
@@ -172,9 +172,17 @@ def _colours(values: np.ndarray) -> dict[str, Any]:
 
 
 def _colour_bar(axes: list[Axes], mesh: Any, values: np.ndarray, measure: str) -> None:
-    below, above = (values < mesh.norm.vmin).any(), (values > mesh.norm.vmax).any()
+    from matplotlib import colors, ticker
+
+    low, high = mesh.get_clim()
+    below, above = (values < low).any(), (values > high).any()
     extend = ("neither", "min", "max", "both")[below + 2 * above]
-    axes[0].figure.colorbar(mesh, ax=axes, label=plain(_label(measure)), extend=extend, aspect=30)
+    ticks = None
+    if isinstance(mesh.norm, colors.TwoSlopeNorm):  # Each half has a scale of its own.
+        locate = ticker.MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values
+        ticks = [x for x in np.union1d(locate(low, 0), locate(0, high)) if low <= x <= high]
+    label = plain(_label(measure))
+    axes[0].figure.colorbar(mesh, ax=axes, label=label, extend=extend, aspect=30, ticks=ticks)
 
 
 def _edges(centres: np.ndarray) -> np.ndarray:
@@ -191,6 +199,8 @@ def _midpoints(centres: np.ndarray) -> np.ndarray:
 def _map(ax: Axes, part: Slice, values: np.ndarray, **colours: Any) -> Any:
     x, y = (_edges(_positions(ax, *each)) for each in zip(part.axes, "xy", strict=True))
     ax.grid(False)
+    if np.isnan(values).any():  # Bare paper would pass for the middle of a two-sided scale.
+        ax.patch.set(hatch="///", edgecolor="0.7")
     return ax.pcolormesh(x, y, values.T, rasterized=True, **colours)
 
 

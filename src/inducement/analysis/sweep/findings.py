@@ -96,7 +96,11 @@ def _ranges(summary: Summary) -> Table:
         "Her most": columns["principal_cost_max"],
         "His most gain": columns["agent_gain_max"],
     }
-    return Table("Over the whole grid", shown, "Costs and gains are per round.")
+    note = "Costs and gains are per round."
+    if summary.unbounded.any():
+        shown["Unbounded points"] = columns["unbounded_points"]
+        note += " They leave out the points where his gain is unbounded."
+    return Table("Over the whole grid", shown, note)
 
 
 def _rows(sweep: Sweep) -> Table:
