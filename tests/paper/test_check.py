@@ -118,6 +118,11 @@ def test_other_games_are_refused(cli, override, reason):
     assert reason in ran.err
 
 
+def test_a_scenario_can_be_named(cli):
+    ran = cli("paper", "two-tasks")
+    assert ran.status == 2 and "`inducement solve`" in ran.err
+
+
 def test_a_wrong_formula_changes_the_verdict(monkeypatch):
     monkeypatch.setattr(Paper, "noise_cost", 0.333)
     evidence = Evidence(Paper(1.5, horizon=1000))

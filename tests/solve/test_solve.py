@@ -210,3 +210,9 @@ def test_out_and_bad_input(cli, tmp_path):
     ran = cli("solve", "--type", "teta=2")
     assert ran.status == 2
     assert "Did you mean 'theta'?" in ran.err
+
+
+def test_a_given_slope_keeps_a_best_contract_when_free_slopes_have_none():
+    solution = inducement.solve(scalar("(v - 1)^2", "(v - theta)^2 + u^2", slope=1))
+    assert solution.best_fixed is None
+    assert "mean feedback is the best fixed" in " ".join(solution.report().findings)

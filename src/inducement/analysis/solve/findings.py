@@ -161,9 +161,12 @@ def _rent(solution: Solution) -> Iterator[str]:
 
 def _best_fixed(solution: Solution) -> Iterator[str]:
     best, blind, known = solution.best_fixed, solution.mean_feedback, solution.known_type_cost
+    kind = solution.case.game.slope_kind
+    held = "If the slope must stay as given, mean feedback is the best fixed contract."
     if best is None:
+        yield from [held] * (kind == "given" and blind is not None)
         return
-    cost, kind = best.principal_cost, solution.case.game.slope_kind
+    cost = best.principal_cost
     text = (
         "The best fixed contract found by a search over slopes is "
         f"{listed(equations(best.contract))}. It costs her {format_number(cost, 5)}"
@@ -177,7 +180,7 @@ def _best_fixed(solution: Solution) -> Iterator[str]:
         return
     text += f", which is {format_number(saving)} less than mean feedback."
     if kind == "given":
-        text += " If the slope must stay as given, mean feedback is the best fixed contract."
+        text += f" {held}"
     if kind == "ideal" and known - cost > _SAME * abs(cost):
         text += (
             " It even beats knowing the type, because the ideal slope ignores the cost of noise: "
