@@ -182,3 +182,9 @@ def test_the_ideal_slope_of_a_large_game_is_stationary():
         chosen = dataclasses.replace(game, slope_kind=kind)
         cost, gradient, _ = slope_cost(chosen, chosen.family.slope)
         assert abs(gradient).max() < 1e-6 * cost
+
+
+@pytest.mark.parametrize("limits", [0, (None, 1), (2, 1), (0, 1, 2)])
+def test_a_malformed_range_is_refused_with_matrices(limits):
+    with pytest.raises(inducement.InputError, match="plausible: give v1 a pair"):
+        random_game(0, plausible={"v1": limits})

@@ -77,6 +77,7 @@ def refusal(ran):
         ("agent.strategies.mimic.pose_as.thet=1", "Did you mean 'theta'"),
         ("correlations=[['theta', 'y', 0.5]]", "'y' is not a type"),
         ("outcomes.regret=v", "already a column"),
+        ("outcomes.effort_stderr=v", "already a column"),
         ("plausible.w.min=0", "'w' is not a variable"),
         ("plausible.v={min=1,max=0}", "below `max`"),
     ],

@@ -11,6 +11,7 @@ from inducement.model.protocol import Rule, Strategy
 from inducement.spec import kinds
 from inducement.spec.checking import require_known
 from inducement.spec.errors import InputError, located
+from inducement.spec.formulas import Scope
 from inducement.spec.schema import DEFAULT_RULES, DEFAULT_STRATEGIES
 
 Source: TypeAlias = Scenario | Game | str | Path
@@ -63,14 +64,26 @@ def case_of(
     else:
         raise InputError(f"expected a scenario, a game or a path, not a {type(source).__name__}.")
     with located(name):
+        given_type = _numbers(given_type or {}, scenario)
         return Case(
             name,
             game.given_type(given_type) if given_type else game,
             _line_up(rules, known[0], Rule, kinds.RULES),
             _line_up(strategies, known[1], Strategy, kinds.STRATEGIES),
             scenario,
-            dict(given_type or {}),
+            given_type,
         )
+
+
+def _numbers(given_type: Mapping[str, Any], scenario: Scenario | None) -> dict[str, float]:
+    """Each value of the type, which may be a formula of the scenario's parameters."""
+    if not isinstance(given_type, Mapping):
+        raise InputError(f"give the type as a mapping from names to values, not {given_type!r}.")
+    scope, numbers = Scope(scenario.parameters if scenario else {}), {}
+    for name, value in given_type.items():
+        with located(f"type {name}"):
+            numbers[name] = scope.number(value)
+    return numbers
 
 
 def _line_up(

@@ -67,6 +67,7 @@ class _Summary:
         self.count = 0
         self.mean, self.squares = np.zeros((2, rounds, width))
 
+    @np.errstate(over="ignore", invalid="ignore")  # Play that diverges is reported as unbounded.
     def merge(self, other: "_Summary") -> None:
         gap, share = other.mean - self.mean, other.count / (self.count + other.count)
         self.squares += other.squares + gap**2 * self.count * share
@@ -152,6 +153,7 @@ class _Simulator:
         ]
         return type_draws[:, :used], list(map(_BlockResult, tallies, summaries, paths))
 
+    @np.errstate(over="ignore", invalid="ignore")
     def _summarise(self, summary: _Summary, span: slice, record: Array) -> None:
         values = record[:, 1:]
         if ranges := self.game.plausible:

@@ -11,7 +11,7 @@ from inducement.model.protocol import Contract
 from inducement.model.slopes import best_slope
 from inducement.model.stage import Stage, stage_for
 from inducement.numerics.arrays import Array, above, is_traced, required, with_one
-from inducement.numerics.small import apply
+from inducement.numerics.small import apply, without_rounding
 
 if TYPE_CHECKING:
     from inducement.model.game import Game
@@ -60,7 +60,8 @@ def contract_family(game: Game) -> ContractFamily:
     offset = required(holds, offset, problem)
     known = stage.myopic @ above(np.eye(types), offset)
     measurement = myopic_play(stage)[game.layout.signals]
-    return ContractFamily(stage, offset, measurement, known.T @ stage.costs @ known, tied)
+    costs, sizes = known.T @ stage.costs @ known, abs(known).T @ abs(stage.costs) @ abs(known)
+    return ContractFamily(stage, offset, measurement, without_rounding(costs, sizes), tied)
 
 
 def _why_no_contract(game: Game, stage: Stage) -> str:

@@ -177,7 +177,7 @@ def _names(key: str, given: Any, stem: str, count: int) -> tuple[str, ...]:
     require_whole(f"the number of {key}", count, 1, limits.VARIABLES)
     if given is None:
         return (stem,) if count == 1 else tuple(f"{stem}{i + 1}" for i in range(count))
-    if isinstance(given, str) or len(given) != count:
+    if np.ndim(given) != 1 or len(given) != count:
         raise InputError(f"{key}: expected a list of {count} names, to match the matrices.")
     return tuple(given)
 
@@ -191,5 +191,14 @@ def _ranges(
             rows[name] = beside(form[0, :1], 2 * form[0, 1:])
     require_known("plausible", plausible, rows, "a variable or a linear outcome")
     chosen, xp = sorted(plausible), namespace(rows, plausible)
-    lower, upper = xp.asarray([plausible[name] for name in chosen], dtype=float).T
+    lower, upper = xp.stack([_range(name, plausible[name]) for name in chosen], axis=1)
     return Ranges(xp.stack([rows[name] for name in chosen]), lower, upper, tuple(chosen))
+
+
+def _range(name: str, given: Any) -> Array:
+    problem = f"plausible: give {name} a pair (min, max), the smaller first. An open end is inf."
+    try:
+        low, high = pair = namespace(given).asarray(given, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(problem) from None
+    return required(low < high, pair, problem, InputError)

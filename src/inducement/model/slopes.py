@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from typing import TYPE_CHECKING
 
@@ -40,11 +41,16 @@ def reaching_slope(game: Game) -> tuple[Solution, Array]:
 def best_slope(game: Game) -> tuple[Array, Array]:
     """The `ideal` or `tuned` slope, and whether other slopes do as well."""
     reaching, settled = reaching_slope(game)
-    if is_traced(settled):
-        return _traced_search(game, reaching.value, settled), ~reaching.unique
-    if settled:
+    if not is_traced(settled) and settled:
         return reaching.value, ~reaching.unique
+    if is_traced(settled, _slope_inputs(game)):
+        return _traced_search(game, reaching.value, settled), ~reaching.unique
     return _search(game, reaching.value)
+
+
+def _slope_inputs(game: Game) -> tuple[Array, ...]:
+    """The numbers on which a searched slope depends."""
+    return game.costs[: AGENT + 1], game.signal, game.noise_covariance, *game.prior
 
 
 def slope_cost(game: Game, slope: Array, informed: bool = True) -> tuple[Array, Array, Array]:
@@ -127,7 +133,7 @@ def _closest_slopes(game: Game) -> list[Array]:
         lowest = eigh(moment, his @ np.linalg.solve(hers, his))[1][:, : actions.shape[1]]
         by_offset, by_action = np.split(lowest, [len(lowest) - actions.shape[1]])
         return [solve_least_norm(actions.T, np.linalg.solve(by_action.T, by_offset.T)).value.T]
-    except np.linalg.LinAlgError:
+    except ValueError:  # A matrix is singular, or has overflowed.
         return []
 
 
@@ -176,6 +182,7 @@ def _from_bytes(array: Array) -> Array:
     return jax.lax.bitcast_convert_type(array, jnp.float64)
 
 
+@np.errstate(all="ignore")
 def _search_each(structure: jax.tree_util.PyTreeDef, *leaves: Array) -> list[Array]:
     """The slope and its inverse Hessian for each unsettled game of a batch; NaN if it has none."""
     arrays = [np.ascontiguousarray(leaf).view(np.float64)[..., 0] for leaf in leaves]
@@ -184,9 +191,9 @@ def _search_each(structure: jax.tree_util.PyTreeDef, *leaves: Array) -> list[Arr
     inverses = np.zeros((*settled.shape, size, size))
     for index in map(tuple, np.argwhere(settled == 0)):
         game = jax.tree.map(lambda leaf, index=index: leaf[index], games)
-        try:
-            slopes[index] = _search(game, slopes[index])[0]
-            inverses[index] = curvature_inverse(_objective(game), slopes[index])
-        except (NoSolutionError, np.linalg.LinAlgError):
-            slopes[index] = np.nan
+        guess, slopes[index] = slopes[index].copy(), np.nan
+        if all(np.isfinite(numbers).all() for numbers in _slope_inputs(game)):
+            with contextlib.suppress(NoSolutionError, np.linalg.LinAlgError):
+                found = _search(game, guess)[0]
+                inverses[index], slopes[index] = curvature_inverse(_objective(game), found), found
     return [array[..., None].view(np.uint8) for array in (slopes, inverses)]

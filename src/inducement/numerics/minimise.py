@@ -7,12 +7,14 @@ import numpy as np
 
 from inducement.numerics.arrays import Array
 from inducement.numerics.least_norm import Solution
+from inducement.numerics.machine import one_blas_thread
 
 _NEWTON_LIMIT = 400
 """With more unknowns than this, a Hessian costs too much, and one descent stands alone."""
 _FLAT = 1e-8
 _SAME_VALUE = 1e-13
 _FAR = 1e6
+_PLUNGE = 100
 
 
 class Objective(NamedTuple):
@@ -46,7 +48,11 @@ def least_norm_minimum(objective: Objective, guess: Array) -> Solution | None:
     starts = [np.zeros(units.size), guess.ravel() / units, *scattered]
     if units.size > _NEWTON_LIMIT:
         starts = [min(starts, key=lambda start: objective(start)[0])]
-    ends = [_descend(objective, start) for start in starts if np.isfinite(objective(start)[0])]
+    ends = []
+    for start in (start for start in starts if np.isfinite(objective(start)[0])):
+        ends.append(_descend(objective, start))
+        if _fell_into_pole(objective, start, ends[-1]):
+            return Solution((ends[-1] * units).reshape(guess.shape), np.False_, np.False_)
     if not ends:
         return None
     values, _, sizes = zip(*(objective(end) for end in ends), strict=True)
@@ -88,7 +94,15 @@ def _descend(objective: Objective, start: Array) -> Array:
         )
 
     options = {"ftol": 0.0, "gtol": 1e-10, "maxiter": min(100 + 2 * start.size, 2000), "maxls": 30}
-    return minimize(scaled, start, jac=True, method="L-BFGS-B", options=options).x
+    with one_blas_thread():  # SciPy's own BLAS is loaded by now, so the limit reaches it.
+        return minimize(scaled, start, jac=True, method="L-BFGS-B", options=options).x
+
+
+def _fell_into_pole(objective: Objective, start: Array, end: Array) -> bool:
+    """Whether a descent ended far below zero and still plunging, so that there is no minimum."""
+    value, gradient, _ = objective(end)
+    steepness = abs(gradient).max() * (1 + abs(end).max())
+    return bool(0 < -_PLUNGE * value < steepness and -value > _PLUNGE * objective(start)[2])
 
 
 def _curvature(objective: Objective, point: Array, flat: float) -> tuple[Array, Array]:

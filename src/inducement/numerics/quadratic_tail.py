@@ -11,6 +11,7 @@ _NEGLIGIBLE = 1e-12
 
 def chance_positive(form: Array) -> float:
     """P((1, z)ᵀ·form·(1, z) > 0) for a standard normal vector z."""
+    form = form / (abs(form).max() or 1.0)  # So that its squares neither overflow nor vanish.
     squares, axes = np.linalg.eigh(form[1:, 1:])
     slopes = 2 * axes.T @ form[0, 1:]
     constant = float(form[0, 0])

@@ -36,10 +36,10 @@ def format_column(cells: Sequence[object]) -> list[str]:
     decimals = _decimals(list(estimates.values()), negligible)
 
     def written(x: float, digits: int, stderr: float | None = None) -> str:
+        if decimals is None:  # Beside a cost that has exploded, a far smaller one is still real.
+            return _scientific(x, digits)
         if abs(x) < negligible and not isinstance(x, Integral):
             x = 0.0
-        if decimals is None:
-            return _scientific(x, digits)
         # A number that the column's decimals would blur must not pass for zero.
         exact = round(x, decimals) == x
         within_error = stderr and stderr >= 10**-decimals

@@ -14,7 +14,7 @@ from inducement.spec.syntax import NAME
 
 RESERVED = frozenset({"t", *ScenarioSpec.model_fields})
 _COLUMNS = re.compile(
-    "rule|strategy|method|status|round|run|quit_share|implausible"
+    "rule|strategy|method|status|round|run|quit_share|implausible|.*_stderr"
     "|(principal_cost|agent_cost|regret|agent_gain)(_.*)?"
 )
 

@@ -37,7 +37,7 @@ def located(place: str) -> Iterator[None]:
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known name closest to a mistyped one, or else lists them."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    close = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
     if close:
         return f"Did you mean '{by_folded[close[0]]}'?"
     names = list(by_folded.values())

@@ -35,6 +35,8 @@ _WORTH_A_THREAD = 200_000
 """Bytes that a pass handles. Below this, starting a thread takes longer than the pass."""
 _THREADS_MEMORY = 1e9
 _MOST_REPLAYED = 10_000
+_LARGEST_SUM = 1e270
+"""Only play that diverges gets past this, and its curves and figures would overflow."""
 
 
 class Match(NamedTuple):
@@ -195,7 +197,7 @@ class Auditor:
         excess, curves = moment_pass(
             principal, agent, game.family.known_costs, self.discounts, curves=self.curves
         )
-        if not np.isfinite(excess.sums).all():
+        if not (abs(excess.sums) < _LARGEST_SUM).all():
             return None
         extras = details(game, curves)
         if game.outside_cost is not None:

@@ -9,6 +9,7 @@ from inducement.analysis.audit.rows import Row
 from inducement.files.tables import Columns
 from inducement.model.game import Game
 from inducement.numerics.arrays import Array
+from inducement.spec.errors import InputError
 
 
 def summary(game: Game, rows: Sequence[Row]) -> Columns:
@@ -94,6 +95,7 @@ def log(game: Game, row: Row, with_cost: bool) -> Columns:
     run, round_, values = _runs_and_rounds(row.paths)
     names = game.names
     seen = {n: values[:, names.variables.index(n)] for n in names.signals + names.principal_actions}
-    if with_cost:
-        seen["principal_cost"] = values[:, len(variable_names(game))]
-    return {"agent": run, "round": round_, **seen}
+    cost = {"principal_cost": values[:, len(variable_names(game))]} if with_cost else {}
+    if taken := seen.keys() & {"round", *cost}:
+        raise InputError(f"a log has its own column '{min(taken)}'. Rename that variable.")
+    return {"agent": run, "round": round_, **seen, **cost}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -18,7 +19,6 @@ from inducement.strategies.simple import Myopic
 if TYPE_CHECKING:
     from inducement.analysis.audit.result import Audit
 
-_SAME = 1e-9
 _FEW_QUIT = 0.05
 
 
@@ -39,7 +39,8 @@ def _subtitle(audit: Audit) -> str:
     if game.clock.history:
         text += f" after {game.clock.history:,} of history"
     if given := audit.case.given_type:
-        text += ", for agents with " + listed(f"{name} = {x}" for name, x in given.items())
+        values = (f"{name} = {format_number(x, 10)}" for name, x in given.items())
+        text += f", for agents with {listed(values)}"
     if audit.is_sampled:
         text += f"; ± is one standard error over {sampling.runs:,} runs, seed {sampling.seed}"
     else:
@@ -108,18 +109,23 @@ def _bounded(audit: Audit, strategy: str) -> list[Row]:
     return sorted(rows, key=lambda row: (row.principal_cost, row.rule))
 
 
-def _differ(first: Row, second: Row) -> bool:
+def _rounding(audit: Audit, cost: float) -> float:
+    """A gap too small to trust. A large cost that no rule can avoid must not hide a real one."""
+    return 1e-8 * abs(cost - audit.known_type_cost) + 1e-13 * abs(cost)
+
+
+def _differ(audit: Audit, first: Row, second: Row) -> bool:
     """Whether two rows' costs differ by more than rounding and sampling error."""
     errors = [row.stderrs.get("principal_cost", 0.0) for row in (first, second)]
     gap = abs(first.principal_cost - second.principal_cost)
-    return gap > _SAME * abs(first.principal_cost) + 2 * sum(e**2 for e in errors) ** 0.5
+    return gap > _rounding(audit, first.principal_cost) + 2 * math.hypot(*errors)
 
 
 def _best_rules(audit: Audit) -> Iterator[str]:
     by_winners = defaultdict(list)
     for strategy in audit.case.strategies:
         if rows := _bounded(audit, strategy):
-            winners = tuple(sorted(row.rule for row in rows if not _differ(row, rows[0])))
+            winners = tuple(sorted(r.rule for r in rows if not _differ(audit, r, rows[0])))
             by_winners[winners].append(rows[0])
     for winners, best in by_winners.items():
         against = listed(
@@ -144,12 +150,15 @@ def _quitting(audit: Audit, strategy: str, winners: tuple[str, ...]) -> str:
         return ""
     under = listed(f"{percent(shares[rule])} with {rule}" for rule in winners)
     sentence = f"The share of {strategy} agents who would rather quit is {under}"
-    if min(shares[rule] for rule in winners) <= _FEW_QUIT:
+    least = min(shares[rule] for rule in winners)
+    if least <= _FEW_QUIT or len(shares) == 1:
         return sentence + "."
     for rule, share in shares.items():
         if share <= _FEW_QUIT:
             return f"{sentence}; the best rule that keeps nearly all is {rule} ({percent(share)})."
     fewest = min(shares, key=lambda rule: shares[rule])
+    if percent(shares[fewest]) == percent(least):
+        return f"{sentence}; no rule loses noticeably fewer."
     return f"{sentence}; no rule loses fewer than {fewest} ({percent(shares[fewest])})."
 
 
@@ -161,8 +170,10 @@ def _gaming(audit: Audit) -> Iterator[str]:
     gamed.sort(key=lambda row: (row.rule, row.strategy))
     compared = [row for row in gamed if row.rule in honest and honest[row.rule].is_bounded]
     if not compared:
-        if gamed:
-            yield f"Gaming pays most under {_gain(max(gamed, key=_agent_gain))}."
+        if gamed and _agent_gain(best := max(gamed, key=_agent_gain)) > 0:
+            yield f"Gaming pays{_most(audit)} under {_gain(best)}."
+        elif gamed:
+            yield from _no_effect(audit, gamed, "gains the agent nothing")
         return
 
     def damage(row: Row) -> float:
@@ -172,14 +183,29 @@ def _gaming(audit: Audit) -> Iterator[str]:
         before, after = apart(honest[row.rule].principal_cost, row.principal_cost)
         return f"{_gain(row)} and her cost goes from {before} to {after}"
 
-    worst = max(compared, key=damage)
-    if damage(worst) <= 0 or not _differ(worst, honest[worst.rule]):
-        yield "Gaming adds nothing to the principal's cost under any of these rules."
+    harmful = [row for row in compared if damage(row) > 0 and _differ(audit, row, honest[row.rule])]
+    if not harmful:
+        yield from _no_effect(audit, compared, "adds nothing to the principal's cost")
         return
-    yield f"Gaming costs the principal most under {change(worst)}."
+    worst = max(harmful, key=damage)
+    yield f"Gaming costs the principal{_most(audit)} under {change(worst)}."
     safest = _bounded(audit, worst.strategy)[0]
-    if safest.rule != worst.rule and safest in compared and _differ(safest, honest[safest.rule]):
+    if safest.rule != worst.rule and safest in harmful:
         yield f"Even under {change(safest)}."
+
+
+def _most(audit: Audit) -> str:
+    return " most" if len(audit.rules) > 1 else ""
+
+
+def _no_effect(audit: Audit, rows: list[Row], claim: str) -> Iterator[str]:
+    """Make the claim for these rows' strategies, under the rules that have no unbounded row."""
+    unbounded = {row.rule for row in audit.rows if not row.is_bounded}
+    if rules := [rule for rule in audit.rules if rule not in unbounded]:
+        where = listed(rules) if unbounded or len(rules) == 1 else "any of these rules"
+        who = listed(sorted({row.strategy for row in rows}))
+        sampled = ", within sampling error" if audit.is_sampled else ""
+        yield f"Gaming by {who} {claim} under {where}{sampled}."
 
 
 def _agent_gain(row: Row) -> float:
@@ -211,11 +237,8 @@ def _ending(audit: Audit) -> Iterator[str]:
         if other := audit.continuing.get((row.rule, row.strategy)):
             cost = float("inf") if other.principal_cost is None else other.principal_cost
             rise = cost - row.principal_cost
-            if (
-                rise
-                > max(0.05 * abs(row.principal_cost - audit.known_type_cost), _SAME * abs(cost))
-                or other.principal_cost is None
-            ):
+            regret = abs(row.principal_cost - audit.known_type_cost)
+            if rise > 0.05 * regret + _rounding(audit, row.principal_cost):
                 flattered.append((rise, row.rule, row.strategy, row.principal_cost, cost))
     if not flattered:
         return
@@ -223,8 +246,8 @@ def _ending(audit: Audit) -> Iterator[str]:
     before, after = apart(cost, unending)
     effect = "be unbounded" if unending == float("inf") else f"be {after}, not {before}"
     sentence = (
-        f"The game's ending flatters {rule} most: if {strategy} expected {EXTRA_ROUNDS} more "
-        f"rounds, her cost in these same rounds would {effect}."
+        f"The game's ending flatters {rule}{_most(audit)}: if {strategy} expected {EXTRA_ROUNDS} "
+        f"more rounds, her cost in these same rounds would {effect}."
     )
     costs = {
         name: other.principal_cost
@@ -232,7 +255,8 @@ def _ending(audit: Audit) -> Iterator[str]:
         if against == strategy and other.principal_cost is not None
     }
     rows = _bounded(audit, strategy)
-    if costs and rows[0].rule in costs and len(rows) > 1:
+    all_checked = all((row.rule, strategy) in audit.continuing for row in rows)
+    if costs and all_checked and len(rows) > 1:
         best = min(costs, key=lambda name: (costs[name], name != rows[0].rule))
         sentence += f" The best rule would {'still' if best == rows[0].rule else 'then'} be {best}"
         share = next(row.quit_share for row in rows if row.rule == best)

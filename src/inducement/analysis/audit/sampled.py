@@ -13,6 +13,8 @@ from inducement.model.stage import AGENT, PRINCIPAL
 from inducement.numerics.arrays import Array
 
 _MOST_REGRESSION_CELLS = 20_000_000
+_LARGEST_SUM = 1e150
+"""Past this, a variance overflows."""
 
 
 def sampled_row(
@@ -33,7 +35,7 @@ def sampled_row(
     def excess(sample: Sample) -> Tally:
         return sample.tally._replace(sums=sample.tally.sums - simulation.known_type.tally.sums)
 
-    if not (abs(own.tally.sums) < 1e150).all():  # Past this, a variance overflows.
+    if not all((abs(each.tally.sums) < _LARGEST_SUM).all() for each in (own, honest)):
         return blank
     by_run = by_name(game, costs_from(known, excess(own), excess(honest), slot))
     if blank.method == "searched" and by_run["agent_gain"].mean() < 0:
