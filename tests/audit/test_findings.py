@@ -24,7 +24,7 @@ def test_gaming_that_lowers_her_cost_is_not_called_harm():
     audit = inducement.audit(scenario, rules=["yearly", "lagged"])
     honest, patient = audit.rows[2:]
     assert patient.principal_cost < honest.principal_cost
-    assert "most under yearly" in prose(audit) and "Even under" not in prose(audit)
+    assert "most under yearly" in prose(audit) and "still costs her" not in prose(audit)
 
 
 def test_a_strategy_that_only_loses_is_not_said_to_pay():

@@ -252,7 +252,7 @@ def test_the_command_keeps_ids_as_text_and_names_the_coming_date(cli):
     assert [each["agent"] for each in found["contracts"]] == ["007", "=1+1"]
     assert found["contracts"][0]["offset"]["bonus"] == pytest.approx((10125 + 220) / 2)
     assert pd.read_csv("next.csv", dtype=str)["agent"].tolist() == ["007", "'=1+1"]
-    assert "bonus = offset - 0.5 × spend" in cli(*reading, "--rule", "slow").out
+    assert "bonus = (offset) - 0.5*spend" in cli(*reading, "--rule", "slow").out
     Path("log.csv").write_text("id,round,spend\nNorth,1,9000\nnorth,2,9500\n")
     assert "count as different agents" in cli(*reading, "--rule", "slow", "--json").err
     unnamed = cli(*reading)

@@ -7,7 +7,7 @@ from pytest import approx
 from scipy.optimize import minimize
 
 import inducement
-from inducement.analysis.solve.formulas import formula
+from inducement.report.formulas import formula
 from inducement.rules import Fixed
 from inducement.strategies import Myopic
 

@@ -113,6 +113,7 @@ def test_files(old, new, words, cli):
         (["audit", "--method", "simulat"], "Did you mean 'simulate'"),
         (["audit", "--runs", "1"], "runs must be a whole number from 2"),
         (["audit", "--rule", "byes"], "Did you mean 'bayes'"),
+        (["audit", "--rule", "ucb"], 'under [principal.rules], as in: mine = { kind = "ucb" }'),
         (["audit", "--type", "x=1"], "'x' is not a type"),
         (["new", "protoype", "a.toml"], "Did you mean 'prototype'"),
     ],

@@ -9,8 +9,7 @@ from inducement.files.scenario import Scenario, load
 from inducement.model.game import Game
 from inducement.model.protocol import Rule, Strategy
 from inducement.spec import kinds
-from inducement.spec.checking import require_known
-from inducement.spec.errors import InputError, located
+from inducement.spec.errors import InputError, located, suggest
 from inducement.spec.formulas import Scope
 from inducement.spec.schema import DEFAULT_RULES, DEFAULT_STRATEGIES
 
@@ -86,6 +85,17 @@ def _numbers(given_type: Mapping[str, Any], scenario: Scenario | None) -> dict[s
     return numbers
 
 
+def _not_listed(
+    name: str, what: str, known: Mapping[str, Any], catalogue: Mapping[str, Any]
+) -> str:
+    advice = suggest(name, known)
+    if name in catalogue or name.endswith(".json"):
+        table = "principal.rules" if what == "rule" else "agent.strategies"
+        entry = f'kind = "{name}"' if name in catalogue else f'kind = "saved", path = "{name}"'
+        advice = f"Add it under [{table}], as in: mine = {{ {entry} }}."
+    return f"'{name}' is not a {what} of this scenario. {advice}"
+
+
 def _line_up(
     chosen: LineUp, known: Mapping[str, Any], role: type, catalogue: dict[str, kinds.Kind]
 ) -> dict[str, Any]:
@@ -97,7 +107,8 @@ def _line_up(
         listed: Sequence[Any] = chosen if isinstance(chosen, list | tuple) else [chosen]
         for entry in listed:
             if isinstance(entry, str):
-                require_known("", [entry], known, f"a {what} of this scenario")
+                if entry not in known:
+                    raise InputError(_not_listed(entry, what, known, catalogue))
                 entries[entry] = known[entry]
             else:
                 name = kinds.kind_of(entry)

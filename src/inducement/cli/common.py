@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from inducement.report.messages import say as say
 
 if TYPE_CHECKING:
     from inducement.files.scenario import Scenario
@@ -46,13 +47,6 @@ StrategiesOption = Annotated[
     list[str] | None,
     typer.Option("--strategy", metavar="NAME", help="Use only this one of its strategies."),
 ]
-
-
-def say(message: str) -> None:
-    """Tell the user something, on standard error."""
-    from inducement.report.cells import printable
-
-    print(printable(message), file=sys.stderr)
 
 
 def assignments(texts: list[str] | None, option: str) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from inducement.cli import audit, design, fit, new, next_contracts, paper, solve, sweep
+from inducement.report.messages import say
 from inducement.spec.errors import InducementError
 from inducement.spec.version import __version__
 
@@ -46,8 +47,6 @@ def run(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="inducement")
     except InducementError as error:
-        from inducement.cli.common import say
-
         say(f"error: {error}")
         sys.exit(2)
 

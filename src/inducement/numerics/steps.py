@@ -42,11 +42,6 @@ class Moments(NamedTuple):
         """The moments of `matrix @ x`, plus independent noise of the given covariance."""
         return Moments(matmul(matrix, self.mean), sandwich(matrix, self.covariance) + noise)
 
-    def expect(self, forms: Array) -> tuple[Array, Array]:
-        """Each quadratic form's expectation, as the mean's part and the covariance's part."""
-        square = self.mean[:, None] * self.mean
-        return (forms * square).sum(axis=(-2, -1)), (forms * self.covariance).sum(axis=(-2, -1))
-
     @property
     def second(self) -> Array:
         """E[x xᵀ]."""

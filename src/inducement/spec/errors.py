@@ -50,8 +50,8 @@ def import_extra(module: str, extra: str, feature: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:
         return importlib.import_module(module)
-    except ImportError as error:
+    except ImportError:
         raise InducementError(
             f"{feature} needs the '{extra}' extra. In your copy of Inducement's source, run: "
             f'pip install ".[{extra}]"'
-        ) from error
+        ) from None

@@ -191,7 +191,7 @@ def _gaming(audit: Audit) -> Iterator[str]:
     yield f"Gaming costs the principal{_most(audit)} under {change(worst)}."
     safest = _bounded(audit, worst.strategy)[0]
     if safest.rule != worst.rule and safest in harmful:
-        yield f"Even under {change(safest)}."
+        yield f"It still costs her under {change(safest)}."
 
 
 def _most(audit: Audit) -> str:

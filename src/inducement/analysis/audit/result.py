@@ -21,6 +21,7 @@ from inducement.files.tables import Columns
 from inducement.model.benchmarks import first_best
 from inducement.model.protocol import Agent, Rule
 from inducement.report.content import Figure, Report
+from inducement.report.formulas import by_names
 from inducement.report.result import Result, data_frame
 from inducement.report.style import axes_or_new
 from inducement.spec.errors import InputError
@@ -54,9 +55,8 @@ class Audit(Result):
     @property
     def slope(self) -> dict[str, dict[str, float]]:
         """The contract's slope, by her action and then by signal."""
-        names, slope = self.case.game.names, self.case.game.family.slope + 0.0
-        rows = [dict(zip(names.signals, row, strict=True)) for row in slope.tolist()]
-        return dict(zip(names.principal_actions, rows, strict=True))
+        game = self.case.game
+        return by_names(game.family.slope, game.names.principal_actions, game.names.signals)
 
     @property
     def is_sampled(self) -> bool:

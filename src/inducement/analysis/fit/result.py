@@ -160,7 +160,7 @@ class Fit(Result):
     def provenance(self) -> Mapping[str, str]:
         return {
             "Scenario": self.stated.to_toml(),
-            "Log": self.errors.records.log.summary,
+            **self.errors.records.provenance(),
             "Estimated": ", ".join(self.estimates),
             **({"Rule": self.rule} if self.rule else {}),
         }

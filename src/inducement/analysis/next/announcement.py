@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from inducement.analysis.next.replay import Announced
 from inducement.model.game import Names
-from inducement.report.numbers import format_number
+from inducement.report.formulas import CONSTANT, by_names, formula
 
 
 class Announcement(NamedTuple):
@@ -29,19 +29,9 @@ class Announcement(NamedTuple):
 
     def __str__(self) -> str:
         return "; ".join(
-            formula(action, format_number(self.offset[action]), row)
+            f"{action} = {formula({CONSTANT: self.offset[action], **row})}"
             for action, row in self.slope.items()
         )
-
-
-def formula(action: str, offset: str, slopes: Mapping[str, float]) -> str:
-    """Such as `bonus = 5,250 - 0.5 × spend`."""
-    terms = [
-        f" {'-' if slope < 0 else '+'} {format_number(abs(slope))} × {signal}"
-        for signal, slope in slopes.items()
-        if slope
-    ]
-    return f"{action} = {offset}{''.join(terms)}"
 
 
 def announcement_at(
@@ -49,12 +39,11 @@ def announcement_at(
 ) -> Announcement:
     """One of a batch of contracts for round t, which counts from zero."""
     (offset, slope, estimate), sd = announced
-    rows = [dict(zip(names.signals, row, strict=True)) for row in (slope[index] + 0.0).tolist()]
     return Announcement(
         agent,
         t + 1,
         dict(zip(names.types, estimate[index].tolist(), strict=True)),
         None if sd is None else dict(zip(names.types, sd[index].tolist(), strict=True)),
         dict(zip(names.principal_actions, offset[index].tolist(), strict=True)),
-        dict(zip(names.principal_actions, rows, strict=True)),
+        by_names(slope[index], names.principal_actions, names.signals),
     )

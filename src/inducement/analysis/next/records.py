@@ -40,6 +40,12 @@ class Records:
     """For each agent, the game's round at the log's first round. It is negative for an agent whose
     own clock starts later."""
     clock: str
+    options: dict[str, Any]
+    """How the log was read."""
+
+    def provenance(self) -> dict[str, str]:
+        options = [f"{name} = {value!r}" for name, value in self.options.items() if value]
+        return {"Log": self.log.summary, "Read with": "\n".join(options)}
 
     @cached_property
     def rounds(self) -> np.ndarray:
@@ -103,6 +109,8 @@ def read_records(
     if first_round is not None:
         require_whole("the first round", first_round, 1, limits.ROUNDS)
     names, count = game.names, len(game.names.signals)
+    if taken := {"agent", "round"} & {*names.signals, *names.principal_actions}:
+        raise InputError(f"a log has its own '{min(taken)}' column. Rename that variable.")
     extra = (COST,) if with_cost and visible_cost(game) is None else ()
     log = read_log(
         source, signals=names.signals + extra, actions=names.principal_actions, **options
@@ -122,7 +130,8 @@ def read_records(
     if clock == "own":
         starts -= log.rounds[edges_of(log.agents)[:-1]]
     costs = log.signals[:, count] if extra else None
-    return Records(log, log.signals[:, :count], costs, starts, clock)
+    options |= {"clock": clock, "first_round": first_round}
+    return Records(log, log.signals[:, :count], costs, starts, clock, options)
 
 
 def visible_cost(game: Game) -> np.ndarray | None:

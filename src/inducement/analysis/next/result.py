@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from inducement.analysis.case import Case
-from inducement.analysis.next.announcement import Announcement, announcement_at, formula
+from inducement.analysis.next.announcement import Announcement, announcement_at
 from inducement.analysis.next.records import Records
 from inducement.analysis.next.replay import Announced
 from inducement.analysis.wording import counted
 from inducement.files.tables import Columns
 from inducement.numerics.arrays import Tree
 from inducement.report.content import Figure, Report, Table
+from inducement.report.formulas import formula
 from inducement.report.numbers import format_number
 from inducement.report.result import Result, data_frame
 from inducement.report.style import axes_or_new, panels, plain, series_style
@@ -124,13 +125,13 @@ class NextContracts(Result):
                 continue
             shown[f"Offset of {action}"] = offsets
             if (slopes == slopes[0]).all():
-                terms = formula(action, "offset", dict(zip(names.signals, slopes[0], strict=True)))
+                terms = formula({"(offset)": 1} | dict(zip(names.signals, slopes[0], strict=True)))
             else:
-                terms = f"{action} = offset + slope × signal"
+                terms = "(offset) + (slope)*(signal)"
                 for j, signal in enumerate(names.signals):
                     shown[f"Slope of {action} on {signal}"] = slopes[:, j]
             reach = f"an offset of {low}" if low == high else f"offsets from {low} to {high}"
-            findings.append(f"Announce {terms}, with {reach}.")
+            findings.append(f"Announce {action} = {terms}, with {reach}.")
         if absent := int((self._last_rounds < log.round_count - 1).sum()):
             findings.append(
                 f"{counted(absent, 'agent')} had no row in the log's last round and may have "
@@ -186,4 +187,4 @@ class NextContracts(Result):
         return ax
 
     def provenance(self) -> Mapping[str, str]:
-        return self.case.provenance() | {"Log": self.records.log.summary, "Seed": str(self.seed)}
+        return self.case.provenance() | self.records.provenance() | {"Seed": str(self.seed)}

@@ -8,10 +8,10 @@ from inducement.analysis.paper.evidence import ROUNDING, Evidence, Finding, abou
 from inducement.analysis.paper.growth import FIT_ERROR
 from inducement.analysis.paper.setting import game_for
 from inducement.analysis.paper.solver import Rounds
-from inducement.analysis.solve.formulas import equations
 from inducement.model.one_round import with_constant
 from inducement.model.slopes import slope_cost
 from inducement.model.stage import AGENT, PRINCIPAL
+from inducement.report.formulas import equations
 from inducement.report.numbers import format_number
 
 _NO_RENT = "At this β the information rent is 0, or too small to measure its growth"

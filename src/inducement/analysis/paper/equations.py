@@ -7,12 +7,12 @@ import numpy as np
 from inducement.analysis.paper.claims import CORRECTED, SLIP, Claim, Comparison
 from inducement.analysis.paper.evidence import ROUNDING, Evidence, Finding, about_learning
 from inducement.analysis.paper.solver import at_type, played
-from inducement.analysis.solve.formulas import CONSTANT
 from inducement.engine.curves import Curves
 from inducement.model.learning import filter_pass
 from inducement.model.one_round import with_constant
 from inducement.model.protocol import Observation, Strategy
 from inducement.model.stage import AGENT, PRINCIPAL
+from inducement.report.formulas import CONSTANT
 from inducement.report.numbers import format_number
 from inducement.rules.explore import ExploreThenCommit
 from inducement.strategies.simple import Mimic

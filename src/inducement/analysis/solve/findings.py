@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from inducement.analysis.solve.formulas import equations, formula
 from inducement.analysis.wording import apart, listed
 from inducement.report.content import Report, Table
+from inducement.report.formulas import equations, formula
 from inducement.report.numbers import format_number
 
 if TYPE_CHECKING:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from inducement.analysis.solve.formulas import CONSTANT, by_names, formula
 from inducement.model.game import Game, clock_for
 from inducement.model.one_round import with_constant
 from inducement.model.stage import AGENT, PRINCIPAL, Stage
 from inducement.numerics.arrays import Array, above, beside, with_one
 from inducement.numerics.small import clean_matmul, without_rounding
 from inducement.numerics.steps import Moments, discounted_moment
+from inducement.report.formulas import CONSTANT, by_names, formula
 
 
 def first_scored_round(game: Game) -> Game:

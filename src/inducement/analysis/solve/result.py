@@ -11,13 +11,13 @@ import numpy as np
 from inducement.analysis.case import Case
 from inducement.analysis.solve import figures
 from inducement.analysis.solve.findings import solution_report
-from inducement.analysis.solve.formulas import CONSTANT
 from inducement.analysis.solve.plays import Offer, Play, extra_cost
 from inducement.analysis.solve.team import Basar, Team
 from inducement.files.tables import Columns
 from inducement.numerics.arrays import Array
 from inducement.numerics.steps import Moments
 from inducement.report.content import Figure, Report
+from inducement.report.formulas import CONSTANT
 from inducement.report.result import Result, data_frame
 from inducement.report.style import axes_or_new
 

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 from inducement.analysis.sweep.grid import Grid
 from inducement.analysis.sweep.job import Job, file_digest, own_classes
-from inducement.analysis.sweep.progress import say
 from inducement.analysis.sweep.tasks import Done, Task, perform
 from inducement.files.plugins import import_source
+from inducement.report.messages import say
 from inducement.spec import kinds
 from inducement.spec.errors import InducementError, InputError, import_extra
 from inducement.spec.version import __version__

@@ -8,13 +8,10 @@ from typing import Any, Self
 
 from inducement.analysis.sweep.grid import Grid
 from inducement.files.sweeps import Span
+from inducement.report.messages import say
 
 _SECONDS_BETWEEN_LINES = 5
 _POINTS_AT_ONCE = 2**16
-
-
-def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
 
 
 class Progress:

@@ -1,15 +1,15 @@
 """Affine maps as formulas that a scenario file can read back."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from inducement.numerics.arrays import Array
 from inducement.report.numbers import format_number
 
 CONSTANT = "1"
 """The key of a formula's constant term. No variable can have this name."""
 
 
-def by_names(matrix: Array, rows: Sequence[str], columns: Sequence[str]) -> dict[str, dict]:
+def by_names(matrix: Any, rows: Sequence[str], columns: Sequence[str]) -> dict[str, dict]:
     """A matrix as {row: {column: number}}."""
     entries = [dict(zip(columns, row, strict=True)) for row in (matrix + 0.0).tolist()]
     return dict(zip(rows, entries, strict=True))
