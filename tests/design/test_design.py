@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 from games import random_game
 from scipy.optimize import minimize
+from threadpoolctl import threadpool_info
 
 import inducement
 from inducement import InputError, NoSolutionError, design, expected_costs
-from inducement.analysis.design.explanation import by_round, response_to_past
+from inducement.analysis.design.descent import descend
+from inducement.analysis.design.explanation import by_round, offset_sds, response_to_past
 from inducement.analysis.design.floors import floors
 from inducement.analysis.design.goal import Goal
+from inducement.numerics.machine import one_blas_thread
 from inducement.rules import Periodic, Smoothing, Window
 from inducement.rules.tabulated import tabulate
 from inducement.strategies import ForwardLooking, Myopic
@@ -35,6 +38,28 @@ def test_the_prototypes_designs_and_floors(patient):
     myopic = design("prototype", "myopic", tune=False)
     assert 0.9507 < myopic.principal_cost <= 0.9545
     assert myopic.floor is None and myopic.linear_floor is None
+
+
+def test_a_search_along_a_narrow_valley_converges():
+    curvatures = np.geomspace(1, 1e5, 120)
+
+    def valley(point):
+        return curvatures @ point**2 / 2, curvatures * point
+
+    with one_blas_thread():
+        end = descend(valley, np.ones(120), 1000, lambda value: 1e-9, lambda: None)
+    assert end.converged and valley(end.point)[0] < 1e-8
+
+
+def test_a_search_shows_progress_and_keeps_to_one_blas_thread():
+    threads = {}
+
+    def note(line):
+        pools = [pool for pool in threadpool_info() if "numpy" in pool["filepath"]]
+        threads[line.split()[0]] = {pool["num_threads"] for pool in pools}
+
+    design(short(), "patient", progress=note, **QUICK)
+    assert threads["step"] <= {1}
 
 
 def test_no_type_prefers_anothers_entry_of_the_menu(patient):
@@ -121,6 +146,13 @@ def test_shared_savings_needs_an_outside_cost_and_keeps_its_slope():
     table = found.rule.table
     assert (table.matrices["slope"] == -0.5).all() and found.agent_cost <= 0
     assert by_round(table, "offset") == pytest.approx(0.5 * by_round(table, "estimate"))
+    findings = " ".join(found.report().findings)
+    assert "myopic, whom it was not designed for, would on average do better outside" in findings
+    curves = inducement.audit(scenario, rules=found.rule, strategies="patient").curves
+    sds = offset_sds(table, found.goal, "patient")[:, 0]
+    assert sds == pytest.approx(0.5 * curves["need_estimate_sd"].to_numpy(), abs=1e-6)
+    mixed = design(scenario, ["myopic", "patient"], rules="slow", **QUICK)
+    assert "The offset of bonus varies widely" in " ".join(mixed.report().findings)
 
 
 def test_a_design_is_never_worse_than_a_rule_with_another_memory():
@@ -180,6 +212,28 @@ def test_a_saved_design_audits_to_the_cost_that_was_claimed(cli, tmp_path):
     assert exact["principal_cost"] == pytest.approx(claimed["principal_cost"], rel=1e-12)
     error = sampled["principal_cost"] - claimed["principal_cost"]
     assert abs(error) < 4 * sampled["principal_cost_stderr"]
+
+
+def test_a_rule_that_the_scenario_lists_can_be_made_and_remade(cli, tmp_path):
+    scenario = short(**{"principal.rules": {"designed": {"kind": "saved", "path": "format"}}})
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work/s.toml").write_text(scenario.to_toml().replace('"format"', '"rule.json"'))
+    command = ("design", "work/s.toml", "--against", "patient", "--no-tune", "--no-floors")
+    assert cli(*command, "--save", "other.json").status == 2
+    for horizon in (2, 12):  # The file is missing, and then too short.
+        ran = cli(*command, "--set", f"horizon={horizon}", "--save", "work/rule.json")
+        assert ran.status == 0 and "Leaving out designed" in ran.err
+        assert 'path = "rule.json"' in ran.err
+    again = design(tmp_path / "work/s.toml", "patient", **QUICK)
+    assert again.table.rule.tolist() == ["redesigned", "designed"]
+
+
+def test_a_tuned_setting_that_stops_all_learning_is_pointed_out():
+    found = design(short(**{"types.theta.sd": 0.1, "types.theta.mean": 9}), "patient", floors=False)
+    fixed = found.rivals[0].score.principal_cost
+    idle = [each for each in found.tuned if each.never_learns(found.case.game)]
+    assert idle == [t for t in found.tuned if t.score.principal_cost == pytest.approx(fixed, 1e-12)]
+    assert idle and any("never updated" in note for note in found.report().notes)
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,18 @@
 """`inducement design`."""
 
+from __future__ import annotations
+
+import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from inducement.cli import common
 from inducement.spec.errors import InputError, located
+
+if TYPE_CHECKING:
+    from inducement.files.scenario import Scenario
 
 
 def design(
@@ -50,7 +56,7 @@ def design(
         loaded,
         named,
         worst_case=worst_case,
-        rules=rules,
+        rules=rules or _rivals(loaded, save),
         tune=tune,
         floors=floors,
         max_steps=max_steps,
@@ -60,8 +66,30 @@ def design(
         common.say("The search did not converge, so a better rule may exist.")
     if save is not None:
         result.save_rule(save)
-        common.say(f'Saved the rule. Use it as {{ kind = "saved", path = "{save.as_posix()}" }}.')
+        path = (
+            save if save.is_absolute() else Path(os.path.relpath(save, loaded.folder))
+        ).as_posix()
+        common.say(f'Saved the rule. In {loaded.name} it is {{ kind = "saved", path = "{path}" }}.')
     common.show(result, as_json, out)
+
+
+def _rivals(scenario: Scenario, save: Path | None) -> dict[str, Any]:
+    """The scenario's rules, less any whose file is unusable and about to be written again."""
+    from inducement.files.saved_rules import SavedRule
+
+    game, rivals = scenario.game, dict(scenario.rules)
+    for name, rule in scenario.rules.items():
+        if (
+            save is not None
+            and isinstance(rule, SavedRule)
+            and rule.path.resolve() == save.resolve()
+        ):
+            try:
+                rule.build(game)
+            except InputError:
+                common.say(f"Leaving out {name}: {save} has no rule for this game yet.")
+                del rivals[name]
+    return rivals or {"bayes": {"kind": "bayes"}}
 
 
 def _named(against: list[str] | None) -> list[str] | dict[str, Any] | None:

@@ -36,7 +36,7 @@ def record(design: Design, other: Rival | Tuned) -> dict[str, Any]:
 
 def summary(design: Design) -> Columns:
     own = {
-        "rule": "designed",
+        "rule": "redesigned" if "designed" in design.case.rules else "designed",
         "setting": None,
         "value": None,
         "principal_cost": design.principal_cost,

@@ -10,7 +10,8 @@ from inducement.numerics.arrays import Array
 
 Function = Callable[[Array], tuple[float, Array]]
 
-_PAIRS = 60
+_PAIRS = 200
+"""Some games' valleys are so narrow that a shorter memory takes thousands of steps."""
 _WINDOW = 40
 """It has converged when this many steps together gain next to nothing."""
 _FLAT = 1e-9

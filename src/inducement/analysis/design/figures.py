@@ -55,9 +55,9 @@ def _draw_costs(ax: Axes, design: Design) -> None:
     rows = datasets.summary(design)
     labels = [
         plain(f"{rule}{f', {setting} = {value:.4g}' if setting else ''}")
-        + (f" ({status})" if status != "ok" else "")
-        for rule, setting, value, status in zip(
-            *(rows[key] for key in ("rule", "setting", "value", "status")), strict=True
+        + "".join(f" ({remark})" for remark in remarks if remark not in ("exact", "ok"))
+        for rule, setting, value, *remarks in zip(
+            *(rows[key] for key in ("rule", "setting", "value", "method", "status")), strict=True
         )
     ]
     costs = np.array(rows["principal_cost"], float)

@@ -10,9 +10,10 @@ import numpy as np
 
 from inducement.analysis.design import datasets
 from inducement.analysis.design.adjusted import keeps_slope
-from inducement.analysis.design.explanation import by_round, response_to_past
+from inducement.analysis.design.explanation import by_round, offset_sds, response_to_past
 from inducement.analysis.design.tuning import Tuned
 from inducement.analysis.wording import apart, counted, listed, percent
+from inducement.model.spread import type_spread
 from inducement.report.content import Report, Table
 from inducement.report.numbers import format_number
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from inducement.analysis.design.result import Design, Rival
 
 _FEW_QUIT = 0.05
+_WILD = 3
+"""Offsets that vary this many times as much as with a known type are pointed out."""
 _MENU_ROWS = 7
 _MOST_DESCRIBED = 4
 
@@ -38,7 +41,13 @@ def design_report(design: Design) -> Report:
         title=f"Design for {design.case.name}",
         subtitle=f"{counted(design.case.game.horizon, 'round')}, against {_aim(design)}. Costs "
         "are per round, and lower is better.",
-        findings=[*_headline(design), *_gaps(design), *_mechanism(design), *_risks(design)],
+        findings=[
+            *_headline(design),
+            *_gaps(design),
+            *_mechanism(design),
+            *_risks(design),
+            *_swings(design),
+        ],
         tables=tables,
         notes=[*design.case.notes, *_notes(design)],
     )
@@ -56,7 +65,7 @@ def _aim(design: Design) -> str:
 def _label(other: Rival | Tuned) -> str:
     if isinstance(other, Tuned):
         return f"{other.name} with {other.setting} = {format_number(other.value)}"
-    return other.name
+    return other.name if other.is_exact else f"{other.name} ({other.method})"
 
 
 def _comparison(design: Design, title: str, others: Sequence[Rival | Tuned], gap: str) -> Table:
@@ -96,7 +105,7 @@ def _headline(design: Design) -> Iterator[str]:
     if not design.converged:
         yield (
             f"The search did not converge in {counted(design.steps, 'step')}, so a better rule may "
-            "exist. The costs shown are still exact. Allow more steps with --max-steps."
+            "exist. The costs shown are still exact. If --max-steps cut it short, raise that."
         )
     if design.origin is not None:
         yield f"The search did not improve on {design.origin}, so that is the designed rule."
@@ -112,6 +121,11 @@ def _headline(design: Design) -> Iterator[str]:
             verdict = "as good as the design" if abs(gap) < design.goal.negligible else verdict
             its_cost = apart(best.score.principal_cost, cost)[0]
             yield f"The best {phrase} is {_label(best)}, at {its_cost}: {verdict}."
+            his_loss = design.agent_cost - best.score.agent_cost
+            if others is design.rivals and min(gap, his_loss) > design.goal.negligible:
+                yield (
+                    f"The agent's cost is {format_number(his_loss)} higher than under {best.name}."
+                )
 
 
 def _gaps(design: Design) -> Iterator[str]:
@@ -135,7 +149,7 @@ def _mechanism(design: Design) -> Iterator[str]:
             yield (
                 f"In round {shown:,}, {names.principal_actions[i]} moves by "
                 f"{format_number(now, 3)} for each unit of that round's {names.signals[j]}, and by "
-                f"{format_number(past[i, j], 3)} for one more unit in every earlier round."
+                f"{format_number(past[i, j], 3)} in all if each earlier round's was a unit higher."
             )
 
 
@@ -146,12 +160,38 @@ def _risks(design: Design) -> Iterator[str]:
                 f"{row.strategy}, whom it was not designed for, could game it without limit. If "
                 f"such agents exist, add --against {row.strategy}."
             )
+        elif row.strategy not in design.goal.strategies and not design.goal.is_attractive(
+            row.values["agent_cost"]
+        ):
+            yield (
+                f"{row.strategy}, whom it was not designed for, would on average do better "
+                f"outside. To keep such agents, add --against {row.strategy}."
+            )
     share = max(row.quit_share or 0 for row in design.targeted_rows)
     if share >= _FEW_QUIT:
         yield (
             f"The outside cost is met on average only: up to {percent(share)} of types would do "
-            "better outside. Lower agent.outside_cost to keep more of them."
+            "better outside. To keep more, design with a lower agent.outside_cost, and audit the "
+            "saved rule with the true one."
         )
+
+
+def _swings(design: Design) -> Iterator[str]:
+    """Where her cost is linear in pay, nothing in the search keeps pay steady."""
+    goal, table = design.goal, design.rule.table
+    if not goal.pay_is_bottomless or len(table.mode_transition) > 1:
+        return
+    by_type = goal.game.family.offset[:, 1:]
+    usual = np.sqrt((by_type @ type_spread(goal.game) * by_type).sum(axis=1))
+    sds = np.max([offset_sds(table, goal, name) for name in goal.strategies], axis=0)
+    for action, sd, known in zip(table.names.principal_actions, sds.T, usual, strict=True):
+        if sd.max() > _WILD * known > 0:
+            yield (
+                f"The offset of {action} varies widely: its standard deviation is "
+                f"{format_number(sd.max(), 3)} in round {sd.argmax() + 1:,}, against "
+                f"{format_number(known, 3)} if the type were known. For a steadier rule, add a "
+                f"small multiple of {action}^2 to principal.cost."
+            )
 
 
 def _notes(design: Design) -> Iterator[str]:
@@ -165,6 +205,8 @@ def _notes(design: Design) -> Iterator[str]:
     others: list[Rival | Tuned] = [*design.rivals, *design.tuned]
     if any(math.isfinite(o.score.agent_cost) and not o.score.acceptable for o in others):
         yield "'agent quits' marks a rule that misses the outside cost, which the design must meet."
+    if idle := [_label(each) for each in design.tuned if each.never_learns(design.case.game)]:
+        yield f"These settings mean that the estimate is never updated: {'; '.join(idle)}."
     for each in design.tuned:
         if each.at_limit:
             yield f"{each.name}: sizes over {each.value:,} were not tried, and may do better."

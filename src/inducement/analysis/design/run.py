@@ -1,6 +1,7 @@
 """The design's entry point."""
 
 import math
+import time
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from typing import TypeAlias
@@ -20,6 +21,7 @@ from inducement.engine.dynamics import state_size
 from inducement.model.linear import LinearAgent, LinearRule
 from inducement.model.protocol import Rule
 from inducement.model.stage import AGENT
+from inducement.numerics.machine import one_blas_thread
 from inducement.numerics.small import TINY
 from inducement.report.numbers import format_number
 from inducement.rules.filtered import Fixed, filter_rule
@@ -31,9 +33,10 @@ from inducement.spec.errors import InputError, NoSolutionError, located
 Against: TypeAlias = str | Sequence[str] | Mapping[str, float] | None
 Say: TypeAlias = Callable[[str], None]
 
-_REPORT_EVERY = 100
+_SECONDS_BETWEEN_REPORTS = 2
 
 
+@one_blas_thread()
 def design(
     scenario: Source = "prototype",
     against: Against = None,
@@ -138,10 +141,12 @@ def _best_rule(
     goal: Goal, rivals: list[Rival | Tuned], max_steps: int, say: Say
 ) -> tuple[Found, str | None]:
     """The best rule found, and the name of the rival that it is, if no search improved on it."""
-    game = goal.game
+    game, due = goal.game, -math.inf
 
     def report(steps: int, cost: float) -> None:
-        if steps % _REPORT_EVERY == 0:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + _SECONDS_BETWEEN_REPORTS
             say(f"  step {steps:,}: cost {format_number(cost, 6)}")
 
     def search_from(base: LinearRule) -> Found:

@@ -42,6 +42,11 @@ class Tuned(NamedTuple):
     def value(self) -> float:
         return getattr(self.rule, self.setting)
 
+    def never_learns(self, game: Game) -> bool:
+        if self.setting in ("rate", "hazard"):
+            return self.value == 0
+        return self.setting != "size" and self.value >= game.clock.rounds
+
 
 def tune(goal: Goal, rules: Mapping[str, Rule]) -> list[Tuned]:
     """Tune each of these rules, and the usual simple rules of any kind that they lack."""
