@@ -32,6 +32,7 @@ _MARGIN = 2e-7
 """The outside cost is aimed at from this far inside, as a share of the scale of his cost."""
 _RUNAWAY = 1e7
 _MOST_STAGES = 25
+_PATIENCE = 520
 
 
 class Plan(NamedTuple):
@@ -171,7 +172,9 @@ class Search:
             progress(steps, self.goal.known[PRINCIPAL] + self.scale[0] * self._cost())
 
         def negligible(value: float) -> float:
-            return 1e-10 + 1e-5 * min(abs(first - value), 0.05)
+            # Some valleys fall ever more gently without end, so a long search must gain more.
+            share = 1e-5 * (1 + (steps / _PATIENCE) ** 4)
+            return 1e-10 + share * min(abs(first - value), 0.05)
 
         for stage in range(_MOST_STAGES):
             left = most_steps - steps
