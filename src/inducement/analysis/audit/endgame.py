@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.analysis.audit.auditor import shareable
 from inducement.analysis.audit.rows import Row, Trace, details
 from inducement.analysis.case import Case
+from inducement.analysis.passes import shareable
 from inducement.engine.backward import best_response
 from inducement.engine.forward import moment_pass
 from inducement.engine.tally import discounts_for

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.analysis.audit.auditor import shareable
 from inducement.analysis.design.scales import Scales, scales_of
+from inducement.analysis.passes import shareable
 from inducement.engine.forward import moment_pass
 from inducement.engine.tally import discounts_for
 from inducement.model.benchmarks import known_type_costs, type_moment

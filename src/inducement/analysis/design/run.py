@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from typing import TypeAlias
 
-from inducement.analysis.audit.auditor import require_room
 from inducement.analysis.audit.run import audit
 from inducement.analysis.case import Case, LineUp, Source, case_of
 from inducement.analysis.design.explanation import with_own_estimates
@@ -17,6 +16,7 @@ from inducement.analysis.design.result import DESIGNED, Design, Rival
 from inducement.analysis.design.search import Found, Search
 from inducement.analysis.design.tuning import Tuned
 from inducement.analysis.design.tuning import tune as tune_rules
+from inducement.analysis.passes import require_room
 from inducement.engine.dynamics import state_size
 from inducement.model.linear import LinearAgent, LinearRule
 from inducement.model.protocol import Rule

@@ -16,10 +16,10 @@ import numpy as np
 import pyarrow as pa
 
 from inducement.analysis.audit import datasets
-from inducement.analysis.audit.auditor import cost_by_draw, pass_bytes
 from inducement.analysis.audit.rows import LIKELY, MEASURES, Breach, Row, by_name, quit_share
 from inducement.analysis.case import Case
 from inducement.analysis.costs import costs_from
+from inducement.analysis.passes import cost_by_draw, pass_bytes
 from inducement.analysis.sweep.grid import Points, effort_of, point_at
 from inducement.analysis.sweep.job import Job, own_classes, stacked
 from inducement.engine.forward import moment_pass

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import pyarrow as pa
 
-from inducement.analysis.audit.auditor import pass_bytes
+from inducement.analysis.passes import pass_bytes
 from inducement.analysis.sweep.batch import FEWEST_POINTS, Shape, batch_rows, shape_for
 from inducement.analysis.sweep.grid import Grid, Points, point_at
 from inducement.analysis.sweep.job import Job, stacked
