@@ -6,7 +6,7 @@ import numpy as np
 
 from inducement.numerics.arrays import Array
 
-_BATCH = 2**15  # Small enough for the intermediate arrays to stay in cache.
+_BATCH = 2**17  # Small enough to stay in cache; large enough that threads seldom swap the GIL.
 
 
 class Draws:

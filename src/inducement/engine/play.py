@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from inducement.model.contracts import ContractFamily
 from inducement.model.game import Game
 from inducement.model.linear import myopic_action
 from inducement.model.protocol import Agent, Contract, Observation, Principal, View
 from inducement.model.stage import PRINCIPAL
-from inducement.numerics.arrays import Array, Tree, beside, is_traced, pytree, with_one
+from inducement.numerics.arrays import Array, Tree, beside, is_traced, pytree, static, with_one
 from inducement.numerics.programs import Clock
 from inducement.numerics.small import apply, covariance_root, quadratic
 
@@ -38,11 +39,16 @@ class World:
     """The game, ready to turn standard normal draws into types and signals."""
 
     game: Game
+    costly: tuple[int, ...] = static()
+    """The entries of x that appear in some cost. Leaving out the rest saves arithmetic."""
+    costs: Array
+    """The game's costs, as forms in those entries."""
     start_root: Array
     noise_root: Array
     drift_root: Array | None
-    has_history: tuple[()] | None
-    """Present or None, so that a game with no history compiles no check for it."""
+    is_constant: bool = static()
+    """Whether the type keeps its deviation, so that a loop need not copy it."""
+    has_history: bool = static()
 
     @property
     def shocks_per_round(self) -> int:
@@ -60,10 +66,14 @@ class World:
         noise = apply(self.noise_root, shocks[: len(self.noise_root)])
         signal = apply(self.game.signal, beside(known, action)) + noise
         x = beside(known, contract.offset + apply(contract.slope, signal), action, signal)
-        return Played(x, jnp.stack([quadratic(form, x) for form in self.game.costs]), contract)
+        entries = jnp.unstack(x)
+        used = jnp.stack([entries[i] for i in self.costly])
+        return Played(x, jnp.stack([quadratic(form, used) for form in self.costs]), contract)
 
     def drifted(self, deviation: Array, shocks: Array) -> Array:
         """The next round's deviation."""
+        if self.is_constant:
+            return deviation
         deviation = self.game.persistence * deviation
         if self.drift_root is None:
             return deviation
@@ -73,12 +83,18 @@ class World:
 def world_of(game: Game) -> World:
     drifts = is_traced(game.drift_covariance) or game.drift_covariance.any()
     has_history = not isinstance(game.clock, Clock) or game.clock.history > 0
+    costly = np.arange(game.costs.shape[1])
+    if not is_traced(game.costs):
+        costly = costly[game.costs.any(axis=(0, 1))]
     return World(
         game,
+        tuple(costly.tolist()),
+        game.costs[:, costly[:, None], costly],
         covariance_root(game.population.covariance),
         covariance_root(game.noise_covariance),
         covariance_root(game.drift_covariance) if drifts else None,
-        () if has_history else None,
+        not drifts and not is_traced(game.persistence) and bool((game.persistence == 1).all()),
+        has_history,
     )
 
 
@@ -102,7 +118,7 @@ class Pairing:
         agent_type = game.mean_type(t) + run.deviation
         contract = principal.announce(run.principal, t, keys[0])
         action = agent.act(run.agent, View(t, agent_type, contract, run.principal), keys[1])
-        if world.has_history is not None:
+        if world.has_history:
             honest = myopic_action(game, contract, agent_type, principal.constant_stage())
             action = jnp.where(t < game.clock.history, honest, action)
         played = world.resolve(agent_type, contract, action, shocks)
