@@ -90,7 +90,7 @@ def _is_tiny(world: World, players: Pairing | KnownType, *_: object, record: boo
     )
 
 
-@compiled(options=("record",), tiny=_is_tiny)
+@compiled(options=("record",), tiny=_is_tiny, wait=False)
 def advance_block(
     world: World,
     players: Pairing | KnownType,

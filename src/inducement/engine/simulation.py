@@ -20,7 +20,7 @@ from inducement.model.game import Game
 from inducement.model.stage import PRINCIPAL
 from inducement.numerics.arrays import Array
 from inducement.numerics.machine import cores, in_threads, require_memory
-from inducement.numerics.programs import Clock, on_device
+from inducement.numerics.programs import Clock, finished, on_device
 
 _SHOCKS_PER_STRETCH = 2**20
 _SHORT_STRETCH = 32
@@ -144,10 +144,11 @@ class _Simulator:
                     *each, blocks[i], first, stretch, shocks, record=sampling.curves or traced > 0
                 )
                 if record is not None:
-                    record = record[: stretch.rounds, :, :used]
+                    record = finished(record)[: stretch.rounds, :, :used]
                     paths[i][:, span] = record[:, 1:, :traced].transpose(2, 0, 1)
                     if summary := summaries[i]:
                         self._summarise(summary, span, record)
+            blocks = finished(blocks)  # They read the shocks in place, until this returns.
         tallies = [
             block.tally._replace(sums=np.stack(block.tally.sums)[:, :used]) for block in blocks
         ]

@@ -72,6 +72,7 @@ def compiled(
     *,
     options: tuple[str, ...] = (),
     fixed_clock: bool = False,
+    wait: bool = True,
     tiny: Callable[..., bool] = lambda *args, **options: False,
 ) -> Callable[[Function], Function]:
     """Run a function as a compiled float64 program that returns NumPy arrays.
@@ -81,6 +82,7 @@ def compiled(
     Args:
         options: Keyword arguments that select a program. The inputs are all positional.
         fixed_clock: Compile for one number of rounds, as a gradient inside the function needs.
+        wait: If false, a call only starts the work. Pass its outputs to `finished`.
         tiny: Given the same arguments, whether the function meets the terms of `_one_kernel`.
     """
 
@@ -99,11 +101,17 @@ def compiled(
             prepare = _as_array if fixed_clock else _as_input
             inputs = jax.tree.map(prepare, args, is_leaf=lambda node: isinstance(node, Clock))
             with jax.core.eval_context(), float64():
-                return jax.tree.map(np.asarray, program(*inputs, **kwargs)[0])
+                outputs = program(*inputs, **kwargs)[0]
+            return finished(outputs) if wait else outputs
 
         return cast(Function, call)
 
     return decorate
+
+
+def finished(outputs: Tree) -> Tree:
+    """A program's outputs as NumPy arrays, once it has run."""
+    return jax.tree.map(np.asarray, outputs)
 
 
 def _one_kernel(function: Callable[..., Tree], args: Tree) -> tuple[Tree, Array]:
