@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from typing import NamedTuple
@@ -5,10 +6,14 @@ from typing import NamedTuple
 import jax
 import pytest
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 
 from inducement.cli.main import run
 
 os.environ["MPLBACKEND"] = "Agg"
+gc.set_threshold(50_000)  # As in the command line.
+if "PYTEST_XDIST_WORKER" in os.environ:  # The workers already fill the cores.
+    threadpool_limits(1)
 settings.register_profile(
     "quick",
     max_examples=12,

@@ -1,5 +1,6 @@
 """The `inducement` command. Commands import their work only when run, so `--help` is quick."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -52,8 +53,9 @@ def run(arguments: list[str] | None = None) -> None:
 
 
 def main() -> None:
-    """The installed program. It owns its process, so it may also keep compiled programs."""
+    """The installed program. It owns its process, so it may change process-wide settings."""
     from inducement.cli.cache import keep_compiled_programs
 
     keep_compiled_programs()
+    gc.set_threshold(50_000)  # Importing and tracing make many objects, and nearly all stay alive.
     run()
