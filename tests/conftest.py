@@ -6,14 +6,11 @@ from typing import NamedTuple
 import jax
 import pytest
 from hypothesis import HealthCheck, settings
-from threadpoolctl import threadpool_limits
 
 from inducement.cli.main import run
 
 os.environ["MPLBACKEND"] = "Agg"
 gc.set_threshold(50_000)  # As in the command line.
-if "PYTEST_XDIST_WORKER" in os.environ:  # The workers already fill the cores.
-    threadpool_limits(1)
 settings.register_profile(
     "quick",
     max_examples=12,

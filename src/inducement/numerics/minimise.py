@@ -112,7 +112,7 @@ def _curvature(objective: Objective, point: Array, flat: float) -> tuple[Array, 
         [objective(point + step)[1] - objective(point - step)[1] for step in np.diag(steps)]
     ) / (2 * steps[:, None])
     values, vectors = np.linalg.eigh(np.nan_to_num(hessian + hessian.T) / 2)
-    curved = abs(values) > flat * max(abs(values).max(), 1e-2 * objective(point)[2])
+    curved = abs(values) > flat * max(float(abs(values).max()), 1e-2 * objective(point)[2])
     return (vectors[:, curved] / values[curved]) @ vectors[:, curved].T, vectors[:, ~curved]
 
 

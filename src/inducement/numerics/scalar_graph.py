@@ -167,7 +167,7 @@ def _rearranged(name: str, options: dict, arrays: list[Array], shape: tuple[int,
             return arrays[0].reshape(shape)
         case "broadcast_in_dim":
             added = [i for i in range(len(shape)) if i not in options["broadcast_dimensions"]]
-            return np.broadcast_to(np.expand_dims(arrays[0], added), shape)
+            return np.broadcast_to(np.expand_dims(arrays[0], tuple(added)), shape)
         case "transpose":
             return arrays[0].transpose(options["permutation"])
         case "concatenate":

@@ -143,7 +143,8 @@ class RuleSpace:
     def knobs(self, point: Array) -> Knobs:
         """The knobs of every round."""
         flat = self.basis @ point.reshape(self.basis.shape[1], -1)
-        parts = np.split(flat, np.cumsum([np.prod(shape) for shape in self.shapes])[:-1], axis=1)
+        sizes = [int(np.prod(shape)) for shape in self.shapes]
+        parts = np.split(flat, np.cumsum(sizes)[:-1].tolist(), axis=1)
         free = self._scored_only(
             Knobs(*(p.reshape(len(flat), *s) for p, s in zip(parts, self.shapes, strict=True)))
         )

@@ -1,6 +1,7 @@
 """The clock that all agents share: which round a label is, and what any round is called."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,7 @@ STEPS = {
     "rank": ("rank", 1),
 }
 _MONDAY = np.datetime64("1970-01-05")
+_ONE_DAY, _ONE_MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 _YEAR, _MONTH = r"(19|20)\d\d", "(0[1-9]|1[0-2])"
 _WHOLE = r"^[-+]?\d{1,15}([.,]0+|([.,\pZ]\d{3})+|\.\d+[eE]\+\d+)?$"
 _WORD = r"(?i)^(round|period|wave|session|week|month|year|day|fy|py|[rtpwq])[ _]?"
@@ -47,13 +49,16 @@ class Clock:
             return self.labels[known] + (f" {tick - known:+d}" if tick != known else "")
         if self.unit == "month":
             month = np.datetime64(tick, "M")
-            day = min(month.astype("M8[D]") + self.day - 1, (month + 1).astype("M8[D]") - 1)
+            day: Any = min(month + (self.day - 1) * _ONE_DAY, month + _ONE_MONTH - _ONE_DAY)
+        elif self.unit == "weekday":
+            day = np.busday_offset(_MONDAY, tick)
         else:
-            day = np.busday_offset(_MONDAY, tick) if self.unit == "weekday" else _MONDAY + tick
+            day = _MONDAY + tick * _ONE_DAY
         if self.spelling == "quarter":
             return f"{day.astype('M8[Y]')}Q{day.astype('M8[M]').astype(int) % 12 // 3 + 1}"
         if self.spelling == "week":
-            thursday = day - (day - _MONDAY).astype(int) % 7 + 3  # It decides the week's year.
+            weekday = (day - _MONDAY).astype(int) % 7
+            thursday = day + (3 - weekday) * _ONE_DAY  # It decides the week's year.
             year = thursday.astype("M8[Y]")
             return f"{year}-W{(thursday - year).astype(int) // 7 + 1:02d}"
         return str(day.astype("M8[M]") if self.spelling == "month" else day)
@@ -145,7 +150,7 @@ def _date_clock(column: Column, dates: Dates, step: int | str | None) -> tuple[C
         "weekday": np.busday_count(_MONDAY, days),
         "month": months.astype(int),
     }
-    last = (days + 1).astype("M8[M]") != months
+    last = (days + _ONE_DAY).astype("M8[M]") != months
     day = 31 if last.all() else int((days - months).astype(int).max()) + 1
     if isinstance(step, int):
         unit, count = "day", step
