@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from inducement.engine.backward import cost_by_type
+from inducement.engine.dynamics import state_size
 from inducement.model.game import Game
 from inducement.model.linear import LinearAgent, LinearRule, Pose
 from inducement.model.protocol import Rule
@@ -40,7 +41,7 @@ def shareable(agent: LinearAgent, rule: LinearRule) -> LinearAgent:
     if not game.is_quick:
         return agent
     agent = dataclasses.replace(agent, pose=agent.pose or Pose(nothing, nothing, 0))
-    state = 1 + len(nothing) + len(rule.first_memory)
+    state = state_size(rule)
     shape = (game.clock.capacity, len(rule.mode_transition()), len(game.names.agent_actions), state)
     if agent.pushes is None and np.prod(shape) <= 2**17:
         return dataclasses.replace(agent, pushes=np.zeros(shape))
