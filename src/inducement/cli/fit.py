@@ -1,7 +1,7 @@
 """`inducement fit`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,6 +9,7 @@ from inducement.cli import common
 from inducement.cli import log_options as logs
 
 
+@logs.reads_a_log
 def fit(
     scenario: common.ScenarioArgument,
     log: logs.LogArgument,
@@ -33,22 +34,14 @@ def fit(
     save: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the fitted scenario here.")
     ] = None,
-    columns: logs.ColumnOption = None,
-    clock: logs.ClockOption = "shared",
-    first_round: logs.FirstRoundOption = None,
-    round_step: logs.RoundStepOption = None,
-    date_format: logs.DateFormatOption = None,
-    decimal: logs.DecimalOption = None,
-    missing: logs.MissingOption = None,
-    sheet: logs.SheetOption = None,
-    encoding: logs.EncodingOption = "utf-8",
     overrides: common.SetOption = None,
     imports: common.ImportOption = None,
     as_json: common.JsonOption = False,
     out: common.OutOption = None,
+    *,
+    log_options: dict[str, Any],
 ) -> None:
     """What do my records say about my agents?"""
-    options = logs.log_options(locals())
     logs.refuse_to_replace(log, save)
     loaded = common.load_scenario(scenario, overrides, imports)
 
@@ -61,7 +54,7 @@ def fit(
         fix=fix or (),
         rule=rule,
         round_effects=round_effects,
-        **options,
+        **log_options,
     )
     logs.warn(result.errors.records.log.warnings, as_json)
     if save:

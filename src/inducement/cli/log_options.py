@@ -1,5 +1,8 @@
 """The arguments of the commands that read a log."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -49,16 +52,43 @@ FirstRoundOption = Annotated[
 ]
 
 
-def log_options(given: dict[str, Any]) -> dict[str, Any]:
-    """The keywords for reading a log, from a command's arguments by name."""
-    columns = {}
-    for text in given["columns"] or ():
+def _keywords(
+    columns: ColumnOption = None,
+    clock: ClockOption = "shared",
+    first_round: FirstRoundOption = None,
+    round_step: RoundStepOption = None,
+    date_format: DateFormatOption = None,
+    decimal: DecimalOption = None,
+    missing: MissingOption = None,
+    sheet: SheetOption = None,
+    encoding: EncodingOption = "utf-8",
+) -> dict[str, Any]:
+    """The Python keywords for reading a log, from the command line's options."""
+    given = dict(locals())
+    headers = {}
+    for text in columns or ():
         name, _, header = (part.strip() for part in text.partition("="))
         if not (name and header):
             raise InputError(f"--column {text}: write it as NAME=HEADER, such as agent=subject.")
-        columns[name] = header
-    plain = ("decimal", "date_format", "round_step", "sheet", "encoding", "clock", "first_round")
-    return {"columns": columns, "missing": given["missing"] or (), **{k: given[k] for k in plain}}
+        headers[name] = header
+    return given | {"columns": headers, "missing": missing or ()}
+
+
+def reads_a_log(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command every option for reading a log, as the keywords in its `log_options`."""
+    options = inspect.signature(_keywords).parameters
+    own = dict(inspect.signature(command, eval_str=True).parameters)
+    del own["log_options"]
+
+    @functools.wraps(command)
+    def with_options(**given: Any) -> None:
+        log_options = _keywords(**{name: given.pop(name) for name in options})
+        command(**given, log_options=log_options)
+
+    parameters = [*own.values(), *options.values()]
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_options
 
 
 def refuse_to_replace(log: Path, save: Path | None) -> None:

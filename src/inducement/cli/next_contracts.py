@@ -1,7 +1,7 @@
 """`inducement next`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,6 +9,7 @@ from inducement.cli import common
 from inducement.cli import log_options as logs
 
 
+@logs.reads_a_log
 def next_contracts(
     scenario: common.ScenarioArgument,
     log: logs.LogArgument,
@@ -20,29 +21,21 @@ def next_contracts(
         typer.Option(metavar="FILE", help="Write the contracts as CSV, Excel, Parquet or Stata."),
     ] = None,
     seed: Annotated[int, typer.Option(help="Fixes the draws of a random rule.")] = 0,
-    columns: logs.ColumnOption = None,
-    clock: logs.ClockOption = "shared",
-    first_round: logs.FirstRoundOption = None,
-    round_step: logs.RoundStepOption = None,
-    date_format: logs.DateFormatOption = None,
-    decimal: logs.DecimalOption = None,
-    missing: logs.MissingOption = None,
-    sheet: logs.SheetOption = None,
-    encoding: logs.EncodingOption = "utf-8",
     overrides: common.SetOption = None,
     imports: common.ImportOption = None,
     as_json: common.JsonOption = False,
     out: common.OutOption = None,
+    *,
+    log_options: dict[str, Any],
 ) -> None:
     """What do I announce to each agent next?"""
-    options = logs.log_options(locals())
     logs.refuse_to_replace(log, save)
     loaded = common.load_scenario(scenario, overrides, imports)
 
     from inducement.analysis.next.run import next_contracts as run_next
     from inducement.files.tables import write_table
 
-    result = run_next(loaded, log, rule=rule, seed=seed, **options)
+    result = run_next(loaded, log, rule=rule, seed=seed, **log_options)
     logs.warn(result.records.log.warnings, as_json)
     if save:
         write_table(result.columns, save)
