@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from inducement.cli import common
+from inducement.files.tables import check_outputs, write_table
 from inducement.spec.errors import InputError
 
 
@@ -31,6 +32,7 @@ def audit(
     imports: common.ImportOption = None,
     as_json: common.JsonOption = False,
     out: common.OutOption = None,
+    force: common.ForceOption = False,
 ) -> None:
     """What does each rule cost against each kind of agent?"""
     loaded = common.load_scenario(scenario, overrides, imports)
@@ -42,9 +44,10 @@ def audit(
         and len(rules or checked.principal.rules) * len(strategies or checked.agent.strategies) > 1
     ):
         raise InputError("--log records one pairing. Choose it with --rule and --strategy.")
+    guard = common.guard_for("audit", loaded, imports, force)
+    check_outputs(guard, log, out)
 
     from inducement.analysis.audit.run import audit as run_audit
-    from inducement.files.tables import write_table
 
     result = run_audit(
         loaded,
@@ -59,6 +62,6 @@ def audit(
         threads=threads,
     )
     if log:
-        write_table(result.log_columns(), log)
+        write_table(result.log_columns(), log, guard)
         common.say(f"Wrote the log to {log}.")
-    common.show(result, as_json, out)
+    common.show(result, as_json, out, guard)

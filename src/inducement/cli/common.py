@@ -10,6 +10,7 @@ import typer
 from inducement.report.messages import say as say
 
 if TYPE_CHECKING:
+    from inducement.files.guard import Guard
     from inducement.files.scenario import Scenario
     from inducement.report.result import Result
 
@@ -34,6 +35,9 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object 
 OutOption = Annotated[
     Path | None,
     typer.Option("--out", metavar="DIR", help="Write tables, figures and report.html here."),
+]
+ForceOption = Annotated[
+    bool, typer.Option("--force", help="Replace files that this command would otherwise keep.")
 ]
 TypeOption = Annotated[
     list[str] | None,
@@ -65,12 +69,27 @@ def load_scenario(source: str, overrides: list[str] | None, imports: list[str] |
     return load(source, assignments(overrides, "--set"))
 
 
-def show(result: Result, as_json: bool, out: Path | None) -> None:
+def guard_for(
+    command: str,
+    scenario: Scenario,
+    imports: list[str] | None,
+    force: bool,
+    log: Path | None = None,
+) -> Guard:
+    """What protects a command's inputs and the user's files. Call its `check` before the work."""
+    from inducement.files.guard import Guard
+    from inducement.files.plugins import plugin_files
+
+    inputs = [*scenario.files, *plugin_files(imports or ()), *([log] if log else [])]
+    return Guard(command, inputs, force)
+
+
+def show(result: Result, as_json: bool, out: Path | None, guard: Guard | None = None) -> None:
     """Save a result if asked, and print it."""
     from inducement.report.terminal import print_report
 
     if out is not None:
-        result.save(out)
+        result.write(out, guard) if guard else result.save(out)
         say(f"Saved to {out}. Start with {out / 'report.html'}.")
     if as_json:
         print(result.to_json())

@@ -14,8 +14,8 @@ def new(
         str, typer.Argument(metavar="EXAMPLE", help=f"One of: {', '.join(example_names())}.")
     ],
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write it.")],
-    force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
+    force: common.ForceOption = False,
 ) -> None:
     """Give me a scenario file to edit."""
-    copy_example(example, file, overwrite=force)
+    copy_example(example, file, force=force)
     common.say(f"Wrote {file}. Edit it, then run: inducement audit {file}")

@@ -10,11 +10,14 @@ def solve(
     imports: common.ImportOption = None,
     as_json: common.JsonOption = False,
     out: common.OutOption = None,
+    force: common.ForceOption = False,
 ) -> None:
     """What is the best one-round contract, and the information rent?"""
     loaded = common.load_scenario(scenario, overrides, imports)
     known_type = common.assignments(given_type, "--type")
+    guard = common.guard_for("solve", loaded, imports, force)
+    guard.check(folder=out)
 
     from inducement.analysis.solve.run import solve as run_solve
 
-    common.show(run_solve(loaded, given_type=known_type), as_json, out)
+    common.show(run_solve(loaded, given_type=known_type), as_json, out, guard)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from inducement.files.atomic import write_text
+from inducement.files.guard import Guard
 from inducement.spec.errors import InputError, suggest
 
 _FOLDER = Path(__file__).with_name("examples")
@@ -20,9 +20,6 @@ def example_text(name: str) -> str:
     return (_FOLDER / f"{name}.toml").read_text(encoding="utf-8")
 
 
-def copy_example(name: str, path: Path, *, overwrite: bool = False) -> None:
+def copy_example(name: str, path: Path, *, force: bool = False) -> None:
     """Write an example to a file of the user's own."""
-    text = example_text(name)
-    if path.exists() and not overwrite:
-        raise InputError(f"{path}: this already exists. Choose another name, or add --force.")
-    write_text(path, text)
+    Guard("new", force=force).write_text(path, example_text(name))

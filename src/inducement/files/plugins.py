@@ -26,6 +26,15 @@ def import_plugins(modules: Iterable[str]) -> None:
                 importlib.import_module(module)
 
 
+def plugin_files(modules: Iterable[str]) -> list[Path]:
+    """The files of modules that `import_plugins` has imported."""
+    files = (
+        module if module.endswith(".py") else getattr(sys.modules.get(module), "__file__", None)
+        for module in modules
+    )
+    return [Path(file) for file in files if file]
+
+
 def _import_file(path: Path) -> None:
     if not path.is_file():
         raise InputError("there is no such file. Check its name and folder.")

@@ -35,6 +35,8 @@ class Scenario:
     """Where its relative paths start."""
     text: str = field(default="", repr=False)
     """The file as it was read, whose comments and layout `save` keeps."""
+    path: Path | None = field(default=None, repr=False)
+    """The file that it was read from, if any."""
     checked: Checked = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -66,6 +68,14 @@ class Scenario:
         """Things that are allowed but may be slips, such as an unused parameter."""
         return self.checked.notes
 
+    @property
+    def files(self) -> list[Path]:
+        """Its own file, and those that its rules and strategies name."""
+        spec = self.checked.spec
+        choices = [*spec.principal.rules.values(), *spec.agent.strategies.values()]
+        values = [self.path, *(value for choice in choices for _, value in choice.settings)]
+        return [value for value in values if isinstance(value, Path)]
+
     def set(self, overrides: Mapping[str, Any] | None = None, /, **named: Any) -> Scenario:
         """A copy with parameters, `horizon` or dotted paths such as `types.theta.sd` changed.
 
@@ -73,7 +83,7 @@ class Scenario:
         """
         with located(self.name):
             document = overridden(self.document, {**(overrides or {}), **named})
-        return Scenario(self.name, document, self.folder, self.text)
+        return Scenario(self.name, document, self.folder, self.text, self.path)
 
     def to_toml(self) -> str:
         """The scenario as the text of a file."""
@@ -105,7 +115,8 @@ def load(
         is_example = isinstance(source, str) and source in example_names() and not path.is_file()
         text = example_text(str(source)) if is_example else _read(path)
         document = overridden(parse_document(text), {**(overrides or {}), **named})
-    return Scenario(str(source), document, path.absolute().parent, text)
+    file = None if is_example else path.absolute()
+    return Scenario(str(source), document, path.absolute().parent, text, file)
 
 
 def from_formulas(**tables: Any) -> Scenario:

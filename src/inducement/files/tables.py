@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from inducement.files.atomic import replacing
+from inducement.files.guard import Guard
 from inducement.spec.errors import InputError, located
 
 if TYPE_CHECKING:
@@ -18,22 +18,35 @@ if TYPE_CHECKING:
 Columns: TypeAlias = Mapping[str, "Sequence[Any] | NDArray[Any]"]
 
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_TEXT = 1_048_575, 16_384, 32_767
+_UNNAMED = Guard("table")
 
 
-def write_table(columns: Columns, path: str | Path) -> None:
+def write_table(columns: Columns, path: str | Path, guard: Guard = _UNNAMED) -> None:
     """Write columns atomically as .csv, .tsv, .parquet, .xlsx or .dta.
 
     None and NaN become blanks. Text that a spreadsheet would run as a formula stays text: it gets
     a leading single quote in CSV and TSV, and a string cell in Excel.
     """
-    with located(str(path)):
-        writer = _WRITERS.get(Path(path).suffix.lower())
-        if writer is None:
-            raise InputError(
-                f"cannot tell the table's format. End the name in one of {', '.join(_WRITERS)}."
-            )
-        with replacing(path) as scratch:
-            writer(columns, scratch)
+    writer = _writer_for(path)
+    with located(str(path)), guard.writing(path) as scratch:
+        writer(columns, scratch)
+
+
+def check_outputs(guard: Guard, table: Path | None, folder: Path | None) -> None:
+    """As `Guard.check`, for a file that is a table."""
+    guard.check(table, folder)
+    if table is not None:
+        _writer_for(table)
+
+
+def _writer_for(path: str | Path) -> Callable[[Columns, Path], None]:
+    """The function that writes the format that this name asks for."""
+    writer = _WRITERS.get(Path(path).suffix.lower())
+    if writer is None:
+        raise InputError(
+            f"{path}: cannot tell the table's format. End the name in one of {', '.join(_WRITERS)}."
+        )
+    return writer
 
 
 def write_csv(columns: Columns, path: Path, delimiter: str = ",") -> None:

@@ -6,17 +6,15 @@ import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from inducement.files.atomic import replacing
+from inducement.files.guard import Guard
 from inducement.files.tables import Columns, write_csv
 from inducement.report.content import Figure, Report
 from inducement.report.html import render_fragment, render_page
 from inducement.report.style import render_figure
 from inducement.report.terminal import render_text
-from inducement.spec.errors import InputError
 from inducement.spec.version import __version__
 
 if TYPE_CHECKING:
@@ -61,19 +59,31 @@ class Result(ABC):
         """The result as strict JSON, in which a number that is not finite is null."""
         return json.dumps(_jsonable(self.to_dict()), indent=2, allow_nan=False)
 
-    def save(self, directory: str | Path) -> list[Path]:
+    @property
+    def command(self) -> str:
+        """The command that gives this result, after which its folder in `analysis` is named."""
+        return type(self).__module__.removeprefix("inducement.analysis.").partition(".")[0]
+
+    def inputs(self) -> Sequence[Path]:
+        """Files that were read to get the result, which saving it must not replace."""
+        return ()
+
+    def save(self, directory: str | Path, *, force: bool = False) -> list[Path]:
         """Write the datasets, figures, result.json and report.html, and return their paths.
 
-        No file in `directory` is replaced until all the new ones are complete.
+        They replace this command's earlier results there, once all are complete. Anything else
+        that is in the way is an error, unless `force` is true.
         """
+        return self.write(directory, Guard(self.command, self.inputs(), force))
+
+    def write(self, directory: str | Path, guard: Guard) -> list[Path]:
+        """As `save`, for a caller who has checked the folder with this guard already."""
         paths: list[Path] = []
-        with ExitStack() as pending:
+        with guard.writing_results(directory) as scratch_for:
 
             def stage(name: str) -> Path:
                 paths.append(Path(directory, name))
-                if paths[-1].is_dir():
-                    raise InputError(f"{paths[-1]}: this is a folder. Move it, or save elsewhere.")
-                return pending.enter_context(replacing(paths[-1]))
+                return scratch_for(name)
 
             for stem, columns in self.datasets().items():
                 write_csv(columns, stage(f"{stem}.csv"))

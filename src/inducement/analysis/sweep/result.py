@@ -17,6 +17,7 @@ from inducement.analysis.sweep.grid import Axis, Grid
 from inducement.analysis.sweep.summary import Summary, summarised
 from inducement.analysis.sweep.values import as_array
 from inducement.files.atomic import replacing
+from inducement.files.guard import Guard
 from inducement.files.sweeps import RESULTS, SweepFolder, read_parquet, write_parquet
 from inducement.files.tables import Columns, write_csv_pieces
 from inducement.files.toml_text import to_toml
@@ -97,13 +98,13 @@ class Sweep(Result):
         with replacing(path) as scratch:
             write_csv_pieces(self.pieces(), scratch)
 
-    def save(self, directory: str | Path) -> list[Path]:
+    def write(self, directory: str | Path, guard: Guard) -> list[Path]:
         """Write the table, as results.parquet, with the summary, figures and report."""
         folder = SweepFolder(directory)
         with folder.claimed(self.manifest):
             if not (folder.results.exists() and folder.results.absolute() == self.source):
                 write_parquet(self.pieces(), folder.results)
-            return [Path(directory, RESULTS), *super().save(directory)]
+            return [Path(directory, RESULTS), *super().write(directory, guard)]
 
     def to_dict(self) -> dict[str, Any]:
         summary, is_listed = self.summary, self.row_count <= MOST_JSON_ROWS

@@ -1,0 +1,30 @@
+"""The names that each command's results may take, so a clash is found before the work starts.
+
+A name that is missing here is still checked, but only when its file is written.
+"""
+
+import re
+
+SWEEP_MANIFEST, SWEEP_TABLE, SWEEP_PARTS = "sweep.json", "results.parquet", "parts"
+
+_TABLES_AND_FIGURES = {
+    "audit": ("summary|curves|paths", r"costs|regret|(action|contract|estimate)(-\d+)?"),
+    "solve": ("summary|contracts", "costs|by-type"),
+    "design": ("summary|response|menu", "costs|response|menu"),
+    "fit": ("estimates|residuals|round_effects|profile", r"residuals(_\d+)?|discount"),
+    "next": ("contracts", "estimates"),
+    "sweep": ("summary", r"principal_cost|regret|agent_gain|quit_share|cheapest_rule|outcome_.+"),
+    "paper": (
+        "claims|comparisons|rent|exploration|growth|estimate|gain",
+        "rent|exploration|growth|estimate|gain",
+    ),
+}
+
+
+def is_result_name(command: str, name: str) -> bool:
+    """Whether the command's results folder may have a table, figure or report of this name."""
+    pattern = r"result\.json|report\.html"
+    if command in _TABLES_AND_FIGURES:
+        tables, figures = _TABLES_AND_FIGURES[command]
+        pattern += rf"|({tables})\.csv|({figures})\.(png|pdf)"
+    return re.fullmatch(pattern, name) is not None
