@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import inducement
 from inducement import InputError
 from inducement.spec.formulas import Scope
 
@@ -64,3 +65,26 @@ def test_any_text_is_a_polynomial_or_a_clear_error(text):
 
 def test_a_long_sum_needs_no_deep_recursion():
     assert Scope({}, ["x"]).polynomial(" + ".join(["x^2"] * 5000)) == {("x", "x"): 5000}
+
+
+@pytest.mark.parametrize(
+    ("declared", "used"),
+    [
+        ("प्रयास", "प्रयास"),
+        ("e\u0301lan", "e\u0301lan"),
+        ("e\u0301lan", "\u00e9lan"),
+        ("แรงงาน็", "แรงงาน็"),
+    ],
+)
+def test_a_name_may_be_in_any_alphabet_and_spelling(declared, used):
+    def table(declared, used):
+        scenario = inducement.from_formulas(
+            horizon=3,
+            types={"talent": {"mean": 5, "sd": 2}},
+            signals={"output": {"value": f"talent+{used}", "noise_sd": 3}},
+            principal={"actions": ["wage"], "cost": f"(wage−talent−{used})²", "slope": 0},
+            agent={"actions": [declared], "cost": f"{used}×{used}/2 - wage"},
+        )
+        return inducement.audit(scenario, rules="bayes").table
+
+    assert table(declared, used).equals(table("effort", "effort"))

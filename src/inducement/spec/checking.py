@@ -1,6 +1,7 @@
 """From a scenario document to a checked `ScenarioSpec`: names, and how the parts fit together."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from inducement.spec.errors import InputError, suggest
 from inducement.spec.formulas import Polynomial, Scope
 from inducement.spec.schema import FORMAT, SECTIONS, ScenarioSpec
 from inducement.spec.settings import KeyedError, using
-from inducement.spec.syntax import NAME
+from inducement.spec.syntax import is_name
 
 RESERVED = frozenset({"t", *ScenarioSpec.model_fields})
 _COLUMNS = re.compile(
@@ -35,6 +36,7 @@ def check(document: Mapping[str, Any], folder: Path) -> Checked:
             f"this version reads format {FORMAT}, not {document['format']!r}. Upgrade Inducement, "
             f"or write `format = {FORMAT}`.",
         )
+    document = _composed(document)
     declared = _declared_names(document)
     variables = {name: None for name, key in declared.items() if key != "parameters"}
     parameters = _table(document, "parameters")
@@ -54,6 +56,15 @@ def require_known(key: str, names: Iterable[str], known: Collection[str], what: 
     for name in names:
         if name not in known:
             raise KeyedError(key, f"'{name}' is not {what}. {suggest(name, known)}")
+
+
+def _composed(node: Any) -> Any:
+    """The same tables with one spelling of each accented letter. A file's path keeps its own."""
+    if isinstance(node, str):
+        return unicodedata.normalize("NFC", node)
+    if isinstance(node, dict):
+        return {_composed(key): x if key == "path" else _composed(x) for key, x in node.items()}
+    return [_composed(each) for each in node] if isinstance(node, list) else node
 
 
 def _table(document: Mapping[str, Any], key: str) -> Mapping[str, Any]:
@@ -92,7 +103,7 @@ def require_names(groups: Mapping[str, Collection[Any]]) -> dict[str, str]:
 
 
 def _check_name(key: str, name: Any) -> None:
-    if not isinstance(name, str) or not re.fullmatch(NAME, name):
+    if not isinstance(name, str) or not is_name(name):
         raise KeyedError(
             key, f"{name!r} is not a name. Use letters, digits and _, and start with a letter."
         )

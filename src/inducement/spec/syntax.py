@@ -2,14 +2,17 @@
 
 import functools
 import re
+import unicodedata
 from typing import NamedTuple, NoReturn
 
 from inducement.spec import limits
 from inducement.spec.errors import InputError
 
-NAME = r"[^\W\d²³][^\W²³]*"
+# `re` has no class for accents and vowel signs, so a name runs on through any non-ASCII character
+# that is not an operator. `is_name` then says whether it is well formed.
+_NAME = r"[^\W\d²³](?:[^\W²³]|[^\x00-\x7f\s²³−–×·÷≤≥≠])*"
 _TOKEN = re.compile(
-    rf"(?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)|(?P<name>{NAME})"
+    rf"(?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)|(?P<name>{_NAME})"
     r"|(?P<symbol>\*\*|\S)"
 )
 _SPELLINGS = {"**": "^", "−": "-", "–": "-", "×": "*", "·": "*", "÷": "/"}
@@ -28,6 +31,14 @@ class Node(NamedTuple):
     word: str
     parts: tuple["Node", ...]
     text: str
+
+
+def is_name(word: str) -> bool:
+    """Whether a word is made of letters, digits and _ in any alphabet, with their marks."""
+    return re.fullmatch(_NAME, word) is not None and all(
+        each.isalnum() or each in "_\u200c\u200d" or unicodedata.category(each).startswith("M")
+        for each in word
+    )
 
 
 def excerpt(text: str) -> str:
