@@ -1,4 +1,6 @@
+import gc
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ from scipy import stats
 
 import inducement
 from inducement.engine.draws import Draws, aligned_zeros
+from inducement.numerics import programs
 from inducement.numerics.quadratic_tail import chance_positive
 
 ONE = {"rules": "bayes", "strategies": "patient", "method": "simulate"}
@@ -69,3 +72,32 @@ def test_the_tail_of_a_quadratic_equals_the_noncentral_chi_square(size, level):
     expected = stats.ncx2.sf(level, size, size * 0.49)
     assert chance_positive(form) == pytest.approx(expected, abs=1e-5)
     assert chance_positive(-form) == pytest.approx(1 - expected, abs=1e-5)
+
+
+def test_a_seed_gives_the_same_noise_whatever_the_horizon():
+    def noise(horizon):
+        scenario = inducement.load(horizon=horizon)
+        paths = inducement.audit(scenario, **ONE, runs=1100, paths=1100).paths
+        return (paths.y - paths.v).to_numpy().reshape(1100, horizon)
+
+    longest = noise(150)
+    for horizon in (3, 40):
+        assert np.allclose(noise(horizon), longest[:, :horizon], atol=1e-12)
+
+
+def test_programs_of_old_own_rules_are_freed(monkeypatch):
+    class Constant(inducement.Rule):
+        def build(self, game):
+            def announce(state, t, key):
+                return game.contract_for(game.prior.mean)
+
+            built.append(weakref.ref(announce))
+            return inducement.RuleFunctions(lambda key: (), announce, lambda state, *_: state)
+
+    built = []
+    monkeypatch.setattr(programs, "_programs", {})
+    monkeypatch.setattr(programs, "_PROGRAMS_KEPT", 1)
+    for _ in range(3):
+        inducement.audit(inducement.load(horizon=3), rules=Constant(), strategies="myopic", runs=8)
+    gc.collect()
+    assert built[0]() is None

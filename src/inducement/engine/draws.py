@@ -16,21 +16,23 @@ class Draws:
         self._bits = np.random.SFC64(np.random.SeedSequence(seed, spawn_key=(block,)))
 
     def fill(self, out: Array) -> Array:
-        """Fill a contiguous float32 array of even size, by the Box-Muller transform.
+        """Fill a contiguous float32 array `[..., runs]`, for an even number of runs.
 
-        NumPy vectorises each step of it, which makes it faster than its own or JAX's sampler.
+        The Box-Muller transform pairs draws within a row, so a row's numbers depend only on how
+        many rows came before it, and not on how the rows are grouped into calls.
         """
-        flat = out.reshape(-1)
-        for start in range(0, flat.size, _BATCH):
-            first, second = flat[start : start + _BATCH].reshape(2, -1)
-            words = self._bits.random_raw(len(first)).view(np.int32).astype(np.float32)
-            radius, angle = words.reshape(2, -1)
+        rows = out.reshape(-1, 2, out.shape[-1] // 2)
+        at_once = max(_BATCH // out.shape[-1], 1)
+        for start in range(0, len(rows), at_once):
+            pairs = rows[start : start + at_once]
+            words = self._bits.random_raw(pairs.size // 2).view(np.int32).reshape(pairs.shape)
+            radius, angle = words[:, 0].astype(np.float32), words[:, 1].astype(np.float32)
             np.abs(radius + np.float32(0.5), out=radius)
             radius *= np.float32(2.0**-31)
             np.sqrt(np.float32(-2) * np.log(radius, out=radius), out=radius)
             angle *= np.float32(math.pi * 2.0**-31)
-            np.multiply(radius, np.cos(angle, out=first), out=first)
-            np.multiply(radius, np.sin(angle, out=second), out=second)
+            np.multiply(radius, np.cos(angle), out=pairs[:, 0])
+            np.multiply(radius, np.sin(angle, out=angle), out=pairs[:, 1])
         return out
 
 

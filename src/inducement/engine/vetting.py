@@ -9,7 +9,7 @@ import numpy as np
 from inducement.model.game import Game
 from inducement.model.protocol import Agent, Contract, Observation, Principal, Rule, Strategy, View
 from inducement.numerics.arrays import Tree
-from inducement.numerics.programs import float64
+from inducement.numerics.programs import float64, forget_old_programs
 from inducement.spec.errors import InputError
 from inducement.spec.mistakes import users_code
 
@@ -22,6 +22,7 @@ def built_rule(rule: Rule, game: Game) -> Principal:
     """The rule's player for a game."""
     if not is_users_own(rule):
         return rule.build(game)
+    forget_old_programs()
     with float64():
         with users_code("build"):
             principal = _as_player(rule.build(game), Principal, "RuleFunctions")
@@ -41,6 +42,7 @@ def built_strategy(strategy: Strategy, game: Game, principal: Principal) -> Agen
     """The strategy's player against a rule that is already built."""
     if not is_users_own(strategy):
         return strategy.build(game, principal)
+    forget_old_programs()
     with float64():
         with users_code("build"):
             agent = _as_player(strategy.build(game, principal), Agent, "StrategyFunctions")

@@ -1,6 +1,7 @@
 """Compiling functions, and looping over rounds inside them."""
 
 import functools
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
@@ -17,6 +18,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
 """XLA uses half of an AVX-512 register unless asked. Other processors ignore this."""
+
+_PROGRAMS_KEPT = 48
+_programs: dict[Any, Any] = {}
+"""By function and structure of its inputs, the least recently used first."""
+_programs_lock = threading.Lock()
 
 
 @contextmanager
@@ -87,12 +93,16 @@ def compiled(
     """
 
     def decorate(function: Function) -> Function:
-        @functools.partial(jax.jit, static_argnames=options, compiler_options=_WIDE_VECTORS)
-        @functools.wraps(function)
-        def program(*args: Any, **kwargs: Any) -> Any:
-            if jax.default_backend() == "cpu" and tiny(*args, **kwargs):
-                return _one_kernel(functools.partial(function, **kwargs), args)
-            return function(*args, **kwargs), None
+        def new_program(structure: Any) -> Callable[..., Any]:
+            # JAX is given only the leaves, as its caches would keep the structure's functions.
+            def program(leaves: list[Array], **kwargs: Any) -> Any:
+                args = jax.tree.unflatten(structure, leaves)
+                if jax.default_backend() == "cpu" and tiny(*args, **kwargs):
+                    return _one_kernel(functools.partial(function, **kwargs), args)
+                return function(*args, **kwargs), None
+
+            program.__name__ = function.__name__
+            return jax.jit(program, static_argnames=options, compiler_options=_WIDE_VECTORS)
 
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -100,13 +110,28 @@ def compiled(
                 return function(*args, **kwargs)
             prepare = _as_array if fixed_clock else _as_input
             inputs = jax.tree.map(prepare, args, is_leaf=lambda node: isinstance(node, Clock))
+            leaves, structure = jax.tree.flatten(inputs)
+            key = function, structure
+            with _programs_lock:
+                program = _programs[key] = _programs.pop(key, None) or new_program(structure)
             with jax.core.eval_context(), float64():
-                outputs = program(*inputs, **kwargs)[0]
+                outputs = program(leaves, **kwargs)[0]
             return finished(outputs) if wait else outputs
 
         return cast(Function, call)
 
     return decorate
+
+
+def forget_old_programs() -> None:
+    """Free all but the most recently used programs.
+
+    Each build of a user's own rule makes new functions, which need new programs of a megabyte or
+    two each. Call this before such a build, and never inside a job that still needs its programs.
+    """
+    with _programs_lock:
+        for key in list(_programs)[:-_PROGRAMS_KEPT]:
+            _programs.pop(key).clear_cache()
 
 
 def finished(outputs: Tree) -> Tree:
