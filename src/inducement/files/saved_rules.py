@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from inducement.files.atomic import write_text
+from inducement.files.guard import Guard
 from inducement.model.game import Game, Names
 from inducement.model.protocol import Rule
 from inducement.numerics.arrays import Array
@@ -37,8 +37,10 @@ class SavedRule(SavedSettings, Rule):
             return read_rule(self.path).build(game)
 
 
-def write_rule(table: RuleTable, path: str | Path, about: Mapping[str, Any]) -> None:
-    """Save a rule. `about` is for people, and is never read back."""
+def write_rule(
+    table: RuleTable, path: str | Path, about: Mapping[str, Any], guard: Guard | None = None
+) -> None:
+    """Save a rule. `about` says what it was designed for, and never affects its play."""
     document = {
         "kind": KIND,
         "format": FORMAT,
@@ -55,7 +57,7 @@ def write_rule(table: RuleTable, path: str | Path, about: Mapping[str, Any]) -> 
         ],
     }
     lines = (f'  "{key}": {json.dumps(value, allow_nan=False)}' for key, value in document.items())
-    write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
+    (guard or Guard("design")).write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
 
 
 def _written(by_round: Array) -> list[list[Any]]:
@@ -103,6 +105,12 @@ def read_rule(path: str | Path) -> RuleTable:
             return _table_in(Path(path).read_bytes())
         except OSError as error:
             raise InputError(f"cannot read this saved rule ({error.strerror}). {_REMEDY}") from None
+
+
+def read_about(path: str | Path) -> dict[str, Any]:
+    """What a file that `read_rule` accepts says about itself. Its entries are unchecked."""
+    about = json.loads(Path(path).read_bytes()).get("about")
+    return about if isinstance(about, dict) else {}
 
 
 @functools.lru_cache(maxsize=4)  # A sweep builds the same rule many times.
