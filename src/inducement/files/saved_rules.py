@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from inducement.files.guard import Guard
-from inducement.model.game import Game, Names
+from inducement.model.game import Game
+from inducement.model.names import Names
 from inducement.model.protocol import Rule
 from inducement.numerics.arrays import Array
 from inducement.numerics.machine import require_memory

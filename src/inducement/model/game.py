@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.model.contracts import ContractFamily, contract_family
-from inducement.model.learning import Filter, reading_matrix, run_filter
-from inducement.model.protocol import Contract, Observation
+from inducement.model.quadratic.contracts import ContractFamily, contract_family
+from inducement.model.quadratic.learning import Filter, reading_matrix, run_filter
+from inducement.model.players import Contract
+from inducement.model.players import Observation
 from inducement.numerics.arrays import Array, beside, pytree, static, with_one
 from inducement.numerics.least_norm import solve_least_norm
 from inducement.numerics.programs import Clock
@@ -102,7 +103,7 @@ class Game:
 
     @property
     def layout(self) -> Layout:
-        return self.names.layout
+        return self.names.positions
 
     @property
     def is_tiny(self) -> bool:
@@ -116,7 +117,7 @@ class Game:
     @property
     def signal_by_action(self) -> Array:
         """∂y/∂v."""
-        return self.signal[:, self.layout.types.stop :]
+        return self.signal[:, self.positions.types.stop :]
 
     @cached_property
     def family(self) -> ContractFamily:

@@ -5,7 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from inducement.model.game import Game, Names, Ranges, clock_for
+from inducement.model.game import Game
+from inducement.model.names import Names
+from inducement.model.game import Ranges
+from inducement.model.game import clock_for
 from inducement.numerics.arrays import Array, beside, is_traced, namespace, padded, required
 from inducement.numerics.small import diagonal
 from inducement.numerics.steps import Moments

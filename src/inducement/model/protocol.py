@@ -17,7 +17,7 @@ from inducement.spec.settings import Settings
 
 if TYPE_CHECKING:
     from inducement.model.game import Game
-    from inducement.model.stage import Stage
+    from inducement.model.quadratic.stage import Stage
 
 
 class Contract(NamedTuple):

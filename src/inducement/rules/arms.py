@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.spread import type_spread
+from inducement.model.quadratic.spread import type_spread
 from inducement.numerics.arrays import Array, is_traced, namespace
 from inducement.numerics.small import covariance_root
 from inducement.spec.checking import require_known

@@ -7,9 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.learning import least_squares_reading
-from inducement.model.linear import LinearState, Step
-from inducement.model.protocol import Observation, Rule
+from inducement.model.quadratic.learning import least_squares_reading
+from inducement.model.quadratic.linear import LinearState, Step
+from inducement.model.players import Observation
+from inducement.model.protocol import Rule
 from inducement.numerics.arrays import Array, Tree, above, beside, namespace, pytree, with_one
 from inducement.numerics.programs import entry_at
 from inducement.numerics.small import apply, matmul

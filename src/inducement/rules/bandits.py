@@ -12,8 +12,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.protocol import Observation, Rule
-from inducement.model.stage import PRINCIPAL
+from inducement.model.players import Observation
+from inducement.model.protocol import Rule
+from inducement.model.names import PRINCIPAL
 from inducement.numerics.arrays import Array, Tree, pytree, with_one
 from inducement.numerics.programs import entry_at
 from inducement.numerics.small import quadratic

@@ -12,11 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.learning import Measurement, measurement_of
-from inducement.model.one_round import myopic_play
-from inducement.model.protocol import Observation, Rule
-from inducement.model.spread import quadratic_variance, type_spread
-from inducement.model.stage import PRINCIPAL
+from inducement.model.quadratic.learning import Measurement, measurement_of
+from inducement.model.quadratic.one_round import myopic_play
+from inducement.model.players import Observation
+from inducement.model.protocol import Rule
+from inducement.model.quadratic.spread import quadratic_variance, type_spread
+from inducement.model.names import PRINCIPAL
 from inducement.numerics.arrays import (
     Array,
     above,
@@ -78,7 +79,7 @@ class _CostFeedbackRule(EstimatingRule):
     @property
     def _curvature(self) -> Array:
         """H."""
-        types = self.game.layout.types
+        types = self.game.positions.types
         return self.cost_form[types, types]
 
     def start(self, key: Array) -> _Belief:
@@ -97,7 +98,7 @@ class _CostFeedbackRule(EstimatingRule):
         state = self._given_signals(state, signal - apply(self.family.measurement, facing), seen)
         usual = beside(facing, signal)
         state = state.given(
-            beside(2 * apply(self.cost_form[self.game.layout.types], usual), np.ones(1)),
+            beside(2 * apply(self.cost_form[self.game.positions.types], usual), np.ones(1)),
             observation.cost - quadratic(self.cost_form, usual),
             self.cost_noise_sd,
             seen.all() & ~jnp.isnan(observation.cost),  # Explaining a cost takes every signal.
@@ -141,7 +142,7 @@ class _CostFeedbackRule(EstimatingRule):
 
 def _cost_form(game: Game) -> Array:
     """Her cost under myopic play, as a form in (1, θ, a, y)."""
-    stage, at = game.family.stage, game.layout
+    stage, at = game.family.stage, game.positions
     without_signal = myopic_play(stage) - stage.noise_lift @ myopic_play(stage)[at.signals]
     lift = beside(without_signal, stage.noise_lift)
     return clean_matmul(lift.T, game.costs[PRINCIPAL], lift)

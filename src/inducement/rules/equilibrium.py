@@ -6,11 +6,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from inducement.engine.backward import riccati_pass
-from inducement.engine.dynamics import is_tiny
+from inducement.solvers.exact.backward import riccati_pass
+from inducement.solvers.exact.dynamics import is_tiny
 from inducement.model.game import Game
-from inducement.model.learning import Measurement, measurement_of
-from inducement.model.linear import Step
+from inducement.model.quadratic.learning import Measurement, measurement_of
+from inducement.model.quadratic.linear import Step
 from inducement.model.protocol import Rule
 from inducement.numerics.arrays import Array, Tree, above, beside, pytree, required, with_one
 from inducement.numerics.programs import compiled, over_rounds
@@ -40,7 +40,7 @@ class _ExpectingRule(BelievingRule):
         return entry._replace(gain=gain)
 
     def measurement_in(self, entry: Belief) -> Measurement:
-        shown = matmul(self.game.signal_by_action, entry.push[:, self.game.layout.types])
+        shown = matmul(self.game.signal_by_action, entry.push[:, self.game.positions.types])
         return self.measurement._replace(loading=self.family.loading + shown)
 
     def step(self, t: Array, entry: Belief, mode: Array) -> Step:
@@ -94,7 +94,7 @@ def _fixed_point(
 
     def believing(pushes: Array) -> Belief:
         def step(root: Array, t: Array, push: Array) -> Tree:
-            shown = matmul(game.signal_by_action, push[:, game.layout.types])
+            shown = matmul(game.signal_by_action, push[:, game.positions.types])
             root, gain, _ = kalman_step(root, measurement.loading + shown, *measurement[2:])
             return root, Belief(push, gain)
 

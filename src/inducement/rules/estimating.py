@@ -2,10 +2,11 @@
 
 from abc import abstractmethod
 
-from inducement.model.contracts import ContractFamily
+from inducement.model.quadratic.contracts import ContractFamily
 from inducement.model.game import Game
-from inducement.model.protocol import Contract, Principal
-from inducement.model.stage import Stage
+from inducement.model.players import Contract
+from inducement.model.players import Principal
+from inducement.model.quadratic.stage import Stage
 from inducement.numerics.arrays import Array, Tree, pytree
 
 

@@ -6,10 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.learning import Measurement, measurement_of
-from inducement.model.one_round import myopic_play
+from inducement.model.quadratic.learning import Measurement, measurement_of
+from inducement.model.quadratic.one_round import myopic_play
 from inducement.model.protocol import Rule
-from inducement.model.stage import PRINCIPAL
+from inducement.model.names import PRINCIPAL
 from inducement.numerics.arrays import Array, Tree, is_traced
 from inducement.numerics.programs import Clock, compiled, over_rounds
 from inducement.numerics.small import clean_matmul, matmul
@@ -38,7 +38,7 @@ class ExploreThenCommit(ExploreSettings, Rule):
 
 def best_exploration(game: Game) -> Array:
     """The best exploration length against a myopic agent, in time linear in the horizon."""
-    family, at = game.family, game.layout
+    family, at = game.family, game.positions
     play = myopic_play(family.stage)
     by_estimate = clean_matmul(play[:, at.principal_actions], family.offset[:, 1:])
     cost = game.costs[PRINCIPAL]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 
 from inducement.model.game import Game
-from inducement.model.linear import Step
+from inducement.model.quadratic.linear import Step
 from inducement.model.protocol import Rule
 from inducement.numerics.arrays import Array, Tree, above, pytree
 from inducement.numerics.small import matmul

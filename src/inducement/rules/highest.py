@@ -6,7 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.protocol import Observation, Rule
+from inducement.model.players import Observation
+from inducement.model.protocol import Rule
 from inducement.numerics.arrays import Array, beside, pytree, static, with_one
 from inducement.numerics.small import apply
 from inducement.rules.averaging import raw_sources

@@ -9,12 +9,12 @@ from abc import abstractmethod
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.model.contracts import ContractFamily
+from inducement.model.quadratic.contracts import ContractFamily
 from inducement.model.game import Game
-from inducement.model.learning import Measurement, measurement_of
-from inducement.model.linear import LinearRule, LinearState, Step
-from inducement.model.protocol import Observation
-from inducement.model.stage import Stage
+from inducement.model.quadratic.learning import Measurement, measurement_of
+from inducement.model.quadratic.linear import LinearRule, LinearState, Step
+from inducement.model.players import Observation
+from inducement.model.quadratic.stage import Stage
 from inducement.numerics.arrays import Array, Tree, above, namespace, pytree
 from inducement.numerics.programs import entry_at
 from inducement.numerics.small import matmul

@@ -4,8 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.learning import filter_pass
-from inducement.model.linear import LinearState, Step
+from inducement.model.quadratic.learning import filter_pass
+from inducement.model.quadratic.linear import LinearState, Step
 from inducement.model.protocol import Rule
 from inducement.numerics.arrays import Array, Tree, above, namespace, pytree
 from inducement.rules.filtered import FilterRule

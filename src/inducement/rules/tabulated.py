@@ -8,12 +8,15 @@ import jax.numpy as jnp
 import numpy as np
 from pydantic import PrivateAttr
 
-from inducement.engine.dynamics import is_tiny
-from inducement.model.game import Game, Names
-from inducement.model.linear import LinearRule, Step
-from inducement.model.one_round import unlinked_stage
+from inducement.solvers.exact.dynamics import is_tiny
+from inducement.model.game import Game
+from inducement.model.names import Names
+from inducement.model.quadratic.linear import LinearRule, Step
+from inducement.model.quadratic.one_round import unlinked_stage
 from inducement.model.protocol import Rule
-from inducement.model.stage import AGENT, Stage, stage_for
+from inducement.model.names import AGENT
+from inducement.model.quadratic.stage import Stage
+from inducement.model.quadratic.stage import stage_for
 from inducement.numerics.arrays import Array, Tree, namespace, pytree, required
 from inducement.numerics.machine import require_memory
 from inducement.numerics.programs import compiled, entry_at, over_rounds
@@ -118,7 +121,7 @@ def _span(horizon: int, history: int) -> str:
 
 def _is_convex(game: Game, slopes: Array) -> Array:
     """Whether the agent's cost has one minimum under every one of these slopes."""
-    at, xp = game.layout, namespace(game.costs, game.signal)
+    at, xp = game.positions, namespace(game.costs, game.signal)
     paid = np.eye(at.signals.stop)[:, at.principal_actions] @ slopes @ game.signal_by_action
     moved = unlinked_stage(game).lift[:, at.agent_actions] + paid
     curvature = moved.mT @ game.costs[AGENT] @ moved

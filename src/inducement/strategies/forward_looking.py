@@ -1,12 +1,14 @@
 """The agent who plans ahead."""
 
-from inducement.engine.backward import best_response
+from inducement.solvers.exact.backward import best_response
 from inducement.model.game import Game
-from inducement.model.linear import LinearRule
-from inducement.model.protocol import Agent, Principal, Strategy
+from inducement.model.quadratic.linear import LinearRule
+from inducement.model.players import Agent
+from inducement.model.players import Principal
+from inducement.model.protocol import Strategy
 from inducement.numerics.arrays import Array
 from inducement.spec.kinds import ForwardLookingSettings
-from inducement.strategies.search import search
+from inducement.solvers.search.tuning import search
 
 
 class ForwardLooking(ForwardLookingSettings, Strategy):

@@ -3,8 +3,9 @@
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.linear import LinearAgent, Pose, myopic_agent
-from inducement.model.protocol import Principal, Strategy
+from inducement.model.quadratic.linear import LinearAgent, Pose, myopic_agent
+from inducement.model.players import Principal
+from inducement.model.protocol import Strategy
 from inducement.numerics.arrays import namespace
 from inducement.spec.checking import require_known
 from inducement.spec.kinds import MimicSettings

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from inducement.model.one_round import best_offset, linear_cost_advice, myopic_play
-from inducement.model.protocol import Contract
-from inducement.model.slopes import best_slope
-from inducement.model.stage import Stage, stage_for
+from inducement.model.quadratic.one_round import best_offset, linear_cost_advice, myopic_play
+from inducement.model.players import Contract
+from inducement.model.quadratic.slopes import best_slope
+from inducement.model.quadratic.stage import Stage
+from inducement.model.quadratic.stage import stage_for
 from inducement.numerics.arrays import Array, above, is_traced, required, with_one
 from inducement.numerics.small import apply, without_rounding
 
@@ -49,7 +50,7 @@ def contract_family(game: Game) -> ContractFamily:
     else:
         slope, tied = game.stated_slope, np.False_
     stage = stage_for(game, slope)
-    types = game.layout.types.stop
+    types = game.positions.types.stop
     if game.stated_offset is None:
         best = best_offset(game, stage)
         offset, exists = best.value[types:], best.exists
@@ -59,7 +60,7 @@ def contract_family(game: Game) -> ContractFamily:
     problem = "" if is_traced(holds) or holds else _why_no_contract(game, stage)
     offset = required(holds, offset, problem)
     known = stage.myopic @ above(np.eye(types), offset)
-    measurement = myopic_play(stage)[game.layout.signals]
+    measurement = myopic_play(stage)[game.positions.signals]
     costs, sizes = known.T @ stage.costs @ known, abs(known).T @ abs(stage.costs) @ abs(known)
     return ContractFamily(stage, offset, measurement, without_rounding(costs, sizes), tied)
 

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.engine.blocks import Place, advance_block, start_block
-from inducement.engine.curves import Curves
-from inducement.engine.draws import Draws, aligned_zeros
-from inducement.engine.play import KnownType, Pairing, world_of
-from inducement.engine.tally import Tally
+from inducement.simulate.blocks import Place, advance_block, start_block
+from inducement.model.curves import Curves
+from inducement.simulate.draws import Draws, aligned_zeros
+from inducement.model.round import KnownType, Pairing, world_of
+from inducement.model.tally import Tally
 from inducement.model.game import Game
-from inducement.model.stage import PRINCIPAL
+from inducement.model.names import PRINCIPAL
 from inducement.numerics.arrays import Array
 from inducement.numerics.machine import cores, in_threads, require_memory
 from inducement.numerics.programs import Clock, finished, on_device

@@ -6,12 +6,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import erfc
 
-from inducement.engine.curves import Curves
-from inducement.engine.dynamics import Round, first_state, is_tiny, play_of, round_of
-from inducement.engine.tally import Tally, empty_tally
+from inducement.model.curves import Curves
+from inducement.solvers.exact.dynamics import Round, first_state, is_tiny, play_of, round_of
+from inducement.model.tally import Tally, empty_tally
 from inducement.model.game import Game
-from inducement.model.linear import LinearAgent, LinearRule
-from inducement.model.stage import PRINCIPAL
+from inducement.model.quadratic.linear import LinearAgent, LinearRule
+from inducement.model.names import PRINCIPAL
 from inducement.numerics.arrays import Array, Tree, above, padded
 from inducement.numerics.programs import compiled, over_rounds
 from inducement.numerics.small import diagonal, matmul, safe_sqrt, sandwich, without_rounding
@@ -39,7 +39,7 @@ def moment_pass(
     keeps its digits over a long horizon. All is NaN if some round has no myopic action.
     """
     game, modes = rule.game, rule.mode_transition()
-    types = game.layout.types.stop
+    types = game.positions.types.stop
 
     def step(carried: Tree, t: Array, entry: Tree) -> Tree:
         (states, chances, tally), following, costs, views = carried, [], [], []

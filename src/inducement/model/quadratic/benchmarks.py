@@ -3,8 +3,8 @@
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.one_round import team_optimum
-from inducement.model.stage import PRINCIPAL
+from inducement.model.quadratic.one_round import team_optimum
+from inducement.model.names import PRINCIPAL
 from inducement.numerics.arrays import Array, above, beside, is_traced, namespace, padded
 from inducement.numerics.small import without_rounding
 from inducement.numerics.steps import Moments, discounted_moment
@@ -47,7 +47,7 @@ def known_type_costs(game: Game) -> Array:
 
 def first_best(game: Game) -> Array:
     """Her mean cost per round if she chose both actions knowing the type; -inf if unbounded."""
-    team, cost, signals = team_optimum(game), game.costs[PRINCIPAL], game.layout.signals
+    team, cost, signals = team_optimum(game), game.costs[PRINCIPAL], game.positions.signals
     moment = team.value @ type_moment(game, game.principal_discount) @ team.value.T
     value = _expected(cost, moment) + (cost[signals, signals] * game.noise_covariance).sum()
     return namespace(value).where(team.exists, value, -np.inf)

@@ -6,11 +6,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.model.contracts import ContractFamily
+from inducement.model.quadratic.contracts import ContractFamily
 from inducement.model.game import Game
-from inducement.model.linear import myopic_action
-from inducement.model.protocol import Agent, Contract, Observation, Principal, View
-from inducement.model.stage import PRINCIPAL
+from inducement.model.quadratic.linear import myopic_action
+from inducement.model.players import Agent
+from inducement.model.players import Contract
+from inducement.model.players import Observation
+from inducement.model.players import Principal
+from inducement.model.players import View
+from inducement.model.names import PRINCIPAL
 from inducement.numerics.arrays import Array, Tree, beside, is_traced, pytree, static, with_one
 from inducement.numerics.programs import Clock
 from inducement.numerics.small import apply, covariance_root, quadratic
@@ -152,7 +156,7 @@ class KnownType:
 
 def observation_of(game: Game, t: Array, played: Played) -> Observation:
     """The principal's side of a round."""
-    signal = played.x[game.layout.signals]
+    signal = played.x[game.positions.signals]
     return Observation(
         t, played.contract, signal, jnp.ones(len(signal), bool), played.costs[PRINCIPAL]
     )

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from inducement.engine.dynamics import is_tiny
-from inducement.engine.play import KnownType, Pairing, Run, World
-from inducement.engine.tally import Tally, empty_tally
-from inducement.model.linear import LinearAgent, LinearRule
+from inducement.solvers.exact.dynamics import is_tiny
+from inducement.model.round import KnownType, Pairing, Run, World
+from inducement.model.tally import Tally, empty_tally
+from inducement.model.quadratic.linear import LinearAgent, LinearRule
 from inducement.numerics.arrays import Array, Tree, beside
 from inducement.numerics.programs import Clock, compiled, over_rounds
 from inducement.numerics.small import SCALAR_ENTRIES

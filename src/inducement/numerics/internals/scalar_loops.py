@@ -14,7 +14,7 @@ from jax import lax
 
 from inducement.numerics.arrays import Array, Tree, is_traced, pytree, static
 from inducement.numerics.programs import Clock
-from inducement.numerics.scalar_graph import (
+from inducement.numerics.internals.scalar_graph import (
     Graph,
     Node,
     NotScalarError,

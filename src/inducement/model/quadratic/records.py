@@ -5,8 +5,10 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.model.linear import LinearRule, LinearState
-from inducement.model.protocol import Contract, Observation, Principal
+from inducement.model.quadratic.linear import LinearRule, LinearState
+from inducement.model.players import Contract
+from inducement.model.players import Observation
+from inducement.model.players import Principal
 from inducement.numerics.arrays import Array, Tree, pytree
 
 

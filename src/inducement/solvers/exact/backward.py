@@ -3,9 +3,9 @@
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.engine.dynamics import first_state, is_tiny, play_of, round_of, state_size
-from inducement.model.linear import LinearAgent, LinearRule
-from inducement.model.stage import AGENT
+from inducement.solvers.exact.dynamics import first_state, is_tiny, play_of, round_of, state_size
+from inducement.model.quadratic.linear import LinearAgent, LinearRule
+from inducement.model.names import AGENT
 from inducement.numerics.arrays import Array, Tree, beside, required
 from inducement.numerics.programs import compiled, over_rounds
 from inducement.numerics.small import matmul, sandwich
@@ -75,5 +75,5 @@ def cost_by_type(rule: LinearRule, agent: LinearAgent) -> Array:
 
     start, schedule = [np.zeros((size, size))] * len(modes), (rule.schedule, agent.pushes)
     values, _ = over_rounds(step, start, schedule, game.clock, reverse=True)
-    lift = beside(first_state(rule).mean[:, None], np.eye(size)[:, game.layout.types])
+    lift = beside(first_state(rule).mean[:, None], np.eye(size)[:, game.positions.types])
     return sandwich(lift.T, values[0]) / game.horizon

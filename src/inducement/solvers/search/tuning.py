@@ -12,18 +12,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.engine.blocks import Place
-from inducement.engine.draws import Draws, aligned_zeros
-from inducement.engine.play import world_of
+from inducement.simulate.blocks import Place
+from inducement.simulate.draws import Draws, aligned_zeros
+from inducement.model.round import world_of
 from inducement.model.game import Game
-from inducement.model.linear import LinearRule
-from inducement.model.protocol import Principal
+from inducement.model.quadratic.linear import LinearRule
+from inducement.model.players import Principal
 from inducement.numerics.arrays import Array
 from inducement.numerics.machine import require_memory
 from inducement.spec import limits
 from inducement.spec.errors import InputError, UnboundedGainError
-from inducement.strategies.feedback import Manipulator, honest_manipulator
-from inducement.strategies.trials import Batch, Contest, Knots, cost_gradient, run_costs
+from inducement.solvers.search.feedback import Manipulator, honest_manipulator
+from inducement.solvers.search.trials import Batch, Contest, Knots, cost_gradient, run_costs
 
 _FIRST_STREAM = 2**31
 """The streams of an audit's own runs have lower numbers, so it scores on draws not seen here."""

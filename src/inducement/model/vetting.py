@@ -7,7 +7,13 @@ import jax
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.protocol import Agent, Contract, Observation, Principal, Rule, Strategy, View
+from inducement.model.players import Agent
+from inducement.model.players import Contract
+from inducement.model.players import Observation
+from inducement.model.players import Principal
+from inducement.model.protocol import Rule
+from inducement.model.protocol import Strategy
+from inducement.model.players import View
 from inducement.numerics.arrays import Tree
 from inducement.numerics.programs import float64, forget_old_programs
 from inducement.spec.errors import InputError

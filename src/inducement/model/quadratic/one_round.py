@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from inducement.model.stage import AGENT, PRINCIPAL, Stage, stage_for
+from inducement.model.names import AGENT
+from inducement.model.names import PRINCIPAL
+from inducement.model.quadratic.stage import Stage
+from inducement.model.quadratic.stage import stage_for
 from inducement.numerics.arrays import Array, above, padded
 from inducement.numerics.least_norm import Solution, minimise_last, solve_least_norm
 from inducement.numerics.small import clean_matmul
@@ -30,7 +33,7 @@ def unlinked_stage(game: Game) -> Stage:
 def team_optimum(game: Game) -> Solution:
     """The map from (1, θ) to the mean of x when the principal picks both actions."""
     lift = unlinked_stage(game).lift
-    best = minimise_last(clean_matmul(lift.T, game.costs[PRINCIPAL], lift), game.layout.types.stop)
+    best = minimise_last(clean_matmul(lift.T, game.costs[PRINCIPAL], lift), game.positions.types.stop)
     return best._replace(value=clean_matmul(lift, best.value))
 
 
@@ -39,7 +42,7 @@ def inducing_slope(game: Game, target: Array) -> Solution:
 
     It solves `∇v + (∂y/∂v)ᵀ·slopeᵀ·∇u = 0`, where ∇ is his cost's gradient at a column, an x.
     """
-    at, by_action = game.layout, game.signal_by_action
+    at, by_action = game.positions, game.signal_by_action
     gradient = clean_matmul(game.costs[AGENT], target)
     direction = unlinked_stage(game).lift[:, at.agent_actions]
     own = clean_matmul(direction.T, game.costs[AGENT], target)
@@ -56,12 +59,12 @@ def myopic_play(stage: Stage) -> Array:
 def best_offset(game: Game, stage: Stage) -> Solution:
     """The map from (1, θ) to (1, θ, a) that is best for her against a myopic agent of type θ."""
     play = myopic_play(stage)
-    return minimise_last(clean_matmul(play.T, game.costs[PRINCIPAL], play), game.layout.types.stop)
+    return minimise_last(clean_matmul(play.T, game.costs[PRINCIPAL], play), game.positions.types.stop)
 
 
 def best_fixed_offset(game: Game, stage: Stage) -> Solution:
     """As `best_offset`, but with one offset for all types: the best one for the prior mean."""
-    play, types = myopic_play(stage), game.layout.types.stop
+    play, types = myopic_play(stage), game.positions.types.stop
     at_mean = clean_matmul(play[:, :types], with_constant(game.prior).mean)
     play = above(at_mean[None], play[:, types:].T).T
     best = minimise_last(clean_matmul(play.T, game.costs[PRINCIPAL], play), 1)
@@ -70,7 +73,7 @@ def best_fixed_offset(game: Game, stage: Stage) -> Solution:
 
 def linear_cost_advice(game: Game) -> str | None:
     """Why she has no best contract, if the reason is that her cost is linear in an action."""
-    names, actions = game.names, game.layout.principal_actions
+    names, actions = game.names, game.positions.principal_actions
     rows = game.costs[PRINCIPAL][actions]
     for name, row, square in zip(
         names.principal_actions, rows, rows[:, actions].diagonal(), strict=True

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.model.linear import LinearAgent, LinearRule
-from inducement.model.stage import Stage
+from inducement.model.quadratic.linear import LinearAgent, LinearRule
+from inducement.model.quadratic.stage import Stage
 from inducement.numerics.arrays import Array, Tree, above, beside, padded
 from inducement.numerics.small import TINY, matmul, sandwich
 from inducement.numerics.steps import Moments
@@ -54,7 +54,7 @@ def play_of(agent: LinearAgent, now: Round, t: Array, pushes: Array | None, mode
     seen = now.facing
     if agent.pose is not None:
         weight, shift = agent.shown_type(t)
-        types = agent.game.layout.types
+        types = agent.game.positions.types
         shown = weight * seen[types] + shift[:, None] * np.eye(1, seen.shape[1])
         seen = above(seen[:1], shown, seen[types.stop :])
     action = matmul(now.stage.response, seen)

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from inducement.engine.blocks import Place, joined, split
-from inducement.engine.play import Pairing, World
-from inducement.model.protocol import Principal
-from inducement.model.stage import AGENT
+from inducement.simulate.blocks import Place, joined, split
+from inducement.model.round import Pairing, World
+from inducement.model.players import Principal
+from inducement.model.names import AGENT
 from inducement.numerics.arrays import Array, Tree
 from inducement.numerics.programs import compiled, entry_at, over_rounds
-from inducement.strategies.feedback import Manipulator
+from inducement.solvers.search.feedback import Manipulator
 
 
 class Contest(NamedTuple):
@@ -48,7 +48,7 @@ def _round(
     contest: Contest, run: Tree, t: Array, weights: Array, shocks: Array, key: Array
 ) -> Tree:
     """One run's next state, and his cost averaged over this round's noise and its opposite."""
-    world, layout, shocks = contest.world, contest.world.game.layout, shocks.astype(float)
+    world, layout, shocks = contest.world, contest.world.game.positions, shocks.astype(float)
     pairing = Pairing(contest.principal, dataclasses.replace(contest.agent, weights=weights))
     run, played = pairing.play(world, joined(run), t, shocks, jax.random.fold_in(key, t + 1))
     agent_type, action = played.x[layout.types], played.x[layout.agent_actions]

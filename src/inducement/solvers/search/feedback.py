@@ -5,12 +5,16 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.model.contracts import ContractFamily
+from inducement.model.quadratic.contracts import ContractFamily
 from inducement.model.game import Game
-from inducement.model.linear import myopic_action
-from inducement.model.protocol import Agent, Observation, Principal, View
-from inducement.model.spread import quadratic_variance, type_spread
-from inducement.model.stage import AGENT, Stage
+from inducement.model.quadratic.linear import myopic_action
+from inducement.model.players import Agent
+from inducement.model.players import Observation
+from inducement.model.players import Principal
+from inducement.model.players import View
+from inducement.model.quadratic.spread import quadratic_variance, type_spread
+from inducement.model.names import AGENT
+from inducement.model.quadratic.stage import Stage
 from inducement.numerics.arrays import Array, beside, padded, pytree, with_one
 from inducement.numerics.programs import entry_at
 from inducement.numerics.small import apply, quadratic, sandwich

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.model.one_round import (
+from inducement.model.quadratic.one_round import (
     best_fixed_offset,
     best_offset,
     inducing_slope,
@@ -19,7 +19,9 @@ from inducement.model.one_round import (
     unlinked_stage,
     with_constant,
 )
-from inducement.model.stage import AGENT, PRINCIPAL, stage_for
+from inducement.model.names import AGENT
+from inducement.model.names import PRINCIPAL
+from inducement.model.quadratic.stage import stage_for
 from inducement.numerics.arrays import Array, detached, is_traced, namespace
 from inducement.numerics.least_norm import Solution, solve_least_norm
 from inducement.numerics.minimise import Objective, curvature_inverse, least_norm_minimum
@@ -59,7 +61,7 @@ def slope_cost(game: Game, slope: Array, informed: bool = True) -> tuple[Array, 
     If she is not `informed` of the type, one offset must serve every type.
     The gradient is the Lagrangian's, with the agent's first-order condition as the constraint.
     """
-    at, stage = game.layout, stage_for(game, slope)
+    at, stage = game.positions, stage_for(game, slope)
     mine, his = game.costs[PRINCIPAL], game.costs[AGENT]
     offset = (best_offset if informed else best_fixed_offset)(game, stage)
     play, types = stage.lift @ stage.myopic @ offset.value, with_constant(game.prior).second
@@ -80,7 +82,7 @@ def slope_cost(game: Game, slope: Array, informed: bool = True) -> tuple[Array, 
 
 def slope_units(game: Game) -> Array:
     """A natural size for each entry of the slope, which changes as the user's units do."""
-    at, scale = game.layout, variable_units(game)
+    at, scale = game.positions, variable_units(game)
     return scale[at.principal_actions, None] / scale[at.signals]
 
 
@@ -90,7 +92,7 @@ def variable_units(game: Game) -> Array:
     Each variable and both costs get the scale that brings the game's nonzero numbers closest to 1,
     by least squares on their logarithms.
     """
-    at, size = game.layout, game.costs.shape[1]
+    at, size = game.positions, game.costs.shape[1]
     unit = np.eye(size + 2)
     unit[0] = 0  # The constant has no unit.
     signals, inputs = unit[at.signals], unit[np.r_[0, at.types, at.agent_actions]]
@@ -125,7 +127,7 @@ def _closest_slopes(game: Game) -> list[Array]:
     """
     from scipy.linalg import eigh
 
-    choices, actions = unlinked_stage(game).lift[:, game.layout.types.stop :], game.signal_by_action
+    choices, actions = unlinked_stage(game).lift[:, game.positions.types.stop :], game.signal_by_action
     hers, his = choices.T @ game.costs[[PRINCIPAL, AGENT]] @ choices
     gradient = choices.T @ game.costs[AGENT] @ team_optimum(game).value
     moment = gradient @ with_constant(game.prior).second @ gradient.T

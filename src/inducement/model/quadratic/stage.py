@@ -48,7 +48,7 @@ class Stage(NamedTuple):
 def stage_for(game: Game, slope: Array) -> Stage:
     """The round in which the contract is `u = a + slope·y`."""
     xp = namespace(game.costs, game.signal, game.noise_covariance, slope)
-    at = game.layout
+    at = game.positions
     facing, core = at.agent_actions.start, at.signals.start
     offsets, signals = slope.shape
     signal = beside(

@@ -8,9 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.one_round import myopic_play
-from inducement.model.protocol import Agent, Contract, Observation, Principal, View
-from inducement.model.stage import Stage, stage_for
+from inducement.model.quadratic.one_round import myopic_play
+from inducement.model.players import Agent
+from inducement.model.players import Contract
+from inducement.model.players import Observation
+from inducement.model.players import Principal
+from inducement.model.players import View
+from inducement.model.quadratic.stage import Stage
+from inducement.model.quadratic.stage import stage_for
 from inducement.numerics.arrays import Array, Tree, beside, pytree, with_one
 from inducement.numerics.programs import entry_at
 from inducement.numerics.small import apply
@@ -95,14 +100,14 @@ class LinearRule(Principal):
         step = self._step_from(state, observation.t)
         estimate = apply(step.estimate, with_one(state.memory))
         offset = apply(step.offset, with_one(state.memory))
-        measurement = myopic_play(self.stage_at(step))[self.game.layout.signals]
+        measurement = myopic_play(self.stage_at(step))[self.game.positions.signals]
         expected = apply(measurement, beside(with_one(estimate), offset))
         signal = self.under_own_contract(step, state, observation)
         return step, jnp.where(observation.observed, signal, expected), ledger
 
     def under_own_contract(self, step: Step, state: LinearState, observation: Observation) -> Array:
         """The signal, less a myopic agent's response to any other offset than the step's own."""
-        at = self.game.layout
+        at = self.game.positions
         response = myopic_play(self.stage_at(step))[at.signals, at.principal_actions]
         departure = observation.contract.offset - apply(step.offset, with_one(state.memory))
         return jnp.where(observation.observed, observation.signal - apply(response, departure), 0)

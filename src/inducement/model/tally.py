@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.stage import AGENT
+from inducement.model.names import AGENT
 from inducement.numerics.arrays import Array, namespace
 
 

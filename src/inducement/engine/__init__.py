@@ -1,1 +1,0 @@
-"""Evaluating a rule against a strategy, exactly or by simulation."""
