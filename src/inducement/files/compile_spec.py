@@ -1,86 +1,170 @@
-"""From a checked scenario to a game's matrices."""
+"""From a checked scenario to its game."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from inducement.model.basics import clock_for
+from inducement.model.bounds import Bound
+from inducement.model.conditions import Chance, Condition, Conditions, Cycle, Stationary
+from inducement.model.functions import Formulas
 from inducement.model.game import Game
-from inducement.model.matrices import from_matrices, is_covariance
-from inducement.numerics.arrays import Array, namespace, required
+from inducement.model.matrices import is_covariance, plausible_ranges
+from inducement.model.names import Names
+from inducement.model.type_process import (
+    Listed,
+    Lognormal,
+    TypeProcess,
+    normal_quantile,
+    normal_types,
+)
+from inducement.numerics.arrays import Array, filled, namespace, required
+from inducement.numerics.steps import Moments
+from inducement.spec.checking import Checked
 from inducement.spec.errors import InputError
-from inducement.spec.formulas import Polynomial, is_plain
-from inducement.spec.schema import ScenarioSpec
+from inducement.spec.formulas import estimate_of
+from inducement.spec.polynomials import NotQuadraticError
+from inducement.spec.schema import BoundSpec, ConditionSpec, ScenarioSpec, TypeSpec
+from inducement.spec.syntax import Expression
 
 
-def game_from(spec: ScenarioSpec) -> Game:
-    """The game. Types and signals are sorted by name, so the order of a file's keys is lost."""
-    principal, agent = spec.principal, spec.agent
-    types, signals = sorted(spec.types), sorted(spec.signals)
-    variables = [*types, *principal.actions, *agent.actions, *signals]
+def game_from(checked: Checked) -> Game:
+    """The game. Variables that are keys of a table are sorted, so a file's order is lost."""
+    spec, principal, agent = checked.spec, checked.spec.principal, checked.spec.agent
+    names = Names(
+        tuple(sorted(spec.types)),
+        principal.actions,
+        agent.actions,
+        *(tuple(sorted(table)) for table in (spec.signals, spec.conditions, spec.stocks)),
+        tuple(spec.outcomes),
+    )
 
-    def each_type(setting: str) -> list[Any]:
-        return [getattr(spec.types[name], setting) for name in types]
+    def function(trees: Mapping[str, Expression]) -> Formulas:
+        return Formulas.of(trees, names, checked.parameters)
 
-    values = [spec.signals[name].value for name in signals]
-    noise_sds = [spec.signals[name].noise_sd for name in signals]
-    slope, offset = principal.slope, None
-    if principal.contract is not None:
-        formulas = [principal.contract[action] for action in principal.actions]
-        slope, offset = _coefficients(formulas, signals), _coefficients(formulas, ["", *types])
-    elif isinstance(slope, dict):
-        slope = [[slope.get(u, {}).get(y, 0.0) for y in signals] for u in principal.actions]
-    elif not isinstance(slope, str):
-        slope = [[slope] * len(signals)] * len(principal.actions)
-    return from_matrices(
-        horizon=spec.horizon,
-        history=spec.history,
-        types=types,
-        signals=signals,
-        principal_actions=principal.actions,
-        agent_actions=agent.actions,
-        prior_mean=each_type("mean"),
-        prior_covariance=_covariance(types, each_type("sd"), spec.correlations),
-        persistence=each_type("persistence"),
-        drift_covariance=_covariance(types, each_type("drift_sd"), ()),
-        trend=each_type("trend"),
-        signal_constant=_coefficients(values, [""]),
-        signal_by_type=_coefficients(values, types),
-        signal_by_action=_coefficients(values, agent.actions),
-        noise_covariance=_covariance(signals, noise_sds, spec.correlations),
-        principal_cost=_form(principal.cost, variables),
-        agent_cost=_form(agent.cost, variables),
-        outcomes={name: _form(terms, variables) for name, terms in spec.outcomes.items()},
-        slope=slope,
-        offset=offset,
-        principal_discount=principal.discount,
-        outside_cost=agent.outside_cost,
-        plausible={name: (limit.min, limit.max) for name, limit in spec.plausible.items()},
+    contract = None
+    if (stated := principal.contract) is not None:
+        contract = function(
+            {
+                f"principal.contract.{u}": _with_bare_types(stated[u], names)
+                for u in principal.actions
+            }
+        )
+    costs = {"principal.cost": principal.cost, "agent.cost": agent.cost}
+    stocks = {f"stocks.{name}.next": spec.stocks[name].next for name in names.stocks}
+    noise_sds = [spec.signals[name].noise_sd for name in names.signals]
+    bounds = [_bound(agent.bounds.get(action)) for action in agent.actions] if agent.bounds else []
+    slope_kind = principal.slope if isinstance(principal.slope, str) else "given"
+    game = Game(
+        names=names,
+        clock=clock_for(names, spec.horizon, spec.history),
+        types=_types(spec, names.types),
+        noise_covariance=_covariance(names.signals, noise_sds, spec.correlations),
+        slope_kind="stated" if contract else slope_kind,
+        principal_discount=_array(principal.discount),
+        outside_cost=None if agent.outside_cost is None else _array(agent.outside_cost),
+        conditions=Conditions(tuple(_condition(spec.conditions[x]) for x in names.conditions)),
+        bounds=tuple(bounds),
+        signal=function({f"signals.{y}.value": spec.signals[y].value for y in names.signals}),
+        contract=contract,
+        contract_is_affine=contract is None or _is_affine(contract, names),
+        given_slope=_slope(principal.slope, names),
+        costs=function(costs | {f"outcomes.{name}": tree for name, tree in spec.outcomes.items()}),
+        first_stocks=_array([spec.stocks[name].start for name in names.stocks]),
+        next_stocks=function(stocks) if stocks else None,
+        plausible=plausible_ranges({k: (v.min, v.max) for k, v in spec.plausible.items()}, names),
+        parameters=checked.parameters,
+        definitions=tuple((name, str(text)) for name, text in spec.definitions.items()),
+    )
+    _ = game.why_not_quadratic  # Reading the formulas finds any that divide by zero.
+    return game
+
+
+def _array(numbers: Any) -> Array:
+    return namespace(numbers).asarray(numbers, dtype=float)
+
+
+def _with_bare_types(tree: Expression, names: Names) -> Expression:
+    """In a contract, `estimate(x)` and `x` mean the same."""
+    bare = {estimate_of(name): name for name in names.types}
+    if not bare.keys() & tree.names():
+        return tree
+    parts = tuple(_with_bare_types(part, names) for part in tree.parts)
+    return tree._replace(word=bare.get(tree.word, tree.word), parts=parts)
+
+
+def _is_affine(contract: Formulas, names: Names) -> bool:
+    try:
+        contract.affine(names.types + names.signals)
+    except NotQuadraticError:
+        return False
+    return True
+
+
+def _slope(given: Any, names: Names) -> Array | None:
+    if isinstance(given, str):
+        return None
+    if isinstance(given, dict):
+        rows = [given.get(action, {}) for action in names.principal_actions]
+        return _array([[row.get(signal, 0.0) for signal in names.signals] for row in rows])
+    return _array([[given] * len(names.signals)] * len(names.principal_actions))
+
+
+def _bound(spec: BoundSpec | None) -> Bound:
+    if spec is None:
+        return Bound()
+    if spec.values is not None:
+        return Bound(values=namespace(spec.values).sort(_array(spec.values)))
+    given = spec.given()
+    return Bound(*(_array(given[end]) if end in given else None for end in ("min", "max")))
+
+
+def _condition(spec: ConditionSpec) -> Condition:
+    if spec.chance is not None:
+        return Chance(spec.notice, _array(spec.chance), _array(normal_quantile(spec.chance)))
+    if spec.cycle is not None:
+        return Cycle(spec.notice, _array(spec.cycle))
+    return Stationary(spec.notice, _array(spec.mean), _array(spec.sd), _array(spec.persistence))
+
+
+def _types(spec: ScenarioSpec, names: Sequence[str]) -> TypeProcess:
+    each = [spec.types[name] for name in names]
+    shapes, own, gaussian = zip(*map(_distribution, each), strict=True)
+
+    def moments(pairs: Sequence[tuple[Any, Any]]) -> Moments:
+        means, sds = zip(*pairs, strict=True)
+        return Moments(_array(means), _covariance(names, sds, spec.correlations))
+
+    process = normal_types(
+        moments(gaussian),
+        _array([one.persistence for one in each]),
+        _covariance(names, [one.drift_sd for one in each], ()),
+        _array([one.trend for one in each]),
+    )
+    return (
+        dataclasses.replace(process, prior=moments(own), shapes=shapes) if any(shapes) else process
     )
 
 
-def _coefficients(formulas: Sequence[Polynomial], names: Sequence[str]) -> list[list[Any]]:
-    """A row for each affine formula and a column for each name; "" is the constant."""
-    return [[terms.get((name,) if name else (), 0.0) for name in names] for terms in formulas]
-
-
-def _filled(base: Array, entries: Mapping[tuple[int, int], Any]) -> Array:
-    """A matrix with some entries set, of which a few may be traced."""
-    traced = {place: value for place, value in entries.items() if not is_plain(value)}
-    for place in entries.keys() - traced.keys():
-        base[place] = entries[place]
-    for (row, column), value in traced.items():
-        base = base + value * np.outer(np.eye(len(base))[row], np.eye(len(base))[column])
-    return base
-
-
-def _form(terms: Polynomial, variables: Sequence[str]) -> Array:
-    index = {name: i + 1 for i, name in enumerate(variables)}
-    entries = {}
-    for monomial, value in terms.items():
-        row, column = (*(index[name] for name in monomial), 0, 0)[:2]
-        entries[row, column] = value
-    return _filled(np.zeros((len(index) + 1,) * 2), entries)
+def _distribution(spec: TypeSpec) -> tuple[Lognormal | Listed | None, tuple, tuple]:
+    """A type's shape, its own mean and sd, and those of the Gaussian behind it."""
+    if spec.values is not None:
+        values, xp = _array(spec.values), namespace(spec.values, spec.chances)
+        chances = _array(spec.chances or [1.0] * len(values))
+        order = xp.argsort(values)
+        values, chances = xp.asarray(values)[order], xp.asarray(chances)[order] / chances.sum()
+        mean = chances @ values
+        thresholds = _array([normal_quantile(share) for share in chances.cumsum()[:-1]])
+        sd = xp.sqrt(chances @ (values - mean) ** 2)
+        return Listed(values, chances, thresholds), (mean, sd), (0.0, 1.0)
+    own = spec.mean, spec.sd
+    if spec.distribution == "normal":
+        return None, own, own
+    xp = namespace(own)
+    variance = xp.log1p((spec.sd / spec.mean) ** 2)
+    return Lognormal(), own, (xp.log(spec.mean) - variance / 2, xp.sqrt(variance))
 
 
 def _covariance(
@@ -91,8 +175,10 @@ def _covariance(
         if first in names:
             i, j = names.index(first), names.index(second)
             entries[i, j] = entries[j, i] = value
-    correlation = _filled(np.eye(len(names)), entries)
-    message = "correlations: no variables can have all of these at once. Move some towards zero."
-    correlation = required(is_covariance(correlation), correlation, message, InputError)
-    sd = namespace(sds).asarray(sds, dtype=float)
+    correlation, sd = filled(np.eye(len(names)), entries), _array(sds)
+    if entries:
+        message = (
+            "correlations: no variables can have all of these at once. Move some towards zero."
+        )
+        correlation = required(is_covariance(correlation), correlation, message, InputError)
     return sd[:, None] * correlation * sd

@@ -27,7 +27,7 @@ _REMEDY = "Write one with `inducement design SCENARIO --save FILE`."
 _MOST_MODES = 64
 
 
-class SavedRule(SavedSettings, Rule):
+class SavedRule(SavedSettings, Rule, kind="saved"):
     """The rule in a file that `design` wrote."""
 
     def memory_size(self, game: Game) -> int:
@@ -35,7 +35,7 @@ class SavedRule(SavedSettings, Rule):
 
     def build(self, game: Game) -> TabulatedRule:
         with located(str(self.path)):
-            return read_rule(self.path).build(game)
+            return read_rule(self.path).build(game.quadratic)
 
 
 def write_rule(

@@ -48,15 +48,19 @@ class Scenario:
         from inducement.files.compile_spec import game_from
 
         with located(self.name):
-            return game_from(self.checked.spec)
+            return game_from(self.checked)
 
     @cached_property
     def rules(self) -> dict[str, Rule]:
-        return {name: each.player() for name, each in self.checked.spec.principal.rules.items()}
+        from inducement.files.players import players_of
+
+        return players_of(self.checked.spec.principal.rules)
 
     @cached_property
     def strategies(self) -> dict[str, Strategy]:
-        return {name: each.player() for name, each in self.checked.spec.agent.strategies.items()}
+        from inducement.files.players import players_of
+
+        return players_of(self.checked.spec.agent.strategies)
 
     @property
     def parameters(self) -> dict[str, float]:

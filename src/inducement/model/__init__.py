@@ -1,1 +1,1 @@
-"""The game, its contracts and one-round solutions, and the rule and strategy protocols."""
+"""The general game, one round of it, and what a rule and a strategy are."""

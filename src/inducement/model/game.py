@@ -1,176 +1,245 @@
-"""The linear-quadratic-Gaussian game, as arrays."""
+"""The general game: distributions, and functions for the signals, pay, costs and stocks."""
 
 import dataclasses
 from collections.abc import Mapping
 from functools import cached_property
-from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from inducement.model.quadratic.contracts import ContractFamily, contract_family
-from inducement.model.quadratic.learning import Filter, reading_matrix, run_filter
-from inducement.model.players import Contract
-from inducement.model.players import Observation
-from inducement.numerics.arrays import Array, beside, pytree, static, with_one
-from inducement.numerics.least_norm import solve_least_norm
-from inducement.numerics.programs import Clock
-from inducement.numerics.small import TINY, apply, without_rounding
-from inducement.numerics.steps import Moments
-from inducement.spec.checking import require_known
+from inducement.model.basics import GameBasics
+from inducement.model.bounds import Bound
+from inducement.model.conditions import Conditions
+from inducement.model.functions import Formulas, RoundFunction
+from inducement.model.names import AGENT
+from inducement.model.players import Contract, Observation, Offers
+from inducement.model.quadratic.form import LinearRanges
+from inducement.model.quadratic.game import QuadraticGame
+from inducement.numerics.arrays import Array, beside, is_traced, namespace, pytree, static
+from inducement.spec.checking import require_known, rule_formulas
+from inducement.spec.errors import InputError, located
 from inducement.spec.formulas import Scope
-
-_LEAST_CAPACITY = 4096
-
-
-class Layout(NamedTuple):
-    """Where each kind of variable lies in x = (1, θ, u, v, y)."""
-
-    types: slice
-    principal_actions: slice
-    agent_actions: slice
-    signals: slice
-
-
-class Names(NamedTuple):
-    """The user's names, in the order of the game's arrays."""
-
-    types: tuple[str, ...]
-    principal_actions: tuple[str, ...]
-    agent_actions: tuple[str, ...]
-    signals: tuple[str, ...]
-    outcomes: tuple[str, ...] = ()
-
-    @property
-    def variables(self) -> tuple[str, ...]:
-        """The entries of x after its leading 1."""
-        return self.types + self.principal_actions + self.agent_actions + self.signals
-
-    @property
-    def layout(self) -> Layout:
-        edges = accumulate(map(len, self[:4]), initial=1)
-        return Layout(*(slice(*pair) for pair in pairwise(edges)))
+from inducement.spec.kinds import FormulaSettings, ReadingSettings
+from inducement.spec.polynomials import NotQuadraticError
+from inducement.spec.roles import Roles
+from inducement.spec.syntax import Expression
 
 
 @pytree
-class Ranges:
-    """Where the model makes sense: `lower ≤ rows·x ≤ upper`, with a name for each row."""
+class Plausible:
+    """The range in which the model makes sense, for some variables and outcomes."""
 
-    rows: Array
+    names: tuple[str, ...] = static()
     lower: Array
     upper: Array
-    names: tuple[str, ...] = static()
+
+
+class _Derived(NamedTuple):
+    quadratic: QuadraticGame | None
+    obstacle: str | None
 
 
 @pytree
-class Game:
-    """A repeated game between a principal and an agent of private type θ.
+class Game(GameBasics):
+    """A repeated game between a principal and an agent with a private type.
 
-    With her action u, his action v and the signal y, let x = (1, θ, u, v, y). Then
-    `y = signal·(1, θ, v) + noise`, and each cost is `xᵀ·costs[i]·x`. Rounds t count from zero,
-    history included. The type's gap d from `mean_type(t)` follows `d' = persistence·d + drift`.
-
-    Make one with `inducement.load`, `from_formulas` or `from_matrices`, which check it.
+    In each round the principal announces a contract and the agent acts. Each signal is then its
+    mean plus Gaussian noise, the contract sets the principal's action, and both pay their costs.
+    `model.round` plays this. Make a game with `inducement.load`, `from_formulas` or
+    `from_matrices`, which check it.
     """
 
-    names: Names = static()
-    clock: Clock
-    prior: Moments
-    """What the principal believes of the first round's type."""
-    population: Moments
-    """What that type is really drawn from."""
-    persistence: Array
-    drift_covariance: Array
-    trend: Array
-    has_trend: bool = static()
-    """False lets a loop compute once whatever would vary by round only through the trend."""
-    signal: Array
-    noise_covariance: Array
-    costs: Array
-    """Symmetric forms: the principal's cost, the agent's, then each outcome."""
-    slope_kind: str = static()
-    """One of ideal, tuned, given (`stated_slope`) or stated (`stated_offset` too)."""
-    stated_slope: Array | None
-    stated_offset: Array | None
-    principal_discount: Array
-    outside_cost: Array | None
-    plausible: Ranges | None
+    conditions: Conditions
+    bounds: tuple[Bound, ...]
+    """For each of the agent's actions. Empty if all are free."""
+    signal: RoundFunction
+    """The signals' means, from the types, the agent's actions, the conditions and the stocks."""
+    contract: RoundFunction | None
+    """A stated contract. In it, a type stands for its published estimate."""
+    contract_is_affine: bool = static()
+    """Whether offsets and slopes say all that the contract does."""
+    given_slope: Array | None
+    costs: RoundFunction
+    """The principal's cost, the agent's, then each outcome."""
+    first_stocks: Array
+    next_stocks: RoundFunction | None
+    plausible: Plausible | None
+    parameters: dict[str, Array]
+    definitions: tuple[tuple[str, str], ...] = static()
+    """With the parameters, these give meaning to the formulas in rules."""
 
     @property
-    def horizon(self) -> int:
-        """The number of scored rounds."""
-        return self.clock.rounds - self.clock.history
+    def why_not_quadratic(self) -> str | None:
+        """What keeps the game from being quadratic, in words; None if it is."""
+        return self._derived.obstacle
 
     @property
-    def layout(self) -> Layout:
-        return self.names.positions
+    def has_quadratic_form(self) -> bool:
+        """Whether the game is quadratic, but for any bounds and outcomes."""
+        return self._derived.quadratic is not None
 
     @property
-    def is_tiny(self) -> bool:
-        return max(self.costs.shape) <= TINY
+    def quadratic(self) -> QuadraticGame:
+        """The game as matrices, without its bounds or any outcome that is not quadratic."""
+        if self._derived.quadratic is None:
+            raise NotQuadraticError(f"this needs a quadratic game, but {self.why_not_quadratic}.")
+        return self._derived.quadratic
 
-    @property
-    def is_quick(self) -> bool:
-        """Whether a pass takes far less time than compiling it, so that sharing programs pays."""
-        return self.is_tiny and self.clock.capacity <= _LEAST_CAPACITY
-
-    @property
-    def signal_by_action(self) -> Array:
-        """∂y/∂v."""
-        return self.signal[:, self.positions.types.stop :]
+    def require_quadratic(self, job: str, remedy: str) -> QuadraticGame:
+        """The game as matrices, for a job that must leave nothing out."""
+        if self.why_not_quadratic:
+            raise NotQuadraticError(
+                f"{job} needs a quadratic game, but {self.why_not_quadratic}. {remedy}"
+            )
+        return self.quadratic
 
     @cached_property
-    def family(self) -> ContractFamily:
-        """The contract for each estimate. Raises `NoSolutionError` if there is no best one."""
-        return contract_family(self)
-
-    @cached_property
-    def filter(self) -> Filter:
-        """The Kalman filter that takes the agent to be myopic."""
-        return run_filter(self)
-
-    @cached_property
-    def reading_matrix(self) -> Array:
-        """From one round's surprise in the signals to the surprise in its reading of the type."""
-        return reading_matrix(self)
-
-    def mean_type(self, t: Array) -> Array:
-        """The prior mean of the type in round t."""
-        return self.prior.mean + self.trend * t if self.has_trend else self.prior.mean
+    def offers(self) -> Offers:
+        """The offset and slope that go with each estimate."""
+        names = self.names
+        if self.has_quadratic_form and (self.contract is None or not self.bounds):
+            return self.quadratic.family.offers
+        if self.contract is None:
+            raise InputError(
+                f"principal.contract: a game that is not quadratic needs this, and "
+                f"{self.why_not_quadratic}. Give a formula for each of the principal's actions, in "
+                "which a type stands for its estimate."
+            )
+        if self.contract_is_affine:
+            return self._stated_offers(self.contract)
+        actions, types, signals = map(len, (names.principal_actions, names.types, names.signals))
+        return Offers(np.zeros((actions, 1 + types)), np.zeros((actions, signals)))
 
     def contract_for(self, estimate: Array) -> Contract:
-        """The contract that the principal announces when she publishes this estimate."""
-        return self.family.at(estimate)
+        """The contract that the principal announces on publishing an estimate.
+
+        Args:
+            estimate: An entry for each type, in the order of `names.types`.
+
+        Returns:
+            The contract. Where the scenario's formula is not affine, the offset and slope are zero,
+            and the formula is paid at this estimate.
+
+        Example:
+            >>> game = inducement.load("shared-savings").game
+            >>> game.contract_for(game.prior.mean).slope.tolist()
+            [[-0.5]]
+        """
+        return self.offers.at(estimate)
 
     def reading(self, observation: Observation) -> Array:
-        """The estimate of the type from this one round, if the agent is myopic."""
-        mean = self.mean_type(observation.t)
-        facing = beside(with_one(mean), observation.contract.offset)
-        surprise = observation.signal - apply(self.family.measurement, facing)
-        return mean + apply(self.reading_matrix, surprise)
+        """The estimate of the type from one round alone, if the agent is myopic.
 
-    def with_horizon(self, horizon: int) -> "Game":
-        """The same game with another number of scored rounds."""
-        return dataclasses.replace(self, clock=clock_for(self.names, horizon, self.clock.history))
+        Args:
+            observation: What a rule's `update` is given. The game must be quadratic.
+
+        Returns:
+            An entry for each type.
+        """
+        return self.mean_type(observation.t) + self.quadratic.reading.gap(observation)
 
     def given_type(self, values: Mapping[str, float]) -> "Game":
-        """The game against agents whose first type has these values. Her prior is unchanged."""
+        """The game against agents whose first type has these values. The prior is unchanged."""
         require_known("type", values, self.names.types, "a type")
-        chosen = np.eye(len(self.names.types))[[self.names.types.index(name) for name in values]]
-        wanted = np.array([Scope().number(value) for value in values.values()])
-        mean, covariance = self.population
-        regression = solve_least_norm(chosen @ covariance @ chosen.T, chosen @ covariance).value.T
-        # A chosen type takes its value even where the prior gave it no variance.
-        regression = np.where(chosen.sum(axis=0)[:, None] > 0, chosen.T, regression)
-        rest = np.eye(len(mean)) - regression @ chosen
-        remaining = without_rounding(rest @ covariance @ rest.T, abs(covariance))
-        population = Moments(rest @ mean + regression @ wanted, remaining)
-        return dataclasses.replace(self, population=population)
+        by_position = {self.names.types.index(name): x for name, x in values.items()}
+        with located("type"):
+            types = self.types.given({i: Scope().number(x) for i, x in by_position.items()})
+        return dataclasses.replace(self, types=types)
+
+    def with_actions_as_outcomes(self) -> "Game":
+        """The same game, with each of the agent's actions as a further outcome."""
+        actions = self.names.agent_actions
+        labels = tuple(f"action {name}" for name in actions)  # No user's name has a space.
+        names = self.names._replace(outcomes=self.names.outcomes + labels)
+        return dataclasses.replace(self, names=names, costs=self.costs.followed_by(actions, names))
+
+    @property
+    def plausible_places(self) -> list[int]:
+        """Where each name in `plausible` is among the variables, the estimates and the costs."""
+        names = self.names
+        recorded = (*names.variables, *[""] * (len(names.types) + AGENT + 1), *names.outcomes)
+        return [recorded.index(name) for name in (self.plausible.names if self.plausible else ())]
+
+    @property
+    def roles(self) -> Roles:
+        """Who can see which variables."""
+        names, stocks = self.names, self.next_stocks
+        reads = {name: stocks.reads(i) for i, name in enumerate(names.stocks)} if stocks else {}
+        return Roles(
+            names.types, names.principal_actions, names.agent_actions, names.signals, reads
+        )
+
+    def formulas_of(self, rule: ReadingSettings | FormulaSettings) -> dict[str, Expression]:
+        """A rule's formulas by dotted key, checked against what the principal can see."""
+        names, definitions = self.names, dict(self.definitions)
+        scope = Scope(self.parameters, names.variables, names.types, definitions=definitions)
+        return rule_formulas(rule, scope, self.roles)
+
+    def function_of(
+        self, trees: Mapping[str, Expression], memory: tuple[str, ...] = ()
+    ) -> Formulas:
+        """Formulas of this game's variables and parameters, by key, as one function."""
+        return Formulas.of(trees, self.names, self.parameters, memory)
+
+    def _stated_offers(self, contract: RoundFunction) -> Offers:
+        matrix = contract.affine(self.names.types + self.names.signals)
+        edge = self.positions.types.stop
+        return Offers(matrix[:, :edge], matrix[:, edge:])
+
+    @cached_property
+    def _derived(self) -> _Derived:
+        """Reads every formula as a polynomial. The first that is none is the obstacle."""
+        names = self.names
+        try:
+            self._require_gaussian_state()
+            signal = self.signal.affine(names.types + names.agent_actions)
+            stated = self._stated_offers(self.contract) if self.contract else None
+            forms = [self.costs.form(entry) for entry in range(AGENT + 1)]
+        except NotQuadraticError as error:
+            return _Derived(None, _as_clause(error))
+        obstacles = ["the agent's actions are bounded"] if self.bounds else []
+        for entry in range(len(forms), len(names.costs)):
+            try:
+                forms.append(self.costs.form(entry))
+            except NotQuadraticError as error:
+                forms.append(np.zeros(forms[0].shape))
+                obstacles.append(_as_clause(error))
+        try:
+            ranges = self._linear_ranges(forms[AGENT + 1 :])
+        except NotQuadraticError as error:
+            ranges, obstacles = None, [*obstacles, str(error)]
+        quadratic = QuadraticGame(
+            **{field.name: getattr(self, field.name) for field in dataclasses.fields(GameBasics)},
+            signal=signal,
+            costs=namespace(forms).stack(forms),
+            stated_slope=stated.slope if stated else self.given_slope,
+            stated_offset=stated.offset if stated else None,
+            plausible=ranges,
+        )
+        return _Derived(quadratic, obstacles[0] if obstacles else None)
+
+    def _require_gaussian_state(self) -> None:
+        for what, names in (("condition", self.names.conditions), ("stock", self.names.stocks)):
+            if names:
+                raise NotQuadraticError(f"it has the {what} '{names[0]}'")
+        for name, shape in zip(self.names.types, self.types.shapes, strict=False):
+            if shape:
+                raise NotQuadraticError(f"the type '{name}' is not normal")
+
+    def _linear_ranges(self, outcomes: list[Array]) -> LinearRanges | None:
+        if self.plausible is None:
+            return None
+        names, chosen = self.names, self.plausible.names
+        rows = dict(zip(names.variables, np.eye(1 + len(names.variables))[1:], strict=True))
+        for name, form in zip(names.outcomes, outcomes, strict=True):
+            if name in chosen and name not in rows:
+                if not is_traced(form) and form[1:, 1:].any():
+                    raise NotQuadraticError(f"the outcome '{name}' in [plausible] is not linear")
+                rows[name] = beside(form[0, :1], 2 * form[0, 1:])
+        matrix = namespace(rows).stack([rows[name] for name in chosen])
+        return LinearRanges(matrix, self.plausible.lower, self.plausible.upper, chosen)
 
 
-def clock_for(names: Names, horizon: int, history: int) -> Clock:
-    """A clock with room to spare, so that a new horizon seldom needs a new program."""
-    rounds = horizon + history
-    least = _LEAST_CAPACITY if len(names.variables) < TINY else 64
-    step = max(least, 2 ** (rounds.bit_length() - 3))
-    return Clock(rounds, history, -(-rounds // step) * step)
+def _as_clause(error: NotQuadraticError) -> str:
+    key, colon, cause = str(error).partition(": ")
+    return f"in {key}, {cause}" if colon else key

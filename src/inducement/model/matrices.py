@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from inducement.model.game import Game
+from inducement.model.basics import clock_for
+from inducement.model.conditions import Conditions
+from inducement.model.functions import AffineMap, QuadraticForms
+from inducement.model.game import Game, Plausible
 from inducement.model.names import Names
-from inducement.model.game import Ranges
-from inducement.model.game import clock_for
+from inducement.model.type_process import normal_types
 from inducement.numerics.arrays import Array, beside, is_traced, namespace, padded, required
 from inducement.numerics.small import diagonal
 from inducement.numerics.steps import Moments
@@ -73,7 +75,7 @@ def from_matrices(
         _names("principal_actions", None if counted else principal_actions, "u", p),
         _names("agent_actions", agent_actions, "v", m),
         _names("signals", signals, "y", k),
-        tuple(outcomes),
+        outcomes=tuple(outcomes),
     )
     require_names(names._asdict())
     forms = {"principal_cost": principal_cost, "agent_cost": agent_cost}
@@ -84,30 +86,42 @@ def from_matrices(
     searched = isinstance(slope, str)
     if searched and (slope not in SLOPE_KINDS or offset is not None):
         raise InputError('slope: give "ideal", "tuned" or a matrix; with `offset`, give a matrix.')
+    signal = beside(
+        _shaped("signal_constant", signal_constant, k)[:, None],
+        _shaped("signal_by_type", signal_by_type, k, n),
+        _shaped("signal_by_action", signal_by_action, k, m),
+    )
+    given_slope, contract = None if searched else _shaped("slope", slope, p, k), None
+    if offset is not None:
+        matrix = beside(_shaped("offset", offset, p, 1 + n), given_slope)
+        given_slope, contract = None, AffineMap(matrix, ("types", "signals"), names)
     return Game(
         names=names,
         clock=clock_for(names, int(horizon), int(history)),
-        prior=prior,
-        population=prior,
-        persistence=_within("persistence", _shaped("persistence", persistence, n), -1),
-        drift_covariance=_covariance("drift_covariance", drift_covariance, n),
-        trend=_shaped("trend", trend, n),
-        has_trend=is_traced(trend) or bool(np.any(trend)),
-        signal=beside(
-            _shaped("signal_constant", signal_constant, k)[:, None],
-            _shaped("signal_by_type", signal_by_type, k, n),
-            _shaped("signal_by_action", signal_by_action, k, m),
+        types=normal_types(
+            prior,
+            _within("persistence", _shaped("persistence", persistence, n), -1),
+            _covariance("drift_covariance", drift_covariance, n),
+            _shaped("trend", trend, n),
         ),
         noise_covariance=_covariance("noise_covariance", noise_covariance, k),
-        costs=namespace(costs).stack(costs),
         slope_kind=slope if searched else "given" if offset is None else "stated",
-        stated_slope=None if searched else _shaped("slope", slope, p, k),
-        stated_offset=None if offset is None else _shaped("offset", offset, p, 1 + n),
         principal_discount=_within(
             "principal_discount", _shaped("principal_discount", principal_discount), 0
         ),
         outside_cost=None if outside_cost is None else _shaped("outside_cost", outside_cost),
-        plausible=_ranges(plausible, names, costs[2:]) if plausible else None,
+        conditions=Conditions(),
+        bounds=(),
+        signal=AffineMap(signal, ("types", "agent_actions"), names),
+        contract=contract,
+        contract_is_affine=True,
+        given_slope=given_slope,
+        costs=QuadraticForms.of(namespace(costs).stack(costs), names),
+        first_stocks=np.zeros(0),
+        next_stocks=None,
+        plausible=plausible_ranges(plausible or {}, names),
+        parameters={},
+        definitions=(),
     )
 
 
@@ -185,17 +199,14 @@ def _names(key: str, given: Any, stem: str, count: int) -> tuple[str, ...]:
     return tuple(given)
 
 
-def _ranges(
-    plausible: Mapping[str, tuple[float, float]], names: Names, outcomes: Sequence[Array]
-) -> Ranges:
-    rows = dict(zip(names.variables, np.eye(1 + len(names.variables))[1:], strict=True))
-    for name, form in zip(names.outcomes, outcomes, strict=True):
-        if name not in rows and (is_traced(form) or not form[1:, 1:].any()):
-            rows[name] = beside(form[0, :1], 2 * form[0, 1:])
-    require_known("plausible", plausible, rows, "a variable or a linear outcome")
-    chosen, xp = sorted(plausible), namespace(rows, plausible)
-    lower, upper = xp.stack([_range(name, plausible[name]) for name in chosen], axis=1)
-    return Ranges(xp.stack([rows[name] for name in chosen]), lower, upper, tuple(chosen))
+def plausible_ranges(ranges: Mapping[str, tuple[float, float]], names: Names) -> Plausible | None:
+    """The checked (min, max) of some variables and outcomes, or None if there are none."""
+    if not ranges:
+        return None
+    require_known("plausible", ranges, names.variables + names.outcomes, "a variable or an outcome")
+    chosen = tuple(sorted(ranges))
+    lower, upper = namespace(ranges).stack([_range(name, ranges[name]) for name in chosen], axis=1)
+    return Plausible(chosen, lower, upper)
 
 
 def _range(name: str, given: Any) -> Array:

@@ -1,4 +1,12 @@
-"""One round of one run, for any rule and strategy."""
+"""One round of one run. The simulator, the solvers, Gymnasium and replay all play this one.
+
+1. The principal announces a contract, and the agent sees it (`World.view`).
+2. The agent acts, and each signal is its mean plus noise (`World.signal`).
+3. The contract sets the principal's action, and both pay their costs (`World.settle`).
+4. The players learn (`World.observation`), and the type, conditions and stocks move (`World.moved`).
+
+`Pairing.play` joins the four. Every function takes vectors for a single run; batch with `vmap`.
+"""
 
 from typing import NamedTuple
 
@@ -6,25 +14,28 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.model.quadratic.contracts import ContractFamily
+from inducement.model.bounds import within
 from inducement.model.game import Game
-from inducement.model.quadratic.linear import myopic_action
-from inducement.model.players import Agent
-from inducement.model.players import Contract
-from inducement.model.players import Observation
-from inducement.model.players import Principal
-from inducement.model.players import View
-from inducement.model.names import PRINCIPAL
-from inducement.numerics.arrays import Array, Tree, beside, is_traced, pytree, static, with_one
-from inducement.numerics.programs import Clock
-from inducement.numerics.small import apply, covariance_root, quadratic
+from inducement.model.names import PRINCIPAL, Positions, Variables
+from inducement.model.players import Agent, Contract, Observation, Offers, Principal, View
+from inducement.numerics.arrays import Array, Tree, beside, is_traced, namespace, pytree, static
+from inducement.numerics.small import apply, covariance_root
+
+
+class Situation(NamedTuple):
+    """The state of one run, apart from the players' own."""
+
+    deviation: Array
+    """The Gaussian behind the type, less its mean path."""
+    upcoming: Array
+    """The random conditions' queues."""
+    stocks: Array
 
 
 class Run(NamedTuple):
     """The state of one run between rounds."""
 
-    deviation: Array
-    """The type less its mean path."""
+    situation: Situation
     principal: Tree
     agent: Tree
 
@@ -32,73 +43,136 @@ class Run(NamedTuple):
 class Played(NamedTuple):
     """What happened in a round."""
 
-    x: Array
-    """(1, θ, u, v, y)."""
+    variables: Variables
     costs: Array
     contract: Contract
+
+    @property
+    def recorded(self) -> Array:
+        """`Names.variables`, then the estimates, then `Names.costs`."""
+        return beside(*self.variables[: len(Positions._fields)], self.contract.estimate, self.costs)
 
 
 @pytree
 class World:
-    """The game, ready to turn standard normal draws into types and signals."""
+    """The game, ready to turn standard normal shocks into types, conditions and signals.
+
+    A round's shocks are the signals' noise, then any drift, then the random conditions'.
+    """
 
     game: Game
-    costly: tuple[int, ...] = static()
-    """The entries of x that appear in some cost. Leaving out the rest saves arithmetic."""
-    costs: Array
-    """The game's costs, as forms in those entries."""
     start_root: Array
     noise_root: Array
     drift_root: Array | None
-    is_constant: bool = static()
+    has_constant_type: bool = static()
     """Whether the type keeps its deviation, so that a loop need not copy it."""
-    has_history: bool = static()
+    hidden_stocks: tuple[bool, ...] = static()
+
+    @property
+    def shocks_at_start(self) -> int:
+        return len(self.start_root) + self.game.conditions.queue_length
 
     @property
     def shocks_per_round(self) -> int:
+        return self._first_condition_shock + self.game.conditions.shocks_per_round
+
+    @property
+    def _first_condition_shock(self) -> int:
         return len(self.noise_root) + (0 if self.drift_root is None else len(self.drift_root))
 
-    def first_deviation(self, draws: Array) -> Array:
-        """The first type's deviation, from one standard normal draw for each type."""
-        return self.game.population.mean - self.game.prior.mean + apply(self.start_root, draws)
+    @property
+    def is_scalar_arithmetic(self) -> bool:
+        """Whether a round takes only a few operations on single numbers, and no library call."""
+        game = self.game
+        is_plain = not (game.bounds or game.conditions.each or game.types.shapes)
+        functions = (game.signal, game.costs, game.contract, game.next_stocks)
+        return is_plain and all(each.is_scalar_arithmetic for each in functions if each)
 
-    def resolve(
-        self, agent_type: Array, contract: Contract, action: Array, shocks: Array
-    ) -> Played:
-        """The signal, her action and the costs that follow from his action."""
-        known = with_one(agent_type)
+    def first_situation(self, shocks: Array) -> Situation:
+        """The situation in the first round, from `shocks_at_start` shocks: the types' first."""
+        game, types = self.game, len(self.start_root)
+        deviation = game.types.first_deviation.mean + apply(self.start_root, shocks[:types])
+        return Situation(deviation, game.conditions.first_queues(shocks[types:]), game.first_stocks)
+
+    def view(self, t: Array, situation: Situation, contract: Contract, rule_state: Tree) -> View:
+        """What the agent knows on acting."""
+        deviation, upcoming, stocks = situation
+        agent_type = self.game.types.value(deviation, t)
+        conditions = self.game.conditions.values(upcoming, t)
+        return View(t, agent_type, contract, rule_state, conditions, stocks, upcoming)
+
+    def mean_signal(self, view: View, action: Array) -> Array:
+        """The signals, before noise."""
+        known = Variables(view.type, None, action, None, view.conditions, view.stocks)
+        return self.game.signal(known)
+
+    def signal(self, view: View, action: Array, shocks: Array) -> Array:
+        """The signals that follow from an action and a round's shocks."""
         noise = apply(self.noise_root, shocks[: len(self.noise_root)])
-        signal = apply(self.game.signal, beside(known, action)) + noise
-        x = beside(known, contract.offset + apply(contract.slope, signal), action, signal)
-        entries = jnp.unstack(x)
-        used = jnp.stack([entries[i] for i in self.costly])
-        return Played(x, jnp.stack([quadratic(form, used) for form in self.costs]), contract)
+        return self.mean_signal(view, action) + noise
 
-    def drifted(self, deviation: Array, shocks: Array) -> Array:
-        """The next round's deviation."""
-        if self.is_constant:
-            return deviation
-        deviation = self.game.persistence * deviation
-        if self.drift_root is None:
-            return deviation
-        return deviation + apply(self.drift_root, shocks[len(self.noise_root) :])
+    def pay(self, view: View, signal: Array) -> Array:
+        """The principal's action. It depends only on what the principal sees."""
+        game, (offset, slope, estimate) = self.game, view.contract
+        pay = offset + apply(slope, signal)
+        if game.contract_is_affine or game.contract is None:
+            return pay
+        known = Variables(estimate, None, None, signal, view.conditions, view.stocks)
+        return pay + game.contract(known)
+
+    def settle(self, view: View, action: Array, signal: Array) -> Played:
+        """The principal's action and every cost, once the signal is known."""
+        pay, estimate = self.pay(view, signal), view.contract.estimate
+        variables = Variables(
+            view.type, pay, action, signal, view.conditions, view.stocks, estimate
+        )
+        return Played(variables, self.game.costs(variables), view.contract)
+
+    def resolve(self, view: View, action: Array, shocks: Array) -> Played:
+        """Steps 2 and 3. An action that is out of bounds counts as the nearest one within them."""
+        action = within(self.game.bounds, action)
+        return self.settle(view, action, self.signal(view, action, shocks))
+
+    def observation(self, t: Array, played: Played) -> Observation:
+        """The principal's side of a round."""
+        now, stocks = played.variables, played.variables.stocks
+        if any(self.hidden_stocks):
+            stocks = namespace(stocks).where(np.array(self.hidden_stocks), np.nan, stocks)
+        seen, cost = np.ones(len(now.signals), bool), played.costs[PRINCIPAL]
+        return Observation(
+            t,
+            played.contract,
+            now.signals,
+            seen,
+            cost,
+            now.principal_actions,
+            now.conditions,
+            stocks,
+        )
+
+    def moved(self, situation: Situation, played: Played, shocks: Array) -> Situation:
+        """The next round's situation."""
+        game, (deviation, upcoming, stocks) = self.game, situation
+        drift = shocks[len(self.noise_root) : self._first_condition_shock]
+        if not self.has_constant_type:
+            deviation = game.types.persistence * deviation
+        if self.drift_root is not None:
+            deviation = deviation + apply(self.drift_root, drift)
+        upcoming = game.conditions.moved(upcoming, shocks[self._first_condition_shock :])
+        stocks = game.next_stocks(played.variables) if game.next_stocks else stocks
+        return Situation(deviation, upcoming, stocks)
 
 
 def world_of(game: Game) -> World:
-    drifts = is_traced(game.drift_covariance) or game.drift_covariance.any()
-    has_history = not isinstance(game.clock, Clock) or game.clock.history > 0
-    costly = np.arange(game.costs.shape[1])
-    if not is_traced(game.costs):
-        costly = costly[game.costs.any(axis=(0, 1))]
+    types, private = game.types, game.roles.private_stocks()
+    drifts = is_traced(types.drift_covariance) or types.drift_covariance.any()
     return World(
         game,
-        tuple(costly.tolist()),
-        game.costs[:, costly[:, None], costly],
-        covariance_root(game.population.covariance),
+        covariance_root(types.population.covariance),
         covariance_root(game.noise_covariance),
-        covariance_root(game.drift_covariance) if drifts else None,
-        not drifts and not is_traced(game.persistence) and bool((game.persistence == 1).all()),
-        has_history,
+        covariance_root(types.drift_covariance) if drifts else None,
+        not drifts and not is_traced(types.persistence) and bool((types.persistence == 1).all()),
+        tuple(name in private for name in game.names.stocks),
     )
 
 
@@ -108,55 +182,86 @@ class Pairing:
 
     principal: Principal
     agent: Agent
+    myopic: Agent | None
+    """Plays the rounds of history. None if there are none, or if `agent` is myopic in them."""
 
-    def start(self, deviation: Array, key: Array) -> Run:
+    @property
+    def is_scalar_arithmetic(self) -> bool:
+        players = (self.principal, self.agent, self.myopic)
+        return all(player.is_scalar_arithmetic for player in players if player)
+
+    def start(self, situation: Situation, key: Array) -> Run:
         principal_key, agent_key = jax.random.split(key)
-        return Run(deviation, self.principal.start(principal_key), self.agent.start(agent_key))
+        return Run(situation, self.principal.start(principal_key), self.agent.start(agent_key))
 
-    def play(
-        self, world: World, run: Run, t: Array, shocks: Array, key: Array
+    def view(self, world: World, run: Run, t: Array, key: Array) -> View:
+        """Step 1."""
+        contract = self.principal.announce(run.principal, t, key)
+        return world.view(t, run.situation, contract, run.principal)
+
+    def action(self, world: World, run: Run, view: View, key: Array) -> Array:
+        """The strategy's action, or the myopic one in a round of history."""
+        if self.myopic is None:
+            return self.agent.act(run.agent, view, key)
+        is_history, myopic = view.t < world.game.clock.history, self.myopic
+        if myopic.is_scalar_arithmetic:
+            own = self.agent.act(run.agent, view, key)
+            return jnp.where(is_history, myopic.act((), view, key), own)
+        return jax.lax.cond(
+            is_history,
+            lambda: myopic.act((), view, key).astype(float),
+            lambda: jnp.asarray(self.agent.act(run.agent, view, key), float),
+        )
+
+    def finish(
+        self, world: World, run: Run, view: View, action: Array, shocks: Array, keys: Array
     ) -> tuple[Run, Played]:
-        """Round t: she announces, he acts, the signal arrives, and both update."""
-        game, principal, agent = world.game, self.principal, self.agent
-        keys = jax.random.split(key, 4)
-        agent_type = game.mean_type(t) + run.deviation
-        contract = principal.announce(run.principal, t, keys[0])
-        action = agent.act(run.agent, View(t, agent_type, contract, run.principal), keys[1])
-        if world.has_history:
-            honest = myopic_action(game, contract, agent_type, principal.constant_stage())
-            action = jnp.where(t < game.clock.history, honest, action)
-        played = world.resolve(agent_type, contract, action, shocks)
-        observation = observation_of(game, t, played)
+        """Steps 2 to 4, given the action. There is a key for each player."""
+        played = world.resolve(view, action, shocks)
+        observation = world.observation(view.t, played)
         following = Run(
-            world.drifted(run.deviation, shocks),
-            principal.update(run.principal, observation, keys[2]),
-            agent.update(run.agent, observation, keys[3]),
+            world.moved(run.situation, played, shocks),
+            self.principal.update(run.principal, observation, keys[0]),
+            self.agent.update(run.agent, observation, keys[1]),
         )
         return following, played
 
-
-@pytree
-class KnownType:
-    """The benchmark: a myopic agent under the contract for his true type. Used as a `Pairing`."""
-
-    family: ContractFamily
-
-    def start(self, deviation: Array, key: Array) -> Run:
-        return Run(deviation, (), ())
-
     def play(
         self, world: World, run: Run, t: Array, shocks: Array, key: Array
     ) -> tuple[Run, Played]:
-        agent_type = world.game.mean_type(t) + run.deviation
-        contract = self.family.at(agent_type)
-        action = myopic_action(world.game, contract, agent_type, self.family.stage)
-        played = world.resolve(agent_type, contract, action, shocks)
-        return Run(world.drifted(run.deviation, shocks), (), ()), played
+        """The whole of round t."""
+        keys = jax.random.split(key, 4)
+        view = self.view(world, run, t, keys[0])
+        return self.finish(
+            world, run, view, self.action(world, run, view, keys[1]), shocks, keys[2:]
+        )
 
 
-def observation_of(game: Game, t: Array, played: Played) -> Observation:
-    """The principal's side of a round."""
-    signal = played.x[game.positions.signals]
-    return Observation(
-        t, played.contract, signal, jnp.ones(len(signal), bool), played.costs[PRINCIPAL]
-    )
+@pytree
+class Informed(Principal):
+    """The principal of the benchmark, who publishes the true type and so has nothing to learn."""
+
+    offers: Offers
+
+    @property
+    def is_scalar_arithmetic(self) -> bool:
+        return True
+
+    def start(self, key: Array) -> Tree:
+        return ()
+
+    def announce(self, state: Array, t: Array, key: Array) -> Contract:
+        """`KnownType` gives the true type as the state."""
+        return self.offers.at(state)
+
+    def update(self, state: Tree, observation: Observation, key: Array) -> Tree:
+        return ()
+
+
+@pytree
+class KnownType(Pairing):
+    """The benchmark for regret: a myopic agent, under the contract for the true type."""
+
+    def view(self, world: World, run: Run, t: Array, key: Array) -> View:
+        true_type = world.game.types.value(run.situation.deviation, t)
+        return world.view(t, run.situation, self.principal.announce(true_type, t, key), ())

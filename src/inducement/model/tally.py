@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.model.game import Game
+from inducement.model.basics import GameBasics
 from inducement.model.names import AGENT
 from inducement.numerics.arrays import Array, namespace
 
@@ -37,7 +37,7 @@ def empty_tally(size: int) -> Tally:
     return Tally(np.zeros(size), np.ones(size), np.zeros(size))
 
 
-def discounts_for(game: Game, patiences: Sequence[Array]) -> Array:
+def discounts_for(game: GameBasics, patiences: Sequence[Array]) -> Array:
     """The discount of each sum: hers, none for the other costs, then each of the agent's."""
-    discounts = [game.principal_discount, *[1.0] * (len(game.costs) - 1), *patiences]
+    discounts = [game.principal_discount, *[1.0] * (len(game.names.costs) - 1), *patiences]
     return namespace(discounts).asarray(discounts, dtype=float)

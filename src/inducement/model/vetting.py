@@ -7,21 +7,18 @@ import jax
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.players import Agent
-from inducement.model.players import Contract
-from inducement.model.players import Observation
-from inducement.model.players import Principal
-from inducement.model.protocol import Rule
-from inducement.model.protocol import Strategy
-from inducement.model.players import View
+from inducement.model.players import Agent, Contract, Principal, View
+from inducement.model.protocol import Rule, Strategy
+from inducement.model.round import world_of
 from inducement.numerics.arrays import Tree
 from inducement.numerics.programs import float64, forget_old_programs
+from inducement.spec import kinds
 from inducement.spec.errors import InputError
 from inducement.spec.mistakes import users_code
 
 
 def is_users_own(settings: Rule | Strategy) -> bool:
-    return not type(settings).__module__.startswith("inducement.")
+    return kinds.is_users_own(type(settings))
 
 
 def built_rule(rule: Rule, game: Game) -> Principal:
@@ -53,7 +50,7 @@ def built_strategy(strategy: Strategy, game: Game, principal: Principal) -> Agen
         with users_code("build"):
             agent = _as_player(strategy.build(game, principal), Agent, "StrategyFunctions")
         state = _first_state(agent)
-        view = View(np.int64(0), game.prior.mean, _contract(game), _first_state(principal))
+        view = _typical_view(game)._replace(principal_state=_first_state(principal))
         action = _traced("act", agent.act, state, view)
         _require_shape("the action", action, (len(game.names.agent_actions),))
         _require_steady(agent, state, game)
@@ -96,6 +93,12 @@ def _contract(game: Game) -> Contract:
     return game.contract_for(game.prior.mean)
 
 
+def _typical_view(game: Game) -> View:
+    world = world_of(game)
+    situation = world.first_situation(np.zeros(world.shocks_at_start))
+    return world.view(np.int64(0), situation, _contract(game), ())
+
+
 def _require_shape(what: str, given: Tree, shape: tuple[int, ...]) -> None:
     if getattr(given, "shape", None) != shape:
         found = f"has shape {given.shape}" if hasattr(given, "shape") else "is not an array"
@@ -107,11 +110,9 @@ def _require_shape(what: str, given: Tree, shape: tuple[int, ...]) -> None:
 
 def _require_steady(player: Principal | Agent, state: Tree, game: Game) -> None:
     """A compiled loop needs `update` to return a state just like the one from `start`."""
-    signals = len(game.names.signals)
-    seen = (np.zeros(signals), np.ones(signals, bool), np.float64(0))
-    later = _traced(
-        "update", player.update, state, Observation(np.int64(0), _contract(game), *seen)
-    )
+    world, action = world_of(game), np.zeros(len(game.names.agent_actions))
+    played = world.resolve(_typical_view(game), action, np.zeros(world.shocks_per_round))
+    later = _traced("update", player.update, state, world.observation(np.int64(0), played))
     before, after = (
         jax.tree.map(lambda leaf: f"{leaf.dtype}{list(leaf.shape)}", each)
         for each in (state, later)

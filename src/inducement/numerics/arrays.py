@@ -5,6 +5,7 @@ are being differentiated or batched.
 """
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any, TypeAlias, TypeVar, dataclass_transform
 
 import jax
@@ -78,3 +79,13 @@ def with_one(vector: Array) -> Array:
 def padded(matrix: Array, before: int = 0, after: int = 0) -> Array:
     """A square matrix placed on the diagonal of a larger, zero one."""
     return namespace(matrix).pad(matrix, (before, after))
+
+
+def filled(base: Array, entries: Mapping[tuple[int, int], Array]) -> Array:
+    """A matrix with some entries set, of which a few may be traced. It changes `base`."""
+    traced = {place: x for place, x in entries.items() if isinstance(x, jax.core.Tracer)}
+    for place in entries.keys() - traced.keys():
+        base[place] = entries[place]
+    for (row, column), value in traced.items():
+        base = base + value * np.outer(np.eye(len(base))[row], np.eye(base.shape[1])[column])
+    return base

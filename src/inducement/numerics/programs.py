@@ -10,14 +10,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.experimental.xla_metadata import set_xla_metadata
 
 from inducement.numerics.arrays import Array, Tree, is_traced, pytree, static
+from inducement.numerics.internals.kernel import WIDE_VECTORS, one_kernel
+from inducement.numerics.internals.switch import internals_are_on
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
-"""XLA uses half of an AVX-512 register unless asked. Other processors ignore this."""
 
 _PROGRAMS_KEPT = 48
 _programs: dict[Any, Any] = {}
@@ -89,20 +87,21 @@ def compiled(
         options: Keyword arguments that select a program. The inputs are all positional.
         fixed_clock: Compile for one number of rounds, as a gradient inside the function needs.
         wait: If false, a call only starts the work. Pass its outputs to `finished`.
-        tiny: Given the same arguments, whether the function meets the terms of `_one_kernel`.
+        tiny: Given the same arguments, whether the function meets the terms of `one_kernel`.
     """
 
     def decorate(function: Function) -> Function:
-        def new_program(structure: Any) -> Callable[..., Any]:
+        def new_program(structure: Any, uses_internals: bool) -> Callable[..., Any]:
             # JAX is given only the leaves, as its caches would keep the structure's functions.
             def program(leaves: list[Array], **kwargs: Any) -> Any:
                 args = jax.tree.unflatten(structure, leaves)
-                if jax.default_backend() == "cpu" and tiny(*args, **kwargs):
-                    return _one_kernel(functools.partial(function, **kwargs), args)
+                if uses_internals and jax.default_backend() == "cpu" and tiny(*args, **kwargs):
+                    return one_kernel(functools.partial(function, **kwargs), args)
                 return function(*args, **kwargs), None
 
             program.__name__ = function.__name__
-            return jax.jit(program, static_argnames=options, compiler_options=_WIDE_VECTORS)
+            tuning = WIDE_VECTORS if uses_internals else None
+            return jax.jit(program, static_argnames=options, compiler_options=tuning)
 
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -111,9 +110,9 @@ def compiled(
             prepare = _as_array if fixed_clock else _as_input
             inputs = jax.tree.map(prepare, args, is_leaf=lambda node: isinstance(node, Clock))
             leaves, structure = jax.tree.flatten(inputs)
-            key = function, structure
+            key = function, structure, internals_are_on()
             with _programs_lock:
-                program = _programs[key] = _programs.pop(key, None) or new_program(structure)
+                program = _programs[key] = _programs.pop(key, None) or new_program(*key[1:])
             with jax.core.eval_context(), float64():
                 outputs = program(leaves, **kwargs)[0]
             return finished(outputs) if wait else outputs
@@ -137,31 +136,6 @@ def forget_old_programs() -> None:
 def finished(outputs: Tree) -> Tree:
     """A program's outputs as NumPy arrays, once it has run."""
     return jax.tree.map(np.asarray, outputs)
-
-
-def _one_kernel(function: Callable[..., Tree], args: Tree) -> tuple[Tree, Array]:
-    """Have XLA compile a whole function, loops included, as a single CPU kernel.
-
-    Its runtime otherwise dispatches each operation separately, which takes ten times as long as the
-    arithmetic of a small game. The function may use only elementwise arithmetic, slices, loops and
-    sums of under 4,096 terms in all: no `@`, LAPACK, `cond`, sort, scatter or callback. The
-    functions of `small` comply up to the size `TINY`.
-
-    XLA aborts if such a kernel has an input that it never reads. So it also returns a sum that
-    touches each one, which the caller must keep as an output of the program.
-    """
-    leaves, structure = jax.tree.flatten(args)
-    empty = {i: np.zeros(x.shape, x.dtype) for i, x in enumerate(leaves) if x.size == 0}
-
-    def kernel(inputs: dict[int, Array]) -> tuple[Tree, Array]:
-        with set_xla_metadata(xla_cpu_small_call="false", inlineable="true"):
-            touched = [lax.slice(x, (0,) * x.ndim, (1,) * x.ndim) for x in inputs.values()]
-            firsts = [lax.reshape(lax.convert_element_type(x, np.float64), ()) for x in touched]
-            given = jax.tree.unflatten(structure, [(inputs | empty)[i] for i in range(len(leaves))])
-            return function(*given), functools.reduce(lax.add, firsts)
-
-    with set_xla_metadata(xla_cpu_small_call="true", inlineable="false"):
-        return jax.jit(kernel)({i: x for i, x in enumerate(leaves) if i not in empty})
 
 
 def on_device(tree: Tree) -> Tree:

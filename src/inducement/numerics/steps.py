@@ -120,3 +120,9 @@ def discounted_moment(
         return total, power @ start @ power.T + added
 
     return span(span(moment, skipped)[1], counted)[0]
+
+
+def quadratic_variance(form: Array, moments: Moments) -> Array:
+    """The variance of `xᵀ·form·x` for a Gaussian x."""
+    spread, slope = form @ moments.covariance, form @ moments.mean
+    return 2 * np.sum(spread * spread.T) + 4 * slope @ moments.covariance @ slope

@@ -5,7 +5,9 @@ from inducement.rules.bandits import UCB, Exp3
 from inducement.rules.cost_feedback import CostFeedback
 from inducement.rules.equilibrium import Equilibrium
 from inducement.rules.explore import ExploreThenCommit
-from inducement.rules.filtered import Bayes, Doubling, Fixed, Lagged, Periodic
+from inducement.rules.filtered import Bayes, Doubling, Lagged, Periodic
+from inducement.rules.fixed import Fixed
+from inducement.rules.formula import Formula
 from inducement.rules.highest import HighXOfY
 from inducement.rules.randomised import RandomCommit, Thompson
 
@@ -18,6 +20,7 @@ __all__ = [
     "Exp3",
     "ExploreThenCommit",
     "Fixed",
+    "Formula",
     "HighXOfY",
     "Lagged",
     "Periodic",

@@ -7,7 +7,6 @@ from statistics import NormalDist
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.quadratic.spread import type_spread
 from inducement.numerics.arrays import Array, is_traced, namespace
 from inducement.numerics.small import covariance_root
 from inducement.spec.checking import require_known
@@ -23,7 +22,7 @@ def arms_for(game: Game, settings: BanditSettings) -> Array:
         require_known("grid", settings.grid, names, "a type")
         values = [settings.grid.get(name, [mean[i]]) for i, name in enumerate(names)]
         return namespace(values).asarray(list(itertools.product(*values)), dtype=float) - mean
-    root = covariance_root(type_spread(game))
+    root = covariance_root(game.types.spread(game.clock.rounds))
     if not is_traced(root) and root.any():  # No arm is spent on what she already knows.
         root = root[:, root.any(axis=0)]
     return _standard_points(settings.arms or DEFAULT_ARMS, root.shape[1]) @ root.T

@@ -12,14 +12,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.game import Game
+from inducement.model.names import PRINCIPAL
 from inducement.model.players import Observation
 from inducement.model.protocol import Rule
-from inducement.model.names import PRINCIPAL
 from inducement.numerics.arrays import Array, Tree, pytree, with_one
 from inducement.numerics.programs import entry_at
 from inducement.numerics.small import quadratic
 from inducement.rules.arms import DEFAULT_ARMS, arms_for
-from inducement.rules.estimating import EstimatingRule
+from inducement.rules.estimating import EstimatingRule, Publisher, publisher_for
 from inducement.spec.kinds import BanditSettings, Exp3Settings
 
 _MOST_UNROLLED = 32
@@ -33,14 +33,17 @@ class _BanditRule(EstimatingRule):
 
     arms: Array
     exploration_scale: Array
+    known_cost: Array | None
+    """The principal's known-type cost as a form in (1, θ), if the game is quadratic."""
 
-    def deviation(self, state: Tree) -> Array:
+    def published(self, state: Tree, t: Array) -> Array:
         return entry_at(self.arms, state.arm)
 
     def loss(self, observation: Observation) -> tuple[Array, Array]:
         """The cost, less that of a type on the mean path, which removes a trend; if it is known."""
-        usual = with_one(self.game.mean_type(observation.t))
-        loss = observation.cost - quadratic(self.family.known_costs[PRINCIPAL], usual)
+        loss, usual = observation.cost, with_one(self.publisher.mean_path.at(observation.t))
+        if self.known_cost is not None:
+            loss = loss - quadratic(self.known_cost, usual)
         known = ~jnp.isnan(observation.cost)
         return jnp.where(known, loss, 0.0), known
 
@@ -95,8 +98,13 @@ class _Bandit(BanditSettings, Rule):
         listed = math.prod(map(len, self.grid.values())) if self.grid else None
         return 2 * (listed or self.arms or DEFAULT_ARMS)
 
+    def _parts(self, game: Game) -> tuple[Publisher, Array, Array, Array | None]:
+        publisher = publisher_for(game)
+        known = game.quadratic.family.known_costs[PRINCIPAL] if publisher.stage else None
+        return publisher, arms_for(game, self), self.exploration, known
 
-class UCB(_Bandit):
+
+class UCB(_Bandit, kind="ucb"):
     """Tries each arm once, then the one whose mean cost has the lowest confidence bound.
 
     After t rounds, the bound of an arm tried n times is `exploration·sd·√(2·ln t / n)` below its
@@ -104,7 +112,7 @@ class UCB(_Bandit):
     """
 
     def build(self, game: Game) -> EstimatingRule:
-        return _UCBRule(game, game.family, arms_for(game, self), self.exploration)
+        return _UCBRule(*self._parts(game))
 
 
 class _Exp3State(NamedTuple):
@@ -150,7 +158,7 @@ def _draw(chances: Array, key: Array) -> tuple[Array, Array]:
     return arm, entry_at(chances, arm)
 
 
-class Exp3(Exp3Settings, _Bandit):
+class Exp3(Exp3Settings, _Bandit, kind="exp3"):
     """Multiplicative weights: draws an arm with a chance that falls exponentially with its cost.
 
     With K arms, a share `exploration·√(K/t)` of round t's draw is uniform. The step size is
@@ -158,4 +166,4 @@ class Exp3(Exp3Settings, _Bandit):
     """
 
     def build(self, game: Game) -> EstimatingRule:
-        return _Exp3Rule(game, game.family, arms_for(game, self), self.exploration, self.rate)
+        return _Exp3Rule(*self._parts(game), self.rate)

@@ -12,12 +12,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.quadratic.learning import Measurement, measurement_of
-from inducement.model.quadratic.one_round import myopic_play
+from inducement.model.names import PRINCIPAL
 from inducement.model.players import Observation
 from inducement.model.protocol import Rule
-from inducement.model.quadratic.spread import quadratic_variance, type_spread
-from inducement.model.names import PRINCIPAL
+from inducement.model.quadratic.game import QuadraticGame
+from inducement.model.quadratic.learning import Measurement, measurement_of
+from inducement.model.quadratic.one_round import myopic_play
+from inducement.model.quadratic.reading import surprise
 from inducement.numerics.arrays import (
     Array,
     above,
@@ -37,8 +38,9 @@ from inducement.numerics.small import (
     sandwich,
     triangular_root,
 )
-from inducement.numerics.steps import Moments
-from inducement.rules.estimating import EstimatingRule
+from inducement.numerics.steps import Moments, quadratic_variance
+from inducement.rules.estimating import EstimatingRule, publisher_for
+from inducement.rules.filtered import filtered_game
 from inducement.spec.kinds import CostFeedbackSettings
 
 _NOISE_SHARE = 0.01
@@ -53,12 +55,12 @@ class _Belief(NamedTuple):
     def given(self, loading: Array, value: Array, noise_sd: Array, seen: Array) -> "_Belief":
         """After measuring `loading·(d, s) + noise` as `value`, by Potter's square-root update."""
         loading = jnp.where(seen, loading, 0.0)
-        surprise = jnp.where(seen, value, 0.0) - (loading * self.mean).sum()
+        error = jnp.where(seen, value, 0.0) - (loading * self.mean).sum()
         exposure = apply(self.root.T, loading)
         variance = (exposure**2).sum() + noise_sd**2
         pull = apply(self.root, exposure)
         shrink = exposure / (variance + noise_sd * jnp.sqrt(variance))
-        return _Belief(self.mean + pull * (surprise / variance), self.root - pull[:, None] * shrink)
+        return _Belief(self.mean + pull * (error / variance), self.root - pull[:, None] * shrink)
 
 
 def _square_moments(form: Array, root: Array) -> tuple[Array, Array]:
@@ -69,6 +71,9 @@ def _square_moments(form: Array, root: Array) -> tuple[Array, Array]:
 
 @pytree
 class _CostFeedbackRule(EstimatingRule):
+    game: QuadraticGame
+    mean_signal: Array
+    """Under myopic play, as a matrix on (1, θ, a)."""
     measurement: Measurement
     cost_form: Array
     """Her cost as a form in (1, θ, a, y)."""
@@ -88,15 +93,18 @@ class _CostFeedbackRule(EstimatingRule):
         last = np.eye(len(root) + 1)[-1]
         return _Belief(mean * last, padded(root, after=1) + safe_sqrt(variance) * np.diag(last))
 
-    def deviation(self, state: _Belief) -> Array:
+    def published(self, state: _Belief, t: Array) -> Array:
         return state.mean[:-1]
 
     def update(self, state: _Belief, observation: Observation, key: Array) -> _Belief:
         seen = observation.observed
         signal = jnp.where(seen, observation.signal, 0.0)
-        facing = beside(with_one(self.game.mean_type(observation.t)), observation.contract.offset)
-        state = self._given_signals(state, signal - apply(self.family.measurement, facing), seen)
-        usual = beside(facing, signal)
+        mean, offset = self.game.mean_type(observation.t), observation.contract.offset
+        news = surprise(self.mean_signal, np.ones(1), mean, offset, signal)
+        state, usual = (
+            self._given_signals(state, news, seen),
+            beside(with_one(mean), offset, signal),
+        )
         state = state.given(
             beside(2 * apply(self.cost_form[self.game.positions.types], usual), np.ones(1)),
             observation.cost - quadratic(self.cost_form, usual),
@@ -105,17 +113,17 @@ class _CostFeedbackRule(EstimatingRule):
         )
         return state if self.moves is None else self._predicted(state)
 
-    def _given_signals(self, state: _Belief, surprise: Array, seen: Array) -> _Belief:
+    def _given_signals(self, state: _Belief, news: Array, seen: Array) -> _Belief:
         """Take the signals one at a time, each less what the earlier ones say of its noise."""
         noise_root = triangular_root(
             beside(seen[:, None] * self.measurement.noise_root, jnp.diag(1.0 - seen))
         )
         loadings = jnp.pad(self.measurement.loading, ((0, 0), (0, 1)))
         for i in range(len(seen)):
-            state = state.given(loadings[i], surprise[i], noise_root[i, i], seen[i])
+            state = state.given(loadings[i], news[i], noise_root[i, i], seen[i])
             shared = noise_root[:, i] / noise_root[i, i]
             loadings = loadings - shared[:, None] * loadings[i]
-            surprise = surprise - shared * surprise[i]
+            news = news - shared * news[i]
         return state
 
     def _predicted(self, state: _Belief) -> _Belief:
@@ -140,7 +148,7 @@ class _CostFeedbackRule(EstimatingRule):
         return _Belief(beside(persistence * mean, square[None]), triangular_root(wide))
 
 
-def _cost_form(game: Game) -> Array:
+def _cost_form(game: QuadraticGame) -> Array:
     """Her cost under myopic play, as a form in (1, θ, a, y)."""
     stage, at = game.family.stage, game.positions
     without_signal = myopic_play(stage) - stage.noise_lift @ myopic_play(stage)[at.signals]
@@ -148,16 +156,16 @@ def _cost_form(game: Game) -> Array:
     return clean_matmul(lift.T, game.costs[PRINCIPAL], lift)
 
 
-def _cost_sd(game: Game) -> Array:
+def _cost_sd(game: QuadraticGame) -> Array:
     """The standard deviation of her realised cost under the prior mean's contract."""
     stage, mean = game.family.stage, game.prior.mean
-    offset = game.contract_for(mean).offset
-    facing = Moments(beside(with_one(mean), offset), padded(type_spread(game), 1, len(offset)))
+    offset, spread = game.family.offers.at(mean).offset, game.types.spread(game.clock.rounds)
+    facing = Moments(beside(with_one(mean), offset), padded(spread, 1, len(offset)))
     play = facing.mapped(myopic_play(stage), sandwich(stage.noise_lift, game.noise_covariance))
     return safe_sqrt(quadratic_variance(game.costs[PRINCIPAL], play))
 
 
-class CostFeedback(CostFeedbackSettings, Rule):
+class CostFeedback(CostFeedbackSettings, Rule, kind="cost-feedback"):
     """As `Bayes`, but her realised cost is a measurement too, with noise of `cost_noise_sd`.
 
     That noise keeps one gamed round from fixing her belief for ever. By default it is a hundredth
@@ -169,7 +177,7 @@ class CostFeedback(CostFeedbackSettings, Rule):
     def resolved(self, game: Game) -> Self:
         if self.cost_noise_sd is not None:
             return self
-        sd = _NOISE_SHARE * _cost_sd(game)
+        sd = _NOISE_SHARE * _cost_sd(filtered_game(game))
         sd = namespace(sd).where(sd > 0, sd, 1.0)  # A cost that never varies teaches nothing.
         return self.model_copy(update={"cost_noise_sd": sd if is_traced(sd) else float(sd)})
 
@@ -177,8 +185,15 @@ class CostFeedback(CostFeedbackSettings, Rule):
         return (len(game.names.types) + 2) ** 2
 
     def build(self, game: Game) -> EstimatingRule:
-        measurement = measurement_of(game, game.family.loading)
-        motion = beside(game.persistence - 1, measurement.drift_root.ravel())
-        moves = () if is_traced(motion) or motion.any() else None
-        noise_sd = self.resolved(game).cost_noise_sd
-        return _CostFeedbackRule(game, game.family, measurement, _cost_form(game), noise_sd, moves)
+        matrices = filtered_game(game)
+        measurement = measurement_of(matrices, matrices.family.loading)
+        motion = beside(matrices.persistence - 1, measurement.drift_root.ravel())
+        return _CostFeedbackRule(
+            publisher_for(game),
+            matrices,
+            matrices.family.measurement,
+            measurement,
+            _cost_form(matrices),
+            self.resolved(game).cost_noise_sd,
+            () if is_traced(motion) or motion.any() else None,
+        )

@@ -6,17 +6,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from inducement.solvers.exact.backward import riccati_pass
-from inducement.solvers.exact.dynamics import is_tiny
 from inducement.model.game import Game
+from inducement.model.protocol import Rule
 from inducement.model.quadratic.learning import Measurement, measurement_of
 from inducement.model.quadratic.linear import Step
-from inducement.model.protocol import Rule
 from inducement.numerics.arrays import Array, Tree, above, beside, pytree, required, with_one
 from inducement.numerics.programs import compiled, over_rounds
 from inducement.numerics.small import diagonal, matmul, safe_sqrt
 from inducement.numerics.steps import kalman_step
+from inducement.rules.filtered import filtered_game
 from inducement.rules.published import BelievingRule, PublishingRule, empty_memory
+from inducement.solvers.exact.backward import riccati_pass
+from inducement.solvers.exact.dynamics import is_tiny
 from inducement.spec.kinds import EquilibriumSettings
 
 _MOST_STEPS = 3000
@@ -51,22 +52,23 @@ class _ExpectingRule(BelievingRule):
         return self.publishing(t, mean, following)
 
 
-class Equilibrium(EquilibriumSettings, Rule):
+class Equilibrium(EquilibriumSettings, Rule, kind="equilibrium"):
     """Filters the signals as those of an agent who looks ahead with this `discount`.
 
     She keeps the contract for her estimate, and his strategy is his best response to her filter.
     """
 
     def build(self, game: Game) -> PublishingRule:
-        blank = _ExpectingRule(game, empty_memory(game, 1), None, game.family)
-        measurement = measurement_of(game, game.family.loading)
+        quadratic = filtered_game(game)
+        blank = _ExpectingRule(quadratic, empty_memory(game, 1), None, quadratic.family)
+        measurement = measurement_of(quadratic, quadratic.family.loading)
         beliefs, settled = _fixed_point(blank, measurement, self.discount)
         message = (
             "no equilibrium was found: her filter and his best response to it did not settle, or "
             "his gain from steering it is unbounded. Try a lower discount or a shorter horizon."
         )
         beliefs = required(settled, beliefs, message)
-        return _ExpectingRule(game, blank.first_memory, beliefs, game.family)
+        return _ExpectingRule(quadratic, blank.first_memory, beliefs, quadratic.family)
 
 
 class _Iterate(NamedTuple):

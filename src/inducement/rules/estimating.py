@@ -1,28 +1,42 @@
-"""What the built-in rules that are not linear share."""
+"""What the built-in rules share when they are played without matrices."""
 
 from abc import abstractmethod
 
-from inducement.model.quadratic.contracts import ContractFamily
 from inducement.model.game import Game
-from inducement.model.players import Contract
-from inducement.model.players import Principal
+from inducement.model.players import Contract, Offers, Principal
 from inducement.model.quadratic.stage import Stage
+from inducement.model.type_process import MeanPath
 from inducement.numerics.arrays import Array, Tree, pytree
 
 
 @pytree
-class EstimatingRule(Principal):
-    """Announces the family's contract for an estimate that is measured from the mean path."""
+class Publisher:
+    """Turns an estimate, measured from the type's mean path, into the game's contract for it."""
 
-    game: Game
-    family: ContractFamily
+    mean_path: MeanPath
+    offers: Offers
+    stage: Stage | None
+    """The one-round game under every such contract, if the game is quadratic."""
+
+
+def publisher_for(game: Game) -> Publisher:
+    offers = game.offers
+    stage = game.quadratic.family.stage if game.has_quadratic_form and not game.bounds else None
+    return Publisher(game.types.mean_path, offers, stage)
+
+
+@pytree
+class EstimatingRule(Principal):
+    """Announces the game's contract for an estimate that is measured from the mean path."""
+
+    publisher: Publisher
 
     @abstractmethod
-    def deviation(self, state: Tree) -> Array:
-        """The published estimate, less the type's prior mean in this round."""
+    def published(self, state: Tree, t: Array) -> Array:
+        """Round t's published estimate, as a gap from the mean path."""
 
     def announce(self, state: Tree, t: Array, key: Array) -> Contract:
-        return self.family.at(self.game.mean_type(t) + self.deviation(state))
+        return self.publisher.offers.at(self.publisher.mean_path.level(self.published(state, t), t))
 
-    def constant_stage(self) -> Stage:
-        return self.family.stage
+    def constant_stage(self) -> Stage | None:
+        return self.publisher.stage

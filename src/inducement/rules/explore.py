@@ -6,20 +6,21 @@ import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.game import Game
+from inducement.model.names import PRINCIPAL
+from inducement.model.protocol import Rule
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.learning import Measurement, measurement_of
 from inducement.model.quadratic.one_round import myopic_play
-from inducement.model.protocol import Rule
-from inducement.model.names import PRINCIPAL
 from inducement.numerics.arrays import Array, Tree, is_traced
 from inducement.numerics.programs import Clock, compiled, over_rounds
 from inducement.numerics.small import clean_matmul, matmul
 from inducement.numerics.steps import kalman_step
-from inducement.rules.filtered import FilterRule, filter_rule
+from inducement.rules.filtered import FilterRule, filter_rule, filtered_game
 from inducement.rules.published import after_rounds
 from inducement.spec.kinds import ExploreSettings
 
 
-class ExploreThenCommit(ExploreSettings, Rule):
+class ExploreThenCommit(ExploreSettings, Rule, kind="etc"):
     """Publishes the filter's mean once, after round `explore`.
 
     By default that is the smallest whole number that is best against a myopic agent.
@@ -28,7 +29,7 @@ class ExploreThenCommit(ExploreSettings, Rule):
     def resolved(self, game: Game) -> Self:
         if self.explore is not None:
             return self
-        best = best_exploration(game)
+        best = best_exploration(filtered_game(game))
         return self.model_copy(update={"explore": best if is_traced(best) else int(best)})
 
     def build(self, game: Game) -> FilterRule:
@@ -36,7 +37,7 @@ class ExploreThenCommit(ExploreSettings, Rule):
         return filter_rule(game, after_rounds(game, explore), stops_learning=explore)
 
 
-def best_exploration(game: Game) -> Array:
+def best_exploration(game: QuadraticGame) -> Array:
     """The best exploration length against a myopic agent, in time linear in the horizon."""
     family, at = game.family, game.positions
     play = myopic_play(family.stage)

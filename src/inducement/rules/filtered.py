@@ -5,11 +5,13 @@ from typing import NamedTuple
 import jax.numpy as jnp
 
 from inducement.model.game import Game
-from inducement.model.quadratic.linear import Step
 from inducement.model.protocol import Rule
+from inducement.model.quadratic.game import QuadraticGame
+from inducement.model.quadratic.linear import Step
 from inducement.numerics.arrays import Array, Tree, above, pytree
 from inducement.numerics.small import matmul
 from inducement.rules.published import BelievingRule, after_every, after_rounds, empty_memory
+from inducement.spec.errors import InputError
 from inducement.spec.kinds import EverySettings
 
 
@@ -52,38 +54,45 @@ class FilterRule(BelievingRule):
         return self.publishing(t, published, above(mean, jnp.where(entry.publishes, moved, queue)))
 
 
+def filtered_game(game: Game) -> QuadraticGame:
+    """The matrices that a filter needs. Raises `InputError` if the game has none."""
+    if not game.has_quadratic_form:
+        example = f'of = {{ {game.names.types[0]} = "{game.names.signals[0]}" }}'
+        raise InputError(
+            f"this rule reads the type through the model, which needs a quadratic game, but "
+            f"{game.why_not_quadratic}. Use a `fixed` or `formula` rule, or a `smoothing`, `window` "
+            f"or `high-x-of-y` rule with {example}."
+        )
+    return game.quadratic
+
+
 def filter_rule(
     game: Game, publishes: Array, queued: int = 1, stops_learning: Array | None = None
 ) -> FilterRule:
     """The rule that publishes after the marked rounds."""
-    schedule = FilterSchedule(game.filter.gains, publishes)
+    quadratic = filtered_game(game)
+    schedule = FilterSchedule(quadratic.filter.gains, publishes)
     last = game.clock.rounds if stops_learning is None else stops_learning
-    return FilterRule(game, empty_memory(game, 1 + queued), schedule, game.family, last)
+    return FilterRule(quadratic, empty_memory(game, 1 + queued), schedule, quadratic.family, last)
 
 
-class Fixed(Rule):
-    """Never learns: always announces the contract for the prior mean."""
-
-    def build(self, game: Game) -> FilterRule:
-        return filter_rule(game, after_rounds(game, []))
-
-
-class Bayes(Rule):
+class Bayes(Rule, kind="bayes"):
     """Publishes the filter's mean after every round."""
 
     def build(self, game: Game) -> FilterRule:
         # It needs no queue, but with one it shares the other rules' programs.
-        return filter_rule(game, after_every(game, 1), queued=int(game.is_quick))
+        shares = game.why_not_quadratic is None and game.quadratic.is_quick
+        return filter_rule(game, after_every(game, 1), queued=int(shares))
 
 
-class Periodic(EverySettings, Rule):
+class Periodic(EverySettings, Rule, kind="periodic"):
     """Publishes the filter's mean after rounds `every`, 2·`every`, and so on."""
 
     def build(self, game: Game) -> FilterRule:
         return filter_rule(game, after_every(game, self.every))
 
 
-class Doubling(Rule):
+class Doubling(Rule, kind="doubling"):
     """Publishes the filter's mean after rounds 1, 2, 4, 8, and so on."""
 
     def build(self, game: Game) -> FilterRule:
@@ -91,7 +100,7 @@ class Doubling(Rule):
         return filter_rule(game, after_rounds(game, powers))
 
 
-class Lagged(EverySettings, Rule):
+class Lagged(EverySettings, Rule, kind="lagged"):
     """As `Periodic`, but publishes the estimate from `every` rounds earlier."""
 
     def build(self, game: Game) -> FilterRule:

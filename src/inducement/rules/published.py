@@ -5,15 +5,20 @@ estimate and reading that they hold moves with the trend by itself.
 """
 
 from abc import abstractmethod
+from dataclasses import replace
+from typing import Self
 
 import jax.numpy as jnp
 import numpy as np
 
+from inducement.model.basics import GameBasics
+from inducement.model.players import Observation
 from inducement.model.quadratic.contracts import ContractFamily
-from inducement.model.game import Game
+from inducement.model.quadratic.form import QuadraticForm
 from inducement.model.quadratic.learning import Measurement, measurement_of
 from inducement.model.quadratic.linear import LinearRule, LinearState, Step
-from inducement.model.players import Observation
+from inducement.model.quadratic.reading import surprise
+from inducement.model.quadratic.records import ReadsAnySlope, family_under
 from inducement.model.quadratic.stage import Stage
 from inducement.numerics.arrays import Array, Tree, above, namespace, pytree
 from inducement.numerics.programs import entry_at
@@ -22,7 +27,7 @@ from inducement.numerics.steps import kalman_step
 
 
 @pytree
-class PublishingRule(LinearRule):
+class PublishingRule(LinearRule, ReadsAnySlope):
     """A linear rule that announces the family's contract for its published estimate.
 
     Subclasses write each quantity as a matrix on (1, r, y), and combine those.
@@ -32,6 +37,9 @@ class PublishingRule(LinearRule):
 
     def constant_stage(self) -> Stage:
         return self.family.stage
+
+    def reading_under(self, game: QuadraticForm, slope: Array) -> Self:
+        return replace(self, family=family_under(game, self.family, slope))
 
     @property
     def measurement(self) -> Measurement:
@@ -64,8 +72,8 @@ class PublishingRule(LinearRule):
 
     def surprise(self, t: Array, believed: Array, published: Array) -> Array:
         """The signal, less what a myopic agent of the believed type would send on average."""
-        facing = above(self.one, self.level(t, believed), self.offset_for(t, published))
-        return self.signal - matmul(self.family.measurement, facing)
+        offset, level = self.offset_for(t, published), self.level(t, believed)
+        return surprise(self.family.measurement, self.one, level, offset, self.signal)
 
     def publishing(self, t: Array, published: Array, update: Array) -> Step:
         """The step that publishes an estimate and updates the memory."""
@@ -109,12 +117,12 @@ class BelievingRule(PublishingRule):
         return jnp.sqrt((ledger**2).sum(axis=1) + staleness**2)
 
 
-def empty_memory(game: Game, blocks: int) -> Array:
+def empty_memory(game: GameBasics, blocks: int) -> Array:
     """A memory full of the prior mean."""
     return np.zeros(blocks * len(game.names.types))
 
 
-def after_rounds(game: Game, rounds: Array | slice) -> Array:
+def after_rounds(game: GameBasics, rounds: Array | slice) -> Array:
     """For each round, whether it is one of these. Rounds count from 1 here, as users count them."""
     if isinstance(rounds, slice | list):
         marks = np.zeros(game.clock.capacity + 1, bool)
@@ -123,6 +131,6 @@ def after_rounds(game: Game, rounds: Array | slice) -> Array:
     return namespace(rounds).arange(1, game.clock.capacity + 1) == rounds
 
 
-def after_every(game: Game, every: int) -> Array:
+def after_every(game: GameBasics, every: int) -> Array:
     """Rounds `every`, 2·`every`, and so on."""
     return after_rounds(game, slice(every, None, every))

@@ -4,11 +4,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.game import Game
+from inducement.model.protocol import Rule
 from inducement.model.quadratic.learning import filter_pass
 from inducement.model.quadratic.linear import LinearState, Step
-from inducement.model.protocol import Rule
 from inducement.numerics.arrays import Array, Tree, above, namespace, pytree
-from inducement.rules.filtered import FilterRule
+from inducement.rules.filtered import FilterRule, filtered_game
 from inducement.rules.published import empty_memory
 from inducement.spec.kinds import HazardSettings
 
@@ -34,12 +34,13 @@ class _RandomCommitRule(FilterRule):
         return self.publishing(t, committed * mean, following)
 
 
-class RandomCommit(HazardSettings, Rule):
+class RandomCommit(HazardSettings, Rule, kind="random-etc"):
     """After each round, publishes once and for all with probability `hazard`."""
 
     def build(self, game: Game) -> FilterRule:
-        memory, gains = empty_memory(game, 1), game.filter.gains
-        return _RandomCommitRule(game, memory, gains, game.family, game.clock.rounds, self.hazard)
+        quadratic, memory, last = filtered_game(game), empty_memory(game, 1), game.clock.rounds
+        gains = quadratic.filter.gains
+        return _RandomCommitRule(quadratic, memory, gains, quadratic.family, last, self.hazard)
 
 
 @pytree
@@ -56,10 +57,11 @@ class _ThompsonRule(FilterRule):
         return step._replace(noise=above(np.zeros(root.shape), root))
 
 
-class Thompson(Rule):
+class Thompson(Rule, kind="thompson"):
     """After every round, publishes a draw from the filter's belief about the next type."""
 
     def build(self, game: Game) -> FilterRule:
-        measurement, gains = game.filter
+        quadratic, memory = filtered_game(game), empty_memory(game, 2)
+        measurement, gains = quadratic.filter
         schedule = (gains, filter_pass(measurement, game.clock, output="root"))
-        return _ThompsonRule(game, empty_memory(game, 2), schedule, game.family, game.clock.rounds)
+        return _ThompsonRule(quadratic, memory, schedule, quadratic.family, game.clock.rounds)

@@ -8,18 +8,17 @@ import jax.numpy as jnp
 import numpy as np
 from pydantic import PrivateAttr
 
-from inducement.solvers.exact.dynamics import is_tiny
 from inducement.model.game import Game
-from inducement.model.names import Names
+from inducement.model.names import AGENT, Names
+from inducement.model.protocol import Rule
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.linear import LinearRule, Step
 from inducement.model.quadratic.one_round import unlinked_stage
-from inducement.model.protocol import Rule
-from inducement.model.names import AGENT
-from inducement.model.quadratic.stage import Stage
-from inducement.model.quadratic.stage import stage_for
+from inducement.model.quadratic.stage import Stage, stage_for
 from inducement.numerics.arrays import Array, Tree, namespace, pytree, required
 from inducement.numerics.machine import require_memory
 from inducement.numerics.programs import compiled, entry_at, over_rounds
+from inducement.solvers.exact.dynamics import is_tiny
 from inducement.spec.errors import InputError
 
 ROLES = {
@@ -69,7 +68,7 @@ class RuleTable:
     """By field of `Step`: (rounds, modes, rows, columns). One round stands for all."""
     exploration: int | None = None
 
-    def build(self, game: Game) -> TabulatedRule:
+    def build(self, game: QuadraticGame) -> TabulatedRule:
         """The rule in a game with the same variables, and no more rounds than the table has."""
         self._require_fit(game)
         rounds, capacity = game.clock.rounds, game.clock.capacity
@@ -99,7 +98,7 @@ class RuleTable:
             game, memory, schedule, constant, self.mode_transition, stage, self.exploration
         )
 
-    def _require_fit(self, game: Game) -> None:
+    def _require_fit(self, game: QuadraticGame) -> None:
         for role, words in ROLES.items():
             own, wanted = getattr(self.names, role), getattr(game.names, role)
             if sorted(own) != sorted(wanted):
@@ -119,7 +118,7 @@ def _span(horizon: int, history: int) -> str:
     return f"a horizon of {horizon:,}" + (f" after {history:,} of history" if history else "")
 
 
-def _is_convex(game: Game, slopes: Array) -> Array:
+def _is_convex(game: QuadraticGame, slopes: Array) -> Array:
     """Whether the agent's cost has one minimum under every one of these slopes."""
     at, xp = game.positions, namespace(game.costs, game.signal)
     paid = np.eye(at.signals.stop)[:, at.principal_actions] @ slopes @ game.signal_by_action
@@ -185,4 +184,4 @@ class Tabulated(Rule):
         return len(self.table.first_memory)
 
     def build(self, game: Game) -> TabulatedRule:
-        return self.table.build(game)
+        return self.table.build(game.quadratic)

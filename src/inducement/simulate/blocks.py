@@ -5,13 +5,10 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from inducement.solvers.exact.dynamics import is_tiny
-from inducement.model.round import KnownType, Pairing, Run, World
+from inducement.model.round import Pairing, Run, World
 from inducement.model.tally import Tally, empty_tally
-from inducement.model.quadratic.linear import LinearAgent, LinearRule
-from inducement.numerics.arrays import Array, Tree, beside
+from inducement.numerics.arrays import Array, Tree
 from inducement.numerics.programs import Clock, compiled, over_rounds
-from inducement.numerics.small import SCALAR_ENTRIES
 
 _MOST_SPLIT = 8
 
@@ -61,39 +58,27 @@ _PER_RUN = Block(0, Tally(0, None, None))
 
 @compiled()
 def start_block(
-    world: World, players: Pairing | KnownType, discounts: Array, place: Place, draws: Array
+    world: World, players: Pairing, discounts: Array, place: Place, draws: Array
 ) -> Block:
-    """The runs before their first round. `draws` has a row for each type."""
+    """The runs before their first round. `draws` is indexed by shock, then run."""
 
     def start(draws: Array, key: Array) -> Block:
-        run = players.start(world.first_deviation(draws.astype(float)), jax.random.fold_in(key, 0))
+        run = players.start(world.first_situation(draws.astype(float)), jax.random.fold_in(key, 0))
         tally = empty_tally(len(discounts))
         return Block(split(run), tally._replace(sums=list(tally.sums)))
 
     return jax.vmap(start, (1, 0), _PER_RUN)(draws, place.keys())
 
 
-def _is_tiny(world: World, players: Pairing | KnownType, *_: object, record: bool) -> bool:
+def _is_tiny(world: World, players: Pairing, *_: object, record: bool) -> bool:
     """Whether a round is nothing but scalar arithmetic, which can be compiled as one kernel."""
-    if record or not world.game.is_tiny or world.game.costs[0].size > SCALAR_ENTRIES:
-        return False
-    if isinstance(players, KnownType):
-        return True
-    rule = players.principal
-    return (
-        isinstance(rule, LinearRule)
-        and isinstance(players.agent, LinearAgent)
-        and rule.constant_stage() is not None
-        and len(rule.mode_transition()) == 1
-        and is_tiny(rule)
-        and len(rule.first_memory) <= _MOST_SPLIT // 2
-    )
+    return not record and world.is_scalar_arithmetic and players.is_scalar_arithmetic
 
 
 @compiled(options=("record",), tiny=_is_tiny, wait=False)
 def advance_block(
     world: World,
-    players: Pairing | KnownType,
+    players: Pairing,
     discounts: Array,
     place: Place,
     block: Block,
@@ -105,7 +90,7 @@ def advance_block(
 ) -> tuple[Block, Array | None]:
     """Play a stretch of rounds. `shocks` is indexed by round, shock and run.
 
-    With `record`, also return (1, θ, u, v, y), the estimate and the costs, indexed likewise.
+    With `record`, also return `Played.recorded`, indexed likewise.
     """
     keys = place.keys()
 
@@ -114,7 +99,7 @@ def advance_block(
         key = jax.random.fold_in(key, t + 1)
         run, played = players.play(world, run, t, shocks.astype(float), key)
         tally = block.tally.added(played.costs, discounts, t >= world.game.clock.history)
-        row = beside(played.x, played.contract.estimate, played.costs) if record else None
+        row = played.recorded if record else None
         return Block(split(run), tally), row
 
     def step(block: Block, index: Array, shocks: Array) -> tuple[Block, Array | None]:

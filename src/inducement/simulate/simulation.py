@@ -11,16 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.simulate.blocks import Place, advance_block, start_block
 from inducement.model.curves import Curves
-from inducement.simulate.draws import Draws, aligned_zeros
-from inducement.model.round import KnownType, Pairing, world_of
-from inducement.model.tally import Tally
 from inducement.model.game import Game
+from inducement.model.myopic import known_type_pairing
 from inducement.model.names import PRINCIPAL
+from inducement.model.round import Pairing, world_of
+from inducement.model.tally import Tally
 from inducement.numerics.arrays import Array
 from inducement.numerics.machine import cores, in_threads, require_memory
 from inducement.numerics.programs import Clock, finished, on_device
+from inducement.simulate.blocks import Place, advance_block, start_block
+from inducement.simulate.draws import Draws, aligned_zeros
 
 _SHOCKS_PER_STRETCH = 2**20
 _SHORT_STRETCH = 32
@@ -50,7 +51,7 @@ class Sample(NamedTuple):
     """Its sums are indexed by sum, then run."""
     curves: Curves | None
     paths: Array | None
-    """(θ, u, v, y), the estimate and the costs, indexed by run, round and variable."""
+    """`Played.recorded`, indexed by run, round and variable."""
 
 
 class Simulation(NamedTuple):
@@ -85,7 +86,7 @@ def simulate(
     game: Game, pairings: Sequence[Pairing], discounts: Array, sampling: Sampling
 ) -> Simulation:
     """Play every pairing, and the known-type benchmark, on shared draws."""
-    simulator = _Simulator(game, [KnownType(game.family), *pairings], discounts, sampling)
+    simulator = _Simulator(game, [known_type_pairing(game), *pairings], discounts, sampling)
     type_draws, merged = [], None
     blocks = range(-(-sampling.runs // sampling.block_size))
     for draws, results in in_threads(simulator.play_block, blocks, simulator.threads):
@@ -102,12 +103,12 @@ class _Simulator:
     def __init__(
         self,
         game: Game,
-        players: Sequence[Pairing | KnownType],
+        players: Sequence[Pairing],
         discounts: Array,
         sampling: Sampling,
     ) -> None:
         self.game, self.sampling = game, sampling
-        self.width = len(game.names.variables) + len(game.names.types) + len(game.costs)
+        self.width = len(game.names.variables) + len(game.names.types) + len(game.names.costs)
         self.ranges = len(game.plausible.names) if game.plausible else 0
         self.threads = min(sampling.threads or cores(), -(-sampling.runs // sampling.block_size))
         per_round = 2 * (2 + self.threads) * sampling.curves + 2 * sampling.paths
@@ -125,7 +126,7 @@ class _Simulator:
         traced = int(np.clip(sampling.paths - number * size, 0, used))
         place = Place(np.int64(sampling.seed), np.arange(number * size, (number + 1) * size))
         draws, count = Draws(sampling.seed, number), self.world.shocks_per_round
-        type_draws = draws.fill(aligned_zeros(len(self.game.names.types), size))
+        type_draws = draws.fill(aligned_zeros(self.world.shocks_at_start, size))
         longest = max(_SHOCKS_PER_STRETCH // (count * size), 1)
         length = min(longest, _SHORT_STRETCH) if rounds <= 2 * _SHORT_STRETCH else longest
         shocks = aligned_zeros(length, count, size)
@@ -145,20 +146,22 @@ class _Simulator:
                 )
                 if record is not None:
                     record = finished(record)[: stretch.rounds, :, :used]
-                    paths[i][:, span] = record[:, 1:, :traced].transpose(2, 0, 1)
+                    paths[i][:, span] = record[:, :, :traced].transpose(2, 0, 1)
                     if summary := summaries[i]:
                         self._summarise(summary, span, record)
             blocks = finished(blocks)  # They read the shocks in place, until this returns.
         tallies = [
             block.tally._replace(sums=np.stack(block.tally.sums)[:, :used]) for block in blocks
         ]
-        return type_draws[:, :used], list(map(_BlockResult, tallies, summaries, paths))
+        return type_draws[: len(self.game.names.types), :used], list(
+            map(_BlockResult, tallies, summaries, paths)
+        )
 
     @np.errstate(over="ignore", invalid="ignore")
     def _summarise(self, summary: _Summary, span: slice, record: Array) -> None:
-        values = record[:, 1:]
+        values = record
         if ranges := self.game.plausible:
-            level = ranges.rows @ record[:, : ranges.rows.shape[1]]
+            level = record[:, self.game.plausible_places]
             outside = (level < ranges.lower[:, None]) | (level > ranges.upper[:, None])
             values = np.concatenate([values, outside], axis=1)
         summary.count = values.shape[2]
@@ -186,7 +189,9 @@ class _Merged:
         paths, curves = np.concatenate(self.paths), None
         if self.summary and known_type.summary:
             shown = len(game.names.variables) + len(game.names.types)
-            mean, costs, outside = np.split(self.summary.mean, [shown, shown + len(game.costs)], 1)
+            mean, costs, outside = np.split(
+                self.summary.mean, [shown, shown + len(game.names.costs)], 1
+            )
             regret = costs[:, PRINCIPAL] - known_type.summary.mean[:, shown + PRINCIPAL]
             variance = self.summary.squares[:, :shown] / (self.summary.count - 1)
             curves = Curves(costs, regret, mean, variance, outside)

@@ -7,13 +7,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from inducement.spec import kinds, limits
-from inducement.spec.errors import InputError, suggest
-from inducement.spec.formulas import Polynomial, Scope
+from inducement.spec.errors import InputError, located, suggest
+from inducement.spec.formulas import Scope
+from inducement.spec.roles import Roles, require_readable
 from inducement.spec.schema import FORMAT, SECTIONS, ScenarioSpec
 from inducement.spec.settings import KeyedError, using
-from inducement.spec.syntax import is_name
+from inducement.spec.syntax import Expression, is_name
 
-RESERVED = frozenset({"t", *ScenarioSpec.model_fields})
+_FREE_NAMES = frozenset(
+    {"definitions", "conditions", "stocks", "bounds", "distribution", "values", "chances"}
+    | {"skip", "next", "memory"}
+)
+"""Keys that a scenario of format 1 may also use as names of its own."""
+RESERVED = frozenset({"t", *ScenarioSpec.model_fields}) - _FREE_NAMES
+_CONSTANT_TABLES = ("parameters", "definitions")
 _COLUMNS = re.compile(
     "rule|strategy|method|status|round|run|quit_share|implausible|.*_stderr"
     "|(principal_cost|agent_cost|regret|agent_gain)(_.*)?"
@@ -38,13 +45,16 @@ def check(document: Mapping[str, Any], folder: Path) -> Checked:
         )
     document = _composed(document)
     declared = _declared_names(document)
-    variables = {name: None for name, key in declared.items() if key != "parameters"}
+    variables = {name: None for name, key in declared.items() if key not in _CONSTANT_TABLES}
     parameters = _table(document, "parameters")
-    scope = Scope(parameters, variables, _table(document, "types"), folder)
+    definitions = _table(document, "definitions")
+    scope = Scope(parameters, variables, _table(document, "types"), folder, definitions)
     with using(scope):
         spec = ScenarioSpec(**document)
     _check_sizes(spec)
-    _check_roles(spec)
+    for name in definitions:
+        scope.formula(name)
+    _check_roles(spec, scope)
     _check_references(spec)
     unused = set(parameters) - set(scope.values)
     values = {name: scope.parameter(name) for name in parameters}
@@ -74,21 +84,22 @@ def _table(document: Mapping[str, Any], key: str) -> Mapping[str, Any]:
 
 def _declared_names(document: Mapping[str, Any]) -> dict[str, str]:
     """Each name, with the key that declares it. Malformed tables are left to the schema."""
-    groups: dict[str, Any] = {key: _table(document, key) for key in ("types", "signals")}
+    tables = ("types", "signals", "conditions", "stocks")
+    groups: dict[str, Any] = {key: _table(document, key) for key in tables}
     for player in ("principal", "agent"):
         actions = _table(document, player).get("actions")
         groups[f"{player}.actions"] = [actions] if isinstance(actions, str) else actions
     groups = {key: names for key, names in groups.items() if isinstance(names, Collection)}
     return require_names(
-        groups | {key: _table(document, key) for key in ("parameters", "outcomes")}
+        groups | {key: _table(document, key) for key in (*_CONSTANT_TABLES, "outcomes")}
     )
 
 
-def require_names(groups: Mapping[str, Collection[Any]]) -> dict[str, str]:
+def require_names(groups: Mapping[str, Collection[Any]], limited: bool = True) -> dict[str, str]:
     """Check that names are well formed and distinct. Returns the key that declares each."""
     declared: dict[str, str] = {}
     for key, names in groups.items():
-        if key != "parameters" and len(names) > limits.VARIABLES:
+        if limited and key not in _CONSTANT_TABLES and len(names) > limits.VARIABLES:
             raise KeyedError(key, f"there are {len(names)}, and the limit is {limits.VARIABLES}.")
         for name in names:
             _check_name(key, name)
@@ -119,7 +130,7 @@ def _unused_note(name: str) -> str:
         **{f"on a `{kind}` strategy": entry.settings for kind, entry in kinds.STRATEGIES.items()},
     }
     places = [place for place, section in homes.items() if name in section.model_fields]
-    if places:
+    if places and name not in _FREE_NAMES:
         raise KeyedError(
             f"parameters.{name}",
             f"no formula uses this, so it has no effect here. The setting `{name}` belongs "
@@ -142,38 +153,50 @@ def _check_sizes(spec: ScenarioSpec) -> None:
             raise KeyedError(key, "this is empty. Give at least one.")
 
 
-def _require_affine(key: str, terms: Polynomial, allowed: Collection[str], rule: str) -> None:
-    for monomial in terms:
-        if len(monomial) > 1 or (monomial and monomial[0] not in allowed):
-            raise KeyedError(key, f"the term {'*'.join(monomial)} is not allowed: {rule}")
-
-
-def _check_roles(spec: ScenarioSpec) -> None:
+def _check_roles(spec: ScenarioSpec, scope: Scope) -> None:
+    """Each formula may read only what is known at its place in the round."""
+    principal, actions = spec.principal, spec.principal.actions
+    roles = Roles(
+        types=tuple(spec.types),
+        principal_actions=actions,
+        agent_actions=spec.agent.actions,
+        signals=tuple(spec.signals),
+        stocks={name: stock.next.names() for name, stock in spec.stocks.items()},
+    )
     for name, signal in spec.signals.items():
-        _require_affine(
-            f"signals.{name}.value",
-            signal.value,
-            [*spec.types, *spec.agent.actions],
-            "a signal is linear in the types and the agent's actions, and cannot depend on the "
-            "principal's action or another signal. Put that term in a cost.",
-        )
-    principal = spec.principal
+        require_readable(f"signals.{name}.value", signal.value, roles.hidden_from_signals())
+    for name, (_, rule) in principal.rules.items():
+        if isinstance(rule, kinds.ReadingSettings | kinds.FormulaSettings):
+            with located(f"principal.rules.{name}"):
+                rule_formulas(rule, scope, roles)
     if principal.contract is None:
         return
     if "slope" in principal.model_fields_set:
         raise KeyedError("principal.slope", "[principal.contract] sets the slope. Remove one.")
-    require_known("principal.contract", principal.contract, principal.actions, "one of her actions")
-    for action in principal.actions:
+    require_known("principal.contract", principal.contract, actions, "one of her actions")
+    for action in actions:
         key = f"principal.contract.{action}"
         if action not in principal.contract:
             raise KeyedError(key, "each of her actions needs a formula. Add this one.")
-        _require_affine(
-            key,
-            principal.contract[action],
-            [*spec.types, *spec.signals],
-            "a contract is linear in the signals and the types' estimates. The principal does not "
-            "see the agent's action; use a signal of it.",
-        )
+        require_readable(key, principal.contract[action], roles.hidden_from_contracts())
+
+
+def rule_formulas(
+    rule: kinds.ReadingSettings | kinds.FormulaSettings, scope: Scope, roles: Roles
+) -> dict[str, Expression]:
+    """A rule's formulas, parsed and checked, by dotted key."""
+    if isinstance(rule, kinds.FormulaSettings):
+        require_known("next", rule.next, roles.types, "a type")
+        require_names({"the scenario": scope.declared(), "memory": rule.memory}, limited=False)
+        scope = scope.with_variables(rule.memory)
+    else:
+        require_known("of", rule.of, roles.types, "a type")
+    trees = {}
+    for key, text in rule.formulas().items():
+        with located(key):
+            trees[key] = scope.formula(text)
+        require_readable(key, trees[key], roles.hidden_from_rules())
+    return trees
 
 
 def _check_references(spec: ScenarioSpec) -> None:
@@ -182,6 +205,7 @@ def _check_references(spec: ScenarioSpec) -> None:
         require_known("principal.slope", principal.slope, principal.actions, "one of her actions")
         for action, row in principal.slope.items():
             require_known(f"principal.slope.{action}", row, spec.signals, "a signal")
+    require_known("agent.bounds", spec.agent.bounds, spec.agent.actions, "one of his actions")
     pairs = set()
     for first, second, _ in spec.correlations:
         require_known("correlations", [first], [*spec.types, *spec.signals], "a type or signal")

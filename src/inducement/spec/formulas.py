@@ -1,47 +1,28 @@
-"""Evaluating formulas to polynomials of degree two at most.
+"""What the names in a formula mean: parameters, definitions and variables."""
 
-A parameter's value may be a traced array, so that derivatives pass through a formula.
-"""
-
-import functools
+import copy
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from inducement.spec import limits
 from inducement.spec.errors import InputError, located, suggest
-from inducement.spec.syntax import Node, excerpt, parse
+from inducement.spec.polynomials import FUNCTIONS, Value, checked_number, is_plain, polynomial
+from inducement.spec.syntax import Expression, excerpt, parse
 
-Value: TypeAlias = Any
-"""A float, or a traced scalar."""
-
-Polynomial: TypeAlias = dict[tuple[str, ...], Value]
-"""Coefficients by sorted monomial. The constant's monomial is ()."""
-
-_FUNCTIONS: dict[str, tuple[Callable[..., float], str]] = {
-    "sqrt": (math.sqrt, "sqrt"),
-    "exp": (math.exp, "exp"),
-    "log": (math.log, "log"),
-    "abs": (abs, "abs"),
-    "min": (min, "minimum"),
-    "max": (max, "maximum"),
-}
-_KINKS = (
-    "A floor, cap or kink is outside the linear-quadratic model. Use the branch on which play "
-    "mostly falls (x for max(0, x)), and give its range under [plausible], so that the audit says "
-    "when play leaves it."
-)
-_CURVES = "Replace it by a quadratic that matches it near typical values."
+_ARGUMENTS = {**dict.fromkeys(FUNCTIONS, 1), "min": None, "max": None, "if": 3, "estimate": 1}
+"""How many each function takes; None for any number."""
 
 
-def is_plain(value: Value) -> bool:
-    """Whether a value is an ordinary number, and so can be checked now."""
-    return isinstance(value, int | float)
+def estimate_of(type_name: str) -> str:
+    """The name, in a checked formula, of a type's published estimate."""
+    return f"estimate({type_name})"
 
 
 class Scope:
-    """A scenario's parameters, each evaluated when first used, its variables and its folder."""
+    """A scenario's names, and its folder. Each parameter is evaluated when first used."""
 
     def __init__(
         self,
@@ -49,156 +30,132 @@ class Scope:
         variables: Collection[str] = (),
         types: Collection[str] = (),
         folder: Path = Path(),
+        definitions: Mapping[str, Any] | None = None,
     ) -> None:
         self.folder = folder
         self.parameters = parameters or {}
+        self.definitions = definitions or {}
         self.variables = variables
         self.types = types
         self.values: dict[str, Value] = {}
+        """Those of the parameters that have been used."""
         self._pending: list[str] = []
+        self._substituted = 0
+
+    def declared(self) -> list[str]:
+        """Every name that a formula may use."""
+        return [*self.parameters, *self.definitions, *self.variables]
+
+    def with_variables(self, names: Collection[str]) -> "Scope":
+        """The same scope, with further variables."""
+        wider = copy.copy(self)
+        wider.variables = [*self.variables, *names]
+        return wider
 
     def number(self, given: Any) -> Value:
         """A number, given as one or as a formula of parameters."""
-        terms = self.polynomial(given)
-        for monomial in terms:
-            if monomial:
-                raise InputError(
-                    f"this must be a number or a formula of parameters, but '{monomial[0]}' "
-                    "varies during play. Remove it."
-                )
-        return terms[()]
+        if not isinstance(given, str):
+            return checked_number(
+                _as_value(given), str(given) if isinstance(given, float) else "it"
+            )
+        tree = self.formula(given)
+        for name in sorted(tree.names() - self.parameters.keys()):
+            raise InputError(
+                f"this must be a number or a formula of parameters, but '{name}' varies during "
+                "play. Remove it."
+            )
+        return polynomial(tree, self.values.get)[()]
 
-    def polynomial(self, given: Any) -> Polynomial:
-        """A formula, or a bare number, as a polynomial in the variables."""
-        if isinstance(given, str):
-            return self._evaluate(parse(given))
-        return {(): _checked(_as_value(given), str(given) if isinstance(given, float) else "it")}
+    def formula(self, given: Any) -> Expression:
+        """A formula's tree, with its names and calls checked and its definitions substituted."""
+        if not isinstance(given, str):
+            if not is_plain(value := self.number(given)):
+                raise InputError("a formula cannot be differentiated or batched. Use a parameter.")
+            return Expression("number", repr(value), (), repr(value))
+        if not self._pending:
+            self._substituted = 0
+        return self._checked(parse(given))
 
     def parameter(self, name: str) -> Value:
         """A parameter's value."""
         if name not in self.values:
-            if name in self._pending or len(self._pending) > limits.NESTING:
-                chain = " -> ".join([*self._pending[-5:], name])
-                raise InputError(f"parameters go round in a circle ({chain}). Give one a number.")
-            self._pending.append(name)
-            try:
-                with located(f"parameters.{name}"):
-                    self.values[name] = self.number(self.parameters[name])
-            finally:
-                self._pending.pop()
+            with self._expanding("parameters", name):
+                self.values[name] = self.number(self.parameters[name])
         return self.values[name]
 
-    def _evaluate(self, node: Node) -> Polynomial:
+    @contextmanager
+    def _expanding(self, table: str, name: str) -> Iterator[None]:
+        if name in self._pending or len(self._pending) > limits.NESTING:
+            chain = " -> ".join([*self._pending[-5:], name])
+            raise InputError(f"{table} go round in a circle ({chain}). Give one a number.")
+        self._pending.append(name)
         try:
-            terms = getattr(self, f"_{node.kind}")(node)
-        except OverflowError:
-            terms = {(): math.inf}
-        except ZeroDivisionError:
-            raise InputError(f"{excerpt(node.text)} divides by zero. Change the divisor.") from None
-        return {monomial: _checked(value, node.text) for monomial, value in terms.items()}
+            with located(f"{table}.{name}"):
+                yield
+        finally:
+            self._pending.pop()
 
-    def _number(self, node: Node) -> Polynomial:
-        return {(): float(node.word)}
+    def _checked(self, node: Expression) -> Expression:
+        if node.kind == "name":
+            return self._named(node)
+        if node.kind == "call":
+            self._require_function(node)
+        if node.kind == "call" and node.word == "estimate":
+            return self._estimate(node)
+        return Expression(node.kind, node.word, tuple(map(self._checked, node.parts)), node.text)
 
-    def _name(self, node: Node) -> Polynomial:
+    def _named(self, node: Expression) -> Expression:
         name = node.word
         if name in self.parameters:
-            return {(): self.parameter(name)}
-        if name in self.variables:
-            return {(name,): 1.0}
-        if name == "t":
-            raise InputError("a formula cannot use the round 't'. Give a type a `trend` instead.")
-        raise InputError(
-            f"unknown name {excerpt(name)}. {suggest(name, [*self.parameters, *self.variables])} "
-            "A new constant goes under [parameters]."
-        )
-
-    def _sum(self, node: Node) -> Polynomial:
-        total: Polynomial = {}
-        for sign, part in zip(node.word, node.parts, strict=True):
-            for monomial, value in self._evaluate(part).items():
-                total[monomial] = total.get(monomial, 0.0) + (value if sign == "+" else -value)
-        return total
-
-    def _product(self, node: Node) -> Polynomial:
-        total: Polynomial = {(): 1.0}
-        for operator, part in zip(node.word, node.parts, strict=True):
-            factor = self._evaluate(part)
-            if operator == "*":
-                total = self._multiply(total, factor, node)
-            else:
-                divisor = _constant(factor, node, "divides by", _CURVES)
-                total = {monomial: value / divisor for monomial, value in total.items()}
-        return total
-
-    def _multiply(self, left: Polynomial, right: Polynomial, node: Node) -> Polynomial:
-        highest = max(left, key=len) + max(right, key=len)
-        if len(highest) > 2:
-            remedy = _CURVES
-            if 0 < sum(name in self.types for name in highest) < len(highest):
-                remedy = (
-                    "A type may shift a cost but not scale it: where theta*v^2 was meant, try "
-                    "(v - theta)^2, or k*v^2 + theta*v with a parameter k."
-                )
+            self.parameter(name)
+        elif name in self.definitions:
+            return self._definition(name)
+        elif name == "t":
             raise InputError(
-                f"{excerpt(node.text)} has the term {'*'.join(sorted(highest))}, of degree "
-                f"{len(highest)}, which is outside the model: the limit is degree 2. {remedy}"
+                "a formula cannot use the round 't'. Give a type a `trend`, or use a condition "
+                "with a `cycle`."
             )
-        total: Polynomial = {}
-        for first, first_value in left.items():
-            for second, second_value in right.items():
-                monomial = tuple(sorted(first + second))
-                total[monomial] = total.get(monomial, 0.0) + first_value * second_value
-        return total
-
-    def _power(self, node: Node) -> Polynomial:
-        base = self._evaluate(node.parts[0])
-        exponent = _constant(self._evaluate(node.parts[1]), node, "has in its exponent", _CURVES)
-        if not any(base):
-            whole = is_plain(exponent) and exponent.is_integer() and abs(exponent) < 100
-            return {(): base[()] ** (int(exponent) if whole else exponent)}
-        if not is_plain(exponent) or exponent < 0 or not exponent.is_integer():
+        elif name not in self.variables:
             raise InputError(
-                f"{excerpt(node.text)} is not a polynomial: a variable's power must be a fixed "
-                f"0, 1 or 2. {_CURVES}"
+                f"unknown name {excerpt(name)}. {suggest(name, self.declared())} A new constant "
+                "goes under [parameters]."
             )
-        total: Polynomial = {(): 1.0}
-        for _ in range(int(exponent)):  # Ends by the third turn, at the limit on the degree.
-            total = self._multiply(total, base, node)
-        return total
+        return node
 
-    def _call(self, node: Node) -> Polynomial:
+    def _definition(self, name: str) -> Expression:
+        self._substituted += len(str(self.definitions[name]))
+        if self._substituted > limits.SUBSTITUTED_CHARACTERS:
+            raise InputError(
+                f"with its definitions written out, this formula has over "
+                f"{limits.SUBSTITUTED_CHARACTERS:,} characters. Use each definition fewer times."
+            )
+        with self._expanding("definitions", name):
+            tree = self.formula(self.definitions[name])
+            if _depth(tree) > 2 * limits.NESTING:
+                raise InputError("with its definitions written out, this nests too deep.")
+        return tree
+
+    def _require_function(self, node: Expression) -> None:
         name, shown = node.word, excerpt(node.text)
-        if name not in _FUNCTIONS:
-            if name in self.parameters or name in self.variables:
+        if name not in _ARGUMENTS:
+            if name in self.declared():
                 raise InputError(f"an operator is missing in {shown}. Write {name}*(...).")
-            raise InputError(f"{shown} calls an unknown function. {suggest(name, _FUNCTIONS)}")
-        remedy = _KINKS if name in ("abs", "min", "max") else _CURVES
-        values = [
-            _constant(self._evaluate(part), node, f"applies {name} to", remedy)
-            for part in node.parts
-        ]
-        variadic = name in ("min", "max")
-        if not variadic and len(values) > 1:
-            raise InputError(f"{shown} has too many arguments: {name} takes one.")
-        function, array_function = _FUNCTIONS[name]
-        for value in values:
-            if not is_plain(value):
-                function = getattr(value.__array_namespace__(), array_function)
-        try:
-            return {(): functools.reduce(function, values) if variadic else function(values[0])}
-        except ValueError:
-            raise InputError(f"{shown} is not a real number. Check its argument.") from None
+            raise InputError(f"{shown} calls an unknown function. {suggest(name, _ARGUMENTS)}")
+        if _ARGUMENTS[name] not in (None, len(node.parts)):
+            usage = "Write if(test, a, b)" if name == "if" else f"Give {name} one"
+            raise InputError(f"{shown} has the wrong number of arguments. {usage}.")
 
-
-def _constant(terms: Polynomial, node: Node, misuse: str, remedy: str) -> Value:
-    for monomial in terms:
-        if monomial:
+    def _estimate(self, node: Expression) -> Expression:
+        (argument,) = node.parts
+        if argument.kind != "name" or argument.word not in self.types:
             raise InputError(
-                f"{excerpt(node.text)} is not a polynomial: it {misuse} the variable "
-                f"'{monomial[0]}'. {remedy}"
+                f"{excerpt(node.text)} must name a type. {suggest(argument.text, self.types)}"
             )
-    return terms[()]
+        return Expression("name", estimate_of(argument.word), (), node.text)
+
+
+def _depth(tree: Expression) -> int:
+    return 1 + max(map(_depth, tree.parts), default=0)
 
 
 def _as_value(given: Any) -> Value:
@@ -214,13 +171,3 @@ def _as_value(given: Any) -> Value:
         except (TypeError, ValueError):
             pass
     raise InputError(f"expected a number or a formula in quotes, not {excerpt(repr(given))}.")
-
-
-def _checked(value: Value, text: str) -> Value:
-    if isinstance(value, complex) or (is_plain(value) and math.isnan(value)):
-        raise InputError(f"{excerpt(text)} is not a real number. Give a finite one.")
-    if is_plain(value) and abs(value) > limits.MAGNITUDE:
-        raise InputError(
-            f"{excerpt(text)} is too large: the limit is {limits.MAGNITUDE:g}. Use larger units."
-        )
-    return value

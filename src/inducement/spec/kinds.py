@@ -1,9 +1,9 @@
-"""The settings of each built-in rule and strategy, and finding the class behind a `kind`.
+"""The settings of each built-in rule and strategy, and the `kind` that names each.
 
 Settings stand apart from the code that plays them, so a file is checked before JAX is imported.
 """
 
-import importlib
+import functools
 import math
 from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple, Self
@@ -41,6 +41,27 @@ class HazardSettings(Settings):
 
 class ReadingSettings(Settings):
     of: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
+    skip: str | None = None
+
+    def formulas(self) -> dict[str, str]:
+        """Each formula of what the principal sees, by its dotted key."""
+        skip = {} if self.skip is None else {"skip": self.skip}
+        return {f"of.{name}": formula for name, formula in self.of.items()} | skip
+
+
+class MemorySettings(Settings):
+    start: Number = 0.0
+    next: str
+
+
+class FormulaSettings(Settings):
+    next: dict[str, str]
+    memory: dict[str, MemorySettings] = {}  # noqa: RUF012 (pydantic copies defaults)
+
+    def formulas(self) -> dict[str, str]:
+        """Each formula of what the principal sees, by its dotted key."""
+        own = {f"memory.{name}.next": each.next for name, each in self.memory.items()}
+        return {f"next.{name}": formula for name, formula in self.next.items()} | own
 
 
 class SmoothingSettings(ReadingSettings):
@@ -114,37 +135,47 @@ class ForwardLookingSettings(Settings):
 
 
 class Kind(NamedTuple):
-    """How to check a kind's settings, and where the class that plays it lives."""
+    """A `kind` of rule or strategy, with the class that checks its settings."""
 
+    name: str
     settings: type[Settings]
-    player: str | None = None
-    """`module:Class` within this package, or None if `settings` is that class."""
+    is_built_in: bool = False
+    """If so, `settings` only checks. Otherwise it is the user's own class, which also plays."""
 
 
-RULES = {
-    "fixed": Kind(Settings, "rules.filtered:Fixed"),
-    "etc": Kind(ExploreSettings, "rules.explore:ExploreThenCommit"),
-    "bayes": Kind(Settings, "rules.filtered:Bayes"),
-    "periodic": Kind(EverySettings, "rules.filtered:Periodic"),
-    "doubling": Kind(Settings, "rules.filtered:Doubling"),
-    "lagged": Kind(EverySettings, "rules.filtered:Lagged"),
-    "random-etc": Kind(HazardSettings, "rules.randomised:RandomCommit"),
-    "thompson": Kind(Settings, "rules.randomised:Thompson"),
-    "smoothing": Kind(SmoothingSettings, "rules.averaging:Smoothing"),
-    "window": Kind(WindowSettings, "rules.averaging:Window"),
-    "high-x-of-y": Kind(HighestSettings, "rules.highest:HighXOfY"),
-    "ucb": Kind(BanditSettings, "rules.bandits:UCB"),
-    "exp3": Kind(Exp3Settings, "rules.bandits:Exp3"),
-    "cost-feedback": Kind(CostFeedbackSettings, "rules.cost_feedback:CostFeedback"),
-    "equilibrium": Kind(EquilibriumSettings, "rules.equilibrium:Equilibrium"),
-    "saved": Kind(SavedSettings, "files.saved_rules:SavedRule"),
-}
+def _built_in(settings: dict[str, type[Settings]]) -> dict[str, Kind]:
+    return {name: Kind(name, each, is_built_in=True) for name, each in settings.items()}
 
-STRATEGIES = {
-    "myopic": Kind(Settings, "strategies.simple:Myopic"),
-    "mimic": Kind(MimicSettings, "strategies.simple:Mimic"),
-    "forward-looking": Kind(ForwardLookingSettings, "strategies.forward_looking:ForwardLooking"),
-}
+
+RULES = _built_in(
+    {
+        "fixed": Settings,
+        "etc": ExploreSettings,
+        "bayes": Settings,
+        "periodic": EverySettings,
+        "doubling": Settings,
+        "lagged": EverySettings,
+        "random-etc": HazardSettings,
+        "thompson": Settings,
+        "smoothing": SmoothingSettings,
+        "window": WindowSettings,
+        "high-x-of-y": HighestSettings,
+        "formula": FormulaSettings,
+        "ucb": BanditSettings,
+        "exp3": Exp3Settings,
+        "cost-feedback": CostFeedbackSettings,
+        "equilibrium": EquilibriumSettings,
+        "saved": SavedSettings,
+    }
+)
+STRATEGIES = _built_in(
+    {"myopic": Settings, "mimic": MimicSettings, "forward-looking": ForwardLookingSettings}
+)
+
+_YIELDING = {"formula"}
+"""Built-in kinds that a user's own may replace, since format 1 leaves these names to users."""
+_built_in_classes: dict[str, type[Settings]] = {}
+"""The class that plays each built-in kind, once its module has been imported."""
 
 
 class Choice(NamedTuple):
@@ -154,12 +185,10 @@ class Choice(NamedTuple):
     settings: Settings
 
     def player(self) -> Any:
-        """The rule or strategy itself. Getting a built-in one imports JAX."""
-        if self.kind.player is None:
+        """The rule or strategy itself. A built-in one's module must have been imported."""
+        if not self.kind.is_built_in:
             return self.settings
-        module, _, name = self.kind.player.partition(":")
-        player_class = getattr(importlib.import_module(f"inducement.{module}"), name)
-        return player_class.model_construct(**self.settings.given())
+        return _built_in_classes[self.kind.name].model_construct(**self.settings.given())
 
 
 def spelled(kind: Any) -> str:
@@ -168,11 +197,19 @@ def spelled(kind: Any) -> str:
 
 
 def register(kinds: dict[str, Kind], kind: str, player_class: type[Settings]) -> None:
-    """Add a user's class. Defining it again, as in a notebook, replaces it."""
+    """Name the class that plays a kind. Defining a user's again, as in a notebook, replaces it."""
     name = spelled(kind)
-    if name in kinds and kinds[name].player is not None:
+    if not is_users_own(player_class):
+        _built_in_classes[name] = player_class
+    elif name in kinds and kinds[name].is_built_in and name not in _YIELDING:
         raise InputError(f"the kind '{name}' is built in. Give {player_class.__name__} another.")
-    kinds[name] = Kind(player_class)
+    else:
+        kinds[name] = Kind(name, player_class)
+
+
+def is_users_own(player_class: type) -> bool:
+    """Whether a rule's or strategy's class was written outside this package."""
+    return not player_class.__module__.startswith("inducement.")
 
 
 def _load_installed(kinds: dict[str, Kind], name: str) -> None:
@@ -189,10 +226,15 @@ def _load_installed(kinds: dict[str, Kind], name: str) -> None:
             register(kinds, name, loaded)
 
 
+@functools.cache
+def _yield_to_installed(name: str) -> None:
+    _load_installed(RULES, name)
+
+
 def choose(entry: Any, kinds: dict[str, Kind]) -> Choice:
     """Check one `{ kind = ..., ... }` entry, or accept a rule or strategy made in Python."""
     if isinstance(entry, Settings):
-        return Choice(Kind(type(entry)), entry)
+        return Choice(Kind(kind_of(entry), type(entry)), entry)
     if not isinstance(entry, Mapping):
         raise InputError(f'expected a table such as {{ kind = "{next(iter(kinds))}" }}.')
     if "kind" not in entry:
@@ -200,6 +242,8 @@ def choose(entry: Any, kinds: dict[str, Kind]) -> Choice:
     name = spelled(entry["kind"])
     if name not in kinds:
         _load_installed(kinds, name)
+    elif name in _YIELDING and kinds[name].is_built_in:
+        _yield_to_installed(name)
     if name not in kinds:
         raise KeyedError(
             "kind",
@@ -212,9 +256,8 @@ def choose(entry: Any, kinds: dict[str, Kind]) -> Choice:
 
 def kind_of(player: Settings) -> str:
     """The `kind` that names a rule or strategy in a file, or else its class's name."""
-    player_class = type(player)
-    place = f"{player_class.__module__.removeprefix('inducement.')}:{player_class.__name__}"
-    for name, kind in {**RULES, **STRATEGIES}.items():
-        if kind.player == place or (kind.player is None and kind.settings is player_class):
+    own = [(name, kind.settings) for name, kind in {**RULES, **STRATEGIES}.items()]
+    for name, player_class in [*_built_in_classes.items(), *own]:
+        if player_class is type(player):
             return name
-    return player_class.__name__
+    return type(player).__name__

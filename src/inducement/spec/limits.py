@@ -9,5 +9,10 @@ SEARCHED_ROUNDS = 20_000
 RUNS = 10_000_000
 FILE_CHARACTERS = 5_000_000
 NESTING = 60
+SUBSTITUTED_CHARACTERS = 100_000
+"""What [definitions] may add to a formula."""
+LISTED_VALUES = 1_000
+"""Of a type, an action or a cycle."""
+NOTICE = 50
 MAGNITUDE = 1e60
 """Costs multiply up to four of the user's numbers, and the product must not overflow."""

@@ -1,23 +1,26 @@
 """The shape of a scenario: its tables and keys, and what each may hold."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, PlainValidator, model_validator
 
-from inducement.spec import kinds
+from inducement.spec import kinds, limits
 from inducement.spec.errors import InputError, suggest
-from inducement.spec.formulas import Polynomial, is_plain
+from inducement.spec.polynomials import is_plain
 from inducement.spec.settings import (
     Correlation,
     Fraction,
+    KeyedError,
     NonNegative,
     Number,
     Rounds,
     RoundsOrNone,
     Settings,
+    between,
     current_scope,
 )
+from inducement.spec.syntax import Expression
 
 FORMAT = 1
 SLOPE_KINDS = ("ideal", "tuned")
@@ -53,8 +56,8 @@ def _slope(given: Any) -> Any:
     return scope.number(given)
 
 
-Formula = Annotated[Polynomial, PlainValidator(lambda given: current_scope().polynomial(given))]
-Names = Annotated[tuple[str, ...], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
+Formula = Annotated[Expression, PlainValidator(lambda given: current_scope().formula(given))]
+NameList = Annotated[tuple[str, ...], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
 RuleChoice = Annotated[kinds.Choice, PlainValidator(lambda x: kinds.choose(x, kinds.RULES))]
 StrategyChoice = Annotated[
     kinds.Choice, PlainValidator(lambda x: kinds.choose(x, kinds.STRATEGIES))
@@ -70,12 +73,75 @@ class _Section(Settings):
         return f"It belongs {' or '.join(homes)}." if homes else super().advise_on(unknown_key)
 
 
+def _require_listed(key: str, values: tuple[float, ...], distinct: bool = True) -> None:
+    if not 1 <= len(values) <= limits.LISTED_VALUES:
+        raise KeyedError(key, f"give from 1 to {limits.LISTED_VALUES:,} values.")
+    if distinct and all(map(is_plain, values)) and len(set(values)) < len(values):
+        raise KeyedError(key, "a value is listed twice. Give each one once.")
+
+
+def _require_only(section: Settings, allowed: set[str], what: str) -> None:
+    for key in sorted(section.model_fields_set - allowed):
+        raise KeyedError(key, f"{what} does not take this. Remove it.")
+
+
+def _require_given(section: Settings, *keys: str) -> None:
+    for key in keys:
+        if key not in section.model_fields_set:
+            raise KeyedError(key, "this is required. Add it.")
+
+
 class TypeSpec(_Section):
-    mean: Number
-    sd: NonNegative
+    mean: Number = 0.0
+    sd: NonNegative = 0.0
+    distribution: Literal["normal", "lognormal"] = "normal"
     persistence: Correlation = 1.0
     drift_sd: NonNegative = 0.0
     trend: Number = 0.0
+    values: tuple[Number, ...] | None = None
+    chances: tuple[Fraction, ...] | None = None
+    """Equal, if left out."""
+
+    @model_validator(mode="after")
+    def _one_distribution(self) -> Self:
+        if self.values is None:
+            _require_given(self, *(["mean", "sd"] if self.chances is None else ["values"]))
+            if self.distribution == "lognormal" and is_plain(self.mean) and self.mean <= 0:
+                raise KeyedError("mean", "a lognormal type's mean must be above 0.")
+            return self
+        _require_only(self, {"values", "chances"}, "a type with listed `values` is constant, and")
+        _require_listed("values", self.values)
+        if self.chances is not None:
+            if len(self.chances) != len(self.values):
+                raise KeyedError("chances", f"give one for each of the {len(self.values)} values.")
+            if is_plain(total := sum(self.chances)) and abs(total - 1) > 1e-6:
+                raise KeyedError("chances", f"these must sum to 1, but they sum to {total:.7g}.")
+        return self
+
+
+class ConditionSpec(_Section):
+    chance: Fraction | None = None
+    cycle: tuple[Number, ...] | None = None
+    mean: Number = 0.0
+    sd: NonNegative = 0.0
+    persistence: Correlation = 0.0
+    notice: Annotated[int, between(0, limits.NOTICE, whole=True)] = 0
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.chance is not None:
+            _require_only(self, {"chance", "notice"}, "a condition with a `chance`")
+        elif self.cycle is not None:
+            _require_only(self, {"cycle", "notice"}, "a condition with a `cycle`")
+            _require_listed("cycle", self.cycle, distinct=False)
+        elif not {"mean", "sd"} <= self.model_fields_set:
+            raise InputError("give a `chance`, a `cycle`, or a `mean` and an `sd`.")
+        return self
+
+
+class StockSpec(_Section):
+    start: Number = 0.0
+    next: Formula
 
 
 class SignalSpec(_Section):
@@ -94,8 +160,21 @@ class RangeSpec(_Section):
         return self
 
 
+class BoundSpec(RangeSpec):
+    values: tuple[Number, ...] | None = None
+
+    @model_validator(mode="after")
+    def _range_or_list(self) -> Self:
+        if self.values is not None:
+            _require_only(self, {"values"}, "an action with listed `values`")
+            _require_listed("values", self.values)
+        elif not self.model_fields_set:
+            raise InputError("give a `min`, a `max`, or a list of `values`.")
+        return self
+
+
 class PrincipalSpec(_Section):
-    actions: Names
+    actions: NameList
     cost: Formula
     slope: Annotated[Any, PlainValidator(_slope)] = "ideal"
     contract: dict[str, Formula] | None = None
@@ -104,20 +183,24 @@ class PrincipalSpec(_Section):
 
 
 class AgentSpec(_Section):
-    actions: Names
+    actions: NameList
     cost: Formula
+    bounds: dict[str, BoundSpec] = {}  # noqa: RUF012 (pydantic copies defaults)
     outside_cost: Number | None = None
     strategies: dict[str, StrategyChoice]
 
 
 class ScenarioSpec(_Section):
-    """A scenario with every formula evaluated."""
+    """A scenario with every number evaluated and every formula parsed."""
 
     format: int = FORMAT
     horizon: Rounds
     history: RoundsOrNone = 0
     parameters: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
+    definitions: dict[str, Any] = {}  # noqa: RUF012
     types: dict[str, TypeSpec]
+    conditions: dict[str, ConditionSpec] = {}  # noqa: RUF012
+    stocks: dict[str, StockSpec] = {}  # noqa: RUF012
     signals: dict[str, SignalSpec]
     correlations: tuple[tuple[str, str, Correlation], ...] = ()
     principal: PrincipalSpec

@@ -19,7 +19,8 @@ from pydantic import (
 
 from inducement.spec import limits
 from inducement.spec.errors import InputError, suggest
-from inducement.spec.formulas import Scope, Value, is_plain
+from inducement.spec.formulas import Scope
+from inducement.spec.polynomials import Value, is_plain
 from inducement.spec.syntax import excerpt
 
 _scope: ContextVar[Scope | None] = ContextVar("scope", default=None)

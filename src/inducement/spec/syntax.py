@@ -13,24 +13,33 @@ from inducement.spec.errors import InputError
 _NAME = r"[^\W\d²³](?:[^\W²³]|[^\x00-\x7f\s²³−–×·÷≤≥≠])*"
 _TOKEN = re.compile(
     rf"(?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)|(?P<name>{_NAME})"
-    r"|(?P<symbol>\*\*|\S)"
+    r"|(?P<symbol>\*\*|[<>=!]=|\S)"
 )
 _SPELLINGS = {"**": "^", "−": "-", "–": "-", "×": "*", "·": "*", "÷": "/"}
+_SPELLINGS |= {"≤": "<=", "≥": ">=", "≠": "!="}
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _SUPERSCRIPTS = {"²": "2", "³": "3"}
-_ALLOWED = "A formula holds only numbers, names, + - * / ^ and brackets."
+_ALLOWED = "A formula holds only numbers, names, + - * / ^, comparisons and brackets."
 
 
-class Node(NamedTuple):
+class Expression(NamedTuple):
     """A piece of a formula.
 
-    `kind` is number, name, call, sum, product or power. `word` is the number, the name or the
-    function; in a sum or product it has one operator for each part. `text` is the source.
+    `kind` is number, name, call, sum, product, power or comparison. `word` is the number, the name,
+    the function or the comparison; in a sum or product it has one operator for each part. `text` is
+    the source.
     """
 
     kind: str
     word: str
-    parts: tuple["Node", ...]
+    parts: tuple["Expression", ...]
     text: str
+
+    def names(self) -> set[str]:
+        """Every name in it. `estimate(x)` counts as one name, written so."""
+        if self.kind == "name":
+            return {self.word}
+        return set().union(*(part.names() for part in self.parts))
 
 
 def is_name(word: str) -> bool:
@@ -48,7 +57,7 @@ def excerpt(text: str) -> str:
 
 
 @functools.lru_cache(maxsize=512)
-def parse(formula: str) -> Node:
+def parse(formula: str) -> Expression:
     """The formula's tree."""
     return _Parser(formula).whole()
 
@@ -60,10 +69,10 @@ class _Parser:
         self.at = 0
         self.depth = 0
 
-    def whole(self) -> Node:
+    def whole(self) -> Expression:
         if not self.tokens:
             raise InputError("the formula is empty. Write 0 if that is what you mean.")
-        tree = self.sum()
+        tree = self.comparison()
         if self.peek():
             self.unexpected()
         return tree
@@ -79,25 +88,36 @@ class _Parser:
         self.at += 1
         return word
 
-    def node(self, kind: str, word: str, parts: list[Node], first: int) -> Node:
+    def node(self, kind: str, word: str, parts: list[Expression], first: int) -> Expression:
         text = self.formula[self.tokens[first].start() : self.tokens[self.at - 1].end()]
-        return Node(kind, word, tuple(parts), text)
+        return Expression(kind, word, tuple(parts), text)
 
-    def sum(self) -> Node:
+    def comparison(self) -> Expression:
+        first, left = self.at, self.sum()
+        if not (operator := self.take(*COMPARISONS)):
+            return left
+        tree = self.node("comparison", operator, [left, self.sum()], first)
+        if self.peek() in COMPARISONS:
+            raise InputError(
+                f"{excerpt(self.formula)} chains comparisons. For a < x < b, write (a < x)*(x < b)."
+            )
+        return tree
+
+    def sum(self) -> Expression:
         first, signs, parts = self.at, "+", [self.product()]
         while sign := self.take("+", "-"):
             signs += sign
             parts.append(self.product())
         return parts[0] if len(parts) == 1 else self.node("sum", signs, parts, first)
 
-    def product(self) -> Node:
+    def product(self) -> Expression:
         first, operators, parts = self.at, "*", [self.signed()]
         while operator := self.take("*", "/"):
             operators += operator
             parts.append(self.signed())
         return parts[0] if len(parts) == 1 else self.node("product", operators, parts, first)
 
-    def signed(self) -> Node:
+    def signed(self) -> Expression:
         self.depth += 1
         if self.depth > limits.NESTING:
             raise InputError(f"the formula nests more than {limits.NESTING} deep. Flatten it.")
@@ -107,17 +127,17 @@ class _Parser:
         self.depth -= 1
         return tree
 
-    def power(self) -> Node:
+    def power(self) -> Expression:
         first, base = self.at, self.atom()
         if raised := self.take(*_SUPERSCRIPTS):
-            exponent = Node("number", _SUPERSCRIPTS[raised], (), raised)
+            exponent = Expression("number", _SUPERSCRIPTS[raised], (), raised)
             return self.node("power", "", [base, exponent], first)
         return self.node("power", "", [base, self.signed()], first) if self.take("^") else base
 
-    def atom(self) -> Node:
+    def atom(self) -> Expression:
         first, word = self.at, self.peek()
         if self.take("("):
-            inner = self.sum()
+            inner = self.comparison()
             self.close()
             return self.node(inner.kind, inner.word, list(inner.parts), first)
         kind = self.tokens[first].lastgroup if word else None
@@ -126,9 +146,9 @@ class _Parser:
         self.at += 1
         if kind == "number" or not self.take("("):
             return self.node(kind, word, [], first)
-        arguments = [self.sum()]
+        arguments = [self.comparison()]
         while self.take(","):
-            arguments.append(self.sum())
+            arguments.append(self.comparison())
         self.close()
         return self.node("call", word, arguments, first)
 
@@ -150,6 +170,7 @@ class _Parser:
             )
         hints = {
             ",": "Write numbers with a decimal point and no thousands separator.",
+            "=": "To test for equality, write ==.",
             "%": "Write a percentage as a fraction: 0.05 for 5%.",
         }
         raise InputError(

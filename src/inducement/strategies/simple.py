@@ -1,31 +1,36 @@
 """Strategies that need no plan, and so can face any rule."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.quadratic.linear import LinearAgent, Pose, myopic_agent
-from inducement.model.players import Principal
+from inducement.model.myopic import myopic_agent
+from inducement.model.players import Agent, Principal
 from inducement.model.protocol import Strategy
+from inducement.model.quadratic.linear import Pose
 from inducement.numerics.arrays import namespace
 from inducement.spec.checking import require_known
 from inducement.spec.kinds import MimicSettings
 
 
-class Myopic(Strategy):
+class Myopic(Strategy, kind="myopic"):
     """Minimises each round's expected cost."""
 
-    def build(self, game: Game, principal: Principal) -> LinearAgent:
+    is_myopic: ClassVar[bool] = True
+
+    def build(self, game: Game, principal: Principal) -> Agent:
         return myopic_agent(game, principal)
 
 
-class Mimic(MimicSettings, Strategy):
+class Mimic(MimicSettings, Strategy, kind="mimic"):
     """Through round `until`, takes the myopic action of the type `pose_as`; then his own.
 
     A type left out of `pose_as` is posed at its prior mean. `until` defaults to the end of the
     rule's exploration, or else of the game.
     """
 
-    def build(self, game: Game, principal: Principal) -> LinearAgent:
+    def build(self, game: Game, principal: Principal) -> Agent:
         types = game.names.types
         require_known("pose_as", self.pose_as, types, "a type")
         start = [self.pose_as.get(name, game.prior.mean[i]) for i, name in enumerate(types)]
@@ -33,4 +38,4 @@ class Mimic(MimicSettings, Strategy):
         until = principal.exploration() if self.until is None else game.clock.history + self.until
         until = game.clock.rounds if until is None else until
         pose = Pose(namespace(start).asarray(start, dtype=float), trend, until)
-        return LinearAgent(game, principal.constant_stage(), pose)
+        return myopic_agent(game, principal, pose)

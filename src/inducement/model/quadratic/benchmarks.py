@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from inducement.model.game import Game
-from inducement.model.quadratic.one_round import team_optimum
 from inducement.model.names import PRINCIPAL
+from inducement.model.quadratic.form import QuadraticForm
+from inducement.model.quadratic.one_round import team_optimum
 from inducement.numerics.arrays import Array, above, beside, is_traced, namespace, padded
 from inducement.numerics.small import without_rounding
 from inducement.numerics.steps import Moments, discounted_moment
 
 
-def type_moment(game: Game, discount: Array) -> Array:
+def type_moment(game: QuadraticForm, discount: Array) -> Array:
     """E[(1, θ)(1, θ)ᵀ], averaged over the scored rounds with weights that follow `discount`."""
     xp, types = namespace(game.persistence), len(game.names.types)
     # The state is (1, t, θ less its mean path), which moves by the same map in every round.
@@ -34,18 +34,18 @@ def _expected(forms: Array, moment: Array) -> Array:
     return without_rounding(terms.sum(axis=(-2, -1)), abs(terms).sum(axis=(-2, -1)))
 
 
-def known_type_costs(game: Game) -> Array:
+def mean_known_costs(game: QuadraticForm, forms: Array) -> Array:
     """Each cost's mean per round under the contract for the true type and myopic play.
 
-    The principal's rounds are weighted by her discount; the other costs' are not.
+    `forms` gives each cost in (1, θ). The principal's rounds are weighted by her discount; the other costs' are not.
     """
-    forms, discount = game.family.known_costs, game.principal_discount
+    discount = game.principal_discount
     even = type_moment(game, 1.0)
     hers = even if not is_traced(discount) and discount == 1 else type_moment(game, discount)
     return beside(_expected(forms[:1], hers), _expected(forms[1:], even))
 
 
-def first_best(game: Game) -> Array:
+def first_best(game: QuadraticForm) -> Array:
     """Her mean cost per round if she chose both actions knowing the type; -inf if unbounded."""
     team, cost, signals = team_optimum(game), game.costs[PRINCIPAL], game.positions.signals
     moment = team.value @ type_moment(game, game.principal_discount) @ team.value.T

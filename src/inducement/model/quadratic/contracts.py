@@ -1,21 +1,16 @@
 """The contract that goes with each estimate of the type."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from inducement.model.players import Offers
+from inducement.model.quadratic.form import QuadraticForm
 from inducement.model.quadratic.one_round import best_offset, linear_cost_advice, myopic_play
-from inducement.model.players import Contract
 from inducement.model.quadratic.slopes import best_slope
-from inducement.model.quadratic.stage import Stage
-from inducement.model.quadratic.stage import stage_for
-from inducement.numerics.arrays import Array, above, is_traced, required, with_one
-from inducement.numerics.small import apply, without_rounding
-
-if TYPE_CHECKING:
-    from inducement.model.game import Game
+from inducement.model.quadratic.stage import Stage, stage_for
+from inducement.numerics.arrays import Array, above, is_traced, required
+from inducement.numerics.small import without_rounding
 
 
 class ContractFamily(NamedTuple):
@@ -38,12 +33,12 @@ class ContractFamily(NamedTuple):
         """∂y/∂θ under myopic play."""
         return self.measurement[:, 1 : self.offset.shape[1]]
 
-    def at(self, estimate: Array) -> Contract:
-        """The contract for one estimate."""
-        return Contract(apply(self.offset, with_one(estimate)), self.slope, estimate)
+    @property
+    def offers(self) -> Offers:
+        return Offers(self.offset, self.slope)
 
 
-def contract_family(game: Game) -> ContractFamily:
+def contract_family(game: QuadraticForm) -> ContractFamily:
     """Choose the slope and the offsets, as the game's `slope_kind` directs."""
     if game.stated_slope is None:
         slope, tied = best_slope(game)
@@ -65,7 +60,7 @@ def contract_family(game: Game) -> ContractFamily:
     return ContractFamily(stage, offset, measurement, without_rounding(costs, sizes), tied)
 
 
-def _why_no_contract(game: Game, stage: Stage) -> str:
+def _why_no_contract(game: QuadraticForm, stage: Stage) -> str:
     names = game.names
     if not stage.convex:
         flat = [

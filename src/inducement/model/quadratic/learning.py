@@ -1,11 +1,10 @@
 """What the signals say about the type, if the agent is myopic."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from inducement.model.quadratic.form import QuadraticForm
 from inducement.numerics.arrays import Array, beside, detached, namespace
 from inducement.numerics.least_norm import pseudo_inverse
 from inducement.numerics.programs import Clock, compiled, over_rounds
@@ -17,9 +16,6 @@ from inducement.numerics.small import (
     safe_sqrt,
 )
 from inducement.numerics.steps import kalman_step, seen_only
-
-if TYPE_CHECKING:
-    from inducement.model.game import Game
 
 _VANISHING = 1e-9
 """A variance of zero is taken as this share of the others, which gives the limit to nine digits."""
@@ -39,7 +35,7 @@ class Measurement(NamedTuple):
         signals, types = self.loading.shape
         return signals + 2 * types <= TINY
 
-    def only(self, seen: Array) -> Measurement:
+    def only(self, seen: Array) -> "Measurement":
         """The same, when only the marked signals were seen."""
         loading, noise_root = seen_only(self.loading, self.noise_root, seen)
         return self._replace(loading=loading, noise_root=noise_root)
@@ -52,7 +48,7 @@ class Filter(NamedTuple):
     gains: Array
 
 
-def measurement_of(game: Game, loading: Array) -> Measurement:
+def measurement_of(game: QuadraticForm, loading: Array) -> Measurement:
     """The filter's model of a signal `loading·θ + noise`."""
     return Measurement(
         covariance_root(game.prior.covariance),
@@ -63,9 +59,9 @@ def measurement_of(game: Game, loading: Array) -> Measurement:
     )
 
 
-def run_filter(game: Game) -> Filter:
-    """The filter for the game's own contract family."""
-    measurement = measurement_of(game, game.family.loading)
+def run_filter(game: QuadraticForm, loading: Array) -> Filter:
+    """The filter for a signal `loading·θ + noise`."""
+    measurement = measurement_of(game, loading)
     return Filter(measurement, filter_pass(measurement, game.clock))
 
 
@@ -78,11 +74,6 @@ def filter_pass(measurement: Measurement, clock: Clock, *, output: str = "gain")
         return root, gain if output == "gain" else root
 
     return over_rounds(step, measurement.root, None, clock)[1]
-
-
-def reading_matrix(game: Game) -> Array:
-    """The reading of the game's own signals."""
-    return least_squares_reading(measurement_of(game, game.family.loading))
 
 
 def least_squares_reading(measurement: Measurement) -> Array:
@@ -98,7 +89,7 @@ def least_squares_reading(measurement: Measurement) -> Array:
     return root @ pseudo_inverse(seen @ root) @ whiten
 
 
-def _full_rank_noise_root(game: Game, loading: Array) -> Array:
+def _full_rank_noise_root(game: QuadraticForm, loading: Array) -> Array:
     """The noise's root, with each variance of zero made vanishingly small instead.
 
     With none at all, the filter would trust its first signal for ever. In the limit, it averages.

@@ -1,24 +1,21 @@
 """Linear rules and strategies. One description of each serves the exact passes and simulation."""
 
 from abc import abstractmethod
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.model.game import Game
+from inducement.model.players import Agent, Contract, Observation, Principal, View
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.one_round import myopic_play
-from inducement.model.players import Agent
-from inducement.model.players import Contract
-from inducement.model.players import Observation
-from inducement.model.players import Principal
-from inducement.model.players import View
-from inducement.model.quadratic.stage import Stage
-from inducement.model.quadratic.stage import stage_for
+from inducement.model.quadratic.stage import Stage, stage_for
 from inducement.numerics.arrays import Array, Tree, beside, pytree, with_one
 from inducement.numerics.programs import entry_at
-from inducement.numerics.small import apply
+from inducement.numerics.small import TINY, apply
+
+_MOST_SCALAR_MEMORY = 4
 
 
 class Step(NamedTuple):
@@ -48,7 +45,9 @@ class LinearRule(Principal):
     each round) and `step`. It may also jump between modes, which the agent sees.
     """
 
-    game: Game
+    is_smooth: ClassVar[bool] = True
+
+    game: QuadraticGame
     first_memory: Array
     schedule: Tree
 
@@ -63,6 +62,11 @@ class LinearRule(Principal):
     def stage_at(self, step: Step) -> Stage:
         """The one-round game that a step offers."""
         return self.constant_stage() or stage_for(self.game, step.slope)
+
+    @property
+    def is_scalar_arithmetic(self) -> bool:
+        is_plain = self.constant_stage() is not None and len(self.mode_transition()) == 1
+        return is_plain and self.game.is_tiny and len(self.first_memory) <= _MOST_SCALAR_MEMORY
 
     def start(self, key: Array) -> LinearState:
         return LinearState(self.first_memory, np.int32(0))
@@ -129,6 +133,11 @@ class Pose(NamedTuple):
     trend: Array
     until: Array
 
+    def shown_type(self, t: Array, history: Array) -> tuple[Array, Array]:
+        """In round t the agent acts as the type `weight·θ + shift` would."""
+        posing = (t >= history) & (t < self.until)
+        return 1.0 - posing, posing * (self.start + self.trend * t)
+
 
 @pytree
 class LinearAgent(Agent):
@@ -138,24 +147,24 @@ class LinearAgent(Agent):
     `pushes[t, mode]·(1, θ − mean_type(t), r)`. Without pushes he can face any rule.
     """
 
-    game: Game
+    game: QuadraticGame
     stage: Stage | None
     pose: Pose | None = None
     pushes: Array | None = None
 
-    def shown_type(self, t: Array) -> tuple[Array, Array]:
-        """He acts as the type `weight·θ + shift` would."""
-        if self.pose is None:
-            return 1.0, np.zeros(len(self.game.names.types))
-        posing = (t >= self.game.clock.history) & (t < self.pose.until)
-        return 1.0 - posing, posing * (self.pose.start + self.pose.trend * t)
+    @property
+    def is_scalar_arithmetic(self) -> bool:
+        return (
+            self.stage is not None and self.game.is_tiny and len(self.stage.response) <= TINY // 2
+        )
 
     def act(self, state: Tree, view: View, key: Array) -> Array:
         shown = view.type
         if self.pose is not None:
-            weight, shift = self.shown_type(view.t)
+            weight, shift = self.pose.shown_type(view.t, self.game.clock.history)
             shown = weight * shown + shift
-        action = myopic_action(self.game, view.contract, shown, self.stage)
+        stage = self.stage or stage_for(self.game, view.contract.slope)
+        action = apply(stage.response, beside(with_one(shown), view.contract.offset))
         if self.pushes is None:
             return action
         memory, mode = view.principal_state
@@ -163,16 +172,3 @@ class LinearAgent(Agent):
         push = pushes[0] if len(pushes) == 1 else entry_at(pushes, mode)
         deviation = view.type - self.game.mean_type(view.t)
         return action + apply(push, beside(with_one(deviation), memory))
-
-
-def myopic_action(
-    game: Game, contract: Contract, agent_type: Array, stage: Stage | None = None
-) -> Array:
-    """The action that minimises this round's expected cost. Pass the stage if it is known."""
-    response = (stage or stage_for(game, contract.slope)).response
-    return apply(response, beside(with_one(agent_type), contract.offset))
-
-
-def myopic_agent(game: Game, principal: Principal) -> LinearAgent:
-    """The agent who thinks only of the present round."""
-    return LinearAgent(game, principal.constant_stage())

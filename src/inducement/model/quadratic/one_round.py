@@ -1,22 +1,14 @@
 """One-round optima: the team's, and the principal's offset under a given slope."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from inducement.model.names import AGENT
-from inducement.model.names import PRINCIPAL
-from inducement.model.quadratic.stage import Stage
-from inducement.model.quadratic.stage import stage_for
+from inducement.model.names import AGENT, PRINCIPAL
+from inducement.model.quadratic.form import QuadraticForm
+from inducement.model.quadratic.stage import Stage, stage_for
 from inducement.numerics.arrays import Array, above, padded
 from inducement.numerics.least_norm import Solution, minimise_last, solve_least_norm
 from inducement.numerics.small import clean_matmul
 from inducement.numerics.steps import Moments
-
-if TYPE_CHECKING:
-    from inducement.model.game import Game
 
 
 def with_constant(types: Moments) -> Moments:
@@ -25,19 +17,21 @@ def with_constant(types: Moments) -> Moments:
     return Moments(lift[0] + lift[:, 1:] @ types.mean, padded(types.covariance, before=1))
 
 
-def unlinked_stage(game: Game) -> Stage:
+def unlinked_stage(game: QuadraticForm) -> Stage:
     """The round with a slope of zero, in which the offset is her whole action."""
     return stage_for(game, np.zeros((len(game.names.principal_actions), len(game.names.signals))))
 
 
-def team_optimum(game: Game) -> Solution:
+def team_optimum(game: QuadraticForm) -> Solution:
     """The map from (1, θ) to the mean of x when the principal picks both actions."""
     lift = unlinked_stage(game).lift
-    best = minimise_last(clean_matmul(lift.T, game.costs[PRINCIPAL], lift), game.positions.types.stop)
+    best = minimise_last(
+        clean_matmul(lift.T, game.costs[PRINCIPAL], lift), game.positions.types.stop
+    )
     return best._replace(value=clean_matmul(lift, best.value))
 
 
-def inducing_slope(game: Game, target: Array) -> Solution:
+def inducing_slope(game: QuadraticForm, target: Array) -> Solution:
     """The least-norm slope under which the agent's cost is stationary at each column of `target`.
 
     It solves `∇v + (∂y/∂v)ᵀ·slopeᵀ·∇u = 0`, where ∇ is his cost's gradient at a column, an x.
@@ -56,13 +50,15 @@ def myopic_play(stage: Stage) -> Array:
     return clean_matmul(stage.lift, stage.myopic)
 
 
-def best_offset(game: Game, stage: Stage) -> Solution:
+def best_offset(game: QuadraticForm, stage: Stage) -> Solution:
     """The map from (1, θ) to (1, θ, a) that is best for her against a myopic agent of type θ."""
     play = myopic_play(stage)
-    return minimise_last(clean_matmul(play.T, game.costs[PRINCIPAL], play), game.positions.types.stop)
+    return minimise_last(
+        clean_matmul(play.T, game.costs[PRINCIPAL], play), game.positions.types.stop
+    )
 
 
-def best_fixed_offset(game: Game, stage: Stage) -> Solution:
+def best_fixed_offset(game: QuadraticForm, stage: Stage) -> Solution:
     """As `best_offset`, but with one offset for all types: the best one for the prior mean."""
     play, types = myopic_play(stage), game.positions.types.stop
     at_mean = clean_matmul(play[:, :types], with_constant(game.prior).mean)
@@ -71,7 +67,7 @@ def best_fixed_offset(game: Game, stage: Stage) -> Solution:
     return best._replace(value=above(np.eye(types), best.value[1:] * np.eye(1, types)))
 
 
-def linear_cost_advice(game: Game) -> str | None:
+def linear_cost_advice(game: QuadraticForm) -> str | None:
     """Why she has no best contract, if the reason is that her cost is linear in an action."""
     names, actions = game.names, game.positions.principal_actions
     rows = game.costs[PRINCIPAL][actions]

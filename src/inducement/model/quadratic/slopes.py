@@ -1,15 +1,14 @@
 """The constant slope that is best when the type is known."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
-from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from inducement.model.names import AGENT, PRINCIPAL
+from inducement.model.quadratic.form import QuadraticForm
 from inducement.model.quadratic.one_round import (
     best_fixed_offset,
     best_offset,
@@ -19,8 +18,6 @@ from inducement.model.quadratic.one_round import (
     unlinked_stage,
     with_constant,
 )
-from inducement.model.names import AGENT
-from inducement.model.names import PRINCIPAL
 from inducement.model.quadratic.stage import stage_for
 from inducement.numerics.arrays import Array, detached, is_traced, namespace
 from inducement.numerics.least_norm import Solution, solve_least_norm
@@ -28,11 +25,8 @@ from inducement.numerics.minimise import Objective, curvature_inverse, least_nor
 from inducement.numerics.small import solve_definite
 from inducement.spec.errors import NoSolutionError
 
-if TYPE_CHECKING:
-    from inducement.model.game import Game
 
-
-def reaching_slope(game: Game) -> tuple[Solution, Array]:
+def reaching_slope(game: QuadraticForm) -> tuple[Solution, Array]:
     """The slope that reaches the team optimum, and whether it settles the matter with no search."""
     team = team_optimum(game)
     reaching = inducing_slope(game, team.value)
@@ -40,7 +34,7 @@ def reaching_slope(game: Game) -> tuple[Solution, Array]:
     return reaching, settled & (game.slope_kind == "ideal")
 
 
-def best_slope(game: Game) -> tuple[Array, Array]:
+def best_slope(game: QuadraticForm) -> tuple[Array, Array]:
     """The `ideal` or `tuned` slope, and whether other slopes do as well."""
     reaching, settled = reaching_slope(game)
     if not is_traced(settled) and settled:
@@ -50,12 +44,14 @@ def best_slope(game: Game) -> tuple[Array, Array]:
     return _search(game, reaching.value)
 
 
-def _slope_inputs(game: Game) -> tuple[Array, ...]:
+def _slope_inputs(game: QuadraticForm) -> tuple[Array, ...]:
     """The numbers on which a searched slope depends."""
     return game.costs[: AGENT + 1], game.signal, game.noise_covariance, *game.prior
 
 
-def slope_cost(game: Game, slope: Array, informed: bool = True) -> tuple[Array, Array, Array]:
+def slope_cost(
+    game: QuadraticForm, slope: Array, informed: bool = True
+) -> tuple[Array, Array, Array]:
     """Her least cost under a slope (infinite if there is none), its gradient, and its terms' size.
 
     If she is not `informed` of the type, one offset must serve every type.
@@ -80,13 +76,13 @@ def slope_cost(game: Game, slope: Array, informed: bool = True) -> tuple[Array, 
     return cost, 2 * gradient, abs(mine * moment).sum()
 
 
-def slope_units(game: Game) -> Array:
+def slope_units(game: QuadraticForm) -> Array:
     """A natural size for each entry of the slope, which changes as the user's units do."""
     at, scale = game.positions, variable_units(game)
     return scale[at.principal_actions, None] / scale[at.signals]
 
 
-def variable_units(game: Game) -> Array:
+def variable_units(game: QuadraticForm) -> Array:
     """A natural size for each entry of x.
 
     Each variable and both costs get the scale that brings the game's nonzero numbers closest to 1,
@@ -113,11 +109,11 @@ def variable_units(game: Game) -> Array:
     return scale[:size]
 
 
-def _objective(game: Game) -> Objective:
+def _objective(game: QuadraticForm) -> Objective:
     return Objective(functools.partial(slope_cost, game), slope_units(game))
 
 
-def _closest_slopes(game: Game) -> list[Array]:
+def _closest_slopes(game: QuadraticForm) -> list[Array]:
     """The ideal slope in closed form, if both costs are regular and the signals show every action.
 
     With L = (slope·∂y/∂v, I), his first-order condition is Lᵀ·∇ = 0, where ∇ is his cost's
@@ -127,7 +123,10 @@ def _closest_slopes(game: Game) -> list[Array]:
     """
     from scipy.linalg import eigh
 
-    choices, actions = unlinked_stage(game).lift[:, game.positions.types.stop :], game.signal_by_action
+    choices, actions = (
+        unlinked_stage(game).lift[:, game.positions.types.stop :],
+        game.signal_by_action,
+    )
     hers, his = choices.T @ game.costs[[PRINCIPAL, AGENT]] @ choices
     gradient = choices.T @ game.costs[AGENT] @ team_optimum(game).value
     moment = gradient @ with_constant(game.prior).second @ gradient.T
@@ -139,7 +138,7 @@ def _closest_slopes(game: Game) -> list[Array]:
         return []
 
 
-def _search(game: Game, guess: Array) -> tuple[Array, Array]:
+def _search(game: QuadraticForm, guess: Array) -> tuple[Array, Array]:
     objective = _objective(game)
     guess = min([guess, *_closest_slopes(game)], key=lambda slope: objective.function(slope)[0])
     found = least_norm_minimum(objective, guess)
@@ -156,7 +155,7 @@ def _search(game: Game, guess: Array) -> tuple[Array, Array]:
     return found.value, ~found.unique
 
 
-def _traced_search(game: Game, guess: Array, settled: Array) -> Array:
+def _traced_search(game: QuadraticForm, guess: Array, settled: Array) -> Array:
     """Search outside the program, then take one Newton step, which carries the derivative."""
     shapes = [jax.ShapeDtypeStruct(s, jnp.float64) for s in (guess.shape, (guess.size,) * 2)]
     inputs = jax.tree.map(lambda leaf: detached(jnp.asarray(leaf)), (game, guess, settled))

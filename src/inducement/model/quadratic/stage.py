@@ -1,19 +1,13 @@
 """One round under a given slope: both costs, and the agent's myopic response."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from inducement.model.names import AGENT
+from inducement.model.quadratic.form import QuadraticForm
 from inducement.numerics.arrays import Array, above, beside, namespace
 from inducement.numerics.small import diagonal, matmul, sandwich, solve_definite
-
-if TYPE_CHECKING:
-    from inducement.model.game import Game
-
-PRINCIPAL, AGENT = 0, 1
-"""Rows of `Game.costs`."""
 
 
 class Stage(NamedTuple):
@@ -45,7 +39,7 @@ class Stage(NamedTuple):
         return self.costs[AGENT, facing:, facing:]
 
 
-def stage_for(game: Game, slope: Array) -> Stage:
+def stage_for(game: QuadraticForm, slope: Array) -> Stage:
     """The round in which the contract is `u = a + slope·y`."""
     xp = namespace(game.costs, game.signal, game.noise_covariance, slope)
     at = game.positions

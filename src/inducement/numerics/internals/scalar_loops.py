@@ -13,7 +13,6 @@ import numpy as np
 from jax import lax
 
 from inducement.numerics.arrays import Array, Tree, is_traced, pytree, static
-from inducement.numerics.programs import Clock
 from inducement.numerics.internals.scalar_graph import (
     Graph,
     Node,
@@ -22,6 +21,7 @@ from inducement.numerics.internals.scalar_graph import (
     is_known_as,
     known,
 )
+from inducement.numerics.programs import Clock
 
 _MOST_ENTRIES = 10_000
 

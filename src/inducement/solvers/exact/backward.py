@@ -3,13 +3,13 @@
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.solvers.exact.dynamics import first_state, is_tiny, play_of, round_of, state_size
-from inducement.model.quadratic.linear import LinearAgent, LinearRule
 from inducement.model.names import AGENT
+from inducement.model.quadratic.linear import LinearAgent, LinearRule
 from inducement.numerics.arrays import Array, Tree, beside, required
 from inducement.numerics.programs import compiled, over_rounds
 from inducement.numerics.small import matmul, sandwich
 from inducement.numerics.steps import riccati_step, weighted
+from inducement.solvers.exact.dynamics import first_state, is_tiny, play_of, round_of, state_size
 from inducement.spec.errors import UnboundedGainError
 
 

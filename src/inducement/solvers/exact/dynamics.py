@@ -53,7 +53,7 @@ def play_of(agent: LinearAgent, now: Round, t: Array, pushes: Array | None, mode
     """The map from s to (1, θ, a, v) under the agent's strategy."""
     seen = now.facing
     if agent.pose is not None:
-        weight, shift = agent.shown_type(t)
+        weight, shift = agent.pose.shown_type(t, agent.game.clock.history)
         types = agent.game.positions.types
         shown = weight * seen[types] + shift[:, None] * np.eye(1, seen.shape[1])
         seen = above(seen[:1], shown, seen[types.stop :])

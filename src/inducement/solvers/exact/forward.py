@@ -7,15 +7,15 @@ import numpy as np
 from jax.scipy.special import erfc
 
 from inducement.model.curves import Curves
-from inducement.solvers.exact.dynamics import Round, first_state, is_tiny, play_of, round_of
-from inducement.model.tally import Tally, empty_tally
-from inducement.model.game import Game
-from inducement.model.quadratic.linear import LinearAgent, LinearRule
 from inducement.model.names import PRINCIPAL
+from inducement.model.quadratic.game import QuadraticGame
+from inducement.model.quadratic.linear import LinearAgent, LinearRule
+from inducement.model.tally import Tally, empty_tally
 from inducement.numerics.arrays import Array, Tree, above, padded
 from inducement.numerics.programs import compiled, over_rounds
 from inducement.numerics.small import diagonal, matmul, safe_sqrt, sandwich, without_rounding
 from inducement.numerics.steps import Moments, mixture, weighted
+from inducement.solvers.exact.dynamics import Round, first_state, is_tiny, play_of, round_of
 
 
 class Expectation(NamedTuple):
@@ -77,20 +77,22 @@ def _jump(modes: Array, chances: Array, states: list[Moments]) -> tuple[list[Mom
     return [mixture(shares[:, mode], states) for mode in range(len(states))], reached
 
 
-def _variables(game: Game, now: Round, core: Array, state: Moments) -> Moments:
+def _variables(game: QuadraticGame, now: Round, core: Array, state: Moments) -> Moments:
     """The moments of (1, θ, u, v, y) and the estimate."""
     noise = padded(sandwich(now.stage.noise_lift, game.noise_covariance), after=len(now.estimate))
     return state.mapped(above(matmul(now.stage.lift, core), now.estimate), noise)
 
 
-def _record(game: Game, chances: Array, views: list[Moments], cost: Array, excess: Array) -> Curves:
+def _record(
+    game: QuadraticGame, chances: Array, views: list[Moments], cost: Array, excess: Array
+) -> Curves:
     mean, covariance = mixture(chances, views)
     outside = weighted(chances, [_chance_implausible(game, view) for view in views])
     variance = jnp.maximum(diagonal(covariance), 0)
     return Curves(cost, excess[PRINCIPAL], mean[1:], variance[1:], outside)
 
 
-def _chance_implausible(game: Game, view: Moments) -> Array:
+def _chance_implausible(game: QuadraticGame, view: Moments) -> Array:
     ranges = game.plausible
     if ranges is None:
         return jnp.zeros(0)

@@ -5,20 +5,17 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.model.quadratic.contracts import ContractFamily
-from inducement.model.game import Game
-from inducement.model.quadratic.linear import myopic_action
-from inducement.model.players import Agent
-from inducement.model.players import Observation
-from inducement.model.players import Principal
-from inducement.model.players import View
-from inducement.model.quadratic.spread import quadratic_variance, type_spread
 from inducement.model.names import AGENT
+from inducement.model.players import Agent, Observation, Principal, View
+from inducement.model.quadratic.contracts import ContractFamily
+from inducement.model.quadratic.game import QuadraticGame
+from inducement.model.quadratic.linear import LinearAgent
+from inducement.model.quadratic.reading import ModelReading
 from inducement.model.quadratic.stage import Stage
 from inducement.numerics.arrays import Array, beside, padded, pytree, with_one
 from inducement.numerics.programs import entry_at
 from inducement.numerics.small import apply, quadratic, sandwich
-from inducement.numerics.steps import Moments
+from inducement.numerics.steps import Moments, quadratic_variance
 
 _DEMANDS = (0.0, 0.25, 0.75)
 """How many stakes better than his own type's contract he may insist on."""
@@ -44,10 +41,10 @@ class Manipulator(Agent):
     contract. His state is the sum of his readings.
     """
 
-    game: Game
+    game: QuadraticGame
     stage: Stage | None
     family: ContractFamily
-    reading_matrix: Array
+    reading: ModelReading
     units: Units
     weights: Array
     """Indexed by action and feature, and first by round if they vary."""
@@ -59,13 +56,17 @@ class Manipulator(Agent):
         sd, deviation = self.units.type_sd, view.type - self.game.mean_type(view.t)
         gap, shown = (view.contract.estimate - view.type) / sd, state / (view.t + 1)
         features = beside(
-            with_one(deviation / sd), gap, jnp.abs(gap), (shown - deviation) / sd, self._anger(view)
+            with_one(deviation / sd),
+            gap,
+            jnp.abs(gap),
+            (shown - deviation) / sd,
+            self._shortfall(view),
         )
         weights = self.weights if self.weights.ndim == 2 else entry_at(self.weights, view.t)
         push = self.units.push * apply(weights, features)
-        return myopic_action(self.game, view.contract, view.type, self.stage) + push
+        return LinearAgent(self.game, self.stage).act((), view, key) + push
 
-    def _anger(self, view: View) -> Array:
+    def _shortfall(self, view: View) -> Array:
         """For each demand, from 0 if the contract meets it to 1 if it falls well short."""
         stage, known = self.family.stage, with_one(view.type)
         cost = quadratic(
@@ -75,29 +76,27 @@ class Manipulator(Agent):
         return jnp.stack([jnp.clip(8 * (loss + demand), 0, 1) for demand in _DEMANDS])
 
     def update(self, state: Array, observation: Observation, key: Array) -> Array:
-        facing = beside(with_one(self.game.mean_type(observation.t)), observation.contract.offset)
-        surprise = observation.signal - apply(self.family.measurement, facing)
-        return state + apply(self.reading_matrix, jnp.where(observation.observed, surprise, 0.0))
+        return state + self.reading.gap(observation)
 
 
-def honest_manipulator(game: Game, principal: Principal) -> Manipulator:
+def myopic_manipulator(game: QuadraticGame, principal: Principal) -> Manipulator:
     """The member of the family whose weights are all zero."""
     weights = np.zeros(
         (len(game.names.agent_actions), 1 + 4 * len(game.names.types) + len(_DEMANDS))
     )
-    reading = (game.family, game.reading_matrix)
+    reading = (game.family, game.reading)
     return Manipulator(game, principal.constant_stage(), *reading, _units(game), weights)
 
 
-def _units(game: Game) -> Units:
+def _units(game: QuadraticGame) -> Units:
     family, mean, stage = game.family, game.prior.mean, game.family.stage
-    variance = type_spread(game).diagonal()
-    blur = sandwich(game.reading_matrix, game.noise_covariance).diagonal()
+    variance = game.types.spread(game.clock.rounds).diagonal()
+    blur = sandwich(game.reading.matrix, game.noise_covariance).diagonal()
     variance = np.where(variance > 0, variance, np.where(blur > 0, blur, 1.0))
     by_estimate = family.offset[:, 1:]
     types = padded(np.diag(variance), 1, len(by_estimate))
     offsets = padded(sandwich(by_estimate, np.diag(variance)), 1 + len(mean))
-    centre, form = beside(with_one(mean), family.at(mean).offset), stage.costs[AGENT]
+    centre, form = beside(with_one(mean), family.offers.at(mean).offset), stage.costs[AGENT]
     both, alone = (
         quadratic_variance(form, Moments(centre, covariance).mapped(stage.myopic))
         for covariance in (types + offsets, types)

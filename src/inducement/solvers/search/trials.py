@@ -1,24 +1,23 @@
 """The compiled part of a search: trying weights on simulated runs."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
 
-from inducement.simulate.blocks import Place, joined, split
-from inducement.model.round import Pairing, World
-from inducement.model.players import Principal
 from inducement.model.names import AGENT
+from inducement.model.round import Pairing, World
 from inducement.numerics.arrays import Array, Tree
 from inducement.numerics.programs import compiled, entry_at, over_rounds
+from inducement.simulate.blocks import Place, joined, split
 from inducement.solvers.search.feedback import Manipulator
 
 
 class Contest(NamedTuple):
     world: World
-    principal: Principal
-    agent: Manipulator
+    pairing: Pairing
+    """Its agent is a `Manipulator`."""
 
 
 class Batch(NamedTuple):
@@ -38,8 +37,8 @@ class Knots(NamedTuple):
 
 def _started(contest: Contest, batch: Batch) -> Tree:
     def start(draws: Array, key: Array) -> Tree:
-        deviation = contest.world.first_deviation(draws.astype(float))
-        return split(Pairing(*contest[1:]).start(deviation, jax.random.fold_in(key, 0)))
+        situation = contest.world.first_situation(draws.astype(float))
+        return split(contest.pairing.start(situation, jax.random.fold_in(key, 0)))
 
     return jax.vmap(start, (1, 0))(batch.types, batch.place.keys())
 
@@ -48,11 +47,12 @@ def _round(
     contest: Contest, run: Tree, t: Array, weights: Array, shocks: Array, key: Array
 ) -> Tree:
     """One run's next state, and his cost averaged over this round's noise and its opposite."""
-    world, layout, shocks = contest.world, contest.world.game.positions, shocks.astype(float)
-    pairing = Pairing(contest.principal, dataclasses.replace(contest.agent, weights=weights))
-    run, played = pairing.play(world, joined(run), t, shocks, jax.random.fold_in(key, t + 1))
-    agent_type, action = played.x[layout.types], played.x[layout.agent_actions]
-    mirrored = world.resolve(agent_type, played.contract, action, -shocks)
+    (world, pairing), shocks, before = contest, shocks.astype(float), joined(run)
+    agent = dataclasses.replace(cast(Manipulator, pairing.agent), weights=weights)
+    pairing = dataclasses.replace(pairing, agent=agent)
+    run, played = pairing.play(world, before, t, shocks, jax.random.fold_in(key, t + 1))
+    view = world.view(t, before.situation, played.contract, before.principal)
+    mirrored = world.resolve(view, played.variables.agent_actions, -shocks)
     cost = (played.costs[AGENT] + mirrored.costs[AGENT]) / 2
     return split(run), jnp.where(t >= world.game.clock.history, cost, 0.0)
 

@@ -12,18 +12,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.simulate.blocks import Place
-from inducement.simulate.draws import Draws, aligned_zeros
-from inducement.model.round import world_of
 from inducement.model.game import Game
-from inducement.model.quadratic.linear import LinearRule
+from inducement.model.myopic import pairing_of
 from inducement.model.players import Principal
+from inducement.model.round import world_of
 from inducement.numerics.arrays import Array
 from inducement.numerics.machine import require_memory
+from inducement.simulate.blocks import Place
+from inducement.simulate.draws import Draws, aligned_zeros
+from inducement.solvers.search.feedback import Manipulator, myopic_manipulator
+from inducement.solvers.search.trials import Batch, Contest, Knots, cost_gradient, run_costs
 from inducement.spec import limits
 from inducement.spec.errors import InputError, UnboundedGainError
-from inducement.solvers.search.feedback import Manipulator, honest_manipulator
-from inducement.solvers.search.trials import Batch, Contest, Knots, cost_gradient, run_costs
 
 _FIRST_STREAM = 2**31
 """The streams of an audit's own runs have lower numbers, so it scores on draws not seen here."""
@@ -60,9 +60,9 @@ def search(game: Game, principal: Principal, discount: float, seed: int) -> Mani
 class _Search:
     def __init__(self, game: Game, principal: Principal, discount: float, seed: int) -> None:
         self.clock, self.discount, self.seed = game.clock, discount, seed
-        self.agent = honest_manipulator(game, principal)
-        self.contest = Contest(world_of(game), principal, self.agent)
-        self.smooth = isinstance(principal, LinearRule) or principal.is_smooth
+        self.agent = myopic_manipulator(game.quadratic, principal)
+        self.contest = Contest(world_of(game), pairing_of(game, principal, self.agent))
+        self.smooth = principal.is_smooth
         self.streams = itertools.count(_FIRST_STREAM)
         self.runs = 2 ** int(np.clip(18 - np.log2(game.clock.rounds), 7, 11).round())
         per_run = self.clock.rounds * (8 + self.contest.world.shocks_per_round)
@@ -95,7 +95,7 @@ class _Search:
         """Rounds that crowd towards the start, the end, and the end of any exploration."""
         first, last = self.clock.history, self.clock.rounds - 1
         edges = {first, last + 1}
-        if (explored := self.contest.principal.exploration()) is not None:
+        if (explored := self.contest.pairing.principal.exploration()) is not None:
             edges.add(int(np.clip(explored, first, last + 1)))
         rounds = []
         for start, stop in itertools.pairwise(sorted(edges)):
@@ -129,7 +129,7 @@ class _Search:
         """Fresh runs, repeated with their draws multiplied by each sign."""
         stream, world = next(self.streams), self.contest.world
         draws, count = Draws(self.seed, stream), world.shocks_per_round
-        types = draws.fill(aligned_zeros(len(world.start_root), runs))
+        types = draws.fill(aligned_zeros(world.shocks_at_start, runs))
         played = draws.fill(aligned_zeros(self.clock.rounds, count, runs))
         shocks = np.concatenate([sign * played for sign in signs], axis=2)
         numbers = 2**24 + (stream - _FIRST_STREAM) * 2**12 + np.tile(np.arange(runs), len(signs))

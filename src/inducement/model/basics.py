@@ -1,0 +1,63 @@
+"""What a game has besides its functions. The general game and its quadratic form share this."""
+
+import dataclasses
+from typing import Self
+
+from inducement.model.names import Names, Positions
+from inducement.model.type_process import TypeProcess
+from inducement.numerics.arrays import Array, pytree, static
+from inducement.numerics.programs import Clock
+from inducement.numerics.small import TINY
+from inducement.numerics.steps import Moments
+
+LEAST_CAPACITY = 4096
+"""Rounds that a small game's programs have room for."""
+
+
+@pytree
+class GameBasics:
+    """Rounds t count from zero, history included."""
+
+    names: Names = static()
+    clock: Clock
+    types: TypeProcess
+    noise_covariance: Array
+    slope_kind: str = static()
+    """One of ideal, tuned, given (a slope is stated) or stated (the whole contract is)."""
+    principal_discount: Array
+    outside_cost: Array | None
+
+    @property
+    def horizon(self) -> int:
+        """The number of scored rounds."""
+        return self.clock.rounds - self.clock.history
+
+    @property
+    def positions(self) -> Positions:
+        return self.names.positions
+
+    @property
+    def prior(self) -> Moments:
+        """The `mean` and `covariance` that the principal gives the first round's type."""
+        return self.types.prior
+
+    @property
+    def trend(self) -> Array:
+        """How much each type's mean, or a lognormal one's logarithm, rises in a round."""
+        return self.types.trend
+
+    def mean_type(self, t: Array) -> Array:
+        """The prior mean of the type in round t."""
+        return self.types.mean_path.at(t)
+
+    def with_horizon(self, horizon: int) -> Self:
+        """The same game with another number of scored rounds."""
+        return dataclasses.replace(self, clock=clock_for(self.names, horizon, self.clock.history))
+
+
+def clock_for(names: Names, horizon: int, history: int) -> Clock:
+    """A clock with room to spare, so that a new horizon seldom needs a new program."""
+    rounds = horizon + history
+    least = LEAST_CAPACITY if len(names.variables) < TINY else 64
+    step = max(least, 2 ** (rounds.bit_length() - 3))
+    return Clock(rounds, history, -(-rounds // step) * step)

@@ -1,0 +1,81 @@
+"""The agent who thinks only of the present round, in any game."""
+
+import dataclasses
+
+import numpy as np
+
+from inducement.model.best_action import ActionSearch, action_search
+from inducement.model.game import Game
+from inducement.model.players import Agent, Contract, Principal, View
+from inducement.model.quadratic.linear import LinearAgent, Pose
+from inducement.model.round import Informed, KnownType, Pairing
+from inducement.numerics.arrays import Array, Tree, pytree
+from inducement.spec.errors import InputError
+
+
+@pytree
+class SearchingMyopic(Agent):
+    """Finds each action by a global search. With a pose, acts as another type would."""
+
+    search: ActionSearch
+    pose: Pose | None = None
+
+    def act(self, state: Tree, view: View, key: Array) -> Array:
+        if self.pose is not None:
+            weight, shift = self.pose.shown_type(view.t, self.search.world.game.clock.history)
+            view = view._replace(type=weight * view.type + shift)
+        return self.search.best(view)
+
+
+def myopic_agent(game: Game, principal: Principal | None, pose: Pose | None = None) -> Agent:
+    """The myopic agent, in closed form where there is one. A known rule may save arithmetic."""
+    if not game.has_quadratic_form or game.bounds:
+        return SearchingMyopic(action_search(game), pose)
+    return LinearAgent(game.quadratic, principal.constant_stage() if principal else None, pose)
+
+
+def myopic_action(
+    game: Game,
+    contract: Contract,
+    agent_type: Array,
+    conditions: Array | None = None,
+    stocks: Array | None = None,
+) -> Array:
+    """The action that minimises the agent's expected cost in this round.
+
+    Args:
+        game: The game.
+        contract: The contract that was announced.
+        agent_type: An entry for each type.
+        conditions: This round's conditions, if the game has any.
+        stocks: The stocks, if the game has any.
+
+    Returns:
+        An entry for each of the agent's actions.
+
+    Example:
+        >>> game = inducement.load("shared-savings").game
+        >>> mean = game.prior.mean
+        >>> inducement.myopic_action(game, game.contract_for(mean), mean).round().tolist()
+        [300.0]
+    """
+    for what, given in (("conditions", conditions), ("stocks", stocks)):
+        if given is None and getattr(game.names, what):
+            raise InputError(f"this game has {what}. Give myopic_action {what}=view.{what}.")
+    view = View(np.int64(0), agent_type, contract, (), conditions, stocks)
+    return myopic_agent(game, None).act((), view, None)
+
+
+def pairing_of(game: Game, principal: Principal, agent: Agent, is_myopic: bool = False) -> Pairing:
+    """A rule and a strategy, with the myopic agent who plays any rounds of history."""
+    if is_myopic or not game.clock.history:
+        return Pairing(principal, agent, None)
+    return Pairing(principal, agent, myopic_agent(game, principal))
+
+
+def known_type_pairing(game: Game) -> KnownType:
+    """The benchmark for regret."""
+    agent = myopic_agent(game, None)
+    if isinstance(agent, LinearAgent):
+        agent = dataclasses.replace(agent, stage=game.quadratic.family.stage)
+    return KnownType(Informed(game.offers), agent, None)

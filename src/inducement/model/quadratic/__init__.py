@@ -1,0 +1,1 @@
+"""The matrices of a quadratic game, and what only such a game has: best offsets and filters."""

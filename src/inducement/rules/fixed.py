@@ -1,0 +1,38 @@
+"""The rule that never learns."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from inducement.model.game import Game
+from inducement.model.players import Observation, Principal
+from inducement.model.protocol import Rule
+from inducement.numerics.arrays import Array, Tree, pytree
+from inducement.rules.estimating import EstimatingRule, publisher_for
+from inducement.rules.filtered import filter_rule
+from inducement.rules.published import after_rounds
+
+
+@pytree
+class _FixedRule(EstimatingRule):
+    is_smooth: ClassVar[bool] = True
+    has_plain_memory: ClassVar[bool] = True
+
+    def start(self, key: Array) -> Tree:
+        return ()
+
+    def published(self, state: Tree, t: Array) -> Array:
+        return np.zeros(len(self.publisher.mean_path.start))
+
+    def update(self, state: Tree, observation: Observation, key: Array) -> Tree:
+        return ()
+
+
+class Fixed(Rule, kind="fixed"):
+    """Never learns: always announces the contract for the prior mean."""
+
+    def build(self, game: Game) -> Principal:
+        if game.why_not_quadratic:
+            return _FixedRule(publisher_for(game))
+        # As a filter that never publishes, it shares the other filter rules' programs.
+        return filter_rule(game, after_rounds(game, []))

@@ -1,0 +1,78 @@
+"""A rule that is written as formulas."""
+
+from typing import ClassVar, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from inducement.model.functions import Formulas
+from inducement.model.game import Game
+from inducement.model.players import Observation, Principal
+from inducement.model.protocol import Rule
+from inducement.numerics.arrays import Array, beside, namespace, pytree
+from inducement.rules.estimating import EstimatingRule, publisher_for
+from inducement.rules.readings import seen_by_rules, signals_read
+from inducement.spec.kinds import FormulaSettings
+from inducement.spec.syntax import parse
+
+
+class _FormulaState(NamedTuple):
+    published: Array
+    """As a gap from the mean path."""
+    memory: Array
+
+
+@pytree
+class _FormulaRule(EstimatingRule):
+    has_plain_memory: ClassVar[bool] = True
+
+    following: Formulas
+    """Each type's next estimate, then each next number of the memory."""
+    is_given: Array
+    """Whether each of those has a formula."""
+    sources: Array
+    """`[formulas, signals]`: the signals that each needs."""
+    first_memory: Array
+
+    def start(self, key: Array) -> _FormulaState:
+        return _FormulaState(np.zeros(len(self.publisher.mean_path.start)), self.first_memory)
+
+    def published(self, state: _FormulaState, t: Array) -> Array:
+        return state.published
+
+    def update(self, state: _FormulaState, observation: Observation, key: Array) -> _FormulaState:
+        types, values = (
+            len(state.published),
+            self.following(seen_by_rules(observation, state.memory)),
+        )
+        gaps = self.publisher.mean_path.gap(values[:types], observation.t + 1)
+        is_known = self.is_given & (observation.observed | ~self.sources).all(axis=1)
+        following = jnp.where(is_known, beside(gaps, values[types:]), beside(*state))
+        return _FormulaState(following[:types], following[types:])
+
+
+class Formula(FormulaSettings, Rule, kind="formula"):
+    """Sets each type's next estimate by a formula, as in `next={"base": "max(base, sales)"}`.
+
+    A formula may use the present estimates, the round's signals and conditions, the principal's
+    actions, stocks that the principal can compute, and the rule's own `memory`. It gives the whole
+    of the next value, so no trend is added. A type with no formula stays at its prior mean.
+    """
+
+    def memory_size(self, game: Game) -> int:
+        return len(game.names.types) + len(self.memory)
+
+    def build(self, game: Game) -> Principal:
+        trees, names = game.formulas_of(self), game.names
+        keys = [f"next.{x}" for x in names.types] + [f"memory.{x}.next" for x in self.memory]
+        following = game.function_of(
+            {k: trees.get(k, parse("0")) for k in keys}, tuple(self.memory)
+        )
+        starts = [each.start for each in self.memory.values()]
+        return _FormulaRule(
+            publisher_for(game),
+            following,
+            np.array([key in trees for key in keys]),
+            signals_read(following, len(keys), names.signals),
+            namespace(starts).asarray(starts, dtype=float),
+        )

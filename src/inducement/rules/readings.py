@@ -1,0 +1,115 @@
+"""How an averaging rule reads each type from one round: through the model, or from a formula."""
+
+import dataclasses
+
+import jax.numpy as jnp
+import numpy as np
+
+from inducement.model.functions import AffineMap, Formulas, RoundFunction
+from inducement.model.game import Game
+from inducement.model.names import Variables
+from inducement.model.players import Observation
+from inducement.model.quadratic.form import QuadraticForm
+from inducement.model.quadratic.reading import ModelReading, model_reading
+from inducement.model.quadratic.records import measurement_under
+from inducement.model.type_process import MeanPath
+from inducement.numerics.arrays import Array, is_traced, pytree
+from inducement.spec.errors import InputError
+from inducement.spec.kinds import ReadingSettings
+from inducement.spec.polynomials import NotQuadraticError
+from inducement.spec.syntax import parse
+
+
+def seen_by_rules(observation: Observation, memory: Array = None) -> Variables:
+    """The variables of a rule's formula, in which a type stands for its published estimate."""
+    estimate = observation.contract.estimate
+    signals = jnp.where(observation.observed, observation.signal, 0.0)
+    conditions, stocks = observation.conditions, observation.stocks
+    return Variables(
+        estimate, observation.action, None, signals, conditions, stocks, estimate, memory
+    )
+
+
+def signals_read(function: RoundFunction, count: int, signals: tuple[str, ...]) -> Array:
+    """`[entries, signals]`: whether each entry of a function depends on each signal."""
+    rows = [[name in function.reads(entry) for name in signals] for entry in range(count)]
+    return np.array(rows, bool).reshape(count, len(signals))
+
+
+@pytree
+class Reader:
+    """Vectors have an entry for each type."""
+
+    mean_path: MeanPath
+    is_raw: Array
+    """Whether the type's reading is a formula's value, with no correction by the model."""
+    raw: RoundFunction
+    raw_sources: Array
+    """`[types, signals]`: the signals in each such formula."""
+    modelled: ModelReading | None
+    skip: Formulas | None
+    skip_sources: Array
+
+    @property
+    def raw_matrix(self) -> Array | None:
+        """`[types, 1 + signals]`, if every round gives readings that are affine in its signals."""
+        return self.raw.matrix if isinstance(self.raw, AffineMap) and self.skip is None else None
+
+    def read(self, observation: Observation, published: Array) -> tuple[Array, Array]:
+        """Each type's reading, as a gap from the mean path, and whether it has one in this round.
+
+        A formula needs all of its signals. The model needs any one that bears on the type.
+        """
+        seen, variables = observation.observed, seen_by_rules(observation)
+        has_gaps = is_traced(seen) or not seen.all()
+        gap = self.mean_path.gap(self.raw(variables), observation.t)
+        is_read = (seen | ~self.raw_sources).all(axis=1) if has_gaps else np.True_
+        if self.modelled is not None:
+            gap = jnp.where(self.is_raw, gap, self.modelled.gap(observation, published))
+        if self.modelled is not None and has_gaps:
+            informs = seen.all() | (seen & (self.modelled.matrix != 0)).any(axis=1)
+            is_read = jnp.where(self.is_raw, is_read, informs)
+        if self.skip is not None:
+            test = self.skip(variables)[0]
+            is_read &= (seen | ~self.skip_sources).all() & ~(abs(test) > 0)
+            gap += 0 * test  # A test with no value must not pass for one of zero.
+        return gap, is_read
+
+    def under_slope(self, game: QuadraticForm, slope: Array) -> "Reader":
+        """The reader of signals that a myopic agent sends under another slope."""
+        if self.modelled is None:
+            return self
+        modelled = model_reading(game, measurement_under(game, slope))
+        return dataclasses.replace(self, modelled=modelled)
+
+
+def reader_for(game: Game, settings: ReadingSettings) -> Reader:
+    """Raises `InputError` if some type must be read through a model that the game lacks."""
+    names, trees = game.names, game.formulas_of(settings)
+    is_raw = np.array([name in settings.of for name in names.types])
+    if not (is_raw.all() or game.has_quadratic_form):
+        unread = names.types[int(is_raw.argmin())]
+        raise InputError(
+            f"reading '{unread}' through the model needs a quadratic game, but "
+            f"{game.why_not_quadratic}. Say what the reading is, as in "
+            f'of = {{ {unread} = "{names.signals[0]}" }}.'
+        )
+    keys = [f"of.{name}" for name in names.types]
+    formulas = game.function_of({key: trees.get(key, parse("0")) for key in keys})
+    raw: RoundFunction
+    try:
+        raw = AffineMap(formulas.affine(names.signals), ("signals",), names)
+    except NotQuadraticError:
+        raw = formulas
+    skip = game.function_of({"skip": trees["skip"]}) if "skip" in trees else None
+    # In a quadratic game every reader has the same parts, so that all share their programs.
+    has_model = game.why_not_quadratic is None or not is_raw.all()
+    return Reader(
+        game.types.mean_path,
+        is_raw,
+        raw,
+        signals_read(formulas, len(keys), names.signals),
+        game.quadratic.reading if has_model else None,
+        skip,
+        signals_read(skip, 1, names.signals) if skip else np.zeros(0, bool),
+    )

@@ -1,0 +1,1 @@
+"""Best responses, and what a rule and a strategy cost, behind one interface."""

@@ -1,0 +1,75 @@
+"""The one place that chooses a solver."""
+
+from collections.abc import Sequence
+
+from inducement.model.game import Game
+from inducement.model.players import Agent, Principal
+from inducement.numerics.arrays import Array
+from inducement.solvers.exact.solver import ExactSolver
+from inducement.solvers.interface import Evaluation, Job, KnownTypeCost, Match, Solver
+from inducement.solvers.search.solver import SearchSolver
+from inducement.spec.errors import InputError, NoSolutionError, UnboundedGainError
+
+SOLVERS: dict[str, Solver] = {"exact": ExactSolver(), "search": SearchSolver()}
+"""By the method that forces each, the most accurate first. The last can take any match."""
+METHODS = ("auto", *SOLVERS, "simulate")
+
+_EXACT, _SAMPLING = SOLVERS["exact"], SOLVERS["search"]
+
+
+def solver_for(game: Game, match: Match, method: str = "auto") -> Solver:
+    """The most accurate solver that can take a match, or the one that `method` forces."""
+    if method == "simulate" or (method == "search" and match.discount is not None):
+        return _SAMPLING
+    if method in ("auto", "search"):
+        return next(each for each in SOLVERS.values() if each.obstacle(game, match) is None)
+    if obstacle := SOLVERS[method].obstacle(game, match):
+        raise NoSolutionError(
+            f"{match.label} has no {method} answer, because {obstacle}. Leave the method at auto."
+        )
+    return SOLVERS[method]
+
+
+def best_response(
+    game: Game, principal: Principal, discount: Array, job: Job | None = None
+) -> Agent:
+    """The agent who minimises `Σ discount^(t−1)·cost`. Raises `UnboundedGainError` if none does."""
+    solver = solver_for(game, Match(principal, discount=discount))
+    return solver.best_response(job or Job(game), principal, discount)
+
+
+def known_type_cost(job: Job) -> KnownTypeCost:
+    """The benchmark for regret, from the most accurate solver that can compute it."""
+    return next(cost for solver in SOLVERS.values() if (cost := solver.known_type_cost(job)))
+
+
+def evaluate(job: Job, matches: Sequence[Match], method: str = "auto") -> list[Evaluation]:
+    """Each match's costs.
+
+    "simulate" simulates every match, with the best response that "auto" would find. "search" forces
+    the search for every best response. Any other method forces its solver on every match.
+    """
+    solvers = [solver_for(job.game, match, method) for match in matches]
+    if job.sampling.paths and _SAMPLING not in solvers:
+        raise InputError("sample paths come from simulation. Set the method to simulate.")
+    ready = [_ready(job, match, method) for match in matches]
+    results = {i: each for i, each in enumerate(ready) if isinstance(each, Evaluation)}
+    for solver in SOLVERS.values():
+        own = {i: x for i, x in enumerate(ready) if isinstance(x, Match) and solvers[i] is solver}
+        if own:
+            results |= dict(zip(own, solver.evaluate(job, list(own.values())), strict=True))
+    return [results[i] for i in range(len(matches))]
+
+
+def _ready(job: Job, match: Match, method: str) -> Match | Evaluation:
+    """The match with what a better solver knows of it, where the method forces sampling."""
+    if method not in ("simulate", "search") or not match.needs_best_response:
+        return match
+    better = solver_for(job.game, match)
+    if better is _SAMPLING or (method == "search" and better is not _EXACT):
+        return match
+    try:
+        agent = better.best_response(job, match.principal, match.discount)
+    except UnboundedGainError:  # A search might never get far enough to see this.
+        return Evaluation("searched" if method == "search" else "exact")
+    return match if method == "search" else match._replace(agent=agent, discount=None)

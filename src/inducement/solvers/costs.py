@@ -1,0 +1,53 @@
+"""A pairing's costs, assembled from its discounted sums. Every solver does so here."""
+
+from typing import NamedTuple
+
+from inducement.model.names import AGENT, PRINCIPAL, Names
+from inducement.model.tally import Tally
+from inducement.numerics.arrays import Array
+from inducement.numerics.small import without_rounding
+
+
+class Costs(NamedTuple):
+    """What a pairing costs. All but `regret`, a total, are per round."""
+
+    principal_cost: Array
+    agent_cost: Array
+    regret: Array
+    agent_gain: Array
+    outcomes: tuple[Array, ...]
+
+    def by_name(self, names: Names) -> dict[str, Array]:
+        """The measures and the outcomes, under their names."""
+        return dict(zip((*MEASURES, *names.outcomes), (*self[:-1], *self.outcomes), strict=True))
+
+
+MEASURES = Costs._fields[:-1]
+
+
+def levels_from(known: Array, excess: Tally) -> list[Array]:
+    """The mean per round of each sum that has a known-type cost."""
+    return [known[i] + excess.sums[i] / excess.mass[i] for i in range(len(known))]
+
+
+def costs_from(known: Array, excess: Tally, myopic: Tally) -> tuple[Costs, ...]:
+    """Costs at discount 1, then at each further discount in the tallies.
+
+    `known` is each cost per round with the type known. The tallies sum the amounts by which play,
+    and myopic play, exceed it. All three may have a last axis of runs.
+    """
+    levels, each = levels_from(known, excess), []
+    for slot in (AGENT, *range(len(known), len(excess.sums))):
+        own, baseline = (tally.sums[slot] / tally.mass[slot] for tally in (excess, myopic))
+        gain = without_rounding(baseline - own, 10 * (abs(known[AGENT]) + abs(baseline)))
+        regret, outcomes = excess.sums[PRINCIPAL], tuple(levels[AGENT + 1 :])
+        each.append(Costs(levels[PRINCIPAL], levels[AGENT], regret, gain, outcomes))
+    return tuple(each)
+
+
+def cost_margin(cost: Array, known_type_cost: Array, stderr: Array = 0.0) -> Array:
+    """The largest gap from this cost of the principal's that may be rounding or sampling error.
+
+    `stderr` is the gap's. A large cost that no rule can avoid must not hide a real gap.
+    """
+    return 1e-8 * abs(cost - known_type_cost) + 1e-13 * abs(cost) + 2 * stderr

@@ -1,0 +1,1 @@
+"""Riccati and moment passes, for a linear rule in a quadratic game."""

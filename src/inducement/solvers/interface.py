@@ -1,0 +1,105 @@
+"""What every solver can be asked, and what it answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from inducement.model.game import Game
+from inducement.model.players import Agent, Principal
+from inducement.numerics.arrays import Array
+from inducement.simulate.simulation import Sampling
+from inducement.solvers.costs import Costs
+from inducement.solvers.traces import Breach, Trace
+
+
+class Match(NamedTuple):
+    """A built rule, and who plays against it. With neither `agent` nor `discount`, a myopic agent.
+
+    The players may have been built for a longer game. Only this game's rounds are played.
+    """
+
+    principal: Principal
+    agent: Agent | None = None
+    discount: float | None = None
+    """If given, the agent best-responds at this discount. `agent` is then None, or is that best
+    response as an earlier evaluation found it."""
+    label: str = "this pairing"
+    """What to call it in messages."""
+
+    @property
+    def is_myopic(self) -> bool:
+        return self.agent is None and self.discount is None
+
+    @property
+    def needs_best_response(self) -> bool:
+        return self.agent is None and self.discount is not None
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A game, and how its pairings are to be evaluated."""
+
+    game: Game
+    sampling: Sampling = field(default_factory=Sampling)
+    discounts: tuple[float, ...] = (1.0,)
+    """Those at which the agent's gain is wanted. The first is always 1."""
+    progress: Callable[[str], None] = lambda line: None
+    """Called with a line of text now and then, during long work."""
+
+    @property
+    def wants_curves(self) -> bool:
+        """The chance of leaving a plausible range is read from the curves."""
+        return self.sampling.curves or self.game.plausible is not None
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """What a match costs. An unbounded one has no `costs`."""
+
+    method: str
+    costs: tuple[Costs, ...] = ()
+    """For each of the job's discounts. They differ only in `agent_gain`."""
+    stderrs: tuple[Costs, ...] = ()
+    """Of sampled costs."""
+    quantiles: dict[str, float] = field(default_factory=dict)
+    """Of the principal's cost per round, across simulated runs."""
+    quit_share: float | None = None
+    breaches: tuple[Breach, ...] = ()
+    trace: Trace | None = None
+    paths: Array | None = None
+    """`Played.recorded`, by run and round."""
+    diverges: bool = False
+    """Whether it is unbounded because play overflows, and not for want of a best response."""
+    found: Agent | None = None
+    """A best response that was slow to find, for `Match.agent` in a later evaluation."""
+
+
+class KnownTypeCost(NamedTuple):
+    """The principal's cost per round under the contract for the true type, with a myopic agent."""
+
+    value: float
+    stderr: float | None = None
+
+
+class Solver(ABC):
+    """One way to find best responses and costs. `solvers.choice` picks among them."""
+
+    @abstractmethod
+    def obstacle(self, game: Game, match: Match) -> str | None:
+        """Why it cannot evaluate this match, as a clause; None if it can."""
+
+    @abstractmethod
+    def best_response(self, job: Job, principal: Principal, discount: Array) -> Agent:
+        """The agent who minimises `Σ discount^(t−1)·cost` against a rule.
+
+        Raises `UnboundedGainError` if that sum has no minimum.
+        """
+
+    @abstractmethod
+    def evaluate(self, job: Job, matches: Sequence[Match]) -> list[Evaluation]:
+        """Each match's costs, and its curves if the job wants them. Matches may share work."""
+
+    @abstractmethod
+    def known_type_cost(self, job: Job) -> KnownTypeCost | None:
+        """The benchmark for regret, or None if this solver cannot compute it."""

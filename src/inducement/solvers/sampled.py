@@ -1,0 +1,57 @@
+"""A pairing's evaluation, estimated from simulated runs."""
+
+import jax
+import numpy as np
+
+from inducement.model.game import Game
+from inducement.model.names import AGENT, PRINCIPAL
+from inducement.model.tally import Tally
+from inducement.numerics.arrays import Array
+from inducement.simulate.simulation import Sample, Simulation
+from inducement.solvers.costs import costs_from
+from inducement.solvers.interface import Evaluation
+from inducement.solvers.quitting import sampled_quit_share
+from inducement.solvers.traces import traced
+
+QUANTILES = {"q05": 0.05, "q50": 0.5, "q95": 0.95}
+
+_LARGEST_SUM = 1e150
+"""Past this, a variance overflows."""
+
+
+def mean_and_stderr(runs: Array) -> tuple[float, float]:
+    return float(runs.mean()), float(runs.std(ddof=1) / len(runs) ** 0.5)
+
+
+def sampled_evaluation(
+    method: str, game: Game, simulation: Simulation, own: Sample, myopic: Sample
+) -> Evaluation:
+    """Each cost is the known-type cost, plus the excess over known-type play on the same draws.
+
+    Where the first is exact, that removes most of the sampling error.
+    """
+    benchmark = simulation.known_type.tally
+
+    def excess(sample: Sample) -> Tally:
+        return sample.tally._replace(sums=sample.tally.sums - benchmark.sums)
+
+    if not all((abs(each.tally.sums) < _LARGEST_SUM).all() for each in (own, myopic)):
+        return Evaluation(method, diverges=True)
+    if game.why_not_quadratic:
+        known = (benchmark.sums / benchmark.mass[:, None])[: len(game.names.costs)]
+    else:
+        known = game.quadratic.known_type_costs
+    by_run = costs_from(known, excess(own), excess(myopic))
+    per_round = own.tally.sums / own.tally.mass[:, None]
+    quantiles = np.quantile(per_round[PRINCIPAL], list(QUANTILES.values()))
+    trace, breaches = traced(game, own.curves)
+    return Evaluation(
+        method,
+        costs=jax.tree.map(lambda runs: mean_and_stderr(runs)[0], by_run),
+        stderrs=jax.tree.map(lambda runs: mean_and_stderr(runs)[1], by_run),
+        quantiles=dict(zip(QUANTILES, quantiles.tolist(), strict=True)),
+        quit_share=sampled_quit_share(game, simulation.type_draws, per_round[AGENT]),
+        breaches=breaches,
+        trace=trace,
+        paths=own.paths,
+    )

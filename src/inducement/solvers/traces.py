@@ -1,0 +1,56 @@
+"""What is kept of a pairing's curves: a trace of the scored rounds, and implausible play."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from inducement.model.curves import Curves
+from inducement.model.game import Game
+from inducement.numerics.arrays import Array
+
+LIKELY = 0.05
+"""A round with this chance of leaving a plausible range is reported."""
+
+_MOST_CURVE_CELLS = 1_000_000
+
+
+class Breach(NamedTuple):
+    """A plausible range that play has a chance of at least `LIKELY` of leaving."""
+
+    variable: str
+    first_round: int
+    round: int
+    """The round in which it is most likely."""
+    probability: float
+
+
+class Trace(NamedTuple):
+    """A pairing's curves at some or all of the scored rounds, which count from 1."""
+
+    rounds: Array
+    curves: Curves
+    cumulative_regret: Array
+
+    def thinned(self, most: int) -> "Trace":
+        """At most this many rounds, evenly spaced from the first to the last."""
+        count = len(self.rounds)
+        kept = np.linspace(0, count - 1, min(count, most)).round().astype(int)
+        curves = Curves(*(array[kept] for array in self.curves))
+        return Trace(self.rounds[kept], curves, self.cumulative_regret[kept])
+
+
+def traced(game: Game, curves: Curves | None) -> tuple[Trace | None, tuple[Breach, ...]]:
+    """The trace and the breaches, from the curves of every round."""
+    if curves is None:
+        return None, ()
+    scored = Curves(*(array[game.clock.history : game.clock.rounds] for array in curves))
+    horizon, discount = game.horizon, float(game.principal_discount)
+    regret = scored.regret if discount == 1 else scored.regret * discount ** np.arange(horizon)
+    most = max(_MOST_CURVE_CELLS // (2 * scored.mean.shape[1]), 2000)
+    trace = Trace(np.arange(1, horizon + 1), scored, regret.cumsum()).thinned(most)
+    names = game.plausible.names if game.plausible else ()
+    return trace, tuple(
+        Breach(name, int((p >= LIKELY).argmax()) + 1, int(p.argmax()) + 1, float(p.max()))
+        for name, p in zip(names, scored.implausible.T, strict=True)
+        if p.max() >= LIKELY
+    )
