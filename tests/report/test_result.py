@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import RendererAgg
 
+from inducement.files.ledger import LEDGER
 from inducement.report.content import Figure, Report, Table
 from inducement.report.result import Result
 from inducement.report.style import axes_or_new, panels, plain, series_style
@@ -78,7 +79,7 @@ def test_save_writes_everything_and_leaves_matplotlib_alone(tmp_path):
     settings = dict(dict.items(matplotlib.rcParams))
     paths = Example().save(tmp_path / "out")
     assert dict(dict.items(matplotlib.rcParams)) == settings
-    assert set(paths) == set((tmp_path / "out").iterdir())
+    assert {*paths, tmp_path / "out" / LEDGER} == set((tmp_path / "out").iterdir())
     files = {path.name: path.read_bytes() for path in paths}
     assert files["summary.csv"] == b'"cost"\n1.5\n'
     assert files["regret.png"].startswith(b"\x89PNG")
@@ -93,9 +94,9 @@ def test_save_writes_everything_and_leaves_matplotlib_alone(tmp_path):
 
 def test_a_failed_save_changes_nothing(tmp_path):
     (tmp_path / "summary.csv").write_text("old")
-    (tmp_path / "report.html").mkdir()
     with pytest.raises(RuntimeError):
-        Example(broken=True).save(tmp_path)
+        Example(broken=True).save(tmp_path, force=True)
+    (tmp_path / "report.html").mkdir()
     with pytest.raises(InputError, match=r"report\.html: this is a folder"):
         Example().save(tmp_path)
     with pytest.raises(InputError, match="cannot write"):

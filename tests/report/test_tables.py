@@ -5,6 +5,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from inducement.files.guard import Guard
 from inducement.files.tables import write_table
 from inducement.spec.errors import InputError
 
@@ -31,7 +32,7 @@ def test_round_trip(tmp_path, suffix, read):
         "blank": [None] * 3,
     }
     write_table(columns, tmp_path / f"log{suffix}")
-    (path,) = tmp_path.iterdir()
+    (path,) = tmp_path.glob(f"*{suffix}")
     frame = read(path)
     assert list(frame) == list(columns)
     assert list(frame["agent"]) == list(columns.pop("agent"))
@@ -66,5 +67,5 @@ def test_formulas_are_string_cells_in_excel(tmp_path):
 def test_refusal_names_the_file_and_keeps_the_old_one(tmp_path, name, cells, cause):
     (tmp_path / name).write_text("old")
     with pytest.raises(InputError, match=f"{name}: .*{cause}"):
-        write_table({"x": cells}, tmp_path / name)
+        write_table({"x": cells}, tmp_path / name, Guard("next", force=True))
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

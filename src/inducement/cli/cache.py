@@ -1,10 +1,16 @@
 """Keeping compiled programs between runs of the command line."""
 
 import os
+import re
 import warnings
+import zlib
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import platformdirs
+
+_UNREADABLE = r"Error reading persistent compilation cache entry for '([\w.-]*)"
 
 
 def keep_compiled_programs() -> None:
@@ -26,5 +32,30 @@ def keep_compiled_programs() -> None:
         return
     os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
-    # JAX recompiles what it cannot read or write, which is all that a user would want done.
-    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    # JAX runs on without an entry that it cannot write, which is all that a user would want done.
+    warnings.filterwarnings("ignore", "Error writing persistent compilation cache")
+    _repair_on_warning(folder)
+
+
+def _repair_on_warning(folder: Path) -> None:
+    """JAX warns of a damaged entry and compiles afresh, but saves only if the entry has gone."""
+    show = warnings.showwarning
+
+    def repair_or_show(message: Warning | str, *details: Any, **more: Any) -> None:
+        if unreadable := re.match(_UNREADABLE, str(message)):
+            _delete_damaged(folder, unreadable[1])
+        else:
+            show(message, *details, **more)
+
+    warnings.filterwarnings("always", _UNREADABLE)
+    warnings.showwarning = repair_or_show
+
+
+def _delete_damaged(folder: Path, program: str) -> None:
+    """The warning names only the program, which has an entry for each shape of game."""
+    for entry in folder.glob(f"{program}*-cache"):
+        with suppress(OSError):
+            try:
+                zlib.decompress(entry.read_bytes())
+            except zlib.error:  # If JAX used zstd, whole entries go too, and are compiled again.
+                entry.unlink()

@@ -80,8 +80,8 @@ def guard_for(
     from inducement.files.guard import Guard
     from inducement.files.plugins import plugin_files
 
-    inputs = [*scenario.files, *plugin_files(imports or ()), *([log] if log else [])]
-    return Guard(command, inputs, force)
+    modules = dict.fromkeys(plugin_files(imports or ()), "a module that it imports")
+    return Guard(command, scenario.files | modules | ({log: "the log"} if log else {}), force)
 
 
 def show(result: Result, as_json: bool, out: Path | None, guard: Guard | None = None) -> None:

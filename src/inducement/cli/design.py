@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from inducement.cli import common
+from inducement.files.guard import is_among
 from inducement.spec.errors import InputError, located
 
 if TYPE_CHECKING:
@@ -39,6 +42,7 @@ def design(
     imports: common.ImportOption = None,
     as_json: common.JsonOption = False,
     out: common.OutOption = None,
+    force: common.ForceOption = False,
 ) -> None:
     """Which rule should I use?"""
     from inducement.spec.checking import require_known
@@ -49,6 +53,15 @@ def design(
         require_known("--against", named or (), known, "a strategy of this scenario")
     if save is not None and (save.is_dir() or save.suffix.lower() == ".toml"):
         raise InputError(f"--save {save}: name a JSON file for the rule, such as rule.json.")
+    guard = common.guard_for("design", loaded, imports, force)
+    left_out = _unusable(loaded, save)
+    # A rule that is left out is no input. Nor is one that this very command wrote.
+    inputs = {path: what for path, what in guard.inputs.items() if path not in left_out.values()}
+    asked = (Path(scenario).name, overrides, against, worst_case, rules, max_steps)
+    guard = replace(guard, inputs=inputs, request=sha256(repr(asked).encode()).hexdigest())
+    guard.check(save, out)
+    for name in () if rules else left_out:
+        common.say(f"Leaving out {name}: {save} has no rule for this game yet.")
 
     from inducement.analysis.design.run import design as run_design
 
@@ -56,7 +69,7 @@ def design(
         loaded,
         named,
         worst_case=worst_case,
-        rules=rules or _rivals(loaded, save),
+        rules=rules or _rivals(loaded, left_out),
         tune=tune,
         floors=floors,
         max_steps=max_steps,
@@ -65,30 +78,32 @@ def design(
     if not result.converged:
         common.say("The search did not converge, so a better rule may exist.")
     if save is not None:
-        result.save_rule(save)
+        result.write_rule(save, guard)
         path = (
             save if save.is_absolute() else Path(os.path.relpath(save, loaded.folder))
         ).as_posix()
         common.say(f'Saved the rule. In {loaded.name} it is {{ kind = "saved", path = "{path}" }}.')
-    common.show(result, as_json, out)
+    common.show(result, as_json, out, guard)
 
 
-def _rivals(scenario: Scenario, save: Path | None) -> dict[str, Any]:
-    """The scenario's rules, less any whose file is unusable and about to be written again."""
+def _unusable(scenario: Scenario, save: Path | None) -> dict[str, Path]:
+    """The scenario's rules whose file is about to be written again, and cannot serve this game."""
+    if save is None or not is_among(save, scenario.files):
+        return {}
     from inducement.files.saved_rules import SavedRule
 
-    game, rivals = scenario.game, dict(scenario.rules)
+    game, unusable = scenario.game, {}
     for name, rule in scenario.rules.items():
-        if (
-            save is not None
-            and isinstance(rule, SavedRule)
-            and rule.path.resolve() == save.resolve()
-        ):
+        if isinstance(rule, SavedRule) and is_among(save, [rule.path]):
             try:
                 rule.build(game)
             except InputError:
-                common.say(f"Leaving out {name}: {save} has no rule for this game yet.")
-                del rivals[name]
+                unusable[name] = rule.path
+    return unusable
+
+
+def _rivals(scenario: Scenario, left_out: dict[str, Path]) -> dict[str, Any]:
+    rivals = {name: rule for name, rule in scenario.rules.items() if name not in left_out}
     return rivals or {"bayes": {"kind": "bayes"}}
 
 

@@ -38,12 +38,14 @@ def fit(
     imports: common.ImportOption = None,
     as_json: common.JsonOption = False,
     out: common.OutOption = None,
+    force: common.ForceOption = False,
     *,
     log_options: dict[str, Any],
 ) -> None:
     """What do my records say about my agents?"""
-    logs.refuse_to_replace(log, save)
     loaded = common.load_scenario(scenario, overrides, imports)
+    guard = common.guard_for("fit", loaded, imports, force, log)
+    guard.check(save, out)
 
     from inducement.analysis.fit.run import fit as run_fit
 
@@ -58,6 +60,6 @@ def fit(
     )
     logs.warn(result.errors.records.log.warnings, as_json)
     if save:
-        result.save_scenario(save)
+        result.scenario.write(save, guard)
         common.say(f"Wrote the fitted scenario to {save}.")
-    common.show(result, as_json, out)
+    common.show(result, as_json, out, guard)

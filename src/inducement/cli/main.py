@@ -2,11 +2,13 @@
 
 import gc
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from inducement.cli import audit, design, fit, new, next_contracts, paper, solve, sweep
+from inducement.cli.repeats import OnceOnlyCommand
 from inducement.report.messages import say
 from inducement.spec.errors import InducementError
 from inducement.spec.version import __version__
@@ -18,14 +20,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(audit.audit)
-app.command()(solve.solve)
-app.command()(design.design)
-app.command()(fit.fit)
-app.command("next")(next_contracts.next_contracts)
-app.command()(sweep.sweep)
-app.command()(paper.paper)
-app.command()(new.new)
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "audit": audit.audit,
+    "solve": solve.solve,
+    "design": design.design,
+    "fit": fit.fit,
+    "next": next_contracts.next_contracts,
+    "sweep": sweep.sweep,
+    "paper": paper.paper,
+    "new": new.new,
+}
+for _name, _command in _COMMANDS.items():
+    app.command(_name, cls=OnceOnlyCommand)(_command)
 
 
 def _show_version(wanted: bool) -> None:
@@ -55,7 +61,9 @@ def run(arguments: list[str] | None = None) -> None:
 def main() -> None:
     """The installed program. It owns its process, so it may change process-wide settings."""
     from inducement.cli.cache import keep_compiled_programs
+    from inducement.numerics.machine import fit_libraries_to_quota
 
+    fit_libraries_to_quota()
     keep_compiled_programs()
     gc.set_threshold(50_000)  # Importing and tracing make many objects, and nearly all stay alive.
     run()

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from inducement.cli import common
+from inducement.files.result_names import SWEEP_CSV
 from inducement.spec.errors import InputError, NoSolutionError
 
 
@@ -40,12 +41,16 @@ def sweep(
     threads: Annotated[int | None, typer.Option(help="The default is one for each core.")] = None,
     imports: common.ImportOption = None,
     as_json: common.JsonOption = False,
+    force: common.ForceOption = False,
 ) -> None:
     """How does the audit change with the parameters?"""
     loaded = common.load_scenario(scenario, overrides, imports)
     varied = _varied(vary, list(common.assignments(overrides, "--set")))
     if csv and out is None:
         raise InputError("--csv needs somewhere to write the table. Add --out DIR.")
+    table = out / SWEEP_CSV if csv and out else None
+    guard = common.guard_for("sweep", loaded, imports, force)
+    guard.check(table, out)
 
     from inducement.analysis.sweep.grid import grid_of
 
@@ -64,6 +69,7 @@ def sweep(
             runs=runs,
             seed=seed,
             out=out,
+            force=force,
             client=scheduler,
             threads=threads,
         )
@@ -71,25 +77,27 @@ def sweep(
         if out is not None:
             common.say("Stopped. Run the same command again to resume.")
         raise
-    if csv and out is not None:
-        result.to_csv(out / "results.csv")
+    if table is not None:
+        result.to_csv(table, force=force)
     if result.summary.failed == result.grid.size:
         reason = next(iter(result.summary.reasons))
         raise NoSolutionError(f"{loaded.name}: every point failed. At the first, {reason}")
     if out is not None:
         common.say("Drawing the figures...")
-    common.show(result, as_json, out)
+    common.show(result, as_json, out, guard)
 
 
 def _varied(texts: list[str] | None, already_set: list[str]) -> dict[str, str]:
+    from inducement.spec.documents import require_distinct
+
     if not texts:
         raise InputError("say what to vary, as in --vary beta=0.2:3:100.")
-    varied: dict[str, str] = {}
+    varied = []
     for text in texts:
         name, _, values = (part.strip() for part in text.partition("="))
         if not (name and values):
             raise InputError(f"--vary {text}: write it as NAME=VALUES, as in beta=0.2:3:100.")
-        if name in varied or name in already_set:
-            raise InputError(f"--vary {text}: {name} is already given. Set or vary it once.")
-        varied[name] = values
-    return varied
+        varied.append((name, values))
+    # Values are left out, since a setting may be varied within a table that --set gave.
+    require_distinct([*((name, None) for name in already_set), *varied], "--vary")
+    return dict(varied)

@@ -8,9 +8,9 @@ import errno
 import os
 import stat
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn
 
@@ -27,7 +27,8 @@ class Guard:
     """What one command may write."""
 
     command: str
-    inputs: Sequence[Path] = ()
+    inputs: Mapping[Path, str] = field(default_factory=dict)
+    """Each file that the command reads, and what to call it."""
     force: bool = False
     """Replace whatever is in the way."""
     request: str = ""
@@ -82,7 +83,7 @@ class Guard:
         ledger = Ledger(Path(folder))
         for entry in ledger.results():
             path = Path(folder, entry.name)
-            if not _is_among(path, [*keep, *self.inputs]) and ledger.entry_for(entry.name):
+            if not is_among(path, [*keep, *self.inputs]) and ledger.entry_for(entry.name):
                 with reporting_failure(path):
                     path.unlink()
 
@@ -90,7 +91,7 @@ class Guard:
         target, place = real_path(file), real_path(folder)
         with reporting_failure(file):
             is_result = target.parent == place and is_result_name(self.command, target.name)
-            if is_result or place.is_relative_to(target) or _is_among(file, self._names_in(folder)):
+            if is_result or place.is_relative_to(target) or is_among(file, self._names_in(folder)):
                 raise InputError(
                     f"{file}: the results in {folder} need this name too. Choose another name."
                 )
@@ -100,17 +101,22 @@ class Guard:
         present = sorted(folder.iterdir()) if folder.is_dir() else []
         return [path for path in present if is_result_name(self.command, path.name)]
 
-    def _check_folder(self, folder: Path) -> None:
+    def check_owner(self, folder: Path) -> None:
+        """Refuse a folder that cannot be written, or that holds another command's results."""
         with reporting_failure(folder):
             _require_writable_folder(real_path(folder))
-            taken = self._names_in(folder)
             owners = {entry.command for entry in Ledger(folder).results()}
             # A sweep that is under way has a manifest, and no results yet.
             if not owners and (folder / SWEEP_MANIFEST).exists():
                 owners = {"sweep"}
         if owners and self.command not in owners and not self.force:
             _refuse(folder, f"this folder holds the results of `{min(owners)}`")
-        for path in sorted(taken, key=lambda path: not _is_among(path, self.inputs)):
+
+    def _check_folder(self, folder: Path) -> None:
+        self.check_owner(folder)
+        with reporting_failure(folder):
+            taken = self._names_in(folder)
+        for path in sorted(taken, key=lambda path: not is_among(path, self.inputs)):
             self._check_file(path, in_results=True)
 
     def _check_file(self, path: Path, in_results: bool) -> None:
@@ -135,8 +141,9 @@ class Guard:
         ledger = Ledger(target.parent)
         entry = ledger.entry_for(target.name)
         is_repeat = entry is not None and self.request and entry.request == self.request
-        if _is_among(target, self.inputs) and not is_repeat:
-            return f"this is an input of `{self.command}`, and would be overwritten"
+        for path, what in self.inputs.items():
+            if is_among(target, [path]) and not is_repeat:
+                return f"`{self.command}` would overwrite {what}"
         if entry is None and ledger.mentions(target.name):
             return "this file has been changed since Inducement wrote it"
         if entry is None:
@@ -153,7 +160,7 @@ def _refuse(path: Path, reason: str) -> NoReturn:
     raise InputError(f"{path}: {reason}. Choose another name, or {FORCE_ADVICE} to replace it.")
 
 
-def _is_among(path: Path, others: Sequence[Path]) -> bool:
+def is_among(path: Path, others: Iterable[Path]) -> bool:
     """Whether this is one of those files, by whatever link or spelling."""
     for other in others:
         try:

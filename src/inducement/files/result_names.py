@@ -5,7 +5,7 @@ A name that is missing here is still checked, but only when its file is written.
 
 import re
 
-SWEEP_MANIFEST, SWEEP_TABLE, SWEEP_PARTS = "sweep.json", "results.parquet", "parts"
+SWEEP_MANIFEST, SWEEP_CSV = "sweep.json", "results.csv"
 
 _TABLES_AND_FIGURES = {
     "audit": ("summary|curves|paths", r"costs|regret|(action|contract|estimate)(-\d+)?"),

@@ -6,14 +6,16 @@ Reading and checking one imports no JAX. Its game and players are made when firs
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+import stat
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from inducement.files.atomic import write_text
+from inducement.files.atomic import real_path
 from inducement.files.builtin import example_names, example_text
+from inducement.files.guard import Guard, is_among
 from inducement.spec import limits
 from inducement.spec.checking import Checked, check
 from inducement.spec.documents import LINE_UPS, Document, overridden, parse_document
@@ -69,12 +71,18 @@ class Scenario:
         return self.checked.notes
 
     @property
-    def files(self) -> list[Path]:
-        """Its own file, and those that its rules and strategies name."""
-        spec = self.checked.spec
-        choices = [*spec.principal.rules.values(), *spec.agent.strategies.values()]
-        values = [self.path, *(value for choice in choices for _, value in choice.settings)]
-        return [value for value in values if isinstance(value, Path)]
+    def files(self) -> dict[Path, str]:
+        """Its own file and those that its rules and strategies name, with what to call each."""
+        named = {path: "a file that the scenario names" for *_, path in self._path_settings()}
+        return named | ({self.path: "the scenario"} if self.path else {})
+
+    def _path_settings(self) -> Iterator[tuple[str, str, str, str, Path]]:
+        """For each setting that is a file, the four keys that lead to it, and the file."""
+        for player, key in LINE_UPS:
+            for name, choice in getattr(getattr(self.checked.spec, player), key).items():
+                for setting, value in choice.settings:
+                    if isinstance(value, Path):
+                        yield player, key, name, setting, value
 
     def set(self, overrides: Mapping[str, Any] | None = None, /, **named: Any) -> Scenario:
         """A copy with parameters, `horizon` or dotted paths such as `types.theta.sd` changed.
@@ -82,7 +90,7 @@ class Scenario:
         A value may be traced by JAX, so `grad` and `vmap` reach from here to a cost.
         """
         with located(self.name):
-            document = overridden(self.document, {**(overrides or {}), **named})
+            document = overridden(self.document, _merged(overrides, named))
         return Scenario(self.name, document, self.folder, self.text, self.path)
 
     def to_toml(self) -> str:
@@ -91,32 +99,70 @@ class Scenario:
 
         return to_toml(self.document)
 
-    def save(self, path: str | Path) -> None:
-        """Write the scenario to a file, in which its relative paths lead where they did."""
-        from inducement.files.toml_text import to_toml
+    def save(self, path: str | Path, *, force: bool = False) -> None:
+        """Write the scenario to a file, in which its relative paths lead where they did.
 
-        document, folder = overridden(self.document, {}), Path(path).resolve().parent
-        for player, key in LINE_UPS:
-            for name, choice in getattr(getattr(self.checked.spec, player), key).items():
-                entry = document[player][key][name]
-                for setting, value in choice.settings:
-                    given = entry.get(setting) if isinstance(entry, dict) else None
-                    if isinstance(value, Path) and given and not Path(given).is_absolute():
-                        entry[setting] = Path(os.path.relpath(value.resolve(), folder)).as_posix()
-        write_text(path, to_toml(document, self.text))
+        It may replace the file that it was read from, or one that `save` wrote, if nobody has
+        changed that since. Anything else that is in the way is an error, unless `force` is true.
+        """
+        if self.path is not None and is_among(Path(path), [self.path]):
+            # Under a name of its own, so that no other scenario may then replace the user's file.
+            guard = Guard("Scenario.save in place", force=force or self._is_as_read(self.path))
+        else:
+            guard = Guard("Scenario.save", self.files, force)
+        self.write(path, guard)
+
+    def _is_as_read(self, path: Path) -> bool:
+        try:
+            return _read(path) == self.text and bool(path.stat().st_mode & stat.S_IWUSR)
+        except InputError:
+            return False
+
+    def write(self, path: str | Path, guard: Guard) -> None:
+        """As `save`, for a command that has a guard of its own."""
+        from inducement.files.toml_text import plain, to_toml
+
+        document, folder = plain(self.document), real_path(Path(path).parent)
+        for player, key, name, setting, file in self._path_settings():
+            entry = document[player][key][name]
+            given = entry.get(setting) if isinstance(entry, dict) else None
+            # The file's own name is kept, since it may be a link to the latest version.
+            place = real_path(file.parent) / file.name
+            if given and real_path(folder / given) != real_path(place):
+                entry[setting] = Path(os.path.relpath(place, folder)).as_posix()
+        guard.write_text(path, to_toml(document, self.text))
 
 
 def load(
-    source: str | Path = "prototype", overrides: Mapping[str, Any] | None = None, /, **named: Any
+    source: str | Path | None = None, overrides: Mapping[str, Any] | None = None, /, **named: Any
 ) -> Scenario:
-    """Read a scenario file, or a built-in example by name, with overrides as in `Scenario.set`."""
+    """Read a scenario file, or a built-in example by name, with overrides as in `Scenario.set`.
+
+    The default is `prototype`. Both arguments may be given by keyword. Once the source has been
+    given by position, `source=` sets a parameter of that name.
+    """
+    source = named.pop("source", "prototype") if source is None else source
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"a scenario's source is a path or an example's name, not {source!r}.")
     path = Path(source)
     with located(str(source)):
         is_example = isinstance(source, str) and source in example_names() and not path.is_file()
         text = example_text(str(source)) if is_example else _read(path)
-        document = overridden(parse_document(text), {**(overrides or {}), **named})
+        document = overridden(parse_document(text), _merged(overrides, named))
     file = None if is_example else path.absolute()
     return Scenario(str(source), document, path.absolute().parent, text, file)
+
+
+def _merged(overrides: Mapping[str, Any] | None, named: dict[str, Any]) -> dict[str, Any]:
+    """`overrides=` is the mapping if it is one, and otherwise sets a parameter of that name."""
+    by_keyword = {}
+    if isinstance(named.get("overrides", 0), Mapping | None):
+        by_keyword = named.pop("overrides") or {}
+    if not isinstance(overrides, Mapping | None):
+        raise InputError(
+            f"give the overrides as a mapping from names to values, not {overrides!r}."
+        )
+    return {**(overrides or {}), **by_keyword, **named}
 
 
 def from_formulas(**tables: Any) -> Scenario:

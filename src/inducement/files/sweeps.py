@@ -6,25 +6,29 @@ Every file appears whole or not at all, so a sweep that is killed at any moment 
 import itertools
 import json
 import re
-import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 from pyarrow import parquet
 
-from inducement.files.atomic import replacing, write_text
+from inducement.files.atomic import real_path, replacing, reporting_failure, write_text
+from inducement.files.guard import FORCE_ADVICE, Guard
+from inducement.files.ledger import Ledger
+from inducement.files.result_names import SWEEP_CSV, SWEEP_MANIFEST
 from inducement.spec.errors import InputError
 from inducement.spec.version import __version__
 
 FORMAT = 1
-MANIFEST, RESULTS = "sweep.json", "results.parquet"
+MANIFEST, RESULTS = SWEEP_MANIFEST, "results.parquet"
 ROWS_AT_ONCE = 2**15
 
 _PART = re.compile(r"(\d+)-(\d+)\.parquet")
+_ABANDONED = f".{'[0-9a-f]' * 32}.partial.*"
 _KEYS = ("vary", "scenario", "rules", "strategies", "type", "method", "runs", "seed")
 _DIFFERENCES = {"vary": "grid", "rules": "line-up of rules", "strategies": "line-up of strategies"}
 
@@ -65,18 +69,29 @@ class Parts:
             return file.read(use_threads=False)
 
     def __setitem__(self, span: Span, rows: pa.Table) -> None:
-        write_parquet([rows], self._path(span))
+        with replacing(self._path(span)) as scratch:
+            _write_parquet([rows], scratch)
+
+    def __delitem__(self, span: Span) -> None:
+        self._path(span).unlink()
+
+    def discard(self) -> None:
+        """Delete the parts, and their folder unless it holds something else."""
+        with suppress(OSError):
+            for path in [*map(self._path, self), *self.folder.glob(_ABANDONED)]:
+                path.unlink()
+            self.folder.rmdir()
 
     def drop_damaged(self, rows_per_point: int) -> None:
         """A power cut can spoil a file that was already in place. Its points are done again."""
         for span in list(self):
-            if not _is_whole(self._path(span), (span.stop - span.start) * rows_per_point):
-                self._path(span).unlink()
+            if _row_count(self._path(span)) != (span.stop - span.start) * rows_per_point:
+                del self[span]
 
 
 class SweepFolder:
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
+    def __init__(self, path: str | Path, guard: Guard | None = None) -> None:
+        self.path, self.guard = Path(path), guard or Guard("sweep")
         self.results, self.parts = self.path / RESULTS, Parts(self.path / "parts")
 
     def manifest(self) -> dict[str, Any]:
@@ -102,21 +117,43 @@ class SweepFolder:
     @contextmanager
     def claimed(self, manifest: Mapping[str, Any]) -> Iterator[None]:
         """Hold the folder for this sweep alone. It must be new, or have begun the same sweep."""
+        self.guard.check_owner(self.path)
         with self._locked():
-            if (self.path / MANIFEST).exists():
-                self._require_same(manifest)
-            else:
-                for taken in (self.results, self.parts.folder):
-                    if taken.exists():
-                        raise InputError(
-                            f"{taken}: this is not from a sweep that can be resumed, as there is "
-                            f"no {MANIFEST} beside it. Move it, or choose another folder."
-                        )
+            if not self._has_begun(manifest):
+                self._clear()
                 stamped = {"format": FORMAT, "version": __version__, **manifest}
                 write_text(self.path / MANIFEST, json.dumps(stamped, indent=1) + "\n")
-            for abandoned in self.path.glob(f".{'[0-9a-f]' * 32}.partial.*"):
+            for abandoned in self.path.glob(_ABANDONED):
                 abandoned.unlink()
             yield
+
+    def _has_begun(self, manifest: Mapping[str, Any]) -> bool:
+        """Whether this very sweep is here. Any other is an error, unless it is to be replaced."""
+        try:
+            if (self.path / MANIFEST).exists():
+                self._require_same(manifest)
+                return True
+            for taken in (self.results, self.parts.folder):
+                if taken.exists():
+                    raise InputError(
+                        f"{taken}: this is not from a sweep that can be resumed, as there is "
+                        f"no {MANIFEST} beside it. Move it, or choose another folder."
+                    )
+        except InputError:
+            if not self.guard.force:
+                raise
+        return False
+
+    def _clear(self) -> None:
+        """Leave nothing of an earlier sweep that could pass for part of the new one."""
+        with reporting_failure(self.path):
+            for span in list(self.parts):
+                del self.parts[span]
+            real_path(self.results).unlink(missing_ok=True)
+            copy = Ledger(self.path).entry_for(SWEEP_CSV)
+            if copy is not None and copy.command == self.guard.command:
+                (self.path / SWEEP_CSV).unlink()
+        self.guard.discard_results(self.path)
 
     def _require_same(self, manifest: Mapping[str, Any]) -> None:
         begun = self.manifest()
@@ -125,7 +162,7 @@ class SweepFolder:
                 raise InputError(
                     f"{self.path}: this folder holds a different sweep, with another "
                     f"{_DIFFERENCES.get(key, key + ' setting' * (key == 'runs'))}. Choose a new "
-                    f"folder, or delete this one. Its {MANIFEST} says what was asked."
+                    f"folder, or {FORCE_ADVICE} to replace it. Its {MANIFEST} says what was asked."
                 )
 
     @contextmanager
@@ -150,19 +187,27 @@ class SweepFolder:
             yield
 
     def is_finished(self, rows: int) -> bool:
-        return _is_whole(self.results, rows)
+        return _row_count(self.results) == rows
 
-    def discard_parts(self) -> None:
-        shutil.rmtree(self.parts.folder, ignore_errors=True)
+    def check_table(self) -> None:
+        """Refuse to go on if a table is here that may not be replaced."""
+        self._table_guard().check(self.results)
+
+    def write_table(self, pieces: Iterable[pa.Table]) -> None:
+        with self._table_guard().writing(self.results) as scratch:
+            _write_parquet(pieces, scratch)
+
+    def _table_guard(self) -> Guard:
+        # A table that cannot be read is damaged, whereas one that can may have been edited.
+        force = self.guard.force or _row_count(self.results) is None
+        return replace(self.guard, command="sweep --out", force=force)
 
 
-def write_parquet(pieces: Iterable[pa.Table], path: Path) -> None:
-    """Write a table that comes a piece at a time, atomically."""
+def _write_parquet(pieces: Iterable[pa.Table], path: Path) -> None:
     remaining = iter(pieces)
     first = next(remaining)
     with (
-        replacing(path) as scratch,
-        scratch.open("wb") as file,
+        path.open("wb") as file,
         parquet.ParquetWriter(file, first.schema, write_page_checksum=True) as writer,
     ):
         for piece in itertools.chain([first], remaining):
@@ -183,8 +228,8 @@ def _opened(path: Path) -> parquet.ParquetFile:
     return parquet.ParquetFile(path, page_checksum_verification=True)
 
 
-def _is_whole(path: Path, rows: int) -> bool:
+def _row_count(path: Path) -> int | None:
     try:
-        return sum(map(len, read_parquet(path))) == rows
+        return sum(map(len, read_parquet(path)))
     except InputError:
-        return False
+        return None

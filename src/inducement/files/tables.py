@@ -18,17 +18,16 @@ if TYPE_CHECKING:
 Columns: TypeAlias = Mapping[str, "Sequence[Any] | NDArray[Any]"]
 
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_TEXT = 1_048_575, 16_384, 32_767
-_UNNAMED = Guard("table")
 
 
-def write_table(columns: Columns, path: str | Path, guard: Guard = _UNNAMED) -> None:
+def write_table(columns: Columns, path: str | Path, guard: Guard | None = None) -> None:
     """Write columns atomically as .csv, .tsv, .parquet, .xlsx or .dta.
 
     None and NaN become blanks. Text that a spreadsheet would run as a formula stays text: it gets
     a leading single quote in CSV and TSV, and a string cell in Excel.
     """
     writer = _writer_for(path)
-    with located(str(path)), guard.writing(path) as scratch:
+    with located(str(path)), (guard or Guard("table")).writing(path) as scratch:
         writer(columns, scratch)
 
 

@@ -1,27 +1,41 @@
 """The machine's cores and memory."""
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, TypeVar
 
+from inducement.numerics import container
 from inducement.spec.errors import InputError
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
 _ALWAYS_FITS = 2**28
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def cores() -> int:
-    """How many cores this process may use."""
+    """How many cores this process may use, within any container's quota."""
+    return math.ceil(min(_visible_cores(), container.cpu_quota()))
+
+
+def _visible_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def fit_libraries_to_quota() -> None:
+    """Size the thread pools of XLA, BLAS and Arrow, which count cores and ignore a quota.
+
+    This is process-wide, and must come before they are imported.
+    """
+    if (allowed := cores()) < _visible_cores():
+        for variable in ("PJRT_NPROC", "OMP_NUM_THREADS"):
+            os.environ.setdefault(variable, str(allowed))
 
 
 def in_threads(
@@ -60,14 +74,12 @@ def one_blas_thread() -> Iterator[None]:
 
 
 def require_memory(needed: float, job: str, remedy: str) -> None:
-    """Refuse a job that needs more bytes than the machine has free."""
+    """Refuse a job that needs more bytes than the machine, or its container, has free."""
     if needed < _ALWAYS_FITS:
         return
     import psutil
 
-    free = psutil.virtual_memory().available
-    if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
-        free = min(free, int(limit))
+    free = min(psutil.virtual_memory().available, container.memory_left())
     if needed > free:
         raise InputError(
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "

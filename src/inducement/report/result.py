@@ -64,9 +64,13 @@ class Result(ABC):
         """The command that gives this result, after which its folder in `analysis` is named."""
         return type(self).__module__.removeprefix("inducement.analysis.").partition(".")[0]
 
-    def inputs(self) -> Sequence[Path]:
-        """Files that were read to get the result, which saving it must not replace."""
-        return ()
+    def inputs(self) -> Mapping[Path, str]:
+        """Files that were read to get the result, which saving must not replace. See `Guard`."""
+        return {}
+
+    def guard(self, force: bool) -> Guard:
+        """What decides which files this result may replace."""
+        return Guard(self.command, self.inputs(), force)
 
     def save(self, directory: str | Path, *, force: bool = False) -> list[Path]:
         """Write the datasets, figures, result.json and report.html, and return their paths.
@@ -74,7 +78,7 @@ class Result(ABC):
         They replace this command's earlier results there, once all are complete. Anything else
         that is in the way is an error, unless `force` is true.
         """
-        return self.write(directory, Guard(self.command, self.inputs(), force))
+        return self.write(directory, self.guard(force))
 
     def write(self, directory: str | Path, guard: Guard) -> list[Path]:
         """As `save`, for a caller who has checked the folder with this guard already."""

@@ -1,6 +1,7 @@
 """A scenario as nested dictionaries: reading it from TOML, and overriding its values."""
 
 import tomllib
+import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -27,16 +28,31 @@ def parse_document(text: str) -> Document:
 
 def parse_assignments(assignments: Iterable[str], option: str) -> dict[str, Any]:
     """`NAME=VALUE` texts as a mapping. A value that is not TOML is taken as a formula or name."""
-    values = {}
+    values = []
     for assignment in assignments:
         name, equals, text = (part.strip() for part in assignment.partition("="))
         if not (name and equals and text):
             raise InputError(f"{option} {assignment}: write it as NAME=VALUE.")
         try:
-            values[name] = parse_document(f"value = {text}")["value"]
+            values.append((name, parse_document(f"value = {text}")["value"]))
         except InputError:
-            values[name] = text
-    return values
+            values.append((name, text))
+    require_distinct(values, option)
+    return dict(values)
+
+
+def require_distinct(assignments: Iterable[tuple[str, Any]], option: str) -> None:
+    """Refuse an assignment that would undo an earlier one. It may add a key to an earlier table."""
+    given: dict[tuple[str, ...], str] = {}
+    for name, value in assignments:
+        path = tuple(unicodedata.normalize("NFC", name).split("."))
+        path = path if path[0] in ScenarioSpec.model_fields else ("parameters", *path)
+        for earlier_path, earlier in given.items():
+            if earlier_path[: len(path)] == path:
+                how = "" if earlier == name else f", by {earlier}"
+                raise InputError(f"{option} {name}: this is already given{how}. Give it once.")
+        inner = _leaf_paths(value) if isinstance(value, Mapping) else ()
+        given |= dict.fromkeys([path, *((*path, *each.split(".")) for each in inner)], name)
 
 
 def path_of(document: Mapping[str, Any], name: str) -> tuple[str, ...]:

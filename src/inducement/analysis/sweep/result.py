@@ -16,9 +16,8 @@ from inducement.analysis.sweep.findings import sweep_report
 from inducement.analysis.sweep.grid import Axis, Grid
 from inducement.analysis.sweep.summary import Summary, summarised
 from inducement.analysis.sweep.values import as_array
-from inducement.files.atomic import replacing
-from inducement.files.guard import Guard
-from inducement.files.sweeps import RESULTS, SweepFolder, read_parquet, write_parquet
+from inducement.files.guard import Guard, is_among
+from inducement.files.sweeps import RESULTS, SweepFolder, read_parquet
 from inducement.files.tables import Columns, write_csv_pieces
 from inducement.files.toml_text import to_toml
 from inducement.report.content import Figure, Report
@@ -93,17 +92,18 @@ class Sweep(Result):
     def summary(self) -> Summary:
         return summarised(self)
 
-    def to_csv(self, path: str | Path) -> None:
+    def to_csv(self, path: str | Path, *, force: bool = False) -> None:
         """Write the whole table, a piece at a time."""
-        with replacing(path) as scratch:
+        with self.guard(force).writing(path) as scratch:
             write_csv_pieces(self.pieces(), scratch)
 
     def write(self, directory: str | Path, guard: Guard) -> list[Path]:
         """Write the table, as results.parquet, with the summary, figures and report."""
-        folder = SweepFolder(directory)
+        guard.check(folder=directory)
+        folder = SweepFolder(directory, guard)
         with folder.claimed(self.manifest):
-            if not (folder.results.exists() and folder.results.absolute() == self.source):
-                write_parquet(self.pieces(), folder.results)
+            if not (isinstance(self.source, Path) and is_among(folder.results, [self.source])):
+                folder.write_table(self.pieces())
             return [Path(directory, RESULTS), *super().write(directory, guard)]
 
     def to_dict(self) -> dict[str, Any]:

@@ -16,8 +16,9 @@ from inducement.analysis.sweep.progress import Progress
 from inducement.analysis.sweep.result import Sweep
 from inducement.analysis.sweep.table import assembled
 from inducement.analysis.sweep.tasks import Threads, completed
+from inducement.files.guard import Guard
 from inducement.files.scenario import Scenario, load
-from inducement.files.sweeps import Parts, Span, SweepFolder, spans_left, write_parquet
+from inducement.files.sweeps import Parts, Span, SweepFolder, spans_left
 from inducement.spec.errors import InputError
 
 
@@ -32,6 +33,7 @@ def sweep(
     runs: int = 10_000,
     seed: int = 0,
     out: str | Path | None = None,
+    force: bool = False,
     client: Any = None,
     threads: int | None = None,
     progress: bool = True,
@@ -45,6 +47,7 @@ def sweep(
         rules, strategies, given_type, method, runs, seed: As in `audit`. Every point has the same
             seed, so that differences between points are sharper than their standard errors.
         out: A folder for the table. Memory then stays flat, and a stopped sweep resumes.
+        force: Replace another sweep, or another command's results, in that folder.
         client: A Dask client, or a scheduler's address, to work on instead of this machine.
         threads: How many of this machine's to use. The default is one for each core.
         progress: Show how much is left on standard error.
@@ -75,11 +78,12 @@ def sweep(
         parts: dict[Span, pa.Table] = {}
         fill(parts)
         return Sweep(manifest, grid, list(assembled(job, grid, parts)), scenario.notes)
-    folder = SweepFolder(out)
+    folder = SweepFolder(out, Guard("sweep", scenario.files, force))
     with folder.claimed(manifest):
         if not folder.is_finished(grid.size * len(job.pairings)):
+            folder.check_table()
             folder.parts.drop_damaged(len(job.pairings))
             fill(folder.parts)
-            write_parquet(assembled(job, grid, folder.parts), folder.results)
-        folder.discard_parts()
+            folder.write_table(assembled(job, grid, folder.parts))
+        folder.parts.discard()
     return Sweep(manifest, grid, folder.results.absolute(), scenario.notes)
