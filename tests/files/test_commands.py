@@ -112,6 +112,9 @@ def test_a_sweep_keeps_the_users_work_in_its_folder(cli):
     for write in (swept.to_csv, scenario.save):
         with pytest.raises(inducement.InputError, match="force=True"):
             write("clinics.csv")
+    swept.to_csv("p/results.csv")
+    swept.save("p")
+    assert Path("p/results.csv").exists()
     swept.table.head(1).to_parquet("o/results.parquet")
     with pytest.raises(inducement.InputError, match="changed since"):
         inducement.sweep(scenario, {"beta": [1, 2]}, out="o", **quick)

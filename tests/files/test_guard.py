@@ -143,6 +143,16 @@ def test_writers_can_share_a_folder():
     assert contents(".") == dict.fromkeys(names, "second")
 
 
+def test_another_users_ledger_does_not_bar_a_shared_folder(monkeypatch):
+    AUDIT.write_text("theirs.csv", "theirs")
+    theirs = Path(LEDGER).read_bytes()
+    monkeypatch.setattr(os, "access", lambda path, mode: Path(path).name != LEDGER)
+    for text in ("first", "second"):
+        AUDIT.write_text("mine.csv", text)
+    AUDIT.check("theirs.csv")
+    assert Path("mine.csv").read_text() == "second" and Path(LEDGER).read_bytes() == theirs
+
+
 def test_a_damaged_ledger_loses_only_its_damaged_lines():
     AUDIT.write_text("a.csv", "a")
     with Path(LEDGER).open("ab") as file:

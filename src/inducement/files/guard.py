@@ -4,7 +4,6 @@ A command may replace only what the same command wrote, if that is unchanged and
 inputs. It checks before the work starts, and again as it writes.
 """
 
-import errno
 import os
 import stat
 import tempfile
@@ -121,7 +120,7 @@ class Guard:
 
     def _check_file(self, path: Path, in_results: bool) -> None:
         target = real_path(path)
-        if target.name == LEDGER:
+        if target.name.startswith(LEDGER):
             raise InputError(f"{path}: Inducement lists its own files here. Choose another name.")
         with reporting_failure(path):
             _require_writable_folder(target.parent)
@@ -175,6 +174,3 @@ def _require_writable_folder(folder: Path) -> None:
     """Try the folder or, if it is yet to be made, the nearest one above it."""
     nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
     tempfile.TemporaryFile(dir=nearest).close()
-    ledger = folder / LEDGER
-    if ledger.exists() and not os.access(ledger, os.W_OK):
-        raise PermissionError(errno.EACCES, f"{LEDGER} in its folder is read-only")

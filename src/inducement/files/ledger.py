@@ -5,7 +5,9 @@ moved or copied, and stops holding when the file is edited.
 """
 
 import hashlib
+import itertools
 import json
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -38,13 +40,20 @@ class Ledger:
     """A line of JSON for each entry. Lines are appended, so commands can share a folder."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.path = folder, folder / LEDGER
+        # In a shared folder the first file may be another user's, so there can be several.
+        paths = (folder / f"{LEDGER}{f'-{n}' if n else ''}" for n in itertools.count())
+        present = []
+        while (unused := next(paths)).is_file():
+            present.append(unused)
+        self.folder = folder
+        self.path = next((path for path in present if os.access(path, os.W_OK)), unused)
         self.entries: list[Entry] = []
-        # A line that is lost or damaged only makes its file count as the user's.
-        with suppress(OSError):
-            for line in self.path.read_bytes().splitlines():
-                with suppress(ValueError, TypeError):
-                    self.entries.append(Entry(**json.loads(line)))
+        for path in sorted(present, key=lambda path: path.stat().st_mtime):
+            # A line that is lost or damaged only makes its file count as the user's.
+            with suppress(OSError):
+                for line in path.read_bytes().splitlines():
+                    with suppress(ValueError, TypeError):
+                        self.entries.append(Entry(**json.loads(line)))
 
     def mentions(self, name: str) -> bool:
         return any(entry.name == name for entry in self.entries)

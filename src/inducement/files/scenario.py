@@ -155,7 +155,7 @@ def load(
 
 def _merged(overrides: Mapping[str, Any] | None, named: dict[str, Any]) -> dict[str, Any]:
     """`overrides=` is the mapping if it is one, and otherwise sets a parameter of that name."""
-    by_keyword = {}
+    by_keyword: Mapping[str, Any] = {}
     if isinstance(named.get("overrides", 0), Mapping | None):
         by_keyword = named.pop("overrides") or {}
     if not isinstance(overrides, Mapping | None):

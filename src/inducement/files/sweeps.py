@@ -151,7 +151,7 @@ class SweepFolder:
                 del self.parts[span]
             real_path(self.results).unlink(missing_ok=True)
             copy = Ledger(self.path).entry_for(SWEEP_CSV)
-            if copy is not None and copy.command == self.guard.command:
+            if copy and copy.command == self.guard.command and (self.path / MANIFEST).exists():
                 (self.path / SWEEP_CSV).unlink()
         self.guard.discard_results(self.path)
 
