@@ -84,12 +84,12 @@ def guard_for(
     return Guard(command, scenario.files | modules | ({log: "the log"} if log else {}), force)
 
 
-def show(result: Result, as_json: bool, out: Path | None, guard: Guard | None = None) -> None:
+def show(result: Result, as_json: bool, out: Path | None, guard: Guard) -> None:
     """Save a result if asked, and print it."""
     from inducement.report.terminal import print_report
 
     if out is not None:
-        result.write(out, guard) if guard else result.save(out)
+        result.write(out, guard)
         say(f"Saved to {out}. Start with {out / 'report.html'}.")
     if as_json:
         print(result.to_json())
