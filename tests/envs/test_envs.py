@@ -1,3 +1,8 @@
+import copy
+import pickle
+import subprocess
+import sys
+
 import gymnasium
 import numpy as np
 import pytest
@@ -37,7 +42,7 @@ def agrees(samples, mean):
     ],
 )
 def test_gymnasium_accepts_it(name, settings):
-    env = gymnasium.make(f"inducement/{name}-v0", **settings).unwrapped
+    env = gymnasium.make(f"inducement/{name}-v0", render_mode=None, **settings).unwrapped
     check_env(env)
     assert env.observation_space.contains(env.reset(seed=0)[0])
 
@@ -75,3 +80,56 @@ def test_misuse_is_explained():
         env.optimal_action()
     with pytest.raises(InputError, match="myopic or mimic"):
         PrincipalEnv(strategy="patient")
+    with pytest.raises(InputError, match="nothing to draw"):
+        AgentEnv(render_mode="human")
+
+
+@pytest.mark.parametrize("seat", [AgentEnv, PrincipalEnv])
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_made_mid_episode_plays_on_to_the_last_digit(seat, copied):
+    env, action = seat(SHORT), np.array([0.3])
+    env.reset(seed=1)
+    env.step(action)
+    twin = copied(env)
+    for _ in range(3):
+        ours, theirs = env.step(action), twin.step(action)
+        assert (ours[0] == theirs[0]).all() and ours[1:] == theirs[1:]
+
+
+def test_the_principals_reward_has_every_digit():
+    env = PrincipalEnv(load("prototype", {"horizon": 6, "types.theta.mean": 1e4}))
+    env.reset(seed=0)
+    _, reward, _, _, info = env.step([1e4])
+    theta, u, v = (info["round"][name] for name in ("theta", "u", "v"))
+    assert -reward == pytest.approx((theta - u - v) ** 2 + 2 * u**2 + 1.5 * v**2, rel=1e-13)
+
+
+FORKED = """
+import gymnasium, jax.numpy as jnp, numpy as np, inducement, inducement.envs
+
+class Highest(inducement.Rule):
+    def build(self, game):
+        return inducement.RuleFunctions(
+            lambda key: game.prior.mean,
+            lambda estimate, t, key: game.contract_for(estimate),
+            lambda estimate, seen, key: jnp.maximum(estimate, game.reading(seen)),
+        )
+
+def played(name, mode, **settings):
+    scenario = inducement.load(horizon=3)
+    envs = gymnasium.make_vec(f"inducement/{name}-v0", 1, mode, scenario=scenario, **settings)
+    envs.reset(seed=0)
+    steps = [envs.step(np.full((1, 1), 0.3))[:2] for _ in range(5)]
+    envs.close()
+    return [np.append(*step).tolist() for step in steps]
+
+for name, settings in [("Agent", {"rule": Highest()}), ("Principal", {})]:
+    assert played(name, "sync", **settings) == played(name, "async", **settings)
+"""
+
+
+def test_asynchronous_workers_play_as_synchronous_ones_after_jax_has_run():
+    ran = subprocess.run(
+        [sys.executable, "-c", FORKED], capture_output=True, text=True, timeout=120
+    )
+    assert ran.returncode == 0, ran.stderr

@@ -9,9 +9,11 @@ import numpy as np
 from inducement.analysis.case import Source, case_of
 from inducement.analysis.costs import expected_costs
 from inducement.engine.backward import best_response
-from inducement.engine.play import Played, World, observation_of
+from inducement.engine.play import Played, World, observation_of, world_of
 from inducement.engine.vetting import built_rule
 from inducement.envs.episode import Episodes
+from inducement.envs.resident import Resident
+from inducement.model.game import Game
 from inducement.model.linear import LinearAgent, LinearRule, myopic_action
 from inducement.model.protocol import Contract, Principal, Rule, View
 from inducement.model.stage import AGENT
@@ -33,61 +35,47 @@ class AgentEnv(Episodes):
     Args:
         scenario: A scenario, a game, a file, or the name of a built-in example.
         rule: A rule, or the name of one in the scenario. The default is `Bayes`.
+        render_mode: Gymnasium's option. It must be None.
     """
 
-    def __init__(self, scenario: Source = "prototype", rule: Rule | str | None = None) -> None:
+    def __init__(
+        self,
+        scenario: Source = "prototype",
+        rule: Rule | str | None = None,
+        render_mode: str | None = None,
+    ) -> None:
         case = case_of(scenario, rules=[rule or Bayes()])
         game, (chosen,) = case.game, case.rules.values()
-        self.rule = chosen.resolved(game)
-        self._principal = built_rule(self.rule, game)
-        self._on_device = on_device(self._principal)
+        self._opponent = Resident(_Opponent, game, chosen)
+        self.rule, centre, scale = self._opponent.run(_Opponent.described)
         self._deviation = np.zeros(len(game.names.types))
-        self._state, self._contract = _start(self._on_device, 0)
-        units, response = (
-            honest_manipulator(game, self._principal).units,
-            game.family.stage.response,
-        )
-        scale = units.push + abs(response[:, game.layout.types]) @ units.type_sd
-        centre = myopic_action(game, self._contract, game.prior.mean)
+        self._state, self._contract = self._opponent.run(_Opponent.start, 0)
         observed = sum(np.size(leaf) for leaf in jax.tree.leaves((self._contract, self._state)))
-        super().__init__(game, centre, scale, len(self._deviation) + observed)
+        super().__init__(game, centre, scale, len(self._deviation) + observed, render_mode)
 
     @cached_property
     def optimal_return(self) -> float:
         """The highest expected sum of rewards in an episode. It is exact, for a linear rule."""
-        return self._exact_return(ForwardLooking())
+        return self._opponent.run(_Opponent.exact_return, ForwardLooking())
 
     @cached_property
     def myopic_return(self) -> float:
         """The exact expected sum of rewards from myopic play, for a linear rule."""
-        return self._exact_return(Myopic())
+        return self._opponent.run(_Opponent.exact_return, Myopic())
 
     def myopic_action(self) -> Array:
         """The action that maximises this round's expected reward."""
         self._require_running()
-        return myopic_action(
-            self.game, self._contract, self._type, self._principal.constant_stage()
-        )
+        return self._opponent.run(_Opponent.myopic_action, self._view)
 
     def optimal_action(self) -> Array:
         """The action, in the present state, of the policy that earns `optimal_return`."""
         self._require_running()
-        return self._best.act((), View(self._t, self._type, self._contract, self._state), None)
+        return self._opponent.run(_Opponent.optimal_action, self._view)
 
-    @cached_property
-    def _best(self) -> LinearAgent:
-        return best_response(self._linear_rule(), 1.0)
-
-    def _linear_rule(self) -> LinearRule:
-        if not isinstance(self._principal, LinearRule):
-            raise NoSolutionError(
-                "exact returns need a linear rule. `audit` estimates them for any other."
-            )
-        return self._principal
-
-    def _exact_return(self, strategy: Myopic | ForwardLooking) -> float:
-        self._linear_rule()
-        return -self.game.horizon * float(expected_costs(self.game, self.rule, strategy).agent_cost)
+    @property
+    def _view(self) -> View:
+        return View(self._t, self._type, self._contract, self._state)
 
     @property
     def _type(self) -> Array:
@@ -95,13 +83,12 @@ class AgentEnv(Episodes):
 
     def _begin(self, deviation: Array) -> None:
         self._deviation, self._seed = deviation, int(self.np_random.integers(2**62))
-        self._state, self._contract = _start(self._on_device, self._seed)
+        self._state, self._contract = self._opponent.run(_Opponent.start, self._seed)
 
     def _play(self, action: Array | None, shocks: Array) -> tuple[Array, Array]:
         action = self.myopic_action() if action is None else action
-        now = View(self._t, self._type, self._contract, self._state)
-        played, self._state, self._contract = _round(
-            self._world, self._on_device, now, action, shocks, self._seed
+        played, self._state, self._contract = self._opponent.run(
+            _Opponent.play, self._view, action, shocks, self._seed
         )
         self._deviation = self._world.drifted(self._deviation, shocks)
         return played.costs[AGENT], played.x
@@ -109,6 +96,50 @@ class AgentEnv(Episodes):
     def _seen(self) -> Array:
         leaves = jax.tree.leaves((self._type, self._contract, self._state))
         return np.hstack([np.ravel(leaf) for leaf in leaves])
+
+
+class _Opponent:
+    """The rule's side of an episode, with all that needs JAX. It keeps no state between calls."""
+
+    def __init__(self, game: Game, rule: Rule) -> None:
+        self.game, self.world, self.rule = game, world_of(game), rule.resolved(game)
+        self.principal = built_rule(self.rule, game)
+        self._on_device = on_device(self.principal)
+
+    def described(self) -> tuple[Rule, Array, Array]:
+        """The rule with its defaults filled in, and the centre and size of a typical action."""
+        game, units = self.game, honest_manipulator(self.game, self.principal).units
+        scale = units.push + abs(game.family.stage.response[:, game.layout.types]) @ units.type_sd
+        return self.rule, myopic_action(game, self.start(0)[1], game.prior.mean), scale
+
+    def start(self, seed: int) -> tuple[Tree, Contract]:
+        return _start(self._on_device, seed)
+
+    def play(
+        self, now: View, action: Array, shocks: Array, seed: int
+    ) -> tuple[Played, Tree, Contract]:
+        return _round(self.world, self._on_device, now, action, shocks, seed)
+
+    def myopic_action(self, now: View) -> Array:
+        return myopic_action(self.game, now.contract, now.type, self.principal.constant_stage())
+
+    def optimal_action(self, now: View) -> Array:
+        return self._best.act((), now, None)
+
+    def exact_return(self, strategy: Myopic | ForwardLooking) -> float:
+        self._linear_rule()
+        return -self.game.horizon * float(expected_costs(self.game, self.rule, strategy).agent_cost)
+
+    @cached_property
+    def _best(self) -> LinearAgent:
+        return best_response(self._linear_rule(), 1.0)
+
+    def _linear_rule(self) -> LinearRule:
+        if not isinstance(self.principal, LinearRule):
+            raise NoSolutionError(
+                "exact returns need a linear rule. `audit` estimates them for any other."
+            )
+        return self.principal
 
 
 @compiled()

@@ -18,7 +18,13 @@ _ACTION_RANGE = 10
 class Episodes(gymnasium.Env, ABC):
     """The reward is minus the player's cost. `reset` plays any rounds of history."""
 
-    def __init__(self, game: Game, centre: Array, scale: Array, observed: int) -> None:
+    def __init__(
+        self, game: Game, centre: Array, scale: Array, observed: int, render_mode: str | None
+    ) -> None:
+        if render_mode is not None:
+            raise InputError(
+                f"render_mode: there is nothing to draw, so give None, not {render_mode!r}."
+            )
         self.game, self._world, self._t = game, world_of(game), game.clock.rounds
         reach = _ACTION_RANGE * scale
         self.action_space = gymnasium.spaces.Box(centre - reach, centre + reach, dtype=np.float64)

@@ -6,13 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from inducement.analysis.case import Source, case_of
+from inducement.engine.play import Played, World, world_of
 from inducement.envs.episode import Episodes
+from inducement.envs.resident import Resident
 from inducement.model.learning import measurement_of
 from inducement.model.linear import LinearAgent
-from inducement.model.protocol import Strategy
+from inducement.model.protocol import Contract, Strategy
 from inducement.model.stage import PRINCIPAL
 from inducement.numerics.arrays import Array, above, beside, padded, with_one
 from inducement.numerics.least_norm import minimise_last
+from inducement.numerics.programs import compiled
 from inducement.numerics.small import clean_matmul, sandwich
 from inducement.numerics.steps import Moments, kalman_step
 from inducement.rules.filtered import Fixed
@@ -40,19 +43,25 @@ class PrincipalEnv(Episodes):
     Args:
         scenario: A scenario, a game, a file, or the name of a built-in example.
         strategy: `Myopic` (the default) or `Mimic`, or the name of one in the scenario.
+        render_mode: Gymnasium's option. It must be None.
     """
 
     def __init__(
-        self, scenario: Source = "prototype", strategy: Strategy | str | None = None
+        self,
+        scenario: Source = "prototype",
+        strategy: Strategy | str | None = None,
+        render_mode: str | None = None,
     ) -> None:
         case = case_of(scenario, strategies=[strategy or Myopic()])
         game, (chosen,) = case.game, case.strategies.values()
         if not isinstance(chosen, Myopic | Mimic):
             raise InputError("a learner has no rule to plan against. Use a myopic or mimic agent.")
-        rule, types = Fixed().build(game), len(game.names.types)
-        scale = honest_manipulator(game, rule).units.type_sd + abs(game.trend) * game.clock.rounds
-        super().__init__(game, game.prior.mean, scale, len(game.names.signals) + 2 * types)
-        self._rounds = self._planned(chosen.build(game, rule))
+        self._resident = Resident(world_of, game)
+        agent, type_sd = self._resident.run(_opponent, chosen)
+        scale = type_sd + abs(game.trend) * game.clock.rounds
+        observed = len(game.names.signals) + 2 * len(game.names.types)
+        super().__init__(game, game.prior.mean, scale, observed, render_mode)
+        self._rounds = self._planned(agent)
 
     @cached_property
     def optimal_return(self) -> float:
@@ -109,7 +118,9 @@ class PrincipalEnv(Episodes):
         game, now, mean = self.game, self._rounds[self._t], self.game.mean_type(self._t)
         estimate, agent_type = self._belief if action is None else action, mean + self._deviation
         effort = now.play[game.layout.agent_actions] @ beside(with_one(agent_type), estimate)
-        played = self._world.resolve(agent_type, game.contract_for(estimate), effort, shocks)
+        played = self._resident.run(
+            _resolved, agent_type, game.contract_for(estimate), effort, shocks
+        )
         signal = played.x[game.layout.signals]
         surprise = signal - now.play[game.layout.signals] @ beside(with_one(self._belief), estimate)
         moved = game.persistence * (self._belief - mean) + now.gain @ surprise
@@ -119,3 +130,16 @@ class PrincipalEnv(Episodes):
 
     def _seen(self) -> Array:
         return beside(self._last, self._belief)
+
+
+def _opponent(world: World, strategy: Myopic | Mimic) -> tuple[LinearAgent, Array]:
+    """The agent, and how widely the type varies."""
+    rule = Fixed().build(world.game)
+    return strategy.build(world.game, rule), honest_manipulator(world.game, rule).units.type_sd
+
+
+@compiled()
+def _resolved(
+    world: World, agent_type: Array, contract: Contract, action: Array, shocks: Array
+) -> Played:
+    return world.resolve(agent_type, contract, action, shocks)
