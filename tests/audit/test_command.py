@@ -21,7 +21,7 @@ def test_each_example_can_be_copied_and_fits_80_columns(example, cli):
     assert cli("new", example, "mine.toml").status == 0
     ran = cli("audit", "mine.toml")
     assert ran.status == 0 and max(map(len, ran.out.splitlines())) <= 80
-    assert "not used" not in ran.out and "Gaming" in ran.out
+    assert "not used" not in ran.out and "Looking ahead" in ran.out
 
 
 def test_new_keeps_an_existing_file(cli):
@@ -84,8 +84,8 @@ def test_leaving_a_plausible_range_names_the_variable_and_the_round(cli):
         "--set",
         "plausible.saving.min=0",
     ]
-    honest, patient = cli(*arguments, "--json").json["results"]
-    assert honest["implausible"] == []
+    myopic, patient = cli(*arguments, "--json").json["results"]
+    assert myopic["implausible"] == []
     assert patient["implausible"] == [
         {"variable": "saving", "first_round": 3, "round": 3, "probability": 1}
     ]

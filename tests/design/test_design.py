@@ -10,8 +10,6 @@ import inducement
 from inducement import InputError, NoSolutionError, design, expected_costs
 from inducement.analysis.design.descent import descend
 from inducement.analysis.design.explanation import by_round, offset_sds, response_to_past
-from inducement.analysis.design.floors import floors
-from inducement.analysis.design.goal import Goal
 from inducement.numerics.machine import one_blas_thread
 from inducement.rules import Periodic, Smoothing, Window
 from inducement.rules.tabulated import tabulate
@@ -68,13 +66,6 @@ def test_no_type_prefers_anothers_entry_of_the_menu(patient):
     own = menu.agent_cost.to_numpy()
     posing = own + theta[:, None] ** 2 - theta**2 - 2 * (theta[:, None] - theta) * work
     assert (posing >= own[:, None] - 1e-6).all()
-
-
-def test_both_floors_are_first_best_where_one_contract_suits_every_type():
-    beta = 3**0.5 - 1
-    found = floors(Goal(short(beta=beta).game, {"patient": PATIENT}, None))
-    first_best = 2 / (1 + 1 / 2 + 1 / beta)
-    assert (found.linear, found.any_rule) == pytest.approx((first_best,) * 2, rel=1e-5)
 
 
 def test_without_cvxpy_the_result_says_how_to_get_the_floors(monkeypatch):

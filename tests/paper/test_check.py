@@ -61,6 +61,11 @@ def test_verdicts_follow_the_setting(overrides, expected):
     assert exceptions(inducement.check_paper(**overrides)) == expected
 
 
+def test_growth_is_measured_however_small_the_rent():
+    exponents = inducement.check_paper(beta=0.732).to_dict()["exponents"]
+    assert (exponents["etc"], exponents["bayes"]) == approx((0.5, 0.1), abs=0.04)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_closed_forms_match_the_solver_at_random_settings(seed):
     rng = np.random.default_rng(seed)

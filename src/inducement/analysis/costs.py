@@ -24,14 +24,14 @@ class Costs(NamedTuple):
     outcomes: tuple[Array, ...]
 
 
-def costs_from(known: Array, excess: Tally, honest: Tally, slot: int) -> Costs:
+def costs_from(known: Array, excess: Tally, myopic: Tally, slot: int) -> Costs:
     """Costs from the sums by which play, and myopic play, exceed the known-type costs.
 
     `slot` is the sum weighted by the agent's own discount. Sums may have a further axis of runs.
     """
     levels = [known[i] + excess.sums[i] / excess.mass[i] for i in range(len(known))]
-    his, myopic = excess.sums[slot] / excess.mass[slot], honest.sums[slot] / honest.mass[slot]
-    gain = without_rounding(myopic - his, 10 * (abs(known[AGENT]) + abs(myopic)))
+    own, baseline = excess.sums[slot] / excess.mass[slot], myopic.sums[slot] / myopic.mass[slot]
+    gain = without_rounding(baseline - own, 10 * (abs(known[AGENT]) + abs(baseline)))
     return Costs(levels[PRINCIPAL], levels[AGENT], excess.sums[PRINCIPAL], gain, tuple(levels[2:]))
 
 
@@ -46,9 +46,17 @@ def expected_costs(game: Game, rule: Rule, strategy: Strategy) -> Costs:
         agent = strategy.build(game, principal)
         if isinstance(agent, LinearAgent):
             discounts, forms = discounts_for(game, [strategy.patience()]), game.family.known_costs
-            excess, honest = (
+            excess, myopic = (
                 moment_pass(principal, each, forms, discounts).excess
                 for each in (agent, myopic_agent(game, principal))
             )
-            return costs_from(known_type_costs(game), excess, honest, -1)
+            return costs_from(known_type_costs(game), excess, myopic, -1)
     raise NoSolutionError("exact costs need a linear rule and strategy. Use `audit` to simulate.")
+
+
+def cost_margin(cost: Array, known_type_cost: Array, stderr: Array = 0.0) -> Array:
+    """The largest gap from this cost of the principal's that may be rounding or sampling error.
+
+    `stderr` is the gap's. A large cost that no rule can avoid must not hide a real gap.
+    """
+    return 1e-8 * abs(cost - known_type_cost) + 1e-13 * abs(cost) + 2 * stderr

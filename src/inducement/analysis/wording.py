@@ -1,8 +1,16 @@
 """Phrases that several analyses use."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from inducement.report.numbers import format_number
+
+if TYPE_CHECKING:
+    from inducement.analysis.designed_for import Change, Mismatch
+
+_MOST_CHANGES = 3
 
 
 def listed(words: Iterable[str]) -> str:
@@ -28,3 +36,27 @@ def apart(first: float, second: float) -> tuple[str, str]:
     while digits < 10 and 0 < abs(first - second) < 10.0 ** (2 - digits) * abs(first):
         digits += 1
     return format_number(first, digits), format_number(second, digits)
+
+
+def other_numbers(rule: str, mismatch: Mismatch) -> str:
+    """What a saved rule was designed for, where that is not the present case."""
+    if not mismatch.is_certain:
+        return f"{rule} is a saved rule whose file does not show what numbers it was designed for."
+    if mismatch.costs:
+        was, now = apart(*mismatch.costs)
+        details = [f"its file records a cost of {was}, and the same agents now cost {now}"]
+    else:
+        details = [_changed(change) for change in mismatch.changes[:_MOST_CHANGES]]
+        if more := mismatch.changes[_MOST_CHANGES:]:
+            details.append(f"and {len(more)} more")
+    return (
+        f"{rule} was designed for other numbers: {'; '.join(details)}. Its figures are for the "
+        "present ones, for which a new design may do better."
+    )
+
+
+def _changed(change: Change) -> str:
+    if change.was is None or change.now is None:
+        return f"{change.setting} differs"
+    was, now = apart(change.was, change.now)
+    return f"{change.setting} was {was} and is now {now}"

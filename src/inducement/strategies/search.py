@@ -1,7 +1,7 @@
 """Searching for the best manipulation of a rule that has no exact best response.
 
 Weights are piecewise linear in time. They are tuned by gradient where the rule has derivatives and
-by evolution where it has none. The winner is chosen on fresh runs, with honest play in the field.
+by evolution where it has none. The winner is chosen on fresh runs, with myopic play in the field.
 """
 
 import dataclasses
@@ -72,8 +72,8 @@ class _Search:
         self.round_weights = np.pad(weights / weights.sum(), (game.clock.history, 0))
 
     def winner(self) -> Manipulator:
-        honest = self._blank(self._knots(2))
-        plans = [honest]
+        myopic = self._blank(self._knots(2))
+        plans = [myopic]
         if self.discount > 0 and self.smooth is True:
             plans += self._by_gradient()
         if self.discount > 0 and self.smooth is None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
+from enum import Enum, auto
 from typing import NamedTuple
 
 from inducement.analysis.audit.rows import Row, by_name, details, quit_share
@@ -12,7 +13,7 @@ from inducement.analysis.passes import cost_by_draw, require_room, shareable
 from inducement.analysis.rule_checks import require_finite
 from inducement.engine.forward import moment_pass
 from inducement.engine.play import Pairing
-from inducement.engine.simulation import Sampling, simulate
+from inducement.engine.simulation import Sample, Sampling, Simulation, simulate
 from inducement.engine.tally import Tally, discounts_for
 from inducement.engine.vetting import built_rule, built_strategy, is_users_own
 from inducement.model.benchmarks import known_type_costs
@@ -44,6 +45,21 @@ class Match(NamedTuple):
 class _Exact(NamedTuple):
     excess: Tally
     extras: dict
+
+
+class _Unbounded(Enum):
+    GAIN = auto()
+    """The agent has no best response."""
+    PLAY = auto()
+    """Costs grow past what can be computed."""
+
+
+class _Plays(NamedTuple):
+    """What came of each match. Those whose outcome is a `Pairing` have a sample."""
+
+    outcomes: dict[Match, _Exact | Pairing | _Unbounded]
+    simulation: Simulation | None
+    samples: dict[Match, Sample]
 
 
 def _no_exact_answer(player: str) -> NoSolutionError:
@@ -97,16 +113,8 @@ class Auditor:
         slow = self.bytes > _WORTH_A_THREAD or any(map(self._is_searched, matches))
         threads = threads if slow else 1
         outcomes = dict(zip(matches, in_threads(self._try_exact, matches, threads), strict=True))
-        rows = self._sampled_rows({m: p for m, p in outcomes.items() if isinstance(p, Pairing)})
-        for match in wanted:
-            honest, own = (outcomes[each] for each in self._needed_for(match))
-            if isinstance(own, _Exact) and isinstance(honest, _Exact):
-                rows[match] = self._exact_row(match, own, honest)
-        return [rows.get(match) or self._blank(match, "exact") for match in wanted]
-
-    def _blank(self, match: Match, method: str) -> Row:
-        """A row with no numbers, which stands for an unbounded one until it is filled in."""
-        return Row(match.rule, str(match.strategy), "searched" if match in self.found else method)
+        plays = self._with_samples(outcomes)
+        return [self._row(match, plays) for match in wanted]
 
     def _is_searched(self, match: Match) -> bool:
         linear = isinstance(self.principals[match.rule], LinearRule)
@@ -115,9 +123,9 @@ class Auditor:
 
     def _needed_for(self, match: Match) -> tuple[Match, Match]:
         """The myopic play and the own play behind a row. For a myopic row they are one."""
-        honest = Match(match.rule, None)
+        myopic = Match(match.rule, None)
         is_myopic = isinstance(self.case.strategies[str(match.strategy)], Myopic)
-        return honest, honest if is_myopic else match
+        return myopic, myopic if is_myopic else match
 
     def _agent(self, match: Match) -> Agent:
         principal = self.principals[match.rule]
@@ -134,13 +142,13 @@ class Auditor:
             raise UnboundedGainError
         return agent
 
-    def _try_exact(self, match: Match) -> _Exact | Pairing | None:
-        """The exact sums, or the players if they must be simulated, or None if unbounded."""
+    def _try_exact(self, match: Match) -> _Exact | Pairing | _Unbounded:
+        """The exact sums, or the players if they must be simulated."""
         game, principal = self.game, self.principals[match.rule]
         try:
             agent = self._agent(match)
         except UnboundedGainError:
-            return None
+            return _Unbounded.GAIN
         linear = isinstance(principal, LinearRule) and isinstance(agent, LinearAgent)
         if self.method == "exact" and not linear:
             raise _no_exact_answer(f"the strategy '{match.strategy}'")
@@ -152,42 +160,55 @@ class Auditor:
             principal, agent, game.family.known_costs, self.discounts, curves=self.curves
         )
         if not (abs(excess.sums) < _LARGEST_SUM).all():
-            return None
+            return _Unbounded.PLAY
         extras = details(game, curves)
         if game.outside_cost is not None:
             extras["quit_share"] = quit_share(game, cost_by_draw(principal, agent))
         return _Exact(excess, extras)
 
-    def _exact_row(self, match: Match, own: _Exact, honest: _Exact) -> Row:
-        strategy = str(match.strategy)
-        costs = costs_from(self.known, own.excess, honest.excess, self.slots[strategy])
-        values = {name: float(value) for name, value in by_name(self.game, costs).items()}
-        return Row(match.rule, strategy, "exact", values, **own.extras)
-
-    def _sampled_rows(self, pairings: dict[Match, Pairing]) -> dict[Match, Row]:
+    def _with_samples(self, outcomes: dict[Match, _Exact | Pairing | _Unbounded]) -> _Plays:
+        """Simulate what has no exact answer, and myopic play beside it, on the same draws."""
+        pairings = {match: each for match, each in outcomes.items() if isinstance(each, Pairing)}
         if not pairings:
             if self.sampling.paths and self.method != "simulate":
                 raise InputError("sample paths come from simulation. Set the method to simulate.")
-            return {}
-        wanted = [
-            Match(rule, name)
-            for rule in self.rules
-            for name in self.case.strategies
-            if self._needed_for(Match(rule, name))[1] in pairings
-        ]
-        for baseline in dict.fromkeys(Match(match.rule, None) for match in wanted):
+            return _Plays(outcomes, None, {})
+        for baseline in dict.fromkeys(Match(match.rule, None) for match in pairings):
             pairings[baseline] = Pairing(self.principals[baseline.rule], self._agent(baseline))
         simulation = simulate(self.game, list(pairings.values()), self.discounts, self.sampling)
-        samples = dict(zip(pairings, simulation.samples, strict=True))
-        rows = {}
-        for match in wanted:
-            honest, own = (samples[each] for each in self._needed_for(match))
-            blank = self._blank(match, "simulated")
-            slot = self.slots[blank.strategy]
-            rows[match] = sampled_row(blank, self.game, self.known, simulation, own, honest, slot)
-            if not rows[match].is_bounded:
-                self._blame_own_code(match, pairings[self._needed_for(match)[1]])
-        return rows
+        return _Plays(outcomes, simulation, dict(zip(pairings, simulation.samples, strict=True)))
+
+    def _row(self, match: Match, plays: _Plays) -> Row:
+        myopic, own = self._needed_for(match)
+        row = self._scored(match, own, plays)
+        if not row.is_bounded and isinstance(pairing := plays.outcomes[own], Pairing):
+            self._blame_own_code(match, pairing)
+        if not (row.is_bounded and row.method == "searched"):
+            return row
+        # The agent is free to copy any play in the table, so each competes with the search's.
+        others = [other for other in plays.outcomes if other.rule == match.rule]
+        rivals = dict.fromkeys(other for other in (myopic, *others) if other != own)
+        candidates = [row, *(self._scored(match, rival, plays) for rival in rivals)]
+        return max((each for each in candidates if each.is_bounded), key=lambda r: r.agent_gain)
+
+    def _scored(self, match: Match, played: Match, plays: _Plays) -> Row:
+        """The row of `match` if the agent plays as in `played`, under the row's own discount."""
+        baseline, strategy = Match(match.rule, None), str(match.strategy)
+        own, myopic = plays.outcomes[played], plays.outcomes[baseline]
+        method = "simulated" if isinstance(own, Pairing) else "exact"
+        row, slot = Row(match.rule, strategy, method), self.slots[strategy]
+        if match in self.found:
+            copied = None if played == match else played.strategy
+            row = dataclasses.replace(row, method="searched", plays_as=copied)
+        if plays.simulation and isinstance(own, Pairing):
+            samples = plays.samples[played], plays.samples[baseline]
+            return sampled_row(row, self.game, self.known, plays.simulation, *samples, slot)
+        if not (isinstance(own, _Exact) and isinstance(myopic, _Exact)):
+            return dataclasses.replace(row, diverges=_Unbounded.PLAY in (own, myopic))
+        costs = costs_from(self.known, own.excess, myopic.excess, slot)
+        values = {name: float(value) for name, value in by_name(self.game, costs).items()}
+        stderrs = dict.fromkeys(values, 0.0) if match in self.found else {}
+        return dataclasses.replace(row, values=values, stderrs=stderrs, **own.extras)
 
     def _blame_own_code(self, match: Match, pairing: Pairing) -> None:
         """A NaN from a user's own rule or strategy is a mistake, not an unbounded cost."""

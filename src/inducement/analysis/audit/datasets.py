@@ -15,7 +15,10 @@ from inducement.spec.errors import InputError
 def summary(game: Game, rows: Sequence[Row]) -> Columns:
     """A line for each row, with the columns of the JSON."""
     records = [row.record(game) for row in rows]
+    any_searched = any(row.method == "searched" for row in rows)
     for record in records:
+        if any_searched:
+            record["plays_as"] = record.get("plays_as") or ""
         if "implausible" in record:
             breaches = [
                 f"{b['variable']} from round {b['first_round']}" for b in record["implausible"]

@@ -1,6 +1,7 @@
 """How much of the agent's play is owed to the game's ending."""
 
 import dataclasses
+from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +13,15 @@ from inducement.engine.backward import best_response
 from inducement.engine.forward import moment_pass
 from inducement.engine.tally import discounts_for
 from inducement.model.benchmarks import known_type_costs
+from inducement.model.game import Game
 from inducement.model.linear import LinearRule
 from inducement.model.protocol import Rule
 from inducement.model.stage import PRINCIPAL
-from inducement.spec.errors import InputError, UnboundedGainError
+from inducement.spec.errors import InducementError, UnboundedGainError
 from inducement.strategies.forward_looking import ForwardLooking
 
 LONGEST_HORIZON = 500
-"""Past this the ending is a small part of the game, and the check would treble an audit's time."""
+"""The check trebles an audit's time, so longer games are reported as unchecked."""
 EXTRA_ROUNDS = 100
 
 
@@ -31,33 +33,59 @@ class Continuing(NamedTuple):
     trace: Trace | None
 
 
-def continuing(
-    case: Case, rules: dict[str, Rule], rows: list[Row], curves: bool
-) -> dict[tuple[str, str], Continuing]:
-    """For each best response to a linear rule, by rule and strategy."""
-    game, results = case.game, {}
-    if game.horizon > LONGEST_HORIZON:
-        return {}
-    longer = game.with_horizon(game.horizon + EXTRA_ROUNDS)
-    # The longer game's plans, followed only for the real game's rounds.
-    clock = dataclasses.replace(game.clock, capacity=longer.clock.capacity)
-    known, discounts = known_type_costs(game)[PRINCIPAL], discounts_for(game, [])
+class Unchecked(StrEnum):
+    """Why a forward-looking agent's row was not checked."""
+
+    LONG_GAME = "long game"
+    NOT_EXACT = "not exact"
+    NO_LONGER_RULE = "no longer rule"
+
+
+class Ending(NamedTuple):
+    """Each bounded row of a forward-looking agent is in one of these, by rule and strategy."""
+
+    checked: dict[tuple[str, str], Continuing]
+    unchecked: dict[tuple[str, str], Unchecked]
+
+
+def check_ending(case: Case, rules: dict[str, Rule], rows: list[Row], curves: bool) -> Ending:
+    """Find each exact best response again, for an agent who expects the game to go on."""
+    ending = Ending({}, {})
+    longer = case.game.with_horizon(case.game.horizon + EXTRA_ROUNDS)
     for row in rows:
-        strategy = case.strategies[row.strategy]
-        if not (isinstance(strategy, ForwardLooking) and row.is_bounded and row.method == "exact"):
+        strategy, key = case.strategies[row.strategy], (row.rule, row.strategy)
+        if not (isinstance(strategy, ForwardLooking) and row.is_bounded):
             continue
-        try:
-            rule = rules[row.rule].build(longer)
-            assert isinstance(rule, LinearRule)
-            agent = shareable(best_response(rule, strategy.discount), rule)
-        except InputError:  # The rule is defined for this horizon only.
-            continue
-        except UnboundedGainError:
-            results[row.rule, row.strategy] = Continuing(None, None)
-            continue
-        rule = dataclasses.replace(rule, game=dataclasses.replace(game, clock=clock))
-        excess, record = moment_pass(rule, agent, game.family.known_costs, discounts, curves=curves)
-        cost = float(known + excess.sums[PRINCIPAL] / excess.mass[PRINCIPAL])
-        trace = details(game, record).get("trace")
-        results[row.rule, row.strategy] = Continuing(cost if np.isfinite(cost) else None, trace)
-    return results
+        if case.game.horizon > LONGEST_HORIZON:
+            ending.unchecked[key] = Unchecked.LONG_GAME
+        elif row.method != "exact":
+            ending.unchecked[key] = Unchecked.NOT_EXACT
+        elif (rule := _built_for(longer, rules[row.rule])) is None:
+            ending.unchecked[key] = Unchecked.NO_LONGER_RULE
+        else:
+            ending.checked[key] = _continuing(case.game, rule, strategy.discount, curves)
+    return ending
+
+
+def _built_for(longer: Game, rule: Rule) -> LinearRule | None:
+    """None for a saved rule that stops sooner, or an equilibrium that is not found."""
+    try:
+        built = rule.build(longer)
+    except InducementError:
+        return None
+    return built if isinstance(built, LinearRule) else None
+
+
+def _continuing(game: Game, longer_rule: LinearRule, discount: float, curves: bool) -> Continuing:
+    try:
+        agent = shareable(best_response(longer_rule, discount), longer_rule)
+    except UnboundedGainError:
+        return Continuing(None, None)
+    # The longer game's plans, followed only for the real game's rounds.
+    clock = dataclasses.replace(game.clock, capacity=longer_rule.game.clock.capacity)
+    rule = dataclasses.replace(longer_rule, game=dataclasses.replace(game, clock=clock))
+    forms, discounts = game.family.known_costs, discounts_for(game, [])
+    excess, record = moment_pass(rule, agent, forms, discounts, curves=curves)
+    known = known_type_costs(game)[PRINCIPAL]
+    cost = float(known + excess.sums[PRINCIPAL] / excess.mass[PRINCIPAL])
+    return Continuing(cost if np.isfinite(cost) else None, details(game, record).get("trace"))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from inducement.analysis.audit.datasets import variable_names
-from inducement.analysis.audit.endgame import EXTRA_ROUNDS, Continuing
+from inducement.analysis.audit.endgame import EXTRA_ROUNDS, Continuing, Ending
 from inducement.analysis.audit.rows import Row
 from inducement.report.content import Figure
 from inducement.report.style import panels, plain, series_style
@@ -21,20 +21,22 @@ if TYPE_CHECKING:
 
     from inducement.analysis.audit.result import Audit
 
+_SEARCHED = " Some play is only the best that a search found, and better play may move it."
 _MOST_VARIABLES = 4
 """Of each kind. The table of curves has them all."""
 _MOST_MARKED_ROUNDS = 30
 _MOST_DRAWN_ROUNDS = 2000
 
 
-def audit_figures(audit: Audit, unending: Mapping[tuple[str, str], Continuing]) -> list[Figure]:
-    rows, names = audit.traced_rows, audit.case.game.names
+def audit_figures(audit: Audit, ending: Ending) -> list[Figure]:
+    rows, names, unending = audit.traced_rows, audit.case.game.names, ending.checked
     if not rows:
         return []
     figures = [
         Figure(
             "costs",
-            "The principal's cost per round under each rule, against each kind of agent.",
+            "The principal's cost per round under each rule, against each kind of agent."
+            + _SEARCHED * any(row.method == "searched" for row in rows),
             lambda figure: draw_costs(panels(figure, 1)[0], audit),
             (6.4, 1.6 + 0.4 * len(audit.rules)),
         ),
@@ -50,9 +52,11 @@ def audit_figures(audit: Audit, unending: Mapping[tuple[str, str], Continuing]) 
         "contract": ("The principal's {}", names.principal_actions, ""),
         "estimate": ("Her published estimate of {}", names.types, "_estimate"),
     }
-    ending = (
+    thin_lines = (
         f" Thin lines show play if he expected {EXTRA_ROUNDS} more rounds; where they part from "
         "the thick ones, the game's ending is the cause."
+        + " Play with no thin line was not checked."
+        * bool(ending.unchecked)
     )
     for stem, (phrase, variables, suffix) in kinds.items():
         for number, name in enumerate(variables[:_MOST_VARIABLES], 1):
@@ -61,7 +65,7 @@ def audit_figures(audit: Audit, unending: Mapping[tuple[str, str], Continuing]) 
                 Figure(
                     stem if len(variables) == 1 else f"{stem}-{number}",
                     f"{phrase.format(name)} in each round: its mean, with a band of one standard "
-                    f"deviation.{ending if unending else ''}",
+                    f"deviation.{thin_lines if unending else ''}",
                     partial(_draw_variable, audit=audit, index=index, unending=unending),
                     _size(len(audit.rules)),
                 )

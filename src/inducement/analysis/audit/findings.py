@@ -4,33 +4,55 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from inducement.analysis.audit.endgame import EXTRA_ROUNDS
-from inducement.analysis.audit.rows import MEASURES, Row
-from inducement.analysis.wording import apart, counted, listed, percent
+from inducement.analysis.audit.endgame import EXTRA_ROUNDS, LONGEST_HORIZON, Unchecked
+from inducement.analysis.audit.rows import LIKELY, MEASURES, Row
+from inducement.analysis.audit.verdicts import Effect, Effects, Ranking, Verdicts, any_sampled
+from inducement.analysis.wording import apart, counted, listed, other_numbers, percent
 from inducement.report.content import Estimate, Report, Table
 from inducement.report.numbers import format_number
 from inducement.rules.explore import ExploreThenCommit
-from inducement.strategies.forward_looking import ForwardLooking
-from inducement.strategies.simple import Myopic
 
 if TYPE_CHECKING:
     from inducement.analysis.audit.result import Audit
 
+_LOOKING_AHEAD = "Looking ahead"
 _FEW_QUIT = 0.05
+_MOST_NAMED = 8
+_UNCHECKED = {
+    Unchecked.NOT_EXACT: "the check needs an exact best response",
+    Unchecked.NO_LONGER_RULE: f"the check needs a rule that can run for {EXTRA_ROUNDS} more rounds",
+}
 
 
 def audit_report(audit: Audit) -> Report:
-    findings = [*_best_rules(audit), *_gaming(audit), *_unbounded(audit), *_ending(audit)]
+    verdicts = Verdicts(audit.case, audit.rows, audit.known_type_cost)
     return Report(
         title=f"Audit of {audit.case.name}",
         subtitle=_subtitle(audit),
         tables=[_table(audit), *_breaches(audit)],
-        notes=[*audit.case.notes, *_settings(audit)],
-        findings=findings,
+        notes=audit_notes(audit),
+        findings=[
+            *_best_rules(verdicts),
+            *_strategic_play(audit, verdicts),
+            *_searches(verdicts),
+            *_unbounded(verdicts),
+            *_ending(audit, verdicts),
+            *_unchecked_endings(audit),
+        ],
     )
+
+
+def audit_notes(audit: Audit) -> list[str]:
+    notes = [*audit.case.notes, *_settings(audit)]
+    notes += [other_numbers(rule, mismatch) for rule, mismatch in audit.mismatches.items()]
+    if Unchecked.LONG_GAME in audit.ending.unchecked.values():
+        notes.append(
+            f"The effect of the game's ending is not checked past {LONGEST_HORIZON} rounds."
+        )
+    return notes
 
 
 def _subtitle(audit: Audit) -> str:
@@ -61,8 +83,9 @@ def _cell(row: Row, name: str) -> object:
 
 def _table(audit: Audit) -> Table:
     rows, game = audit.rows, audit.case.game
+    marked = {rule for rule, mismatch in audit.mismatches.items() if mismatch.is_certain}
     columns: dict[str, list[object]] = {
-        "rule": [row.rule for row in rows],
+        "rule": [row.rule + "*" * (row.rule in marked) for row in rows],
         "strategy": [row.strategy for row in rows],
     }
     if len({row.method for row in rows if row.is_bounded}) > 1:
@@ -73,7 +96,10 @@ def _table(audit: Audit) -> Table:
         shares = [row.quit_share for row in rows]
         columns["quit %"] = [None if share is None else round(100 * share) for share in shares]
     note = "Lower costs are better. Regret is a total over all rounds; the rest are per round."
-    return Table("", columns, note)
+    patiences = {float(each.patience()) for each in audit.case.strategies.values()}
+    if len(patiences) > 1 and any(row.method == "searched" for row in rows):
+        note += " Each gain is weighted by that strategy's own discount."
+    return Table("", columns, note + " * Designed for other numbers." * bool(marked))
 
 
 def _settings(audit: Audit) -> Iterator[str]:
@@ -100,167 +126,211 @@ def _breaches(audit: Audit) -> Iterator[Table]:
             "worst round": [breach.round for _, breach in found],
             "chance then %": [round(100 * breach.probability) for _, breach in found],
         }
-        yield Table("Play is likely to leave a plausible range, so trust these rows less:", columns)
+        chance = f"has a chance of {percent(LIKELY)} or more of leaving"
+        if all(breach.probability >= 0.5 for _, breach in found):
+            chance = "is likely to leave"
+        yield Table(f"Play {chance} a plausible range, so trust these rows less:", columns)
 
 
-def _bounded(audit: Audit, strategy: str) -> list[Row]:
-    """One strategy's rows, cheapest first."""
-    rows = [row for row in audit.rows if row.strategy == strategy and row.is_bounded]
-    return sorted(rows, key=lambda row: (row.principal_cost, row.rule))
+def _rules_of(rows: Iterable[Row]) -> str:
+    return listed(dict.fromkeys(row.rule for row in rows))
 
 
-def _rounding(audit: Audit, cost: float) -> float:
-    """A gap too small to trust. A large cost that no rule can avoid must not hide a real one."""
-    return 1e-8 * abs(cost - audit.known_type_cost) + 1e-13 * abs(cost)
+def _strategies_of(rows: Iterable[Row]) -> str:
+    return listed(sorted({row.strategy for row in rows}))
 
 
-def _differ(audit: Audit, first: Row, second: Row) -> bool:
-    """Whether two rows' costs differ by more than rounding and sampling error."""
-    errors = [row.stderrs.get("principal_cost", 0.0) for row in (first, second)]
-    gap = abs(first.principal_cost - second.principal_cost)
-    return gap > _rounding(audit, first.principal_cost) + 2 * math.hypot(*errors)
+def _searched(rows: Iterable[Row]) -> list[Row]:
+    return [row for row in rows if row.method == "searched"]
 
 
-def _best_rules(audit: Audit) -> Iterator[str]:
-    by_winners = defaultdict(list)
-    for strategy in audit.case.strategies:
-        if rows := _bounded(audit, strategy):
-            winners = tuple(sorted(r.rule for r in rows if not _differ(audit, r, rows[0])))
-            by_winners[winners].append(rows[0])
-    for winners, best in by_winners.items():
+def _best_rules(verdicts: Verdicts) -> Iterator[str]:
+    """A sentence for each group of strategies against which the verdict is the same."""
+    groups, is_only = defaultdict(list), len(verdicts.case.rules) == 1
+    for ranking in map(verdicts.ranking, verdicts.case.strategies):
+        if ranking.rows:
+            searched = bool(_searched(ranking.rows)) and not is_only
+            groups[_rules_of(ranking.winners), searched].append(ranking)
+    for (winners, searched), rankings in groups.items():
         against = listed(
-            f"{row.strategy} ({format_number(row.principal_cost, 5)} a round)" for row in best
+            f"{rows[0].strategy} ({format_number(rows[0].principal_cost, 5)} a round)"
+            for rows, _ in rankings
         )
-        if len(audit.rules) == 1:
-            sentence = f"{winners[0]} is the only rule, tried against {against}."
-        elif len(winners) == 1:
-            sentence = f"{winners[0]} is the best rule against {against}."
+        title = "the cheapest rule" if searched else "the best rule"
+        if is_only:
+            sentence = f"{winners} is the only rule, tried against {against}"
+        elif len(rankings[0].winners) == 1:
+            sentence = f"{winners} is {title} against {against}"
         else:
-            sampled = ", within sampling error," if audit.is_sampled else ""
-            sentence = f"{listed(winners)} tie{sampled} as the best rule against {against}."
-        yield " ".join(
-            [sentence, *(_quitting(audit, row.strategy, winners) for row in best)]
-        ).strip()
+            sampled = any(any_sampled(ranking.winners) for ranking in rankings)
+            error = ", within sampling error," * sampled
+            sentence = f"{winners} tie{error} as {title} against {against}"
+        sentence += ", going by the play that a search found." if searched else "."
+        yield " ".join(filter(None, [sentence, *map(_quitting, rankings)]))
 
 
-def _quitting(audit: Audit, strategy: str, winners: tuple[str, ...]) -> str:
-    rows = _bounded(audit, strategy)
-    shares = {row.rule: row.quit_share for row in rows if row.quit_share is not None}
+def _quitting(ranking: Ranking) -> str:
+    shares = {row.rule: row.quit_share for row in ranking.rows if row.quit_share is not None}
     if not shares:
         return ""
-    under = listed(f"{percent(shares[rule])} with {rule}" for rule in winners)
-    sentence = f"The share of {strategy} agents who would rather quit is {under}"
-    least = min(shares[rule] for rule in winners)
+    under = listed(f"{percent(shares[row.rule])} with {row.rule}" for row in ranking.winners)
+    share = "estimated share" if any_sampled(ranking.rows) else "share"
+    sentence = f"The {share} of {ranking.rows[0].strategy} agents who would rather quit is {under}"
+    least = min(shares[row.rule] for row in ranking.winners)
     if least <= _FEW_QUIT or len(shares) == 1:
         return sentence + "."
-    for rule, share in shares.items():
-        if share <= _FEW_QUIT:
-            return f"{sentence}; the best rule that keeps nearly all is {rule} ({percent(share)})."
+    for rule, lost in shares.items():
+        if lost <= _FEW_QUIT:
+            return f"{sentence}; the best rule that keeps nearly all is {rule} ({percent(lost)})."
     fewest = min(shares, key=lambda rule: shares[rule])
     if percent(shares[fewest]) == percent(least):
         return f"{sentence}; no rule loses noticeably fewer."
     return f"{sentence}; no rule loses fewer than {fewest} ({percent(shares[fewest])})."
 
 
-def _gaming(audit: Audit) -> Iterator[str]:
-    strategies = audit.case.strategies
-    honest = {r.rule: r for r in audit.rows if isinstance(strategies[r.strategy], Myopic)}
-    gamed = [r for r in audit.rows if r.is_bounded and r is not honest.get(r.rule)]
-    gamed = [r for r in gamed if isinstance(strategies[r.strategy], ForwardLooking)] or gamed
-    gamed.sort(key=lambda row: (row.rule, row.strategy))
-    compared = [row for row in gamed if row.rule in honest and honest[row.rule].is_bounded]
-    if not compared:
-        if gamed and _agent_gain(best := max(gamed, key=_agent_gain)) > 0:
-            yield f"Gaming pays{_most(audit)} under {_gain(best)}."
-        elif gamed:
-            yield from _no_effect(audit, gamed, "gains the agent nothing")
+def _strategic_play(audit: Audit, verdicts: Verdicts) -> Iterator[str]:
+    """What looking ahead changes, and what the other strategies do if they do more."""
+    ahead = verdicts.effects(verdicts.looks_ahead)
+    scripted = verdicts.effects(lambda r: not (verdicts.looks_ahead(r) or verdicts.is_myopic(r)))
+    yield from _clear_effects(ahead, _LOOKING_AHEAD)
+    if (other := scripted.largest) and (
+        not ahead.largest or other.size - ahead.largest.size > other.margin + ahead.largest.margin
+    ):
+        yield from _clear_effects(scripted, f"Playing {other.row.strategy}")
+    if ahead.largest:
         return
-
-    def damage(row: Row) -> float:
-        return row.principal_cost - honest[row.rule].principal_cost
-
-    def change(row: Row) -> str:
-        before, after = apart(honest[row.rule].principal_cost, row.principal_cost)
-        return f"{_gain(row)} and her cost goes from {before} to {after}"
-
-    harmful = [row for row in compared if damage(row) > 0 and _differ(audit, row, honest[row.rule])]
-    if not harmful:
-        yield from _no_effect(audit, compared, "adds nothing to the principal's cost")
+    if ahead.harmless:
+        searched = {row.rule for row in _searched(each.row for each in ahead.harmless)}
+        settled = [each for each in ahead.harmless if each.row.rule not in searched]
+        subject = _LOOKING_AHEAD
+    elif not scripted.largest and scripted.harmless:
+        settled = scripted.harmless
+        subject = f"Playing {_strategies_of(each.row for each in settled)}"
+    else:
         return
-    worst = max(harmful, key=damage)
-    yield f"Gaming costs the principal{_most(audit)} under {change(worst)}."
-    safest = _bounded(audit, worst.strategy)[0]
-    if safest.rule != worst.rule and safest in harmful:
-        yield f"It still costs her under {change(safest)}."
+    if settled:
+        yield _no_effect(settled, subject, len(audit.rules))
+    yield from _myopic_play(audit, settled or ahead.harmless)
 
 
-def _most(audit: Audit) -> str:
-    return " most" if len(audit.rules) > 1 else ""
+def _clear_effects(effects: Effects, subject: str) -> Iterator[str]:
+    if (largest := effects.largest) is None:
+        return
+    verb = "costs the principal" if largest.myopic else "pays"
+    yield f"{subject} {verb}{' most' * effects.stands_out} under {_change(largest)}."
+    if (best := effects.under_best_rule) and best.myopic:
+        yield f"It still costs her under {_change(best)}."
 
 
-def _no_effect(audit: Audit, rows: list[Row], claim: str) -> Iterator[str]:
-    """Make the claim for these rows' strategies, under the rules that have no unbounded row."""
-    unbounded = {row.rule for row in audit.rows if not row.is_bounded}
-    if rules := [rule for rule in audit.rules if rule not in unbounded]:
-        where = listed(rules) if unbounded or len(rules) == 1 else "any of these rules"
-        who = listed(sorted({row.strategy for row in rows}))
-        sampled = ", within sampling error" if audit.is_sampled else ""
-        yield f"Gaming by {who} {claim} under {where}{sampled}."
-
-
-def _agent_gain(row: Row) -> float:
-    return row.values["agent_gain"]
-
-
-def _gain(row: Row) -> str:
-    gain = _agent_gain(row)
+def _change(effect: Effect) -> str:
+    row, gain = effect.row, effect.row.agent_gain
     verb = "loses" if gain < 0 else "gains at least" if row.method == "searched" else "gains"
-    return f"{row.rule}, where {row.strategy} {verb} {format_number(abs(gain), 3)} a round"
+    amount = format_number(abs(gain), 3)
+    if error := row.stderrs.get("agent_gain"):
+        amount += f" ± {format_number(error, 1)}"
+    text = f"{row.rule}, where {row.strategy} {verb} {amount} a round"
+    if effect.myopic is None:
+        return text
+    before, after = apart(effect.myopic.principal_cost, row.principal_cost)
+    return f"{text} and her cost goes from {before} to {after}"
 
 
-def _unbounded(audit: Audit) -> Iterator[str]:
-    by_rule = defaultdict(list)
-    for row in audit.rows:
-        if not row.is_bounded:
-            by_rule[row.rule].append(row.strategy)
-    for rule, names in by_rule.items():
-        if all(isinstance(audit.case.strategies[name], ForwardLooking) for name in names):
-            yield f"Under {rule}, {listed(names)} can steer the rule to an unbounded gain."
-        else:
-            yield f"Under {rule}, the estimate feeds on itself and costs grow without bound."
-
-
-def _ending(audit: Audit) -> Iterator[str]:
-    """Name the row that the game's ending flatters most, if it matters."""
-    flattered = []
-    for row in audit.rows:
-        if other := audit.continuing.get((row.rule, row.strategy)):
-            cost = float("inf") if other.principal_cost is None else other.principal_cost
-            rise = cost - row.principal_cost
-            regret = abs(row.principal_cost - audit.known_type_cost)
-            if rise > 0.05 * regret + _rounding(audit, row.principal_cost):
-                flattered.append((rise, row.rule, row.strategy, row.principal_cost, cost))
-    if not flattered:
-        return
-    _, rule, strategy, cost, unending = max(flattered)
-    before, after = apart(cost, unending)
-    effect = "be unbounded" if unending == float("inf") else f"be {after}, not {before}"
-    sentence = (
-        f"The game's ending flatters {rule}{_most(audit)}: if {strategy} expected {EXTRA_ROUNDS} "
-        f"more rounds, her cost in these same rounds would {effect}."
+def _no_effect(effects: list[Effect], subject: str, rules: int) -> str:
+    rows = [each.row for each in effects]
+    where = "any of these rules" if 1 < rules == len({r.rule for r in rows}) else _rules_of(rows)
+    claim = (
+        "adds nothing to the principal's cost" if effects[0].myopic else "gains the agent nothing"
     )
-    costs = {
-        name: other.principal_cost
-        for (name, against), other in audit.continuing.items()
-        if against == strategy and other.principal_cost is not None
-    }
-    rows = _bounded(audit, strategy)
-    all_checked = all((row.rule, strategy) in audit.continuing for row in rows)
-    if costs and all_checked and len(rows) > 1:
-        best = min(costs, key=lambda name: (costs[name], name != rows[0].rule))
-        sentence += f" The best rule would {'still' if best == rows[0].rule else 'then'} be {best}"
-        share = next(row.quit_share for row in rows if row.rule == best)
-        sentence += (
-            "." if share is None else f", which {percent(share)} would quit as things stand."
+    sampled = any_sampled([*rows, *(each.myopic for each in effects)])
+    sentence = f"{subject} {claim} under {where}{', within sampling error' * sampled}"
+    # An agent with another discount might do more.
+    sentence += f", for {_strategies_of(rows)}." if subject == _LOOKING_AHEAD else "."
+    helpful = min(effects, key=lambda each: each.size + each.margin)
+    if helpful.myopic and helpful.size < -helpful.margin:
+        sentence += f" It lowers it under {_change(helpful)}."
+    return sentence
+
+
+def _myopic_play(audit: Audit, effects: list[Effect]) -> Iterator[str]:
+    """Finding no effect says nothing of what the contract itself invites, so show that."""
+    rule = min((each.row for each in effects), key=lambda row: row.principal_cost).rule
+    if play := audit.myopic_play(rule):
+        means = "simulated means" if play.is_sampled else "means"
+        outcomes = f", and the outcomes are {_valued(play.outcomes)}" if play.outcomes else ""
+        yield (
+            "Myopic play is the baseline, and it already makes the most of each round's contract. "
+            f"Under {rule}, as {means} per round, a myopic agent's actions are "
+            f"{_valued(play.actions)}{outcomes}."
         )
+
+
+def _valued(values: Mapping[str, float]) -> str:
+    named = [f"{name} = {format_number(value)}" for name, value in values.items()]
+    more = len(named) - _MOST_NAMED
+    return listed(named[:_MOST_NAMED] + [f"{more} more"] * (more > 0))
+
+
+def _searches(verdicts: Verdicts) -> Iterator[str]:
+    searched = [row for row in _searched(verdicts.rows) if row.is_bounded]
+    for row in searched:
+        if row.plays_as:
+            yield (
+                f"Under {row.rule}, the play of {row.plays_as} serves {row.strategy} better than "
+                f"what its own search found, so {row.strategy}'s row shows that play."
+            )
+    fruitless = verdicts.fruitless_searches()
+    for strategy in dict.fromkeys(row.strategy for row in fruitless):
+        rules = _rules_of(row for row in fruitless if row.strategy == strategy)
+        yield f"The search found no clear gain for {strategy} under {rules}."
+    if searched:
+        yield (
+            f"A search cannot show a rule to be safe: under {_rules_of(searched)}, better play may "
+            "exist, which would gain the agent more and could cost the principal more."
+        )
+
+
+def _unbounded(verdicts: Verdicts) -> Iterator[str]:
+    groups = defaultdict(list)
+    for row in verdicts.rows:
+        if not row.is_bounded:
+            groups[row.rule, row.diverges, row.method == "searched" and not row.diverges].append(
+                row
+            )
+    for (rule, diverges, searched), rows in groups.items():
+        who = listed(row.strategy for row in rows)
+        if diverges:
+            yield f"Under {rule}, play against {who} diverges: costs grow too large to compute."
+        elif searched:
+            yield f"Under {rule}, the search found no limit to what {who} can gain."
+        else:
+            yield f"Under {rule}, {who} can steer the rule to an unbounded gain."
+
+
+def _ending(audit: Audit, verdicts: Verdicts) -> Iterator[str]:
+    if (found := verdicts.flattery(audit.ending)) is None:
+        return
+    row, best = found.row, found.best_rules
+    effect = "his gain would be unbounded"
+    if math.isfinite(found.unending_cost):
+        before, after = apart(row.principal_cost, found.unending_cost)
+        effect = f"her cost in these same rounds would be {after}, not {before}"
+    sentence = (
+        f"The game's ending flatters {row.rule}{' most' * found.stands_out}: if {row.strategy} "
+        f"expected {EXTRA_ROUNDS} more rounds, {effect}."
+    )
+    if best:
+        subject = "The best rule" if found.all_checked else "The best of the rules checked"
+        still = set(best) == set(verdicts.ranking(row.strategy).winners)
+        names = _rules_of(best) if len(best) == 1 else f"a tie between {_rules_of(best)}"
+        sentence += f" {subject} would {'still' if still else 'then'} be {names}"
+        if len(best) == 1 and (share := best[0].quit_share) is not None:
+            sentence += f", which {percent(share)} would quit as things stand"
+        sentence += "."
     yield sentence
+
+
+def _unchecked_endings(audit: Audit) -> Iterator[str]:
+    for reason, words in _UNCHECKED.items():
+        skipped = (rule for (rule, _), why in audit.ending.unchecked.items() if why == reason)
+        if rules := dict.fromkeys(skipped):
+            yield f"Whether the game's ending flatters {listed(rules)} is not known: {words}."

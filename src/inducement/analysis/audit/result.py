@@ -12,10 +12,12 @@ import numpy as np
 
 from inducement.analysis.audit import datasets, figures
 from inducement.analysis.audit.auditor import Auditor, Match
-from inducement.analysis.audit.endgame import EXTRA_ROUNDS, Continuing, continuing
-from inducement.analysis.audit.findings import audit_report
+from inducement.analysis.audit.endgame import EXTRA_ROUNDS, Ending, check_ending
+from inducement.analysis.audit.findings import audit_notes, audit_report
+from inducement.analysis.audit.myopic_play import MyopicPlay, myopic_play
 from inducement.analysis.audit.rows import Row
 from inducement.analysis.case import Case
+from inducement.analysis.designed_for import Mismatch, mismatches
 from inducement.engine.simulation import Sampling
 from inducement.files.tables import Columns
 from inducement.model.benchmarks import first_best
@@ -65,7 +67,7 @@ class Audit(Result):
     @property
     def table(self) -> pd.DataFrame:
         """A row for each rule and strategy."""
-        return data_frame(datasets.summary(self.case.game, self.rows))
+        return data_frame(self._summary())
 
     @property
     def curves(self) -> pd.DataFrame:
@@ -104,17 +106,40 @@ class Audit(Result):
         return [row for row in rows if row.is_bounded]
 
     @cached_property
-    def continuing(self) -> dict[tuple[str, str], Continuing]:
+    def ending(self) -> Ending:
         """By rule and strategy, play if a forward-looking agent did not see the end coming."""
-        return continuing(self.case, self.rules, self.rows, self.sampling.curves)
+        return check_ending(self.case, self.rules, self.rows, self.sampling.curves)
+
+    @cached_property
+    def mismatches(self) -> dict[str, Mismatch]:
+        """The saved rules that were, or may have been, designed for other numbers."""
+        return mismatches(self.case)
+
+    def myopic_play(self, rule: str) -> MyopicPlay | None:
+        """What a myopic agent does under one of the rules; None if that play diverges."""
+        return myopic_play(self.case, rule, self.sampling)
+
+    def _other_numbers(self, row: Row) -> dict[str, bool]:
+        marked = [rule for rule, mismatch in self.mismatches.items() if mismatch.is_certain]
+        return {"designed_for_other_numbers": row.rule in marked} if marked else {}
+
+    def _summary(self) -> Columns:
+        marks = [self._other_numbers(row) for row in self.rows]
+        marked = {name: [mark[name] for mark in marks] for name in marks[0]}
+        return {**datasets.summary(self.case.game, self.rows), **marked}
 
     def to_dict(self) -> dict[str, Any]:
         game = self.case.game
         rules = {name: {"kind": kind_of(rule), **dict(rule)} for name, rule in self.rules.items()}
         unending = [
             {"rule": rule, "strategy": strategy, "principal_cost": each.principal_cost}
-            for (rule, strategy), each in self.continuing.items()
+            for (rule, strategy), each in self.ending.checked.items()
         ]
+        unchecked = [
+            {"rule": rule, "strategy": strategy, "reason": str(reason)}
+            for (rule, strategy), reason in self.ending.unchecked.items()
+        ]
+        continuing = {"extra_rounds": EXTRA_ROUNDS, "results": unending, "unchecked": unchecked}
         return {
             "scenario": self.case.name,
             "horizon": game.horizon,
@@ -124,13 +149,9 @@ class Audit(Result):
             "first_best": self.first_best,
             "slope": self.slope,
             "rules": rules,
-            "results": [row.record(game) for row in self.rows],
-            **(
-                {"continuing": {"extra_rounds": EXTRA_ROUNDS, "results": unending}}
-                if unending
-                else {}
-            ),
-            "notes": self.report().notes,
+            "results": [row.record(game) | self._other_numbers(row) for row in self.rows],
+            **({"continuing": continuing} if unending or unchecked else {}),
+            "notes": audit_notes(self),
         }
 
     def report(self) -> Report:
@@ -138,7 +159,7 @@ class Audit(Result):
 
     def datasets(self) -> Mapping[str, Columns]:
         game = self.case.game
-        tables = {"summary": datasets.summary(game, self.rows)}
+        tables = {"summary": self._summary()}
         if self.traced_rows:
             tables["curves"] = datasets.curves(game, self.traced_rows)
         if kept := [row for row in self.rows if row.paths is not None]:
@@ -146,10 +167,10 @@ class Audit(Result):
         return tables
 
     def figures(self) -> Sequence[Figure]:
-        unending = self.continuing
+        ending = self.ending
         if not self.sampling.curves:
-            unending = continuing(self.case, self.rules, self.rows, curves=True)
-        return figures.audit_figures(self, unending)
+            ending = check_ending(self.case, self.rules, self.rows, curves=True)
+        return figures.audit_figures(self, ending)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Her cost under each rule, with a mark for each strategy."""

@@ -20,7 +20,7 @@ _MOST_CURVE_CELLS = 1_000_000
 
 
 class Breach(NamedTuple):
-    """A plausible range that play is likely to leave."""
+    """A plausible range that play has a chance of at least `LIKELY` of leaving."""
 
     variable: str
     first_round: int
@@ -55,10 +55,16 @@ class Row:
     stderrs: dict[str, float] = field(default_factory=dict)
     quantiles: dict[str, float] = field(default_factory=dict)
     """Of the principal's cost per round, across runs."""
+    extra_cost_stderr: float | None = None
+    """Of the principal's cost less that under myopic play, on the same draws."""
     quit_share: float | None = None
     breaches: tuple[Breach, ...] = ()
     trace: Trace | None = None
     paths: Array | None = None
+    plays_as: str | None = None
+    """In a searched row, the strategy whose play is shown because it beat the search's."""
+    diverges: bool = False
+    """Whether an unbounded row is so because play overflows, not for want of a best response."""
 
     @property
     def is_bounded(self) -> bool:
@@ -68,6 +74,10 @@ class Row:
     def principal_cost(self) -> float:
         return self.values["principal_cost"]
 
+    @property
+    def agent_gain(self) -> float:
+        return self.values["agent_gain"]
+
     def record(self, game: Game) -> dict[str, Any]:
         """The row as it appears in JSON."""
         measures = (*MEASURES, *game.names.outcomes)
@@ -76,6 +86,8 @@ class Row:
         record |= {"method": self.method, "status": "ok" if self.is_bounded else "unbounded"}
         record |= {f"{name}_stderr": value for name, value in self.stderrs.items()}
         record |= {f"principal_cost_{name}": value for name, value in self.quantiles.items()}
+        if self.method == "searched":
+            record["plays_as"] = self.plays_as
         if game.outside_cost is not None:
             record["quit_share"] = self.quit_share
         if game.plausible is not None:

@@ -23,7 +23,7 @@ def sampled_row(
     known: Array,
     simulation: Simulation,
     own: Sample,
-    honest: Sample,
+    myopic: Sample,
     slot: int,
 ) -> Row:
     """Fill in a row.
@@ -35,26 +35,29 @@ def sampled_row(
     def excess(sample: Sample) -> Tally:
         return sample.tally._replace(sums=sample.tally.sums - simulation.known_type.tally.sums)
 
-    if not all((abs(each.tally.sums) < _LARGEST_SUM).all() for each in (own, honest)):
-        return blank
-    by_run = by_name(game, costs_from(known, excess(own), excess(honest), slot))
-    if blank.method == "searched" and by_run["agent_gain"].mean() < 0:
-        # What the search found fails on these draws, and he can always play myopically instead.
-        return sampled_row(blank, game, known, simulation, honest, honest, slot)
+    if not all((abs(each.tally.sums) < _LARGEST_SUM).all() for each in (own, myopic)):
+        return dataclasses.replace(blank, diverges=True)
+    by_run = by_name(game, costs_from(known, excess(own), excess(myopic), slot))
     per_round = own.tally.sums / own.tally.mass[:, None]
     quantiles = np.quantile(per_round[PRINCIPAL], list(QUANTILES.values()))
+    extra_cost = per_round[PRINCIPAL] - myopic.tally.sums[PRINCIPAL] / myopic.tally.mass[PRINCIPAL]
     quitters = None
     if game.outside_cost is not None:
         quitters = quit_share(game, _fitted_quadratic(simulation.type_draws, per_round[AGENT]))
     return dataclasses.replace(
         blank,
         values={name: float(runs.mean()) for name, runs in by_run.items()},
-        stderrs={name: float(runs.std(ddof=1) / len(runs) ** 0.5) for name, runs in by_run.items()},
+        stderrs={name: _stderr(runs) for name, runs in by_run.items()},
         quantiles=dict(zip(QUANTILES, quantiles.tolist(), strict=True)),
+        extra_cost_stderr=_stderr(extra_cost),
         quit_share=quitters,
         paths=own.paths,
         **details(game, own.curves),
     )
+
+
+def _stderr(runs: Array) -> float:
+    return float(runs.std(ddof=1) / len(runs) ** 0.5)
 
 
 def _fitted_quadratic(draws: Array, costs: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from inducement.analysis.design.explanation import by_round, response_to_past
-from inducement.analysis.design.floors import Menu
+from inducement.analysis.design.floor_programmes import Menu
 from inducement.analysis.design.tuning import Tuned
 from inducement.files.tables import Columns
 from inducement.model.game import Game
@@ -23,10 +23,12 @@ def record(design: Design, other: Rival | Tuned) -> dict[str, Any]:
     """A rule that the design is compared with. `saving` is what the design saves against it."""
     hers, his, acceptable = other.score
     bounded = math.isfinite(hers)
+    stderr = None if isinstance(other, Tuned) else other.stderr
     return {
         "rule": other.name,
         **({"setting": other.setting, "value": other.value} if isinstance(other, Tuned) else {}),
         "principal_cost": hers if bounded else None,
+        **({"principal_cost_stderr": stderr} if stderr and bounded else {}),
         "agent_cost": his if bounded else None,
         "saving": hers - design.principal_cost if bounded else None,
         "method": "exact" if isinstance(other, Tuned) else other.method,

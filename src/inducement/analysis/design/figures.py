@@ -9,7 +9,8 @@ import numpy as np
 
 from inducement.analysis.design import datasets
 from inducement.analysis.design.explanation import by_round, response_to_past
-from inducement.analysis.design.floors import Menu
+from inducement.analysis.design.findings import menu_title
+from inducement.analysis.design.floor_programmes import Menu
 from inducement.model.game import Names
 from inducement.report.content import Figure
 from inducement.report.style import panels, plain, series_style
@@ -44,7 +45,7 @@ def design_figures(design: Design) -> list[Figure]:
         ),
     ]
     if (menu := design.floors.menu) is not None and len(menu.types) > 1:
-        caption = "The menu that attains the floor: each type's mean actions, and his cost."
+        caption = f"{menu_title(design.floors)}: each type's mean actions, and his cost."
         figures.append(
             Figure("menu", caption, partial(_draw_menu, names=names, menu=menu), (7.6, 3.2))
         )

@@ -10,11 +10,14 @@ import numpy as np
 
 from inducement.analysis.design import datasets
 from inducement.analysis.design.adjusted import keeps_slope
+from inducement.analysis.design.comparison import closest
 from inducement.analysis.design.explanation import by_round, offset_sds, response_to_past
+from inducement.analysis.design.floors import Floors, Missing
 from inducement.analysis.design.tuning import Tuned
-from inducement.analysis.wording import apart, counted, listed, percent
+from inducement.analysis.designed_for import mismatches
+from inducement.analysis.wording import apart, counted, listed, other_numbers, percent
 from inducement.model.spread import type_spread
-from inducement.report.content import Report, Table
+from inducement.report.content import Estimate, Report, Table
 from inducement.report.numbers import format_number
 
 if TYPE_CHECKING:
@@ -25,6 +28,15 @@ _WILD = 3
 """Offsets that vary this many times as much as with a known type are pointed out."""
 _MENU_ROWS = 7
 _MOST_DESCRIBED = 4
+_NO_FLOOR = {
+    Missing.CONDITION: "There are no floors here: they hold only for {detail}.",
+    Missing.SOLVER: "{detail}",
+    Missing.TOO_LARGE: "There are no floors here: the game has too many variables.",
+    Missing.NO_FINE_GRID: "The floor over all rules is left out: it is accurate only in a small "
+    "game with at most one uncertain type.",
+    Missing.INACCURATE: "A floor is left out, because its programme has no minimum or could not be "
+    "solved accurately.",
+}
 
 
 def design_report(design: Design) -> Report:
@@ -75,10 +87,20 @@ def _comparison(design: Design, title: str, others: Sequence[Rival | Tuned], gap
         columns["best setting"] = [f"{t.setting} = {format_number(t.value)}" for t in tuned]
     headers = {"principal_cost": "principal cost", "agent_cost": "agent cost", "saving": gap}
     columns |= {header: [each[key] for each in records] for key, header in headers.items()}
+    if any("principal_cost_stderr" in each for each in records):
+        for key in ("principal_cost", "saving"):
+            columns[headers[key]] = [
+                None
+                if each[key] is None
+                else Estimate(each[key], each.get("principal_cost_stderr"))
+                for each in records
+            ]
     for key, usual in (("method", "exact"), ("status", "ok")):
         if any(each[key] != usual for each in records):
             columns[key] = [each[key] for each in records]
-    return Table(title, columns)
+    return Table(
+        title, columns, "Each is the best found by varying that one setting." * bool(tuned)
+    )
 
 
 def _by_strategy(design: Design) -> Table:
@@ -90,13 +112,19 @@ def _by_strategy(design: Design) -> Table:
     return Table("The designed rule, against each kind of agent", columns)
 
 
+def menu_title(floors: Floors) -> str:
+    return (
+        "The menu that attains the floor" if floors.any_rule else "The best menu on a coarse grid"
+    )
+
+
 def _menu(design: Design) -> Iterator[Table]:
     if (menu := design.floors.menu) is not None:
         kept = np.unique(np.linspace(0, len(menu.types) - 1, _MENU_ROWS).round().astype(int))
         columns = datasets.menu(design.case.game, menu).items()
         shown = {name: cells[kept].tolist() for name, cells in columns if not name.endswith("_sd")}
         note = "Each type's average play, for a few types. menu.csv has them all."
-        yield Table("The menu that attains the floor", shown, note)
+        yield Table(menu_title(design.floors), shown, note)
 
 
 def _headline(design: Design) -> Iterator[str]:
@@ -109,33 +137,47 @@ def _headline(design: Design) -> Iterator[str]:
         )
     if design.origin is not None:
         yield f"The search did not improve on {design.origin}, so that is the designed rule."
-    groups: list[tuple[str, Sequence[Rival | Tuned]]] = [
-        ("of the scenario's rules", design.rivals),
-        ("tuned rule", design.tuned),
-    ]
-    for phrase, others in groups:
-        if usable := [each for each in others if each.score.acceptable]:
-            best = min(usable, key=lambda each: each.score.rank)
-            gap = best.score.principal_cost - cost
-            verdict = f"{format_number(abs(gap))} {'more' if gap > 0 else 'less'} than the design"
-            verdict = "as good as the design" if abs(gap) < design.goal.negligible else verdict
-            its_cost = apart(best.score.principal_cost, cost)[0]
-            yield f"The best {phrase} is {_label(best)}, at {its_cost}: {verdict}."
-            his_loss = design.agent_cost - best.score.agent_cost
-            if others is design.rivals and min(gap, his_loss) > design.goal.negligible:
-                yield (
-                    f"The agent's cost is {format_number(his_loss)} higher than under {best.name}."
-                )
+    yield from _best_of(design, design.rivals, "of the scenario's rules")
+    yield from _best_of(design, design.tuned, "tuned rule")
+
+
+def _best_of(design: Design, others: Sequence[Rival | Tuned], phrase: str) -> Iterator[str]:
+    if (found := closest(design, others)) is None:
+        return
+    best, gap = found.best, found.gap
+    verdict = f"{format_number(abs(gap))} {'more' if gap > 0 else 'less'} than the design"
+    if found.is_level:
+        verdict = "as good as the design" + ", within sampling error" * found.is_sampled
+    if found.has_search:
+        verdict += ", going by the play that a search found"
+    kept = ", leaving out those that the agent would quit," * found.cheaper_one_is_quit
+    sentence = (
+        f"The best {phrase}{kept} is {_label(best)}, at "
+        f"{apart(best.score.principal_cost, design.principal_cost)[0]}: {verdict}."
+    )
+    if found.tied:
+        sentence += f" It cannot be told from {listed(map(_label, found.tied))}."
+    yield sentence
+    if found.agent_loss and others is design.rivals:
+        loss = format_number(found.agent_loss)
+        yield f"The agent's cost is {loss} higher than under {best.name}."
 
 
 def _gaps(design: Design) -> Iterator[str]:
-    for kind, floor in (("linear rule", design.linear_floor), ("rule of any kind", design.floor)):
+    kinds = {
+        "linear rule": design.floors.linear,
+        "rule that sees only the signals": design.floors.any_rule,
+    }
+    keeping = " and meet the outside cost" * (design.case.game.outside_cost is not None)
+    for kind, floor in kinds.items():
         if floor is not None:
-            gap = design.principal_cost - floor
-            place = "reaches that" if gap < design.goal.negligible else None
+            gap = design.principal_cost - floor.cost
+            place = f"is {format_number(gap, 2)} above that"
+            if gap < design.goal.negligible + floor.error:
+                place = "reaches that, to within the floor's accuracy"
             yield (
-                f"Against a patient agent, no {kind} can cost less than {format_number(floor, 5)}. "
-                f"The design {place or f'is {format_number(gap, 2)} above that'}."
+                f"Against a patient agent, no {kind} can cost less than "
+                f"{format_number(floor.cost, 5)}{keeping}. The design {place}."
             )
 
 
@@ -156,8 +198,9 @@ def _mechanism(design: Design) -> Iterator[str]:
 def _risks(design: Design) -> Iterator[str]:
     for row in design.rows:
         if not row.is_bounded:
+            risk = "makes its play diverge" if row.diverges else "could game it without limit"
             yield (
-                f"{row.strategy}, whom it was not designed for, could game it without limit. If "
+                f"{row.strategy}, whom it was not designed for, {risk}. If "
                 f"such agents exist, add --against {row.strategy}."
             )
         elif row.strategy not in design.goal.strategies and not design.goal.is_attractive(
@@ -213,8 +256,18 @@ def _notes(design: Design) -> Iterator[str]:
     for row in design.targeted_rows:
         for breach in row.breaches:
             yield (
-                f"Against {row.strategy}, {breach.variable} is likely to leave its plausible range "
-                f"from round {breach.first_round:,}, so trust the design less."
+                f"Against {row.strategy}, {breach.variable} may leave its plausible range from "
+                f"round {breach.first_round:,}, with a chance of {percent(breach.probability)} in "
+                f"round {breach.round:,}, so trust the design less."
             )
-    if design.floors.note:
-        yield design.floors.note
+    if untried := design.case.strategies.keys() - {row.strategy for row in design.rows}:
+        yield (
+            f"The design was not tried against {listed(sorted(untried))}, whose play is not "
+            "linear. Audit the saved rule to see that."
+        )
+    for rule, mismatch in mismatches(design.case).items():
+        yield other_numbers(rule, mismatch)
+    if design.converged and design.linear_floor is None:
+        yield "The search is local, and no floor shows how near the best linear rule it came."
+    if design.floors.missing:
+        yield _NO_FLOOR[design.floors.missing].format(detail=design.floors.detail)

@@ -1,48 +1,53 @@
 """The least cost that any linear rule, and any rule at all, can reach against a patient agent.
 
-A rule gives each type some average first and second moments of play, and no type may prefer
-another's. Each floor is a semidefinite programme over those moments. Types are written as
-standard normal draws z, and play as p = (u, v, w), centred and scaled.
+A solver can report success on a badly scaled programme, and a grid of types is an approximation.
+So each floor is found more than once, and is given only if the answers agree.
 """
 
-import itertools
-import warnings
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from inducement.analysis.design.floor_programmes import Frame, Menu, Programmes
 from inducement.analysis.design.goal import Goal
-from inducement.model.game import Game
-from inducement.model.one_round import unlinked_stage
-from inducement.model.stage import AGENT, PRINCIPAL
-from inducement.numerics.arrays import Array
-from inducement.numerics.small import covariance_root
+from inducement.model.stage import PRINCIPAL
 from inducement.spec.errors import InducementError, import_extra
 from inducement.strategies.forward_looking import ForwardLooking
 
-_GRIDS = {0: (1, 0.0), 1: (241, 6.0), 2: (25, 4.8)}
-"""By the number of uncertain types: points on each axis, and their reach in standard deviations."""
-_SHOWN_REACH = 3.0
+_LINE_POINTS, _LINE_REACH = (61, 121, 241, 481), 6.0
+"""Grids for one uncertain type, each twice as fine as the last, out to this many sds."""
+_PLANE_POINTS, _PLANE_REACH = 25, 4.8
 _LARGEST_BLOCK = 60
 _MOST_ENTRIES = 60_000
+_MOST_FRAMES = 5
+_ACCURACY = 5e-5
+"""A floor's error, as a share of its size or of what is at stake, if that is more."""
 
 
-class Menu(NamedTuple):
-    """The best menu, with a row for each type. Actions are hers, then his."""
+class Missing(Enum):
+    """Why a floor is not given."""
 
-    types: Array
-    means: Array
-    sds: Array
-    costs: Array
-    """Hers and his, per round."""
+    CONDITION = auto()
+    SOLVER = auto()
+    TOO_LARGE = auto()
+    NO_FINE_GRID = auto()
+    INACCURATE = auto()
+
+
+class Floor(NamedTuple):
+    cost: float
+    error: float
 
 
 class Floors(NamedTuple):
-    linear: float | None = None
-    any_rule: float | None = None
+    linear: Floor | None = None
+    any_rule: Floor | None = None
     menu: Menu | None = None
-    note: str = ""
-    """Why a floor is missing or approximate."""
+    """It attains `any_rule`. Without that floor, it is only the best on a coarse grid."""
+    missing: Missing | None = None
+    detail: str = ""
+    """The condition that is not met, or how to install the solver."""
 
 
 def _unmet_condition(goal: Goal) -> str:
@@ -63,163 +68,74 @@ def _unmet_condition(goal: Goal) -> str:
     return next((words for words, holds in conditions.items() if not holds), "")
 
 
-def floors(goal: Goal) -> Floors:
-    """Both floors where they hold, or else the reason that they are missing."""
+def floors(goal: Goal, reached: float = np.inf) -> Floors:
+    """Each floor that holds and is accurate. None can be above `reached`, a linear rule's cost."""
     if unmet := _unmet_condition(goal):
-        return Floors(note=f"There are no floors here: they hold only for {unmet}.")
+        return Floors(missing=Missing.CONDITION, detail=unmet)
     try:
         cvxpy = import_extra("cvxpy", "floor", "Computing the floors")
-    except InducementError as missing:
-        return Floors(note=str(missing))
-    programmes = _Programmes(cvxpy, goal.game, goal.scales.centre, goal.scales.spread)
+    except InducementError as absent:
+        return Floors(missing=Missing.SOLVER, detail=str(absent))
+    at = goal.game.layout
+    actions = slice(at.principal_actions.start, at.agent_actions.stop)
+    first = Programmes(
+        cvxpy, goal.game, Frame(goal.scales.centre[actions], goal.scales.spread[actions])
+    )
+    if first.known * first.size > _LARGEST_BLOCK:
+        return Floors(missing=Missing.TOO_LARGE)
+    linear, programmes = _linear_floor(cvxpy, first)
+    if linear is None or linear.cost - linear.error > reached:
+        return Floors(missing=Missing.INACCURATE)
     uncertain = programmes.known - 1
-    if programmes.known * programmes.size > _LARGEST_BLOCK:
-        return Floors(note="There are no floors here: the game has too many variables.")
-    linear = programmes.linear_floor()
-    if uncertain not in _GRIDS or (
-        _GRIDS[uncertain][0] ** uncertain * programmes.size**2 > _MOST_ENTRIES
-    ):
-        note = "The floor over all rules is left out: it needs a small game of at most two types."
-        return Floors(linear, note=note)
-    any_rule, menu = programmes.best_menu(*_GRIDS[uncertain])
-    if linear is None or any_rule is None:
-        note = "A floor is missing, because its programme has no minimum or could not be solved."
-    else:
-        note = "With two types the floor over all rules is approximate: its grid is coarse."
-        note *= uncertain == 2
-        any_rule = min(any_rule, linear)  # Where they are equal, the grid's is the less accurate.
-    return Floors(linear, any_rule, menu, note)
+    points = {0: 1, 1: _LINE_POINTS[2], 2: _PLANE_POINTS**2}.get(uncertain, np.inf)
+    if points * programmes.size**2 > _MOST_ENTRIES:
+        return Floors(linear, missing=Missing.NO_FINE_GRID)
+    if uncertain == 2:
+        coarse = programmes.best_menu(_PLANE_POINTS, _PLANE_REACH)
+        menu = coarse[1] if coarse and coarse[0].is_accurate else None
+        return Floors(linear, menu=menu, missing=Missing.NO_FINE_GRID)
+    found = _floor_of_any_rule(programmes, linear, first.stake)
+    return Floors(linear, *found) if found else Floors(linear, missing=Missing.INACCURATE)
 
 
-class _Programmes:
-    """Both costs as forms in (1, z, p), and the programmes over them."""
+def _allowed_error(cost: float, stake: float) -> float:
+    return _ACCURACY * max(abs(cost), stake)
 
-    def __init__(self, cvxpy: Any, game: Game, centre: Array, spread: Array) -> None:
-        at, stage = game.layout, unlinked_stage(game)
-        types, noise = (
-            covariance_root(c) for c in (game.population.covariance, game.noise_covariance)
-        )
-        types, noise = types[:, types.any(axis=0)], noise[:, noise.any(axis=0)]
-        self.acts = slice(at.principal_actions.start, at.agent_actions.stop)
-        shift = stage.lift[:, at.types] @ (game.population.mean - game.prior.mean)
-        self.lift = np.column_stack(
-            [
-                centre + shift,
-                stage.lift[:, at.types] @ types,
-                stage.lift[:, self.acts] * spread[self.acts],
-                stage.noise_lift @ noise,
-            ]
-        )
-        forms = self.lift.T @ game.costs[:2] @ self.lift
-        self.constants = forms[:, 0, 0].copy()
-        forms[:, 0, 0] = 0
-        sizes = abs(forms).max(axis=(1, 2))
-        self.units = np.where(sizes > 0, sizes, 1.0)
-        self.forms = forms / self.units[:, None, None]
-        self.cvxpy, self.game = cvxpy, game
-        self.known, self.actions = 1 + types.shape[1], self.acts.stop - self.acts.start
-        self.size = self.actions + noise.shape[1]
 
-    def _parts(self, player: int) -> tuple[Array, Array, Array]:
-        """A cost's blocks: (1, z) with itself, (1, z) with the actions, and p with itself."""
-        form, known = self.forms[player], self.known
-        return form[:known, :known], form[:known, known:][:, : self.actions], form[known:, known:]
+def _linear_floor(cvxpy: Any, programmes: Programmes) -> tuple[Floor | None, Programmes]:
+    """Solve again in the frame that each answer suggests, until two accurate answers agree."""
+    previous, stake = None, programmes.stake
+    for _ in range(_MOST_FRAMES):
+        if (solved := programmes.best_linear()) is None:
+            break
+        least, (centre, spread) = solved
+        if previous and previous.is_accurate and least.is_accurate:
+            error = abs(least.cost - previous.cost) + 1e-7 * programmes.units[PRINCIPAL]
+            if error <= _allowed_error(least.cost, stake):
+                return Floor(least.cost, float(error)), programmes
+        # An action that is the same for every type still needs a unit.
+        frame = Frame(centre, np.maximum(spread, programmes.frame.spread / 4))
+        previous, programmes = least, Programmes(cvxpy, programmes.game, frame)
+    return None, programmes
 
-    def _noise_is_given(self, moment: Any) -> list[Any]:
-        """In a moment of p, the noise is standard, and his action cannot foresee it."""
-        hers, rest = len(self.game.names.principal_actions), self.actions
-        wanted = np.eye(self.size)[rest:, hers:]
-        return [moment[rest:, hers:] == wanted] if wanted.size else []
 
-    def _least(self, costs: list[Any], constraints: list[Any]) -> float | None:
-        cvxpy, outside = self.cvxpy, self.game.outside_cost
-        if outside is not None:
-            constraints.append(
-                costs[AGENT] <= (outside - self.constants[AGENT]) / self.units[AGENT]
-            )
-        problem = cvxpy.Problem(cvxpy.Minimize(costs[PRINCIPAL]), constraints)
-        try:
-            with warnings.catch_warnings(action="ignore", category=UserWarning):
-                problem.solve(solver=cvxpy.CLARABEL)
-        except cvxpy.SolverError:
+def _floor_of_any_rule(
+    programmes: Programmes, linear: Floor, stake: float
+) -> tuple[Floor, Menu] | None:
+    """Refine the grid until two estimates of its limit agree."""
+    is_certain = programmes.known == 1
+    # With no uncertain type the two floors are the same programme, and check each other.
+    coarser, limits = None, [linear.cost] * is_certain
+    for points in (1,) if is_certain else _LINE_POINTS:
+        solved = programmes.best_menu(points, _LINE_REACH)
+        if solved is None or not solved[0].is_accurate:
             return None
-        if problem.status not in (cvxpy.OPTIMAL, cvxpy.OPTIMAL_INACCURATE):
-            return None
-        return float(self.constants[PRINCIPAL] + self.units[PRINCIPAL] * problem.value)
-
-    def linear_floor(self) -> float | None:
-        """Under a linear rule the actions' means are K·(1, z), with K varying over the rounds."""
-        cvxpy, known, actions = self.cvxpy, self.known, self.actions
-        moment = cvxpy.Variable((1 + known * actions,) * 2, PSD=True)
-        scatter = cvxpy.Variable((self.size,) * 2, PSD=True)
-        columns = [slice(1 + i * actions, 1 + (i + 1) * actions) for i in range(known)]
-        mean = cvxpy.vstack([moment[0, each] for each in columns])
-        costs, constraints = [], [moment[0, 0] == 1, *self._noise_is_given(scatter)]
-        for player in (PRINCIPAL, AGENT):
-            own, cross, play = self._parts(player)
-            acting = play[:actions, :actions]
-            posed = cvxpy.bmat(
-                [[cvxpy.trace(acting @ moment[i, j]) for j in columns] for i in columns]
-            )
-            mixed = mean @ cross.T
-            costs.append(
-                np.trace(own) + cvxpy.trace(posed + 2 * mixed) + cvxpy.trace(play @ scatter)
-            )
-            if player == AGENT and known > 1:  # Posing as his own type must be his best pose.
-                constraints += [(posed + mixed)[1:] == 0, posed[1:, 1:] >> 0]
-        return self._least(costs, constraints)
-
-    def best_menu(self, points: int, reach: float) -> tuple[float | None, Menu | None]:
-        """On a grid of types, with neighbours indifferent at their midpoint."""
-        cvxpy, uncertain, width = self.cvxpy, self.known - 1, 1 + self.size
-        places = np.array(list(itertools.product(range(points), repeat=uncertain)), int)
-        draws = np.column_stack([np.ones(len(places)), np.linspace(-reach, reach, points)[places]])
-        chances = np.exp(-(draws**2).sum(axis=1) / 2)
-        # Each type's moment of (1, p) is a row, with a symmetric matrix's entries held once.
-        upper = np.triu_indices(width)
-        index = np.zeros((width, width), int)
-        index[upper] = index.T[upper] = np.arange(len(upper[0]))
-        held = cvxpy.Variable((len(places), len(upper[0])))
-        spreading = np.eye(len(upper[0]))[:, index.ravel()]
-        moments = held @ spreading
-        constraints = [
-            cvxpy.reshape(held[i] @ spreading, (width, width), order="C") >> 0
-            for i in range(len(places))
-        ]
-        noise, hers = 1 + self.actions, 1 + len(self.game.names.principal_actions)
-        for row, column in [
-            (0, 0),
-            *itertools.product(range(noise, width), [0, *range(hers, width)]),
-        ]:
-            constraints.append(held[:, index[row, column]] == float(row == column))
-        means = moments[:, 1:noise]
-
-        def cost(player: int, who: Array, taken: Array) -> Any:
-            """The costs of the types `who` under the menu's entries `taken`."""
-            own, cross, play = self._parts(player)
-            mixed = cvxpy.sum(cvxpy.multiply(who @ cross, means[taken]), axis=1)
-            squares = (held @ (spreading @ np.pad(play, (1, 0)).ravel()))[taken]
-            return (who @ own * who).sum(axis=1) + 2 * mixed + squares
-
-        gaps = abs(places[:, None] - places)
-        if uncertain:
-            left, right = np.nonzero(np.triu(gaps.sum(axis=2) == 1))
-            between = (draws[left] + draws[right]) / 2
-            constraints.append(cost(AGENT, between, left) == cost(AGENT, between, right))
-            own, other = np.nonzero((gaps.max(axis=2) <= uncertain) & gaps.any(axis=2))
-            constraints.append(cost(AGENT, draws[own], own) <= cost(AGENT, draws[own], other))
-        costs = [cost(player, draws, np.arange(len(places))) for player in (PRINCIPAL, AGENT)]
-        least = self._least([each @ (chances / chances.sum()) for each in costs], constraints)
-        if least is None:
-            return None, None
-        spread = np.diag(self.lift[self.acts, self.known :])
-        squares = held.value[:, index.diagonal()[1:noise]]
-        menu = Menu(
-            draws @ self.lift[self.game.layout.types, : self.known].T,
-            self.lift[self.acts, 0] + means.value * spread,
-            np.sqrt(np.maximum(squares - means.value**2, 0)) * spread,
-            self.constants + self.units * np.column_stack([each.value for each in costs]),
-        )
-        # Types further out are so rare that the solver leaves their entries rough.
-        shown = np.linalg.norm(draws[:, 1:], axis=1) <= _SHOWN_REACH + 1e-9
-        return least, Menu(*(each[shown] for each in menu))
+        cost, menu = solved[0].cost, solved[1]
+        if is_certain or coarser is not None:  # A grid's error falls with the square of its step.
+            limits.append(cost if coarser is None else cost + (cost - coarser) / 3)
+        coarser = cost
+        if len(limits) > 1:
+            error = max(abs(limits[-1] - limits[-2]), limits[-1] - linear.cost) + linear.error
+            if error <= _allowed_error(cost, stake):
+                return Floor(min(limits[-1], linear.cost), error), menu
+    return None

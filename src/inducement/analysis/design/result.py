@@ -14,7 +14,9 @@ from inducement.analysis.design.findings import design_report
 from inducement.analysis.design.floors import Floors
 from inducement.analysis.design.goal import Goal, Score
 from inducement.analysis.design.tuning import Tuned
-from inducement.files.saved_rules import write_rule
+from inducement.analysis.designed_for import design_record
+from inducement.files.guard import Guard
+from inducement.files.saved_rules import SavedRule, write_rule
 from inducement.files.tables import Columns
 from inducement.model.protocol import Rule
 from inducement.report.content import Figure, Report
@@ -37,6 +39,8 @@ class Rival(NamedTuple):
     rule: Rule
     score: Score
     method: str
+    stderr: float = 0.0
+    """Of the principal's cost, or a bound on it where several strategies are combined."""
 
     @property
     def is_exact(self) -> bool:
@@ -77,13 +81,13 @@ class Design(Result):
 
     @property
     def floor(self) -> float | None:
-        """The least cost that any rule can reach against a patient agent."""
-        return self.floors.any_rule
+        """The least cost against a patient agent of any rule that sees only the signals."""
+        return self.floors.any_rule.cost if self.floors.any_rule else None
 
     @property
     def linear_floor(self) -> float | None:
         """The least cost that any linear rule can reach against a patient agent."""
-        return self.floors.linear
+        return self.floors.linear.cost if self.floors.linear else None
 
     @property
     def table(self) -> pd.DataFrame:
@@ -92,20 +96,29 @@ class Design(Result):
 
     @property
     def menu(self) -> pd.DataFrame | None:
-        """The menu that attains `floor`: each type's actions and costs."""
+        """Each type's actions and costs under the best menu. With two types its grid is coarse."""
         menu = self.floors.menu
         return None if menu is None else data_frame(datasets.menu(self.case.game, menu))
 
-    def save_rule(self, path: str | Path) -> None:
+    def inputs(self) -> Mapping[Path, str]:
+        saved = [rule for rule in self.case.rules.values() if isinstance(rule, SavedRule)]
+        return {rule.path: "a rule that it was compared with" for rule in saved}
+
+    def save_rule(self, path: str | Path, *, force: bool = False) -> None:
         """Write the rule as a file that a scenario can use as `{ kind = "saved", path = ... }`."""
+        self.write_rule(path, self.guard(force))
+
+    def write_rule(self, path: str | Path, guard: Guard) -> None:
+        """As `save_rule`, for a caller who has checked the path with this guard already."""
         about = {
             "scenario": Path(self.case.name).name,
             **self._aim(),
             "principal_cost": self.principal_cost,
             "converged": self.converged,
             "version": __version__,
+            **design_record(self.case, self.goal.strategies),
         }
-        write_rule(self.rule.table, path, about)
+        write_rule(self.rule.table, path, about, guard)
 
     def _aim(self) -> dict[str, Any]:
         shares = self.goal.shares

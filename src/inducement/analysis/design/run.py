@@ -29,6 +29,7 @@ from inducement.rules.published import after_every
 from inducement.rules.tabulated import Tabulated, tabulate
 from inducement.spec.checking import require_known, require_whole
 from inducement.spec.errors import InputError, NoSolutionError, located
+from inducement.strategies.forward_looking import ForwardLooking
 
 Against: TypeAlias = str | Sequence[str] | Mapping[str, float] | None
 Say: TypeAlias = Callable[[str], None]
@@ -49,7 +50,7 @@ def design(
     max_steps: int = 2000,
     progress: Say | None = None,
 ) -> Design:
-    """The linear rule with the least cost to the principal, when the agent best-responds to it.
+    """Search for the linear rule that costs the principal least once the agent best-responds.
 
     Args:
         scenario: A scenario, a game, a file, or the name of a built-in example.
@@ -80,7 +81,7 @@ def design(
         targets = {name: case.strategies[name] for name in shares}
         goal = Goal(case.game, targets, None if is_worst and len(shares) > 1 else shares)
         _require_well_posed(goal, resting)
-        rivals = [_rival(goal, name, rule, say) for name, rule in case.rules.items()]
+        rivals = [_rival(case, goal, name, rule, say) for name, rule in case.rules.items()]
         if tune:
             say("Tuning the simple rules.")
         tuned = tune_rules(goal, case.rules) if tune else []
@@ -93,7 +94,7 @@ def design(
             table = with_own_estimates(table, goal, keenest)
         rule = Tabulated.of(table)
         rows = audit(case.game, rules={DESIGNED: rule}, strategies=linear).rows
-        limits = both_floors(goal) if floors else Floors()
+        limits = both_floors(goal, goal.score(found.rule).principal_cost) if floors else Floors()
         return Design(case, goal, rule, rows, rivals, tuned, limits, *found[1:], origin)
 
 
@@ -122,19 +123,23 @@ def _require_well_posed(goal: Goal, resting: LinearRule) -> None:
         goal.agent(name, resting)
 
 
-def _rival(goal: Goal, name: str, rule: Rule, say: Say) -> Rival:
+def _rival(case: Case, goal: Goal, name: str, rule: Rule, say: Say) -> Rival:
     with located(f"principal.rules.{name}"):
         built = rule.build(goal.game)
     if isinstance(built, LinearRule):
         return Rival(name, rule, goal.score(built), "exact")
     say(f"Simulating {name}, which is not linear.")
-    rows = audit(goal.game, rules={name: rule}, strategies=goal.strategies).rows
+    # A search may copy the play of any strategy that needs no search of its own.
+    scripted = {n: s for n, s in case.strategies.items() if not isinstance(s, ForwardLooking)}
+    played = audit(goal.game, rules={name: rule}, strategies=scripted | goal.strategies).rows
+    rows = [row for row in played if row.strategy in goal.strategies]
     method = "searched" if any(row.method == "searched" for row in rows) else "simulated"
     if not all(row.is_bounded for row in rows):
         return Rival(name, rule, UNBOUNDED, method)
     hers = goal.combined({row.strategy: row.principal_cost for row in rows})
     his = max(row.values["agent_cost"] for row in rows)
-    return Rival(name, rule, Score(hers, his, goal.is_attractive(his)), method)
+    stderr = goal.combined({row.strategy: row.stderrs["principal_cost"] for row in rows})
+    return Rival(name, rule, Score(hers, his, goal.is_attractive(his)), method, stderr)
 
 
 def _best_rule(

@@ -10,6 +10,8 @@ from inducement.model.slopes import variable_units
 from inducement.model.spread import type_spread
 from inducement.numerics.arrays import Array, beside, with_one
 
+_DROWNED = 10
+
 
 class Scales(NamedTuple):
     centre: Array
@@ -25,10 +27,15 @@ def scales_of(game: Game) -> Scales:
     mean = with_one(game.prior.mean)
     centre = myopic_play(family.stage) @ beside(mean, family.offset @ mean)
     types = type_spread(game)
-    signals = family.loading @ types @ family.loading.T + game.noise_covariance
+    shown = (family.loading @ types @ family.loading.T).diagonal()
+    signals = shown + game.noise_covariance.diagonal()
     known = np.zeros(len(units))
-    known[at.types], known[at.signals] = np.sqrt(types.diagonal()), np.sqrt(signals.diagonal())
-    ratios = (known / units)[known > 0]
+    known[at.types], known[at.signals] = np.sqrt(types.diagonal()), np.sqrt(signals)
+    # Actions move with the type, so noise that drowns a signal says nothing of their size.
+    telling = known.copy()
+    if types.any():
+        telling[at.signals] = np.minimum(known[at.signals], _DROWNED * np.sqrt(shown))
+    ratios = (telling / units)[telling > 0]
     spread = np.where(known > 0, known, units * (np.median(ratios) if ratios.size else 1.0))
     spread[0] = 0
     forms = game.costs[:2]

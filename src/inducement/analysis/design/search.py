@@ -99,10 +99,10 @@ class Search:
         size = (state_size(base) + game.costs.shape[1]) ** 2 * len(base.mode_transition())
         require_memory(400.0 * size * game.clock.rounds, "this design", "Shorten the horizon.")
         self.space = RuleSpace(base, goal.scales, breaks)
-        honest = Pose(0 * game.trend, 0 * game.trend, 0) if breaks else None
+        myopic = Pose(0 * game.trend, 0 * game.trend, 0) if breaks else None
         self.plans = [
             Plan(
-                float(each.discount if isinstance(each, ForwardLooking) else 0), poses[n] or honest
+                float(each.discount if isinstance(each, ForwardLooking) else 0), poses[n] or myopic
             )
             for n, each in goal.strategies.items()
         ]

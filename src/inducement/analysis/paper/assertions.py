@@ -14,7 +14,7 @@ from inducement.model.stage import AGENT, PRINCIPAL
 from inducement.report.formulas import equations
 from inducement.report.numbers import format_number
 
-_NO_RENT = "At this β the information rent is 0, or too small to measure its growth"
+_NO_RENT = "At this β the information rent is 0, to within rounding"
 
 
 def lower_bound(evidence: Evidence) -> Claim:
@@ -30,7 +30,7 @@ def lower_bound(evidence: Evidence) -> Claim:
         cost = fixed.principal_cost
         comparisons.insert(0, Comparison("best fixed cost", bound, cost, "≥", slack, tuned))
     if evidence.learns:
-        learner = evidence.honest.rows[1].principal_cost
+        learner = evidence.myopic.rows[1].principal_cost
         comparisons.append(Comparison("cost of bayes", bound, learner, "≥", slack))
     comment = "No other slope does better here, since this one passes no noise into u."
     if not all(each.agrees for each in comparisons):
@@ -38,7 +38,7 @@ def lower_bound(evidence: Evidence) -> Claim:
             "True while the slope stays (1−β)/β, as it does throughout the paper. That slope "
             f"passes noise into u, and others can cost less than {format_number(bound, 5)}. With "
             f"the slope tuned to the noise, a known type costs {format_number(tuned, 5)}, which a "
-            "learner can approach."
+            "learner can approach if the agent is myopic."
         )
         if fixed and fixed.principal_cost < bound:
             comment += (
@@ -86,7 +86,7 @@ def root_t_is_best(evidence: Evidence) -> Finding:
 @about_learning("Conjecture 2", "Updating after every round does as well as etc")
 def updating_does_as_well(evidence: Evidence) -> Finding:
     growth, slack = evidence.growth, evidence.paper.horizon * evidence.cost_slack
-    etc, bayes = least_whole_regret(evidence), evidence.honest.rows[1].values["regret"]
+    etc, bayes = least_whole_regret(evidence), evidence.myopic.rows[1].values["regret"]
     comparisons = [
         Comparison("regret of bayes", etc, bayes, "≤", slack),
         Comparison("exponent, bayes", 0.5, growth.exponent(growth.bayes), "≤", FIT_ERROR),
@@ -94,7 +94,8 @@ def updating_does_as_well(evidence: Evidence) -> Finding:
     comment = ""
     if format_number(bayes) != format_number(etc) and etc - bayes > slack:
         comment = (
-            f"It does better: a regret of {format_number(bayes)} against {format_number(etc)}."
+            f"Against a myopic agent it does better: a regret of {format_number(bayes)}, where "
+            f"etc has {format_number(etc)}."
         )
     return comparisons, comment
 

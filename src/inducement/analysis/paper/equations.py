@@ -115,7 +115,7 @@ def stage_cost(evidence: Evidence) -> Claim:
 @about_learning("Equation 9", "Her total cost under etc", SLIP)
 def etc_cost(evidence: Evidence) -> Finding:
     paper, explore = evidence.paper, evidence.explore
-    ours = paper.horizon * evidence.honest.rows[0].principal_cost
+    ours = paper.horizon * evidence.myopic.rows[0].principal_cost
     corrected = paper.corrected_etc_cost(explore)
     slack = paper.horizon * evidence.cost_slack
     comparison = Comparison("total cost", paper.etc_cost(explore), ours, "=", slack, corrected)
@@ -137,7 +137,7 @@ def least_whole_regret(evidence: Evidence) -> float:
 
 @about_learning("Equation 10", "The regret of etc at its best exploration length")
 def least_regret(evidence: Evidence) -> Finding:
-    paper, ours = evidence.paper, evidence.honest.rows[0].values["regret"]
+    paper, ours = evidence.paper, evidence.myopic.rows[0].values["regret"]
     slack = paper.horizon * evidence.cost_slack
     comparisons = [
         Comparison("regret", least_whole_regret(evidence), ours, slack=slack),
@@ -187,7 +187,7 @@ def mimic_gain(evidence: Evidence) -> Claim:
         comment = f"Mimicking gains nothing at this β. At others the gain is {formula}."
     else:
         comment = (
-            "The gain must be 0 at θ = z0, where mimicking is honest play. The formula in our copy "
+            "The gain must be 0 at θ = z0, where mimicking is myopic play. The formula in our copy "
             f"of the paper differs from the one that we derive, {formula}. Its mean over the "
             f"prior, here {format_number(mean)}, is positive exactly when β < √3−1, so the "
             "paper's conclusion stands on average."

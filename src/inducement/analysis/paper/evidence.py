@@ -53,13 +53,13 @@ class Evidence:
         return solve(self.game, given_type={"theta": self.probe})
 
     @cached_property
-    def honest(self) -> Audit:
+    def myopic(self) -> Audit:
         """`etc` and `bayes` against a myopic agent."""
         return audit(self.game, rules=["etc", "bayes"], strategies=["myopic"])
 
     @property
     def explore(self) -> int:
-        return explored(self.honest)
+        return explored(self.myopic)
 
     @cached_property
     def growth_setting(self) -> Paper:

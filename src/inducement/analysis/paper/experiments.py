@@ -9,7 +9,7 @@ import numpy as np
 from inducement.analysis.audit.run import audit
 from inducement.analysis.paper.equations import ESTIMATE
 from inducement.analysis.paper.evidence import Evidence
-from inducement.analysis.paper.growth import SHORTER, Growth, regret_growth
+from inducement.analysis.paper.growth import NO_RENT, SHORTER, Growth, regret_growth
 from inducement.analysis.paper.setting import game_for
 from inducement.analysis.paper.solver import Rounds, at_type, explored
 from inducement.engine.backward import best_response, cost_by_type
@@ -24,8 +24,6 @@ from inducement.strategies.simple import Mimic, Myopic
 
 Data: TypeAlias = dict[str, Array]
 
-NO_RENT = 3**0.5 - 1
-"""The β at which one contract suits every type."""
 RUNS = 500
 BAND = (0.05, 0.95)
 _LONGEST_DRAWN = 4_000
@@ -92,7 +90,7 @@ class Experiments:
         game = game.given_type({"theta": self.evidence.probe})
         rules = {"etc": ExploreThenCommit(explore=self.explore), "bayes": Bayes()}
         agents = {
-            "honest": Myopic(),
+            "myopic": Myopic(),
             "mimicking": Mimic(until=self.explore),
             "best-responding": ForwardLooking(),
         }
@@ -118,8 +116,8 @@ class Experiments:
             game = game_for(dataclasses.replace(self.paper, beta=beta, horizon=self.horizon))
             rounds, rule = Rounds(game), ExploreThenCommit().build(game)
             mimicking = -rounds.excess(rounds.blind, AGENT)
-            honest, best = myopic_agent(game, rule), best_response(rule, 1.0)
-            usual, least = cost_by_type(rule, honest), cost_by_type(rule, best)
+            myopic, best = myopic_agent(game, rule), best_response(rule, 1.0)
+            usual, least = cost_by_type(rule, myopic), cost_by_type(rule, best)
             saved = without_rounding(usual - least, abs(usual) + abs(least))
             rows += [
                 (beta, theta, at_type(mimicking, theta), at_type(saved, theta - self.paper.mean))

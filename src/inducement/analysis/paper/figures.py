@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from inducement.analysis.paper.experiments import NO_RENT, RUNS, Experiments
-from inducement.analysis.paper.growth import FITTED
+from inducement.analysis.paper.experiments import RUNS, Experiments
+from inducement.analysis.paper.growth import FITTED, NO_RENT
 from inducement.analysis.paper.printed import Paper
 from inducement.numerics.arrays import Array
 from inducement.report.content import Figure
@@ -56,7 +56,7 @@ def paper_figures(data: Experiments) -> list[Figure]:
         f"the mean type through round {data.explore:,}, the end of exploration."
     )
     gain = (
-        "What the agent gains per round against explore-then-commit, compared with honest play. "
+        "What the agent gains per round against explore-then-commit, compared with myopic play. "
         "Hatching marks a loss. At β = √3 − 1 there is nothing to gain."
     )
     return [

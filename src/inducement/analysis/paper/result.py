@@ -97,8 +97,9 @@ class PaperCheck(Result):
             )
             if (used := evidence.growth_setting) != paper:
                 text += (
-                    f", at z0 = {format_number(used.mean)} and σw = {format_number(used.noise_sd)}."
-                    " The orders of growth are the same as at your setting, but show more clearly"
+                    f", at β = {format_number(used.beta)}, z0 = {format_number(used.mean)} and "
+                    f"σw = {format_number(used.noise_sd)}. The orders of growth are the same as at "
+                    "your setting, but show more clearly"
                 )
             yield text + "."
         if evidence.section_five.paper != paper:
@@ -115,7 +116,7 @@ class PaperCheck(Result):
 
     def _tally(self) -> str:
         counts = Counter(self.verdicts.values())
-        text = f"{counts[HOLDS]} of {len(self.claims)} claims hold as printed"
+        text = f"{counts[HOLDS]} of {len(self.claims)} claims hold as printed at this setting"
         if counts[NOT_APPLICABLE]:
             text += f", and {counts[NOT_APPLICABLE]} do not apply"
         others = [name for name, v in self.verdicts.items() if v not in (HOLDS, NOT_APPLICABLE)]

@@ -26,6 +26,10 @@ _ABSENT = {
     "mean_feedback": "There is no mean-feedback contract, and so no information rent. ",
     "best_fixed": "There is no best fixed contract: ",
 }
+_NOT_FOUND = {
+    "basar": "Başar's slope was not found for {type}: ",
+    "best_fixed": "No best fixed contract was found: ",
+}
 _SLOPES = {
     "ideal": "the ideal slope",
     "tuned": "the tuned slope",
@@ -45,7 +49,9 @@ def solution_report(solution: Solution) -> Report:
     if solution.case.given_type and solution.at_type:
         tables.append(_costs(f"Costs for {_type(solution)}", solution.at_type))
     absent = [
-        _ABSENT[key].format(type=_type(solution)) + why for key, why in solution.missing.items()
+        (_NOT_FOUND if key in solution.unproved else _ABSENT)[key].format(type=_type(solution))
+        + why
+        for key, why in solution.missing.items()
     ]
     return Report(
         title=f"One round of {solution.case.name}",
@@ -110,7 +116,7 @@ def _ties(solution: Solution) -> Iterator[str]:
             "Their information rents can differ: try others with principal.slope."
         )
     if "best_fixed" in solution.tied:
-        yield "Several fixed contracts tie as best, and the one with the smallest slope is shown."
+        yield "Several fixed contracts tie as the best found, and the smallest slope is shown."
 
 
 def _participation(solution: Solution) -> Iterator[str]:
@@ -129,14 +135,23 @@ def _participation(solution: Solution) -> Iterator[str]:
 
 def _basar(solution: Solution) -> Iterator[str]:
     if basar := solution.basar_solution:
+        noise = basar.offer.stage.slope @ solution.case.game.noise_covariance
         text = (
             f"For {_type(solution)}, Başar's contract {listed(equations(basar.offer.contract))} "
-            "leads the agent to the team optimum."
+            "leads the agent to the team optimum"
         )
+        text += ", but passes noise into her action." if noise.any() else "."
         if not basar.unique:
             text += " Other slopes do too; this is the smallest."
-        if not basar.every_type:
+        if (
+            not basar.every_type
+            and basar.unique
+            and solution.team
+            and solution.team.choice == "only"
+        ):
             yield text + " No one slope works for every type."
+        elif not basar.every_type:
+            yield text + " No one slope was found that works for every type."
         elif basar.unique:
             yield text + " The same slope works for every type."
         else:
@@ -148,7 +163,10 @@ def _rent(solution: Solution) -> Iterator[str]:
     if rent is None or blind is None or known is None:
         return
     if rent == 0:
-        yield "The information rent is 0: on average, knowing the type would save her nothing."
+        yield (
+            "The information rent is 0: on average, knowing the type would save her nothing under "
+            f"{_SLOPES[solution.case.game.slope_kind]}."
+        )
         return
     paid, informed = apart(blind.principal_cost, known)
     yield (

@@ -8,7 +8,7 @@ import dataclasses
 
 import numpy as np
 
-from inducement.analysis.solve.plays import Offer, offer
+from inducement.analysis.solve.plays import NotFoundError, Offer, offer
 from inducement.analysis.wording import listed
 from inducement.model.game import Game
 from inducement.model.one_round import best_fixed_offset, team_optimum
@@ -48,12 +48,12 @@ def best_fixed_contract(game: Game, rival: Array | None = None) -> tuple[Offer, 
     guess = min(surveyed, key=lambda point: np.nan_to_num(objective(point)[0], nan=np.inf))
     found = least_norm_minimum(objective, guess.reshape(units.shape) * units)
     if found is None:
-        raise NoSolutionError(
+        raise NotFoundError(
             "the agent's cost has no single minimum under any slope that was tried. Add squared "
             "terms that make extreme actions costly to him."
         )
     if not found.exists:
-        raise NoSolutionError(
+        raise NotFoundError(
             "the search did not settle. Her cost keeps falling as the slope grows or as the "
             "agent's cost loses its minimum, or is too flat to tell. Noisy signals and a squared "
             "term in her actions would stop that."

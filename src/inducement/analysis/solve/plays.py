@@ -13,6 +13,11 @@ from inducement.numerics.arrays import Array, above, beside, with_one
 from inducement.numerics.small import clean_matmul, without_rounding
 from inducement.numerics.steps import Moments, discounted_moment
 from inducement.report.formulas import CONSTANT, by_names, formula
+from inducement.spec.errors import NoSolutionError
+
+
+class NotFoundError(NoSolutionError):
+    """What was tried failed, which does not prove that there is no answer."""
 
 
 def first_scored_round(game: Game) -> Game:

@@ -44,6 +44,8 @@ class Solution(Result):
     missing: dict[str, str]
     tied: frozenset[str]
     """The contracts for which other slopes do as well."""
+    unproved: frozenset[str]
+    """The missing parts that were only not found, and may exist."""
 
     @property
     def team_optimum(self) -> Play | None:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from inducement.analysis.case import Source, case_of
 from inducement.analysis.solve.fixed import best_fixed_contract
-from inducement.analysis.solve.plays import first_scored_round, offer
+from inducement.analysis.solve.plays import NotFoundError, first_scored_round, offer
 from inducement.analysis.solve.result import Solution
 from inducement.analysis.solve.team import basar_contract, team_play
 from inducement.numerics.arrays import with_one
@@ -31,7 +31,7 @@ def solve(
         known_type = (game.given_type(given_type) if given_type else game).population.mean
     team = basar = informed = blind = fixed = None
     missing: dict[str, str] = {}
-    tied = set()
+    tied, unproved = set(), set()
 
     @contextmanager
     def attempt(part: str) -> Iterator[None]:
@@ -39,6 +39,8 @@ def solve(
             yield
         except NoSolutionError as error:
             missing[part] = str(error)
+            if isinstance(error, NotFoundError):
+                unproved.add(part)
 
     with attempt("team_optimum"):
         team = team_play(game)
@@ -56,4 +58,5 @@ def solve(
         fixed, unique = best_fixed_contract(game, blind.stage.slope if blind else None)
         if not unique:
             tied.add("best_fixed")
-    return Solution(case, known_type, team, basar, informed, blind, fixed, missing, frozenset(tied))
+    parts = team, basar, informed, blind, fixed
+    return Solution(case, known_type, *parts, missing, frozenset(tied), frozenset(unproved))

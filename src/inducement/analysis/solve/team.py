@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.analysis.solve.plays import Offer, Play, offer
+from inducement.analysis.solve.plays import NotFoundError, Offer, Play, offer
 from inducement.analysis.wording import listed
 from inducement.model.game import Game
 from inducement.model.one_round import inducing_slope, team_optimum, unlinked_stage
@@ -67,10 +67,10 @@ def basar_contract(team: Team, known_type: Array) -> Basar:
     slope = inducing_slope(game, target[:, None])
     others = "" if team.choice == "only" else " Another team optimum may have one."
     if not slope.exists:
-        raise NoSolutionError(_why_no_slope(game, target) + others)
+        raise (NotFoundError if others else NoSolutionError)(_why_no_slope(game, target) + others)
     stage = stage_for(game, slope.value)
     if not stage.convex:
-        raise NoSolutionError(
+        raise (NotFoundError if others or not slope.unique else NoSolutionError)(
             "the smallest slope that makes his cost level at the team optimum does not make that "
             f"its one minimum. Make his cost more convex in his actions.{others}"
         )

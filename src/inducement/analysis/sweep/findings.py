@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from inducement.analysis.audit.rows import LIKELY
 from inducement.analysis.sweep.grid import Axis, Grid
+from inducement.analysis.sweep.standings import standings
 from inducement.analysis.sweep.summary import Summary
 from inducement.analysis.sweep.values import label
 from inducement.analysis.wording import counted, listed, percent
@@ -36,14 +38,22 @@ def sweep_report(sweep: Sweep) -> Report:
         notes.append(
             f"Some rows are {listed(sorted(summary.methods - {'exact'}))}, with "
             f"{counted(sweep.manifest['runs'], 'run')} and one seed for all points. Their standard "
-            "errors are in the full table; the ranking here ignores them."
+            "errors are in the full table."
         )
     if "searched" in summary.methods:
-        notes.append("A searched gain is a lower bound: a better strategy may exist.")
+        notes.append(
+            "A search cannot show a rule to be safe. A searched gain is a lower bound, and better "
+            "play could cost the principal more."
+        )
+    if saved := [rule["name"] for rule in sweep.manifest["rules"] if rule["kind"] == "saved"]:
+        notes.append(
+            f"A saved rule is not designed again at each point. Wherever the game differs from its "
+            f"own, the rows of {listed(saved)} are of a rule designed for other numbers."
+        )
     grid = " × ".join(map(_described, sweep.grid.axes))
     subtitle = f"{counted(summary.points, 'point')}: {grid}"
     title = f"Sweep of {Path(sweep.manifest['name']).name}"
-    return Report(title, list(_findings(summary)), tables, notes, subtitle)
+    return Report(title, [*_cheapest(sweep), *_findings(summary)], tables, notes, subtitle)
 
 
 def value_text(value: Any) -> str:
@@ -64,24 +74,32 @@ def _point(grid: Grid, number: int) -> str:
     return ", ".join(f"{axis.name} = {value_text(axis.values.item(i))}" for axis, i in places)
 
 
-def _findings(summary: Summary) -> Iterator[str]:
+def _cheapest(sweep: Sweep) -> Iterator[str]:
+    summary = sweep.summary
     audited = summary.points - summary.failed
-    for strategy, wins in zip(summary.strategies, summary.cheapest.T, strict=True):
-        winners = [i for i in np.argsort(-wins, kind="stable") if wins[i]]
-        if len(summary.rules) > 1 and winners:
+    if len(summary.rules) == 1 or not audited:
+        return
+    for strategy, (wins, has_ties, methods) in standings(sweep).items():
+        if winners := [i for i in np.argsort(-wins, kind="stable") if wins[i]]:
             shares = [f"{summary.rules[i]} at {percent(wins[i] / audited)}" for i in winners]
             shares[0] += " of points"
-            tied = ", counting ties" * bool(wins.sum() > audited)
-            yield f"Against {strategy}, the cheapest rule is {listed(shares)}{tied}."
+            tied = ", counting ties" + " within sampling error" * bool(methods - {"exact"})
+            found = ", going by the play that a search found" * ("searched" in methods)
+            ending = tied * has_ties + found
+            yield f"Against {strategy}, the cheapest rule is {listed(shares)}{ending}."
+
+
+def _findings(summary: Summary) -> Iterator[str]:
     for rule, counts in zip(summary.rules, summary.unbounded, strict=True):
         if counts.any():
             pairs = zip(summary.strategies, counts.tolist(), strict=True)
             places = [f"{counted(count, 'point')} for {name}" for name, count in pairs if count]
-            yield f"Under {rule}, the agent's gain is unbounded at {listed(places)}."
+            yield f"Under {rule}, gains or costs are unbounded at {listed(places)}."
     if summary.implausible:
         yield (
-            f"At {counted(summary.implausible, 'point')}, some play is likely to leave its "
-            "plausible range. The column `implausible` says which."
+            f"At {counted(summary.implausible, 'point')}, some play has a chance of "
+            f"{percent(LIKELY)} or more of leaving its plausible range. The column `implausible` "
+            "says which."
         )
     if summary.failed:
         yield f"{summary.failed:,} of {counted(summary.points, 'point')} failed."
@@ -97,9 +115,11 @@ def _ranges(summary: Summary) -> Table:
         "His most gain": columns["agent_gain_max"],
     }
     note = "Costs and gains are per round."
+    if summary.is_sampled:
+        note += " The extremes of sampled rows include their sampling error."
     if summary.unbounded.any():
         shown["Unbounded points"] = columns["unbounded_points"]
-        note += " They leave out the points where his gain is unbounded."
+        note += " They leave out the points that are unbounded."
     return Table("Over the whole grid", shown, note)
 
 
