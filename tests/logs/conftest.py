@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from inducement.files.logs import read_log
@@ -13,3 +15,20 @@ def read(tmp_path):
         return read_log(path, signals=signals, actions=actions, **options)
 
     return read
+
+
+@pytest.fixture
+def files():
+    """The folder of sample logs and their scenarios."""
+    return Path(__file__).parent / "files"
+
+
+@pytest.fixture
+def listed():
+    """A log's first signal, by agent and round label."""
+
+    def listed(log):
+        keys = zip(log.agent_ids[log.agents], map(log.round_label, log.rounds), strict=True)
+        return dict(zip(keys, log.signals[:, 0].tolist(), strict=True))
+
+    return listed

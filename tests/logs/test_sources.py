@@ -122,7 +122,7 @@ def test_a_workbook_is_searched_for_the_sheet(tmp_path):
         ("Title\n\n" + CLEAN + " \n\nb,2,0,0", {}, r"row 9 \(agent 'b', round 2\) repeats.* row 4"),
         (CLEAN + ",4,1,1", {}, "row 5.*agent is blank"),
         (CLEAN + "c,,1,1", {}, "row 5.*round is blank"),
-        (CLEAN + "Total,6,-0.5,1.5", {}, "row 5.*totals"),
+        (CLEAN + "Total,6,-0.5,1.5", {}, "row 5.*total"),
         ("Title\n" + CLEAN + "\nc,1,1,5,2", {}, "row 7 has 5 cells"),
         ((CLEAN + "é,1").encode("cp1252"), {}, "row 5 has 2 cells"),
         ('agent,round,y,note\na,1,1,"oops\na,2,1,x\n', {}, "row 2 opens a quote"),
@@ -157,12 +157,6 @@ def test_absent_files_and_infinite_values(tmp_path):
         read_log(tmp_path / "none.csv", **NAMES)
     with pytest.raises(InputError, match=r"DataFrame: row 1, column 'y'.*infinite"):
         read_log(pd.DataFrame({"agent": 1, "round": [1, 2], "y": [0, np.inf]}), **NAMES)
-
-
-def test_lookalike_ids_stay_apart_but_are_pointed_out(read):
-    log = read("agent,round,y\nNorth,1,1\nnorth.,2,1\n")
-    assert log.agent_ids.tolist() == ["North", "north."]
-    assert "different agents" in log.warnings[0]
 
 
 def test_csv_and_parquet_need_neither_pandas_nor_jax(tmp_path):

@@ -20,8 +20,29 @@ LogArgument = Annotated[
 ColumnOption = Annotated[
     list[str] | None,
     typer.Option(
-        "--column", metavar="NAME=HEADER", help="The header of agent, round, a signal or an action."
+        "--column",
+        metavar="NAME=HEADER",
+        help="The header of agent, round, a signal or an action. Repeat agent or round if it has "
+        "several columns. For a column per period, write {round} in the header.",
     ),
+]
+WhereOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="HEADER=VALUE", help="Keep only these rows. Also !=, <, <=, > and >=."),
+]
+SumRowsOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="A signal or action to add up within each agent and round."),
+]
+AsWrittenOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="TEXT", help="An id or round that is right, though it looks like a total or a slip."
+    ),
+]
+TimezoneOption = Annotated[
+    str | None,
+    typer.Option(metavar="ZONE", help="The zone whose days timestamps fall in: Europe/London."),
 ]
 DecimalOption = Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark: . or ,")]
 DateFormatOption = Annotated[
@@ -31,7 +52,8 @@ RoundStepOption = Annotated[
     str | None,
     typer.Option(
         metavar="STEP",
-        help="The length of a round: a number, day, weekday, week, month, quarter, year or rank.",
+        help="The length of a round: a number, 30min, hour, day, weekday, week, month, quarter, "
+        "year or rank.",
     ),
 ]
 MissingOption = Annotated[
@@ -54,10 +76,14 @@ FirstRoundOption = Annotated[
 
 def _keywords(
     columns: ColumnOption = None,
+    where: WhereOption = None,
+    sum_rows: SumRowsOption = None,
+    as_written: AsWrittenOption = None,
     clock: ClockOption = "shared",
     first_round: FirstRoundOption = None,
     round_step: RoundStepOption = None,
     date_format: DateFormatOption = None,
+    timezone: TimezoneOption = None,
     decimal: DecimalOption = None,
     missing: MissingOption = None,
     sheet: SheetOption = None,
@@ -65,13 +91,13 @@ def _keywords(
 ) -> dict[str, Any]:
     """The Python keywords for reading a log, from the command line's options."""
     given = dict(locals())
-    headers = {}
+    headers: dict[str, list[str]] = {}
     for text in columns or ():
         name, _, header = (part.strip() for part in text.partition("="))
         if not (name and header):
             raise InputError(f"--column {text}: write it as NAME=HEADER, such as agent=subject.")
-        headers[name] = header
-    return given | {"columns": headers, "missing": missing or ()}
+        headers.setdefault(name, []).append(header)
+    return given | {"columns": {name: own if own[1:] else own[0] for name, own in headers.items()}}
 
 
 def reads_a_log(command: Callable[..., None]) -> Callable[..., None]:

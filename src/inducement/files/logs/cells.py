@@ -4,9 +4,9 @@ Arrow's own `array`, `scalar` and `to_numpy` import pandas, which takes longer t
 most logs. The helpers here share buffers instead.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,29 +14,46 @@ import pyarrow.compute
 
 from inducement.spec.errors import InputError
 
+if TYPE_CHECKING:
+    from inducement.files.logs.header import Header
+
 # Arrow generates its compute functions at import, so type checkers cannot see them.
 pc: Any = pyarrow.compute
 
 REPLACEMENT = "\ufffd"  # What decoding leaves for a byte that it cannot read.
 GARBLED = "is garbled. Save the file as CSV UTF-8, or give its --encoding (cp1252, utf-16, ...)."
+SPREADSHEET_ERROR = r"^(#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|CALC!)|#{3,})$"
 
 
 @dataclass(frozen=True)
 class Cells:
-    """The wanted columns of a source, under our names, as text or as the source typed them."""
+    """The wanted columns of a source, by position, as text or as the source typed them."""
 
-    columns: dict[str, pa.ChunkedArray]
-    headers: dict[str, str]
+    columns: dict[int, pa.ChunkedArray]
+    header: "Header"
     rows: np.ndarray  # The number by which the user knows each row.
     separator: str = ""  # Empty unless the source is delimited text.
     sheet: str = ""
+    left_out: tuple[str, ...] = ()  # Phrases that count the rows that were not read, and say why.
 
-    def column(self, name: str) -> "Column":
-        return Column(self.columns[name], self.headers[name], self.rows.item)
+    def column(self, position: int) -> "SourceColumn":
+        return SourceColumn(self.columns[position], self.header.titles[position], self.rows.item)
+
+    def only(self, kept: np.ndarray, reason: str) -> "Cells":
+        """The rows that `kept` marks, with a count of the others."""
+        if kept.all():
+            return self
+        indices = np.flatnonzero(kept)
+        return replace(
+            self,
+            columns={position: take(cells, indices) for position, cells in self.columns.items()},
+            rows=self.rows[indices],
+            left_out=(*self.left_out, f"{len(kept) - len(indices):,} {reason}"),
+        )
 
 
 @dataclass(frozen=True)
-class Column:
+class SourceColumn:
     """One column's cells, with enough about their source to complain of any of them."""
 
     cells: pa.ChunkedArray
@@ -75,10 +92,21 @@ def to_numpy(array: pa.Array | pa.ChunkedArray, dtype: type, null: float = 0) ->
     return values.astype(dtype)
 
 
+def from_indices(indices: np.ndarray) -> pa.Array:
+    buffer = pa.py_buffer(np.ascontiguousarray(indices, np.int64))
+    return pa.Array.from_buffers(pa.int64(), len(indices), [None, buffer])
+
+
+def from_texts(texts: Iterable[str]) -> pa.Array:
+    encoded = [text.encode() for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
 def take(array: pa.Array | pa.ChunkedArray, indices: np.ndarray) -> Any:
     """The cells at the given positions."""
-    buffer = pa.py_buffer(np.ascontiguousarray(indices, np.int64))
-    return array.take(pa.Array.from_buffers(pa.int64(), len(indices), [None, buffer]))
+    return array.take(from_indices(indices))
 
 
 def matches(text: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
@@ -100,3 +128,26 @@ def distinct(cells: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
     filled = pc.match_substring_regex(text, "." if cells.type == pa.string() else "[^na]")
     merged = pc.if_else(filled, text, pa.nulls(len(text), pa.string())).dictionary_encode()
     return merged.dictionary, np.append(to_numpy(merged.indices, np.int32, -1), np.int32(-1))[rows]
+
+
+def combinations(parts: Sequence[np.ndarray]) -> tuple[list[np.ndarray], np.ndarray]:
+    """The distinct rows of some columns of indices, in order of appearance, and each row's one."""
+    members: list[np.ndarray] = []
+    combination_of = np.zeros(len(parts[0]), np.int64)
+    for indices in parts:
+        size = int(indices.max()) + 1
+        encoded = from_indices(combination_of * size + indices).dictionary_encode()
+        earlier, own = np.divmod(to_numpy(encoded.dictionary, np.int64), size)
+        members = [*(member[earlier] for member in members), own]
+        combination_of = to_numpy(encoded.indices, np.int64)
+    return members, combination_of
+
+
+def require_filled(column: SourceColumn, blank: np.ndarray, name: str) -> None:
+    """A row with anything in it must say whose it is, and when."""
+    if blank.any():
+        raise InputError(
+            f"row {column.row_of(int(blank.argmax()))}, column {shown(column.header)}: the {name} "
+            "is blank. Fill it in. If the row is a total or a note, delete it, or leave it out "
+            f"with {option('where', column.header + '!=')}."
+        )

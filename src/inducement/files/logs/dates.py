@@ -1,38 +1,52 @@
 """Dates as people write them. A column is read by the one format that fits all of it."""
 
 import re
-import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from inducement.files.logs.cells import Column, option, shown
+from inducement.files.logs.cells import SourceColumn, option, shown
+from inducement.files.logs.times import local_times, split_times
 
 _NUMERIC = ("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%Y-%m", "%m/%Y")
 _NAMED = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y", "%b %Y", "%Y %b", "%b %y")
-_CODED = ("%YQ%q", "Q%q %Y", "%qQ%Y", "%YM%m", "%G-W%V")
-_TIME = re.compile(
-    r"(?:t|,? +)(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? *([ap]m)? *(?:z|utc|gmt)?"
-    r"(?:([-+])(\d\d):?(\d\d)?)?$"
-)
+_CODED = ("%YQ%q", "Q%q %Y", "Q%q %y", "%qQ%Y", "%YM%m", "%G-W%V")
 _DOTTED = re.compile(r"\d\d?\. ?\d\d?\.")
-_MONTH_NAME = re.compile(r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+MONTH_NAME = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    "|oct(ober)?|nov(ember)?|dec(ember)?"
+)
 
 
 @dataclass(frozen=True)
 class Dates:
-    """Days as they are written, the instants that order them, and the period that each names."""
+    """Local days and times, the instants that order them, and the period that each names."""
 
     days: np.ndarray
+    times: np.ndarray
     instants: np.ndarray
     period: str  # day, week, month or quarter
+    zone: ZoneInfo | None  # That in which to show the instants, if they are in UTC.
 
 
-def read_dates(column: Column, date_format: str | None) -> Dates:
+def read_dates(column: SourceColumn, date_format: str | None, zone: ZoneInfo | None) -> Dates:
     """Read a column of distinct labels, by `date_format` or by the only format that fits."""
+    texts, text_of, stamps = split_times(column.cells)
+    firsts = np.unique(text_of, return_index=True)[1]
+    dated = SourceColumn(texts, column.header, lambda index: column.row_of(firsts[index]))
+    written, period = _read_days(dated, date_format)
+    days, times, instants = local_times(column, written[text_of], stamps, zone)
+    shown_in = zone or (ZoneInfo("UTC") if stamps.zoned.all() else None)
+    return Dates(days, times, instants, period, shown_in)
+
+
+def _read_days(column: SourceColumn, date_format: str | None) -> tuple[np.ndarray, str]:
     labels = column.cells.to_pylist()
-    texts, seconds = zip(*map(_split_time, labels), strict=True)
+    texts = [_simplified(label) for label in labels]
     formats = [*_NUMERIC, *_NAMED, *_CODED, *["%y-%m-%d"] * ("-" in labels[0][:3])]
     readings, misfits = {}, {}
     for form in [date_format] if date_format else formats:
@@ -67,7 +81,7 @@ def read_dates(column: Column, date_format: str | None) -> Dates:
             )
     periods = {"%d": "day", "%j": "day", "%V": "week", "%q": "quarter"}
     period = next((period for code, period in periods.items() if code in form), "month")
-    return Dates(dates, dates + (1e6 * np.array(seconds)).astype("timedelta64[us]"), period)
+    return dates, period
 
 
 def _spaced(text: str) -> str:
@@ -76,17 +90,10 @@ def _spaced(text: str) -> str:
     return re.sub(r"[^\w%]+|_", " ", text).strip()
 
 
-def _split_time(label: str) -> tuple[str, float]:
-    """The date's text, and the seconds from its midnight in UTC."""
-    text, seconds = unicodedata.normalize("NFKC", label).lower(), 0.0
-    if time := _TIME.search(text):
-        hour, minute, second, half, sign, zone_hour, zone_minute = time.groups("0")
-        hours = int(hour) if half == "0" else int(hour) % 12 + 12 * (half == "pm")
-        zone = int(sign + "1") * (60 * int(zone_hour) + int(zone_minute))
-        seconds = 3600 * hours + 60 * (int(minute) - zone) + float(second)
-        text = text[: time.start()]
-    text = re.sub(r"(?<=\d)(st|nd|rd|th)\b|^(mon|tue|wed|thu|fri|sat|sun)[a-z]*", "", text)
-    return _spaced(_MONTH_NAME.sub(r"\1", text)), seconds
+def _simplified(label: str) -> str:
+    """A date without its weekday and ordinal endings, and with its month's name cut short."""
+    text = re.sub(rf"(?<=\d)(st|nd|rd|th)\b|^({'|'.join(WEEKDAYS)})[a-z]*", "", label.lower())
+    return _spaced(re.sub(f"({'|'.join(MONTHS)})[a-z]*", r"\1", text))
 
 
 def _parse(text: str, pattern: str) -> datetime:

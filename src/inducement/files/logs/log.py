@@ -1,12 +1,12 @@
 """A log once it has been read."""
 
-import unicodedata
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from inducement.files.logs.cells import shown
-from inducement.files.logs.clock import Clock
+from inducement.files.logs.clock import RoundCalendar
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +19,10 @@ class Log:
     rounds: np.ndarray  # [rows] Indices on `clock`, from 0, with gaps kept.
     signals: np.ndarray  # [rows, signals] NaN where blank.
     actions: np.ndarray | None  # [rows, actions] NaN where blank; None if the log has none.
-    clock: Clock
+    clock: RoundCalendar
     source_rows: np.ndarray  # [rows] The number by which the user knows each row.
+    reading: tuple[str, ...] = ()  # Phrases on the rows that were left out, unstacked or summed.
+    doubts: tuple[str, ...] = ()  # Sentences on what the reader took as written.
 
     def __len__(self) -> int:
         return len(self.rounds)
@@ -30,6 +32,11 @@ class Log:
         """How many rounds the log spans, which is also the index of the coming round."""
         return int(self.rounds.max()) + 1
 
+    @cached_property
+    def rounds_present(self) -> np.ndarray:
+        """The rounds that have records, in order."""
+        return np.unique(self.rounds)
+
     @property
     def first_round_number(self) -> int | None:
         """The number of the first round, if rounds are numbered in steps of one."""
@@ -38,33 +45,24 @@ class Log:
     @property
     def summary(self) -> str:
         """What was read and how its rounds were counted, for showing to the user."""
-        empty = self.round_count - len(np.unique(self.rounds))
+        empty = self.round_count - len(self.rounds_present)
         return (
             f"{self.source}: {len(self):,} rows, {len(self.agent_ids):,} agents, "
             f"{self.round_count:,} rounds ({self.clock}{f'; {empty:,} empty' if empty else ''})"
+            + "".join(f"; {phrase}" for phrase in self.reading)
         )
 
     @property
     def warnings(self) -> list[str]:
         """What was taken as written but may be a slip."""
-        found = []
-        seen: dict[str, str] = {}
-        for name in self.agent_ids:
-            alike = seen.setdefault(
-                unicodedata.normalize("NFKC", name).casefold().rstrip("."), name
-            )
-            if alike != name:
-                found.append(
-                    f"{self.source}: {shown(alike)} and {shown(name)} count as different agents. "
-                    "If they are one, spell them alike."
-                )
-        present = np.unique(self.rounds)
+        found = [f"{self.source}: {doubt}" for doubt in self.doubts]
+        present = self.rounds_present
         if len(present) > 1 and np.diff(present).min() > 1:
             found.append(
                 f"{self.source}: no two rounds with records are consecutive ({self.clock}). "
                 "If rounds are longer than that, give --round-step."
             )
-        return found[-10:]
+        return found
 
     def round_label(self, index: int) -> str:
         """What a round is called, even one that is still to come."""

@@ -7,14 +7,14 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 
-from inducement.files.logs.cells import Column, matches, option, pc, to_numpy
+from inducement.files.logs.cells import SourceColumn, matches, option, pc, to_numpy
 
 # A dash is not here, because accountants write it for zero.
 _BLANKS = ("", ".", "..", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "none")
 _OTHER_MARK = {".": ",", ",": "."}
 _BLOCK = 1 << 15
 _UNIT = r"[\p{Sc}%％﹪]"
-_UNDRESS = (
+_TO_PLAIN_NUMERAL = (
     (r"[−–]", "-"),
     (rf"^([-+(]?) *{_UNIT} *| *{_UNIT}(\)?)$", r"\1\2"),
     (r"^\( *([\d.,].*?) *\)$|^([\d.,].*)-$", r"-\1\2"),
@@ -22,8 +22,8 @@ _UNDRESS = (
 
 
 def read_numbers(
-    columns: Mapping[str, Column], decimal: str | None, missing: Sequence[str], separator: str
-) -> dict[str, np.ndarray]:
+    columns: Mapping[int, SourceColumn], decimal: str | None, missing: Sequence[str], separator: str
+) -> dict[int, np.ndarray]:
     """Each column as floats, with NaN for blanks.
 
     Where both marks fit a column and give different numbers (1.234), the other columns decide.
@@ -50,7 +50,7 @@ def read_numbers(
     return numbers
 
 
-def read_whole_numbers(column: Column) -> np.ndarray:
+def read_whole_numbers(column: SourceColumn) -> np.ndarray:
     """Counts, such as round numbers. Of the two readings of 1.000, the nearer to the rest wins."""
     readings = _readings(column, None, ()).values()
     values = min(readings, key=lambda values: (bool((values % 1).any()), np.ptp(values)))
@@ -61,7 +61,9 @@ def read_whole_numbers(column: Column) -> np.ndarray:
     return values.astype(np.int64)
 
 
-def _readings(column: Column, decimal: str | None, missing: Sequence[str]) -> dict[str, np.ndarray]:
+def _readings(
+    column: SourceColumn, decimal: str | None, missing: Sequence[str]
+) -> dict[str, np.ndarray]:
     """The column's numbers under each decimal mark that fits all of it."""
     if column.cells.type != pa.string():
         values = to_numpy(column.cells, np.float64, np.nan)
@@ -69,24 +71,22 @@ def _readings(column: Column, decimal: str | None, missing: Sequence[str]) -> di
             raise column.fault(
                 int(np.isinf(values).argmax()), "is infinite. Correct it or blank it."
             )
-        for marker in missing:
-            with suppress(ValueError):
-                values[values == float(marker)] = np.nan
-        return dict.fromkeys(_OTHER_MARK, values)
+        return dict.fromkeys(_OTHER_MARK, _blanked(values, missing))
     readings, misfits = {}, {}
     for mark in decimal or _OTHER_MARK:
-        values, dressed = np.empty(len(column.cells)), False
+        values, has_units = np.empty(len(column.cells)), False
         # Blocks bound the memory, end a wrong mark early, and keep clean stretches fast.
         for start in range(0, len(values), _BLOCK):
             text = pa.concat_arrays(column.cells[start : start + _BLOCK].chunks)
             block, had_units = _read_block(text, mark, missing)
             values[start : start + _BLOCK] = block
-            dressed |= had_units
+            has_units |= had_units
             if np.isinf(block).any():
                 misfits[mark] = start + int(np.isinf(block).argmax())
                 break
         else:
-            readings[mark] = _in_one_unit(column, values) if dressed else values
+            values = _blanked(values, missing)
+            readings[mark] = _in_one_unit(column, values) if has_units else values
     if not readings:
         mark = max(misfits, key=misfits.__getitem__)
         cell = column.cells[misfits[mark]].as_py().strip()
@@ -96,6 +96,14 @@ def _readings(column: Column, decimal: str | None, missing: Sequence[str]) -> di
             f"if it stands for a blank, say so with {option('missing', cell[:60])}.",
         )
     return readings
+
+
+def _blanked(values: np.ndarray, missing: Sequence[str]) -> np.ndarray:
+    """A marker that is a number stands for it in any spelling: -999 covers -999.00."""
+    for marker in missing:
+        with suppress(ValueError):
+            values[values == float(marker)] = np.nan
+    return values
 
 
 def _read_block(text: pa.Array, mark: str, missing: Sequence[str]) -> tuple[np.ndarray, bool]:
@@ -110,7 +118,7 @@ def _read_block(text: pa.Array, mark: str, missing: Sequence[str]) -> tuple[np.n
         return values, False
     text = pc.utf8_normalize(text, "NFKC")
     had_units = bool(matches(text, _UNIT).any())
-    for pattern, replacement in _UNDRESS:
+    for pattern, replacement in _TO_PLAIN_NUMERAL:
         if matches(text, pattern).any():  # Matching is far quicker than replacing.
             text = pc.replace_substring_regex(text, pattern, replacement)
     group = f"[{_OTHER_MARK[mark]} '’]"
@@ -136,7 +144,7 @@ def _read_bare(text: pa.Array, mark: str) -> np.ndarray | None:
         return None
 
 
-def _in_one_unit(column: Column, values: np.ndarray) -> np.ndarray:
+def _in_one_unit(column: SourceColumn, values: np.ndarray) -> np.ndarray:
     """Turn percentages into fractions, and refuse a mix of units."""
     any_unit = matches(column.cells, _UNIT)
     first = int(any_unit.argmax())

@@ -3,34 +3,31 @@
 import codecs
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 
-from inducement.files.logs.cells import (
-    GARBLED,
-    REPLACEMENT,
-    Cells,
-    Column,
-    distinct,
-    matches,
-    pc,
-    shown,
-    take,
-    to_numpy,
-)
-from inducement.files.logs.clock import STEPS, read_rounds
-from inducement.files.logs.header import Wanted
+from inducement.files.logs.agents import read_agents, refuse_respelt_ids
+from inducement.files.logs.cells import Cells, distinct, require_filled, shown, take
+from inducement.files.logs.clock import checked_step
+from inducement.files.logs.conditions import RowFilter, Where, parse_conditions
+from inducement.files.logs.header import Header, Wanted
 from inducement.files.logs.log import Log
 from inducement.files.logs.numbers import read_numbers
+from inducement.files.logs.records import list_records, place_records, without_repeated_headers
+from inducement.files.logs.repeats import refuse_repeats, summed
 from inducement.files.logs.sources import read_file, read_frame
+from inducement.files.logs.strays import refuse_stray_rounds
+from inducement.files.logs.times import checked_zone
+from inducement.files.logs.totals import refuse_totals
 from inducement.spec.errors import InputError, located, suggest
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_NO_RECORDS = "there are no records below the header. Add a row per agent and round."
 
 
 def read_log(
@@ -38,9 +35,13 @@ def read_log(
     *,
     signals: Sequence[str],
     actions: Sequence[str],
-    columns: Mapping[str, str] | None = None,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
+    where: Where = (),
+    sum_rows: str | Sequence[str] = (),
+    as_written: str | Sequence[str] = (),
     decimal: str | None = None,
     date_format: str | None = None,
+    timezone: str | None = None,
     round_step: int | str | None = None,
     missing: str | Sequence[str] = (),
     sheet: str | None = None,
@@ -48,101 +49,96 @@ def read_log(
 ) -> Log:
     """Read a CSV, TSV, Excel, Parquet or Stata file, or a DataFrame.
 
-    `columns` maps `agent`, `round`, a signal or an action to its header. `missing` adds markers
-    of a blank number. The others settle what a log leaves open: the `decimal` mark, a `strptime`
-    `date_format`, the length of a round (a number, day, weekday, week, month, quarter, year or
-    rank), a workbook's `sheet`, and the `encoding` of text.
+    Args:
+        source: The file's path, or the DataFrame.
+        signals: The names of the signals.
+        actions: The names of the principal's actions, which the log may leave out.
+        columns: The header of `agent`, `round`, a signal or an action. The agent and the round
+            may have a list. A measure may have a pattern, such as `"Sales {round}"`.
+        where: Conditions that keep some rows, such as `"year>=2015"` or `{"track": [1, 2]}`.
+        sum_rows: The signals and actions to add up within each agent and round.
+        as_written: Ids and rounds that are right, although they look like totals or slips.
+        decimal: The decimal mark.
+        date_format: The form of the dates, in `strptime` codes.
+        timezone: The zone whose days the timestamps belong to, such as `"Europe/London"`.
+        round_step: The length of a round: a number, `30min`, hour, day, weekday, week, month,
+            quarter, year or rank.
+        missing: Further markers of a blank number.
+        sheet: The workbook's sheet.
+        encoding: The encoding of text.
     """
     name = str(source) if isinstance(source, str | os.PathLike) else "DataFrame"
+    markers, to_sum, accepted = _texts(missing), _texts(sum_rows), _texts(as_written)
     with located(name):
-        wanted = _wanted(signals, actions, columns or {})
-        step = _checked_step(round_step)
+        conditions = parse_conditions(where or ())
+        filters = [condition.header for condition in conditions]
+        wanted = Wanted.from_options(signals, actions, columns or {}, filters)
+        step, zone = checked_step(round_step), checked_zone(timezone)
         if decimal not in (None, ".", ","):
             raise InputError(f"the decimal mark must be '.' or ',', not {shown(decimal)}.")
-        if isinstance(source, str | os.PathLike):
-            cells = read_file(Path(source), wanted, _checked_encoding(encoding), sheet)
-        elif hasattr(source, "iloc") and source.ndim == 2:
-            cells = read_frame(source, wanted)
-        else:
-            raise InputError(f"a log is a path or a pandas DataFrame, not {type(source).__name__}.")
+        for measure in to_sum:
+            if measure not in (*signals, *actions):
+                raise InputError(
+                    f"--sum-rows names {shown(measure)}, which is not a signal or an action. "
+                    + suggest(measure, [*signals, *actions])
+                )
+        cells = _read_cells(source, wanted, _checked_encoding(encoding), sheet)
     name += f", sheet {shown(cells.sheet)}" if cells.sheet else ""
     with located(name):
+        doubts = _unread_periods(cells.header)
+        if len(cells.rows):
+            cells = without_repeated_headers(cells)
         if not len(cells.rows):
-            raise InputError(
-                "there are no records below the header. Add a row per agent and round."
-            )
-        ids, agents = _read_agents(cells)
-        labels, label_of = distinct(cells.columns["round"])
-        markers = [missing] if isinstance(missing, str) else [str(marker) for marker in missing]
-        measures = {key: cells.column(key) for key in (*signals, *actions) if key in cells.columns}
+            raise InputError(_NO_RECORDS)
+        cells = RowFilter(conditions, decimal, date_format, markers, zone).apply(cells)
+        measures = {position: cells.column(position) for position in cells.header.numeric}
         numbers = read_numbers(measures, decimal, markers, cells.separator)
-        kept = _records(cells, agents, label_of, numbers, signals)
-        _refuse_total(cells, ids, agents, kept[-1])
-
-        def first_row(label: int) -> int:
-            return cells.rows[np.argmax(label_of == label)]
-
-        column = Column(labels, cells.headers["round"], first_row)
-        clock, index_of = read_rounds(column, step, date_format)
-        rounds = index_of[label_of]
-        kept = kept[np.argsort((agents[kept] << 31) + rounds[kept])]
+        ids, agents = read_agents(cells, np.any([~np.isnan(own) for own in numbers.values()], 0))
+        _require_records(cells, agents, numbers, signals)
+        records = list_records(cells, numbers, np.flatnonzero(agents >= 0))
+        del numbers
+        calendar, rounds, labels = place_records(cells, records, step, date_format, zone)
+        agents = agents[records.rows]
+        order = np.argsort((agents << 31) + rounds, kind="stable" if to_sum else None)
 
         def stacked(names: Sequence[str]) -> np.ndarray:
-            return np.stack([numbers.pop(name)[kept] for name in names], axis=1)
+            return np.stack([records.measures.pop(name)[order] for name in names], axis=1)
 
         log = Log(
             source=name,
-            agent_ids=ids,
-            agents=agents[kept],
-            rounds=rounds[kept],
+            agent_ids=np.array(ids.to_pylist(), dtype=object),
+            agents=agents[order],
+            rounds=rounds[order],
             signals=stacked(signals),
-            actions=stacked(actions) if actions and actions[0] in numbers else None,
-            clock=clock,
-            source_rows=cells.rows[kept],
+            actions=stacked(actions) if actions and actions[0] in records.measures else None,
+            clock=calendar,
+            source_rows=cells.rows[records.rows[order]],
+            reading=(*_periods_read(cells.header), *cells.left_out),
+            doubts=doubts,
         )
-        _refuse_repeats(log, label_of[kept])
+        if to_sum:
+            log = summed(log, [*signals, *actions], to_sum, accepted)
+        else:
+            refuse_repeats(log, labels[order], signals[0])
+        refuse_totals(log, ids, accepted)
+        refuse_respelt_ids(log, ids, accepted)
+        refuse_stray_rounds(log, accepted)
     return log
 
 
-def _refuse_repeats(log: Log, labels: np.ndarray) -> None:
-    repeats = np.flatnonzero((np.diff(log.agents) == 0) & (np.diff(log.rounds) == 0))
-    if repeats.size:
-        at = repeats[log.source_rows[repeats].argmin()]
-        first, second = sorted([at, at + 1], key=log.source_rows.item)
-        respelt = labels[first] != labels[second] and log.clock.unit != "number"
-        raise InputError(
-            f"{log.where(second)} repeats the agent and round of row {log.source_rows[first]}. "
-            "Delete or merge one of them"
-            + (", or make each distinct time a round with --round-step rank." if respelt else ".")
-        )
+def _texts(given: object) -> list[str]:
+    """An option that takes one value or several."""
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return [str(each) for each in given]
+    return [] if given is None else [str(given)]
 
 
-def _wanted(signals: Sequence[str], actions: Sequence[str], columns: Mapping[str, str]) -> Wanted:
-    names = ["agent", "round", *signals, *actions]
-    if not signals or len(set(names)) < len(names):
-        raise InputError(
-            "a log needs a signal, and 'agent', 'round', the signals and the actions need "
-            f"different names, but they are: {', '.join(names)}. Rename or add one."
-        )
-    for name in columns:
-        if name not in names:
-            raise InputError(
-                f"--column names {shown(name)}, which is unknown. {suggest(name, names)}"
-            )
-    headers = {name: str(columns.get(name, name)).strip() for name in names}
-    # Naming an action's column says that the log has actions.
-    return Wanted(headers, frozenset(() if columns.keys() & actions else actions))
-
-
-def _checked_step(step: int | str | None) -> int | str | None:
-    if step is None or step in STEPS:
-        return step
-    if str(step).isdecimal() and 0 < int(step) < 10**15:
-        return int(step)
-    raise InputError(
-        f"the round step {shown(step)} is neither a positive whole number nor a known name. "
-        + suggest(str(step), STEPS)
-    )
+def _read_cells(source: object, wanted: Wanted, encoding: str, sheet: str | None) -> Cells:
+    if isinstance(source, str | os.PathLike):
+        return read_file(Path(source), wanted, encoding, sheet)
+    if hasattr(source, "iloc") and getattr(source, "ndim", 0) == 2:
+        return read_frame(source, wanted)
+    raise InputError(f"a log is a path or a pandas DataFrame, not {type(source).__name__}.")
 
 
 def _checked_encoding(encoding: str) -> str:
@@ -152,57 +148,40 @@ def _checked_encoding(encoding: str) -> str:
         raise InputError(f"the encoding {shown(encoding)} is unknown. Try cp1252.") from error
 
 
-def _read_agents(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
-    """The ids in order (by value if all are digits), and each row's index in them, or -1."""
-    ids, indices = distinct(cells.columns["agent"])
-    if cells.separator:
-        if (garbled := matches(ids, REPLACEMENT)).any():
-            column = cells.column("agent")
-            raise column.fault(int(np.argmax(indices == garbled.argmax())), GARBLED)
-        # Undo the quote that keeps a spreadsheet from running an id as a formula.
-        bare = pc.replace_substring_regex(ids, r"^'([-=+@\t\r])", r"\1").dictionary_encode()
-        ids, indices = bare.dictionary, np.append(to_numpy(bare.indices, np.int32), -1)[indices]
-    keys = {"id": ids}
-    if matches(ids, r"^\d+$").all():
-        digits = pc.utf8_ltrim(ids, "0")
-        keys = {"length": pc.utf8_length(digits), "digits": digits, "id": ids}
-    table = pa.Table.from_arrays(list(keys.values()), list(keys))
-    order = to_numpy(pc.sort_indices(table, [(key, "ascending") for key in keys]), np.int64)
-    ranks = np.full(len(ids) + 1, -1)
-    ranks[order] = np.arange(len(ids))
-    return np.array(take(ids, order).to_pylist(), dtype=object), ranks[indices]
-
-
-def _records(
-    cells: Cells,
-    agents: np.ndarray,
-    labels: np.ndarray,
-    numbers: Mapping[str, np.ndarray],
-    signals: Sequence[str],
-) -> np.ndarray:
-    """The positions of the rows that are not empty. Each must have an agent and a round."""
-    filled = (agents >= 0) | (labels >= 0)
-    for values in numbers.values():
-        filled |= ~np.isnan(values)
-    for name, indices in (("agent", agents), ("round", labels)):
-        if (blank := filled & (indices < 0)).any():
-            raise InputError(
-                f"row {cells.rows[blank.argmax()]}, column {shown(cells.headers[name])}: the "
-                f"{name} is blank. Fill it in, or delete the row if it is a total or a note."
-            )
-    if all(np.isnan(numbers[name]).all() for name in signals):
+def _require_records(
+    cells: Cells, agents: np.ndarray, numbers: Mapping[int, np.ndarray], signals: Sequence[str]
+) -> None:
+    """A row with no agent is skipped only if it has no round either, and so is empty."""
+    header, nameless = cells.header, np.flatnonzero(agents < 0)
+    for position in header.round if nameless.size else ():
+        dated = np.zeros(len(agents), bool)
+        dated[nameless] = distinct(take(cells.columns[position], nameless))[1] >= 0
+        require_filled(cells.column(header.agent[0]), dated, "agent")
+    if len(nameless) == len(agents):
+        raise InputError(_NO_RECORDS)
+    positions = [at for name in signals for at in header.measures[name] if at is not None]
+    if all(np.isnan(numbers[position]).all() for position in positions):
         raise InputError(
-            f"column {shown(cells.headers[signals[0]])} has no numbers. Fill it in, or name "
-            "another with --column. If it holds formulas, open the workbook and save it again."
+            f"column {shown(header.titles[positions[0]])} has no numbers. Fill it in, or name "
+            "another with --column."
         )
-    return np.flatnonzero(filled)
 
 
-def _refuse_total(cells: Cells, ids: np.ndarray, agents: np.ndarray, last: int) -> None:
-    """A closing row of totals would otherwise pass for one more agent."""
-    name = ids[agents[last]]
-    if re.fullmatch("(?i)(grand )?totals?:?", name) and np.sum(agents == agents[last]) == 1:
-        raise InputError(
-            f"row {cells.rows[last]} looks like a row of totals. Delete it, "
-            f"or move it up if {shown(name)} is an agent."
-        )
+def _periods_read(header: Header) -> tuple[str, ...]:
+    if not header.periods:
+        return ()
+    first, last = (shown(header.titles[header.numeric[at]]) for at in (0, -1))
+    return (f"a column per period, from {first} to {last}",)
+
+
+def _unread_periods(header: Header) -> tuple[str, ...]:
+    """A header such as `2024 budget`, among plain years, may be a period or something else."""
+    read = header.positions
+    if not header.periods or not header.titles[header.numeric[0]].startswith(header.periods[0]):
+        return ()
+    unread = [
+        shown(title)
+        for position, title in enumerate(header.titles)
+        if position not in read and re.match(r"(19|20)\d\d", title)
+    ]
+    return (f"these columns were not read as periods: {', '.join(unread[:5])}.",) if unread else ()

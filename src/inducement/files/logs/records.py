@@ -1,0 +1,137 @@
+"""From a source's rows to records, each of which has an agent, a round's label and measures."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from inducement.files.logs.cells import (
+    Cells,
+    SourceColumn,
+    combinations,
+    distinct,
+    from_texts,
+    matches,
+    require_filled,
+    shown,
+    take,
+)
+from inducement.files.logs.clock import RoundCalendar, read_rounds
+from inducement.files.logs.round_parts import (
+    NAMED_MONTH,
+    RoundPart,
+    read_round_parts,
+    unit_named_by,
+)
+from inducement.spec.errors import InputError
+
+_PARTS_OF_A_YEAR = {"quarter": 4, "month": 12, "week": 53}
+
+
+@dataclass(frozen=True)
+class SourceRecords:
+    """Records in the source's order. A row with a column per period holds several."""
+
+    rows: np.ndarray  # Indices into the cells.
+    periods: np.ndarray | None  # Indices into the header's periods.
+    measures: dict[str, np.ndarray]
+
+
+def without_repeated_headers(cells: Cells) -> Cells:
+    """Files that were joined end to end have the header again at each seam."""
+    repeated = np.ones(len(cells.rows), bool)
+    for position in (*cells.header.agent, *cells.header.round, *cells.header.numeric[:1]):
+        column = cells.column(position)
+        if column.cells.type != "string" or not repeated.any():
+            return cells
+        repeated &= matches(column.cells, rf"^\W*{re.escape(column.header)}\s*$")
+    return cells.only(~repeated, "left out as repeats of the header")
+
+
+def list_records(
+    cells: Cells, numbers: Mapping[int, np.ndarray], rows: np.ndarray
+) -> SourceRecords:
+    """The records in the given rows. A blank under a period is a gap, and no record."""
+    header = cells.header
+    blank = np.full(len(cells.rows) if header.periods else 0, np.nan)
+    columns = {
+        name: [blank if at is None else numbers[at] for at in positions]
+        for name, positions in header.measures.items()
+    }
+    if not header.periods:
+        whole = slice(None) if len(rows) == len(cells.rows) else rows
+        return SourceRecords(rows, None, {name: own[0][whole] for name, own in columns.items()})
+    tables = {name: np.column_stack(own)[rows] for name, own in columns.items()}
+    by_period = [name for name, at in header.measures.items() if len(set(at)) > 1] or tables
+    filled = np.any([~np.isnan(tables[name]) for name in by_period], axis=0)
+    # An agent with no numbers at all still belongs to the log.
+    filled[~filled.any(axis=1), np.flatnonzero(filled.any(axis=0))[-1]] = True
+    at, periods = np.nonzero(filled)
+    return SourceRecords(rows[at], periods, {name: table[filled] for name, table in tables.items()})
+
+
+def place_records(
+    cells: Cells,
+    records: SourceRecords,
+    step: int | str | None,
+    date_format: str | None,
+    zone: ZoneInfo | None,
+) -> tuple[RoundCalendar, np.ndarray, np.ndarray]:
+    """The calendar, each record's round on it, and which distinct label the record had."""
+    header, parts = cells.header, []
+    for position in header.round:
+        values, value_of = distinct(cells.columns[position])
+        blank = np.zeros(len(value_of), bool)
+        blank[records.rows] = value_of[records.rows] < 0
+        require_filled(cells.column(position), blank, "round")
+        parts.append((header.titles[position], values, value_of[records.rows]))
+    if records.periods is not None:
+        parts.append(("", from_texts(header.periods), records.periods))
+    if len(parts) == 1:  # The labels keep the order of the columns, or of their first rows.
+        used = np.bincount(parts[0][2]) > 0
+        members, label_of = [np.flatnonzero(used)], (np.cumsum(used) - 1)[parts[0][2]]
+    else:
+        members, label_of = combinations([value_of for *_, value_of in parts])
+
+    def first_row(label: int) -> int:
+        return cells.rows[records.rows[np.argmax(label_of == label)]]
+
+    columns = [
+        SourceColumn(take(values, member), title, first_row)
+        for (title, values, _), member in zip(parts, members, strict=True)
+    ]
+    first = columns[0]
+    if len(parts) == 1 and first.header and not matches(first.cells, f"(?i)^{NAMED_MONTH}$").all():
+        calendar, index_of = read_rounds(first, step, date_format, zone)
+    else:
+        spread = [RoundPart(column.header, column.cells.to_pylist()) for column in columns]
+        calendar, index_of = read_round_parts(spread, first_row, step, date_format, zone)
+    rounds = index_of[label_of]
+    _refuse_forgotten_year(cells, records, calendar, rounds)
+    return calendar, rounds, label_of
+
+
+def _refuse_forgotten_year(
+    cells: Cells, records: SourceRecords, calendar: RoundCalendar, rounds: np.ndarray
+) -> None:
+    """Without its year, January 2024 would come before December 2023, or join January 2023."""
+    header = cells.header
+    if header.unused_year is None or calendar.unit not in ("number", "named month"):
+        return
+    part, year = header.titles[header.round[0]], header.titles[header.unused_year]
+    last = calendar.origin + calendar.step * rounds.max()
+    if calendar.unit == "number" and last > _PARTS_OF_A_YEAR[str(unit_named_by(part))]:
+        return
+    years, year_of = distinct(cells.columns[header.unused_year])
+    ranks = np.argsort(np.argsort(years.to_pylist()))
+    dated = year_of[records.rows] >= 0
+    pairs = np.unique(rounds[dated] * len(ranks) + ranks[year_of[records.rows][dated]])
+    in_round, in_year = np.divmod(pairs, max(len(ranks), 1))
+    if np.any(np.diff(in_round) == 0) or np.any(np.diff(in_year) < 0):
+        raise InputError(
+            f"column {shown(part)} starts again in each {shown(year)}. Name both, with "
+            f"--column 'round={year}' --column 'round={part}' "
+            f"(columns={{'round': {[year, part]}}} in Python)."
+        )

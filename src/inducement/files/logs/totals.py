@@ -1,0 +1,155 @@
+"""Totals and subtotals, which would otherwise pass for agents.
+
+A label such as `Total` is enough. Any other agent is a total only if it equals a sum of others in
+every round that is checked, and more closely than chance would explain.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from inducement.files.logs.cells import matches, option, shown
+from inducement.files.logs.log import Log
+from inducement.spec.errors import InputError
+
+CHANCE = 1e-3  # How often an honest log may be expected to add up by accident.
+_CHECKED_ROUNDS = 8
+
+_TOTAL = (
+    "(grand |sub[- ]?)?totals?|totale|totaal|totalt|total g[eé]n[eé]ral|sous-total|gesamt"
+    "|insgesamt|(gesamt|zwischen)?summe|gesamtergebnis|итого|всего|合计|合計|总计|總計|小计|小計|합계"
+)
+# Each is matched against a whole id, or against one column's part of it.
+_CERTAIN = (
+    rf"(?i)(^| / )\W*({_TOTAL}|average|overall|.*[ _-](sub-?)?totals?|sub-?totals?\b.*"
+    r"|totals? *(for |of |all\b|[:(–-]).*)[ :.*)=\]-]*($| / )"
+)
+_LIKELY = (
+    rf"(?i)(^|[^\pL])({_TOTAL}|all|sum|mean|avg|average|overall|combined|world|national)($|[^\pL])"
+)
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    """One round's values beside the sums that they might be."""
+
+    agents: np.ndarray
+    values: np.ndarray
+    sums: np.ndarray
+    counts: np.ndarray  # How many agents each sum covers.
+    spacings: np.ndarray  # How far from its sum an honest value would typically lie.
+
+
+def refuse_totals(log: Log, ids: pa.Array, as_written: Collection[str]) -> None:
+    doubted = np.ones(len(ids), bool)
+    for text in as_written:
+        doubted &= log.agent_ids != text
+    if (labelled := matches(ids, _CERTAIN) & doubted).any():
+        raise _refusal(log, labelled, "is labelled as a total")
+    likely = matches(ids, _LIKELY)
+    present = log.rounds_present
+    checked = present[np.unique(np.linspace(0, len(present) - 1, _CHECKED_ROUNDS).astype(int))]
+    rounds = [np.flatnonzero(log.rounds == index) for index in checked]
+    rounds = [rows[np.argsort(log.source_rows[rows], kind="stable")] for rows in rounds]
+    for signal in log.signals.T:
+        filled = [rows[abs(signal[rows]) > 0] for rows in rounds]
+        panel = [(log.agents[rows], signal[rows]) for rows in filled if len(rows) > 2]
+        if not panel:
+            continue
+        unit = resolution(np.concatenate([values for _, values in panel]))
+        for comparisons in zip(*(_compare(*each, likely) for each in panel), strict=True):
+            if (found := _adds_up(comparisons, unit, likely) & doubted).any():
+                raise _refusal(log, found, "equals a total of other agents, round after round")
+
+
+def resolution(values: np.ndarray) -> float:
+    """The largest amount of which all the values are multiples, or else their rounding error."""
+    sample = abs(values[:: max(len(values) // 10_000, 1)])
+    sample = sample[sample > 0]
+    largest = sample.max(initial=1e-300)
+    for decimals in range(10):
+        scaled = sample * 10.0**decimals
+        if 0 < scaled.max(initial=0) < 1e12 and np.all(
+            abs(scaled - scaled.round()) < 1e-3 * np.minimum(scaled, 1)
+        ):
+            return float(np.gcd.reduce(scaled.round().astype(np.int64))) / 10.0**decimals
+    return 1e-9 * largest
+
+
+def _compare(agents: np.ndarray, values: np.ndarray, likely: np.ndarray) -> Iterator[_Comparison]:
+    """Against the sum of all others, of the rows above or below, and the unlabelled agents'."""
+    sizes, others = abs(values), np.full(len(values), len(values) - 1)
+    yield _Comparison(agents, values, values.sum() - values, others, sizes)
+    yield _nearest_run(agents, values)
+    yield _nearest_run(agents[::-1], values[::-1])
+    # Subtotals that are listed apart from their members still add up to the rest, together.
+    marked = likely[agents]
+    rest, counts = values[~marked].sum(), np.where(marked, np.sum(~marked), 0)
+    yield _Comparison(agents, values, values + rest - values[marked].sum(), counts, sizes)
+    mean = rest / max(counts.max(), 1)
+    spread = np.std(values) * np.ones(len(values))
+    yield _Comparison(agents, values, np.full(len(values), mean), counts, spread)
+
+
+def _nearest_run(agents: np.ndarray, values: np.ndarray) -> _Comparison:
+    """For each row, the run of rows just above it whose sum is nearest to its value."""
+    before = np.r_[0, np.cumsum(abs(values))][:-1]
+    target = before - abs(values)
+    after = np.searchsorted(before, target)
+    earlier = np.maximum(after - 1, 0)
+    start = np.where(target - before[earlier] < before[after] - target, earlier, after)
+    signed = np.r_[0, np.cumsum(values)][:-1]
+    counts = np.arange(len(values)) - start
+    members = abs(values) / np.maximum(counts, 1)
+    return _Comparison(agents, values, signed - signed[start], counts, members)
+
+
+def _adds_up(comparisons: tuple[_Comparison, ...], unit: float, likely: np.ndarray) -> np.ndarray:
+    """Which agents match their sums in all of their rounds, beyond what chance explains.
+
+    An honest agent's first match has a chance of about the tolerance over the spacing.
+    Later matches are evidence only so far as the agent's values move between rounds.
+    """
+    agents, values, sums, counts, spacings = (
+        np.concatenate([getattr(each, field) for each in comparisons])
+        for field in ("agents", "values", "sums", "counts", "spacings")
+    )
+
+    def total(weights: np.ndarray) -> np.ndarray:
+        return np.bincount(agents, weights, len(likely))
+
+    seen = total(np.ones(len(agents)))
+    rounds = np.maximum(seen, 1)
+    possible = (seen > 0) & (
+        total((counts < 2) | (abs(values - sums) > abs(values) / 2 + unit)) == 0
+    )
+    mean = total(values) / rounds
+    movement = 3.5 * np.sqrt(total((values - mean[agents]) ** 2) / rounds)
+    spacing = total(spacings) / rounds
+    members = total(counts) / rounds
+    found = np.zeros(len(likely), bool)
+    # A total is exact, or else it was rounded apart from its members.
+    for tolerance in (np.full(len(likely), unit / 2), unit * np.sqrt(members + 1)):
+        matched = possible & (total(abs(values - sums) > tolerance[agents]) == 0)
+        width = 2 * tolerance
+        first = width / np.maximum(spacing, width)
+        later = width / np.maximum(np.minimum(movement, spacing), width)
+        chance = first * later ** (rounds - 1)
+        found |= matched & np.where(likely, chance < 0.05, chance * possible.sum() < CHANCE)
+    return found
+
+
+def _refusal(log: Log, totals: np.ndarray, reason: str) -> InputError:
+    rows = np.flatnonzero(totals[log.agents])
+    agent = log.agents[rows[log.source_rows[rows].argmin()]]
+    numbers, name = np.unique(log.source_rows[log.agents == agent]), log.agent_ids[agent]
+    listed = ", ".join(map(str, numbers[:10])) + (", ..." if len(numbers) > 10 else "")
+    others = [shown(other) for other in log.agent_ids[totals][:6] if other != name]
+    return InputError(
+        f"row{'s' * (len(numbers) > 1)} {listed}: {shown(name)} {reason}"
+        + (f" (see also {', '.join(others)})" if others else "")
+        + ". Delete the rows of totals, or leave them out with --where 'HEADER!=VALUE'. If it is "
+        f"an agent, give {option('as_written', name)}."
+    )
