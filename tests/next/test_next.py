@@ -109,11 +109,13 @@ def test_averaging_rules_skip_gaps_and_follow_the_trend(seed):
     window, published, smoothed = [10500.0] * 3, 10500.0, 10500.0
     for t, spend in enumerate(spends, 1):
         if not np.isnan(spend):
+            if t > 1 and np.isnan(spends[: t - 1]).all():  # A late entrant's first reading.
+                window, published, smoothed = [spend] * 3, spend, spend
             window, smoothed = [*window[1:], spend], 0.75 * smoothed + 0.25 * spend
         window, smoothed = [each + 110 for each in window], smoothed + 110
         published = np.dot([0.1, 0.3, 0.6], window) if t % 3 == 0 else published + 110
     for rule, expected in (("three_years", published), ("slow", smoothed)):
-        found = next_contracts(SAVINGS, spending_log(spends), rule=rule)
+        found = next_contracts(SAVINGS, spending_log(spends), rule=rule, accept=True)
         contract = found.contracts["a"]
         assert found.round == "2022" and contract.sd is None
         assert contract.estimate["need"] == pytest.approx(expected)
@@ -234,11 +236,14 @@ def test_a_saved_rule_keeps_its_slopes_and_stops_at_its_horizon(tmp_path):
         next_contracts(PROTOTYPE, log, rule=rule)
     # A blank counts as the signal that her estimate led her to expect.
     early = log[(log["agent"] == 1) & (log["round"] <= 3)].drop(columns="u")
-    third = next_contracts(PROTOTYPE, early[:2], rule=rule).contracts["1"]
+    followed = {"rule": rule, "past_slope": "rule"}
+    third = next_contracts(PROTOTYPE, early[:2], **followed).contracts["1"]
     estimate, offset, slope = third.estimate["theta"], third.offset["u"], third.slope["u"]["y"]
     expected = (estimate - offset) * (1 + slope) / (1 + (1 + slope) ** 2)
     blank, filled = (
-        next_contracts(PROTOTYPE, early.assign(y=[*early["y"][:2], last]), rule=rule).contracts["1"]
+        next_contracts(PROTOTYPE, early.assign(y=[*early["y"][:2], last]), **followed).contracts[
+            "1"
+        ]
         for last in (np.nan, expected)
     )
     assert blank.offset == pytest.approx(filled.offset)
@@ -253,7 +258,7 @@ def test_the_command_keeps_ids_as_text_and_names_the_coming_date(cli):
     assert found["contracts"][0]["offset"]["bonus"] == pytest.approx((10125 + 220) / 2)
     assert pd.read_csv("next.csv", dtype=str)["agent"].tolist() == ["007", "'=1+1"]
     assert "bonus = (offset) - 0.5*spend" in cli(*reading, "--rule", "slow").out
-    Path("log.csv").write_text("id,round,spend\nNorth,1,9000\nnorth,2,9500\n")
+    Path("log.csv").write_text("id,round,spend\nNorth,1,9000\nnorth,1,9500\n")
     assert "count as different agents" in cli(*reading, "--rule", "slow", "--json").err
     unnamed = cli(*reading)
     assert unnamed.status == 2 and "Choose from: three_years" in unnamed.err

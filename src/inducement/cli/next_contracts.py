@@ -7,6 +7,7 @@ import typer
 
 from inducement.cli import common
 from inducement.cli import log_options as logs
+from inducement.files.tables import check_outputs, write_table
 
 
 @logs.reads_a_log
@@ -21,23 +22,64 @@ def next_contracts(
         typer.Option(metavar="FILE", help="Write the contracts as CSV, Excel, Parquet or Stata."),
     ] = None,
     seed: Annotated[int, typer.Option(help="Fixes the draws of a random rule.")] = 0,
+    accept: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="AGENT[@ROUND]", help="Take this record, or all of an agent's, as true."
+        ),
+    ] = None,
+    accept_all: Annotated[
+        bool, typer.Option("--accept-all", help="Take the whole log as true, units included.")
+    ] = False,
+    past_slope: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SLOPE",
+            help="The slope under which the log was made: a number, a table, scenario or rule.",
+        ),
+    ] = None,
+    past_slope_from: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ROUND=SLOPE", help="A slope that applied from this round on."),
+    ] = None,
+    own_start: Annotated[
+        bool,
+        typer.Option(
+            "--own-start",
+            help="Start every agent's average of a raw signal from the agent's first reading.",
+        ),
+    ] = False,
     overrides: common.SetOption = None,
     imports: common.ImportOption = None,
     as_json: common.JsonOption = False,
     out: common.OutOption = None,
+    force: common.ForceOption = False,
     *,
     log_options: dict[str, Any],
 ) -> None:
     """What do I announce to each agent next?"""
-    logs.refuse_to_replace(log, save)
     loaded = common.load_scenario(scenario, overrides, imports)
+    guard = common.guard_for("next", loaded, imports, force, log)
+    check_outputs(guard, save, out)
+    slope = common.assignments([f"slope={past_slope}"] if past_slope else [], "--past-slope")
 
     from inducement.analysis.next.run import next_contracts as run_next
-    from inducement.files.tables import write_table
+    from inducement.analysis.next.wording import held_finding
 
-    result = run_next(loaded, log, rule=rule, seed=seed, **log_options)
-    logs.warn(result.records.log.warnings, as_json)
+    result = run_next(
+        loaded,
+        log,
+        rule=rule,
+        seed=seed,
+        accept=accept_all or accept or False,
+        past_slope=slope.get("slope"),
+        past_slope_from=common.assignments(past_slope_from, "--past-slope-from"),
+        own_start=own_start,
+        **log_options,
+    )
+    held = [held_finding(result.held_back)] if result.held_back else []
+    logs.warn(held + result.records.log.warnings, as_json)
     if save:
-        write_table(result.columns, save)
+        write_table(result.columns, save, guard)
         common.say(f"Wrote the contracts to {save}.")
-    common.show(result, as_json, out)
+    common.show(result, as_json, out, guard)

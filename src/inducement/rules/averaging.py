@@ -2,6 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,6 +12,7 @@ from inducement.model.game import Game
 from inducement.model.learning import least_squares_reading
 from inducement.model.linear import LinearState, Step
 from inducement.model.protocol import Observation, Rule
+from inducement.model.records import AveragesReadings, RecordState
 from inducement.numerics.arrays import Array, Tree, above, beside, namespace, pytree, with_one
 from inducement.numerics.programs import entry_at
 from inducement.numerics.small import apply, matmul
@@ -27,7 +30,7 @@ def raw_sources(game: Game, of: Mapping[str, str]) -> Array:
 
 
 @pytree
-class AveragingRule(PublishingRule):
+class AveragingRule(PublishingRule, AveragesReadings):
     """The last block of the memory is the published estimate."""
 
     reading_matrix: Array
@@ -70,6 +73,21 @@ class AveragingRule(PublishingRule):
     def first_ledger(self) -> Array:
         return self.first_memory.reshape(-1, len(self.raw_sources))
 
+    def reading_under(self, slope: Array) -> Self:
+        rule = PublishingRule.reading_under(self, slope)
+        return replace(rule, reading_matrix=least_squares_reading(rule.measurement))
+
+    def total_weight(self) -> Array:
+        """The sum of the readings' weights."""
+        return 1.0
+
+    def filled_with(self, state: RecordState, t: Array, readings: Array, marked: Array) -> Tree:
+        held = jnp.where(marked, readings, state.ledger)
+        average = readings + (self.total_weight() - 1) * (readings + self.game.mean_type(t + 1))
+        published = jnp.where(marked, average, state.linear.memory[-len(readings) :])
+        memory = beside(held[1:].ravel(), published)
+        return RecordState(state.linear._replace(memory=memory), held)
+
 
 @pytree
 class _SmoothingRule(AveragingRule):
@@ -109,6 +127,9 @@ class _WindowRule(AveragingRule):
 
     def held_after(self, held: Array, reading: Array, is_read: Array) -> Array:
         return jnp.where(is_read, above(held[1:], reading[None]), held)
+
+    def total_weight(self) -> Array:
+        return self.weights.sum()
 
     def averaged(self, t: Array, entry: Array, readings: Array) -> Step:
         published, size = self.blocks(-1), len(self.weights)

@@ -1,12 +1,15 @@
 """The utilities' baseline rule."""
 
-from typing import ClassVar
+from dataclasses import replace
+from typing import ClassVar, Self
 
 import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.game import Game
+from inducement.model.learning import least_squares_reading, measurement_of
 from inducement.model.protocol import Observation, Rule
+from inducement.model.records import AveragesReadings, ReadsAnySlope, family_under
 from inducement.numerics.arrays import Array, beside, pytree, static, with_one
 from inducement.numerics.small import apply
 from inducement.rules.averaging import raw_sources
@@ -18,7 +21,7 @@ _MOST_COMPARED = 32
 
 
 @pytree
-class _HighestRule(EstimatingRule):
+class _HighestRule(EstimatingRule, AveragesReadings, ReadsAnySlope):
     """The state has a row of readings for each type, oldest first, measured from the mean path."""
 
     is_smooth: ClassVar[bool] = True
@@ -52,6 +55,14 @@ class _HighestRule(EstimatingRule):
         sources = jnp.where(is_raw[:, None], self.raw_sources, self.reading_matrix)
         complete = (seen | (sources == 0)).all(axis=1, keepdims=True)
         return jnp.where(complete, beside(state[:, 1:], reading[:, None]), state)
+
+    def reading_under(self, slope: Array) -> Self:
+        family = family_under(self.game, self.family, slope)
+        reading = least_squares_reading(measurement_of(self.game, family.loading))
+        return replace(self, family=family, reading_matrix=reading)
+
+    def filled_with(self, state: Array, t: Array, readings: Array, marked: Array) -> Array:
+        return jnp.where(marked[:, None], readings[:, None], state)
 
 
 class HighXOfY(HighestSettings, Rule):

@@ -5,6 +5,8 @@ estimate and reading that they hold moves with the trend by itself.
 """
 
 from abc import abstractmethod
+from dataclasses import replace
+from typing import Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -14,6 +16,7 @@ from inducement.model.game import Game
 from inducement.model.learning import Measurement, measurement_of
 from inducement.model.linear import LinearRule, LinearState, Step
 from inducement.model.protocol import Observation
+from inducement.model.records import ReadsAnySlope, family_under
 from inducement.model.stage import Stage
 from inducement.numerics.arrays import Array, Tree, above, namespace, pytree
 from inducement.numerics.programs import entry_at
@@ -22,7 +25,7 @@ from inducement.numerics.steps import kalman_step
 
 
 @pytree
-class PublishingRule(LinearRule):
+class PublishingRule(LinearRule, ReadsAnySlope):
     """A linear rule that announces the family's contract for its published estimate.
 
     Subclasses write each quantity as a matrix on (1, r, y), and combine those.
@@ -32,6 +35,9 @@ class PublishingRule(LinearRule):
 
     def constant_stage(self) -> Stage:
         return self.family.stage
+
+    def reading_under(self, slope: Array) -> Self:
+        return replace(self, family=family_under(self.game, self.family, slope))
 
     @property
     def measurement(self) -> Measurement:

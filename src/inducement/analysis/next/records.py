@@ -42,9 +42,15 @@ class Records:
     clock: str
     options: dict[str, Any]
     """How the log was read."""
+    past_slopes: np.ndarray | None = None
+    """The slope that applied in each of the log's rounds. NaN, or None, is the rule's own."""
+    own_start: bool = False
+    """Whether even the agents who were there from the first round count as late entrants."""
 
     def provenance(self) -> dict[str, str]:
-        options = [f"{name} = {value!r}" for name, value in self.options.items() if value]
+        # A slope of zero is a choice, unlike False or an empty list.
+        given = {name: x for name, x in self.options.items() if x or type(x) in (int, float)}
+        options = [f"{name} = {value!r}" for name, value in given.items()]
         return {"Log": self.log.summary, "Read with": "\n".join(options)}
 
     @cached_property
@@ -61,6 +67,11 @@ class Records:
     def edges(self) -> np.ndarray:
         """Agent i has the rows from `edges[i]` up to `edges[i + 1]`."""
         return edges_of(self.log.agents)
+
+    @cached_property
+    def entrants(self) -> np.ndarray:
+        """Which agents joined after the log's first round."""
+        return (self.log.rounds[self.edges[:-1]] > 0) | self.own_start
 
     def label(self, t: int) -> str:
         """What the user calls a round of the game."""

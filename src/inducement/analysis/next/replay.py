@@ -15,7 +15,13 @@ from inducement.analysis.wording import listed
 from inducement.engine.vetting import built_rule
 from inducement.model.game import Game
 from inducement.model.protocol import Contract, Observation, Principal, Rule
-from inducement.model.records import RecordedRule, on_records
+from inducement.model.records import (
+    RecordedRule,
+    on_records,
+    raw_types,
+    update_under_slope,
+    with_first_readings,
+)
 from inducement.numerics.arrays import Array, Tree, beside, namespace, pytree, with_one
 from inducement.numerics.machine import require_memory
 from inducement.numerics.programs import Clock, compiled, on_device, over_rounds
@@ -25,7 +31,7 @@ from inducement.spec.errors import InputError, located
 _CELLS = 2**16
 """Agents times rounds in one call."""
 _MOST_CELLS = 2 * 10**9
-_ROUNDED = 0.01
+ROUNDED = 0.01
 """A logged offset this close to the rule's, against the actions' spread, was only rounded."""
 
 
@@ -62,10 +68,19 @@ def implied_offsets(slope: Array, signals: Array, actions: Array) -> Array:
     return actions - paid.sum(axis=-1)
 
 
+class AgentState(NamedTuple):
+    """What the principal keeps about one agent."""
+
+    rule: Tree
+    unread: Array
+    """The types whose average of a raw signal awaits a late entrant's first reading."""
+
+
 @pytree
 class Player:
-    """A principal for real records, with her seed and her cost in (1, u, y) if she can see it."""
+    """A principal for real records, with a seed, and the cost in (1, u, y) if it is visible."""
 
+    game: Game
     principal: Principal
     seed: Array
     cost_form: Array | None
@@ -78,28 +93,49 @@ class Player:
             key = jax.random.fold_in(key, word)
         return key
 
-    def announce(self, state: Tree, t: Array, agent: Array) -> Contract:
-        contract = self.principal.announce(state, t, self.key(agent, 2 * t + 1))
+    def start(self, agent: Array, is_entrant: Array) -> AgentState:
+        unread = is_entrant & raw_types(self.game, self.principal)
+        return AgentState(self.principal.start(self.key(agent, 0)), unread)
+
+    def announce(self, state: AgentState, t: Array, agent: Array) -> Contract:
+        contract = self.principal.announce(state.rule, t, self.key(agent, 2 * t + 1))
         return jax.tree.map(lambda leaf: jnp.asarray(leaf, float), contract)
 
-    def update(self, state: Tree, t: Array, agent: Array, own: Contract, row: Array) -> Tree:
-        """`row` is (y, u, her cost), with NaN for a blank."""
-        signal, action, cost = jnp.split(row, [own.slope.shape[1], len(row) - 1])
-        logged = implied_offsets(own.slope, signal, action)
-        guess = own.offset + self.guess_shift
-        applied = own._replace(offset=jnp.where(jnp.isnan(logged), guess, logged))
+    def update(
+        self,
+        state: AgentState,
+        t: Array,
+        agent: Array,
+        own: Contract,
+        row: Array,
+        slope: Array | None,
+    ) -> AgentState:
+        """`row` is (y, u, the cost), with NaN for a blank. A `slope` of None is the rule's own."""
+        record = self._record(t, own if slope is None else own._replace(slope=slope), row)
+        before, unread = with_first_readings(self.game, self.principal, *state, record)
+        key = self.key(agent, 2 * t + 2)
+        if slope is None:
+            return AgentState(self.principal.update(before, record, key), unread)
+        after = update_under_slope(self.game, self.principal, before, own, record, key)
+        return AgentState(after, unread)
+
+    def _record(self, t: Array, offered: Contract, row: Array) -> Observation:
+        signal, action, cost = jnp.split(row, [offered.slope.shape[1], len(row) - 1])
+        logged = implied_offsets(offered.slope, signal, action)
+        guess = offered.offset + self.guess_shift
+        applied = offered._replace(offset=jnp.where(jnp.isnan(logged), guess, logged))
         if self.cost_form is not None:
-            paid = -implied_offsets(own.slope, signal, -applied.offset)
+            paid = -implied_offsets(offered.slope, signal, -applied.offset)
             known = beside(with_one(paid), signal)
             seen_cost = quadratic(self.cost_form, jnp.where(self.cost_form.any(axis=0), known, 0))
             cost = jnp.where(jnp.isnan(cost), seen_cost, cost)
-        observation = Observation(t, applied, signal, ~jnp.isnan(signal), cost[0])
-        return self.principal.update(state, observation, self.key(agent, 2 * t + 2))
+        return Observation(t, applied, signal, ~jnp.isnan(signal), cost[0])
 
 
 def player_for(game: Game, principal: Principal, seed: int) -> Player:
     no_shift = np.zeros(len(game.names.principal_actions))
-    return on_device(Player(on_records(principal), np.int64(seed), visible_cost(game), no_shift))
+    player = Player(game, on_records(principal), np.int64(seed), visible_cost(game), no_shift)
+    return on_device(player)
 
 
 class Announced(NamedTuple):
@@ -110,16 +146,16 @@ class Announced(NamedTuple):
 
 
 @compiled()
-def start_agents(player: Player, agents: Array) -> Tree:
-    """Her first state for each agent."""
-    return jax.vmap(lambda agent: player.principal.start(player.key(agent, 0)))(agents)
+def start_agents(player: Player, agents: Array, entrants: Array) -> Tree:
+    """The principal's first state for each agent."""
+    return jax.vmap(player.start)(agents, entrants)
 
 
 @compiled()
 def announce_to(player: Player, states: Tree, rounds: Array, agents: Array) -> Announced:
     def announce(state: Tree, t: Array, agent: Array) -> Announced:
         principal = player.principal
-        sd = principal.estimate_sd(state, t) if isinstance(principal, RecordedRule) else None
+        sd = principal.estimate_sd(state.rule, t) if isinstance(principal, RecordedRule) else None
         return Announced(player.announce(state, t, agent), sd)
 
     return jax.vmap(announce)(states, rounds, agents)
@@ -134,29 +170,33 @@ def play_rounds(
     first: Array,
     stretch: Clock,
     rows: Array,
+    slopes: Array | None,
 ) -> tuple[Tree, tuple[Array, Array, Array]]:
     """Play `rows[round, agent]` from round `first`; each agent stops at his own end.
 
-    Also gives the offset and slope that she announced, and a linear rule's memory at that time.
+    `slopes[round, agent]` applied; NaN, or None, is the rule's own. Also gives the offset that the
+    rule announced, the slope that applied, and a linear rule's memory at that time.
     """
 
-    def play(state: Tree, agent: Array, end: Array, t: Array, row: Array) -> Tree:
+    def play(state: Tree, agent: Array, end: Array, t: Array, row: Array, slope: Array) -> Tree:
         own = player.announce(state, t, agent)
-        following = player.update(state, t, agent, own, row)
+        if slope is not None:
+            slope = jnp.where(jnp.isnan(slope), own.slope, slope)
+        following = player.update(state, t, agent, own, row, slope)
         is_linear = isinstance(player.principal, RecordedRule)
-        memory = state.linear.memory if is_linear else np.zeros(0)
+        memory = state.rule.linear.memory if is_linear else np.zeros(0)
         state = jax.tree.map(lambda new, old: jnp.where(t < end, new, old), following, state)
-        return state, (own.offset, own.slope, memory)
+        return state, (own.offset, own.slope if slope is None else slope, memory)
 
-    def step(states: Tree, index: Array, rows: Array) -> Tree:
-        return jax.vmap(play, (0, 0, 0, None, 0))(states, agents, ends, first + index, rows)
+    def step(states: Tree, index: Array, cells: Tree) -> Tree:
+        return jax.vmap(play, (0, 0, 0, None, 0, 0))(states, agents, ends, first + index, *cells)
 
-    return over_rounds(step, states, rows, stretch)
+    return over_rounds(step, states, (rows, slopes), stretch)
 
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """What the rule announced in each row of a log, and where it ended up for each agent."""
+    """The rule's offset and the slope that applied in each row, and where each agent ended up."""
 
     offsets: np.ndarray
     slopes: np.ndarray
@@ -187,7 +227,7 @@ def replay(
         mine = np.arange(edges[start], edges[agents[-1] + 1])
         mine = mine[np.argsort(records.rounds[mine] // span, kind="stable")]
         stretches, ends = records.rounds[mine] // span, records.coming[agents]
-        states = start_agents(player, keys[agents])
+        states = start_agents(player, keys[agents], records.entrants[agents])
         for number, first in enumerate(range(0, ends.max(), span)):
             rows = mine[slice(*np.searchsorted(stretches, [number, number + 1]))]
             at = (records.rounds[rows] - first, log.agents[rows] - start)
@@ -198,7 +238,12 @@ def replay(
             if records.costs is not None:
                 cells[*at, -1] = records.costs[rows]
             stretch = Clock(min(span, int(ends.max()) - first), 0, span)
-            states, played = play_rounds(player, states, keys[agents], ends, first, stretch, cells)
+            slopes = None
+            if records.past_slopes is not None:
+                slopes = np.full((span, width, *records.past_slopes.shape[1:]), np.nan)
+                slopes[at] = records.past_slopes[log.rounds[rows]]
+            place = (keys[agents], ends, first, stretch)
+            states, played = play_rounds(player, states, *place, cells, slopes)
             played = played[: 2 + memories]
             if not kept:
                 size = sum(each[0, 0].size for each in played)
@@ -235,8 +280,10 @@ def is_random(player: Player, game: Game, records: Records, played: Replay) -> b
 def guessed_rows(player: Player, game: Game, records: Records, played: Replay) -> np.ndarray:
     """The rows with a signal but a hidden offset, of agents whose next contract depends on it."""
     log = records.log
-    assert log.actions is not None and played.coming is not None
-    hidden = np.isnan(implied_offsets(played.slopes, records.signals, log.actions)).any(axis=1)
+    assert played.coming is not None
+    hidden = np.ones(len(log), bool)
+    if log.actions is not None:
+        hidden = np.isnan(implied_offsets(played.slopes, records.signals, log.actions)).any(axis=1)
     hidden &= ~np.isnan(records.signals).all(axis=1)
     if not hidden.any():
         return hidden
@@ -259,19 +306,32 @@ def absence_note(name: str, game: Game, records: Records) -> list[str]:
     ]
 
 
+def departures(records: Records, played: Replay) -> tuple[np.ndarray, np.ndarray]:
+    """The rows whose actions are not the rule's, and the rows whose actions all are."""
+    actions = records.log.actions
+    if actions is None:
+        return np.zeros(len(records.log), bool), np.zeros(len(records.log), bool)
+    misses = implied_offsets(played.slopes, records.signals, actions) - played.offsets
+    gaps, own = abs(misses), actions - misses
+    allowed = np.array([_rounding_allowed(column[~np.isnan(column)]) for column in own.T])
+    return (gaps > allowed).any(axis=1), (gaps <= allowed).all(axis=1)
+
+
+def _rounding_allowed(actions: np.ndarray) -> float:
+    if not len(actions):
+        return 0.0
+    # The extremes are clipped, so that one mistyped record cannot excuse all the others.
+    usual = actions.clip(*np.quantile(actions, [0.1, 0.9], method="nearest"))
+    return float(ROUNDED * usual.std() + 1e-4 * abs(usual).max())
+
+
 def departure_note(name: str, records: Records, played: Replay) -> list[str]:
     """A note, if the logged actions are not those that the rule would have taken."""
-    log = records.log
-    if log.actions is None:
-        return []
-    gaps = abs(implied_offsets(played.slopes, records.signals, log.actions) - played.offsets)
-    known = np.ma.masked_invalid(log.actions)
-    allowed = np.ma.filled(_ROUNDED * known.std(axis=0) + 1e-6 * abs(known).max(axis=0), 0)
-    apart = (gaps > allowed).any(axis=1)
+    log, (apart, _) = records.log, departures(records, played)
     if not apart.any():
         return []
     return [
         f"In {apart.sum():,} of {len(log):,} rows, the logged action is not what '{name}' would "
         f"have set from the rows before it. The first is {log.where(int(apart.argmax()))}. The "
-        "logged action is taken as the one that applied, under the rule's slope."
+        "logged action is taken as the one that applied."
     ]
