@@ -107,8 +107,9 @@ def test_no_nearby_scenario_has_a_higher_dense_density():
     highest = dense_log_likelihood(fit.scenario.game, log)
     assert fit.log_likelihood == pytest.approx(highest, abs=1e-6)
     for name, each in fit.estimates.items():
-        for step in (-0.02, 0.02):
-            moved = fit.scenario.set({name: each.value + step * each.stderr})
+        # An sd of zero has no standard error, and can only rise.
+        for step in (-0.02 * each.stderr, 0.02 * each.stderr) if each.stderr else (0.02,):
+            moved = fit.scenario.set({name: each.value + step})
             assert dense_log_likelihood(moved.game, log) < highest
 
 

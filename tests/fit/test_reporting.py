@@ -85,13 +85,52 @@ def test_a_setting_is_estimated_through_the_parameter_that_it_uses():
     assert 2 * values_of(through)["s"] == pytest.approx(values_of(plain)["types.theta.sd"], 1e-4)
 
 
-def test_the_logs_own_slope_replaces_one_that_the_scenario_only_derives():
+def test_the_logs_own_slope_replaces_the_scenarios():
     log = simulated(PROTOTYPE, "bayes").log()
     right, wrong = inducement.fit(PROTOTYPE, log), inducement.fit(PROTOTYPE.set(beta=0.5), log)
     assert values_of(wrong) == pytest.approx(values_of(right), rel=1e-5)
     assert "slope of -0.3333" in wrong.remarks[0] and not right.remarks
     stated = inducement.fit(PROTOTYPE.set({"principal.slope": 0.2}), log)
-    assert "Correct the scenario" in stated.remarks[0]
+    assert values_of(stated) == pytest.approx(values_of(right), rel=1e-5)
+
+
+def paid_by_results(slopes, agents=400):
+    """Drawn by hand with k = 20, a mean of 30, an sd of 5 and noise of 2."""
+    rng, (agent, round_) = (
+        np.random.default_rng(0),
+        np.indices((agents, len(slopes))).reshape(2, -1),
+    )
+    slope = np.array(slopes)[round_]
+    done = rng.normal(30, 5, agents)[agent] + 20 * slope + rng.normal(0, 2, len(agent))
+    return pd.DataFrame(
+        {"agent": agent, "round": round_ + 1, "done": done, "wage": 7 + slope * done}
+    )
+
+
+BY_RESULTS = piece_rate(k=20, **{"agent.cost": "(tasks - theta)^2/(2*k) - wage"})
+
+
+def test_each_round_is_read_under_the_slope_that_applied_in_it():
+    fit = inducement.fit(BY_RESULTS, paid_by_results([0, 0, 0.5, 0.5, 0.2]), estimate="k")
+    for each, truth in zip(fit.estimates.values(), (30, 5, 2, 20), strict=True):
+        assert abs(each.value - truth) < 3.2 * each.stderr
+    assert "In round 3" in fit.remarks[0] and not fit.misfits
+
+
+def test_a_round_whose_slope_the_log_leaves_open_is_refused():
+    log = paid_by_results([0, 0, 0.5, 0.5])
+    with pytest.raises(inducement.InputError, match="the slope changes around this round"):
+        inducement.fit(BY_RESULTS, log.assign(wage=log["wage"].mask(log["round"] == 3)))
+
+
+def test_round_effects_that_did_not_converge_are_reported(monkeypatch):
+    import scipy.sparse.linalg
+
+    assert inducement.fit(piece_rate(), LOG, round_effects=True).converged
+    solve = scipy.sparse.linalg.cg
+    monkeypatch.setattr(scipy.sparse.linalg, "cg", lambda *x, **k: solve(*x, **k, maxiter=2))
+    fit = inducement.fit(piece_rate(), LOG, round_effects=True)
+    assert not fit.converged and "before it converged" in " ".join(fit.to_dict()["notes"])
 
 
 def test_a_row_with_a_blank_action_is_left_out_and_counted():

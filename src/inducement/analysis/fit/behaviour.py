@@ -29,10 +29,18 @@ def myopic_signals(game: Game, slope: np.ndarray) -> np.ndarray:
     stage = stage_for(game, slope)
     if not stage.convex:
         raise NoSolutionError(
-            "agent.cost: under the log's slope, it has no single minimum in his actions. Make it "
-            "convex in them, or correct the slope."
+            "agent.cost: under the log's slope, it has no single minimum in the agent's actions. "
+            "Make it convex in them, or correct the slope."
         )
     return myopic_play(stage)[game.layout.signals]
+
+
+def pushed_signals(game: Game, rule: LinearRule, discount: float) -> np.ndarray:
+    """By round, what looking ahead adds to the mean signal, as a matrix on (1, d, r)."""
+    facing = _AsStated(game, rule.first_memory, rule.schedule, rule)
+    pushes = best_response(facing, discount).pushes
+    assert pushes is not None
+    return game.signal_by_action @ pushes[: game.clock.rounds, 0]
 
 
 def model_of(
@@ -47,10 +55,7 @@ def model_of(
     response[:, :, 0] = myopic[:, :, 0] + (loading @ means[..., None])[:, :, 0]
     response[:, :, 1:memory] = myopic[:, :, at.principal_actions]
     if rule is not None and discount > 0:
-        facing = _AsStated(game, rule.first_memory, rule.schedule, rule)
-        pushes = best_response(facing, discount).pushes
-        assert pushes is not None
-        pushed = game.signal_by_action @ pushes[panel.rounds, 0]
+        pushed = pushed_signals(game, rule, discount)[panel.rounds]
         response[:, :, 0] += pushed[:, :, 0]
         response[:, :, memory:] = pushed[:, :, at.types.stop :]
         loading = loading + pushed[:, :, at.types]

@@ -5,27 +5,26 @@ from typing import NamedTuple
 import numpy as np
 
 from inducement.analysis.fit.panel import Panel, panel_of
+from inducement.analysis.fit.slopes import applied_slopes
+from inducement.analysis.next.past_slopes import scenario_slope
 from inducement.analysis.next.records import Records
 from inducement.analysis.next.replay import (
     absence_note,
     built_for,
     departure_note,
+    departures,
     implied_offsets,
     is_random,
     player_for,
     replay,
 )
-from inducement.analysis.wording import counted, listed
+from inducement.analysis.wording import counted
 from inducement.model.game import Game
 from inducement.model.linear import LinearRule
 from inducement.model.protocol import Principal, Rule
-from inducement.model.slopes import best_slope
-from inducement.report.numbers import format_number
 from inducement.spec.errors import InputError
 
 _MOST_SLOPES = 20_000
-_EXACT = 1e-3
-"""Actions that follow the signals this closely, against their spread, do so by contract."""
 
 
 class Offered(NamedTuple):
@@ -36,16 +35,17 @@ class Offered(NamedTuple):
     memories: np.ndarray | None
     principal: Principal | None
     notes: list[str]
+    departs: np.ndarray | None = None
+    """For the test for gaming, whether the logged action is not the rule's."""
 
 
 def stated_contracts(game: Game, records: Records) -> Offered:
-    """The logged actions, under the scenario's slope."""
-    slope = best_slope(game)[0] if game.stated_slope is None else game.stated_slope
-    slope, notes = _checked_slope(game, records, slope)
-    offsets = np.broadcast_to(np.nan, (len(records.log), len(slope)))
+    """The logged actions, under the slope that the log shows, or else the scenario's."""
+    slopes, notes = applied_slopes(game, records, scenario_slope(game)[None], "the scenario")
+    offsets = np.broadcast_to(np.nan, (len(records.log), slopes.shape[1]))
     if records.log.actions is not None:
-        offsets = implied_offsets(slope, records.signals, records.log.actions)
-    return Offered(offsets, slope[None], None, None, notes)
+        offsets = implied_offsets(slopes, records.signals, records.log.actions)
+    return Offered(offsets, slopes, None, None, notes)
 
 
 def replayed_contracts(
@@ -72,9 +72,14 @@ def replayed_contracts(
         notes, offsets = [], np.full_like(offsets, np.nan)
     if (slopes == slopes[0]).all():
         slopes = slopes[:1]
-        if notes and not gaming:
-            slope, found = _checked_slope(game, records, slopes[0])
-            slopes, notes = slope[None], found or notes
+    if notes:
+        slopes, found = applied_slopes(game, records, slopes, f"'{name}'")
+        if found and gaming:
+            raise InputError(
+                f"{found[0]} These agents did not face '{name}', so they cannot be tested for "
+                "gaming it. Correct the scenario, or name the rule that really applied."
+            )
+        notes = found or notes
     if log.actions is not None:
         logged = implied_offsets(slopes, records.signals, log.actions)
         # Once the log departs from the rule, the rule cannot stand in for a blank action.
@@ -84,41 +89,10 @@ def replayed_contracts(
             f"The test for gaming assumes that the agents faced '{name}' with this scenario's "
             "prior and noise. Make those the ones that the rule really used."
         )
+    departs = departures(records, played)[0] if gaming else None
     if not random:
         notes += absence_note(name, game, records)
-    return Offered(offsets, slopes, played.memories, principal, notes)
-
-
-def _checked_slope(game: Game, records: Records, slope: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """The slope to use. All agents often start on one contract, and then the log shows it."""
-    actions = records.log.actions
-    if actions is None:
-        return slope, []
-    rows = np.flatnonzero(records.rounds == records.rounds.min())
-    both = np.c_[records.signals[rows], actions[rows]]
-    both = both[~np.isnan(both).any(axis=1)]
-    if len(both) < slope.shape[1] + 5:
-        return slope, []
-    signals, paid = np.split(both - both[0], [slope.shape[1]], axis=1)
-    units = np.where(signals.any(axis=0), abs(signals).max(axis=0), 1.0)
-    fitted, _, rank, _ = np.linalg.lstsq(signals / units, paid)
-    shown, spread = fitted.T / units, paid.std(axis=0)
-    if rank < slope.shape[1] or ((paid - signals @ shown.T).std(axis=0) > _EXACT * spread).any():
-        return slope, []
-    if (
-        (paid - signals @ slope.T).std(axis=0) <= 3 * _EXACT * spread + 1e-12 * abs(both).max()
-    ).all():
-        return slope, []
-    seen, stated = (listed(map(format_number, each.ravel() + 0.0)) for each in (shown, slope))
-    finding = f"The actions in the log's first round follow the signals with a slope of {seen}"
-    if game.stated_slope is None:
-        return shown, [
-            f"{finding}. The fit uses that, not the {game.slope_kind} slope of {stated}."
-        ]
-    return slope, [
-        f"{finding}, but the scenario's slope is {stated}. Correct the scenario, or the estimates "
-        "will be biased."
-    ]
+    return Offered(offsets, slopes, played.memories, principal, notes, departs)
 
 
 def usable_panel(

@@ -38,6 +38,8 @@ class EffectSolver:
         panel = whitener.panel
         precisions = panel.by_round(panel.weights[:, None] * panel.seen * np.exp(-2 * log_sds))
         self.units = np.sqrt(precisions[free])
+        self.converged = True
+        """Whether every regression so far reached its tolerance."""
 
     def _effects(self, scaled: np.ndarray) -> np.ndarray:
         effects = np.zeros(self.free.shape)
@@ -58,7 +60,7 @@ class EffectSolver:
 
         operator = LinearOperator((len(self.units),) * 2, normal, dtype=float)
         least = _TOLERANCE * float(np.linalg.norm(column))
-        effects = self._effects(
-            cg(operator, self._pull(self.whitener, column), rtol=0, atol=least)[0]
-        )
+        scaled, failure = cg(operator, self._pull(self.whitener, column), rtol=0, atol=least)
+        self.converged &= failure == 0
+        effects = self._effects(scaled)
         return effects, self.whitener.shift(self.model, effects)

@@ -39,8 +39,9 @@ def fit_figures(fit: Fit) -> list[Figure]:
     ]
     if (gaming := fit.gaming) is not None:
         caption = (
-            "The log-likelihood at each discount tried, below its peak. The 95% interval is "
-            "where it lies above the dashed line; zero is myopic play."
+            "The log-likelihood at each discount tried, below its peak and clustered by agent. "
+            "The shaded 95% interval holds the discounts above the dashed line, and reaches down "
+            "to zero, which is myopic play, unless gaming is detected."
         )
         figures.append(Figure("discount", caption, partial(_draw_profile, gaming=gaming)))
     return figures

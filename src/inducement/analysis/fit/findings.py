@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from inducement.analysis.fit.gaming import LEVEL, Gaming
+from inducement.analysis.fit.gaming import Gaming
 from inducement.analysis.fit.unknowns import DISCOUNT
 from inducement.analysis.wording import apart, counted, listed
 from inducement.report.content import Report, Table
@@ -63,25 +63,19 @@ def _verdict(fit: Fit, gaming: Gaming) -> str:
     ratio = format_number(gaming.likelihood_ratio, 3)
     test = f"likelihood ratio {ratio}, {_chance(gaming.p_value)}"
     if gaming.detected:
-        caution = " The warnings above weaken this: misfit can imitate gaming." * bool(fit.misfits)
-        if (with_drift := gaming.p_value_with_drift or 0.0) >= LEVEL:
-            caution += (
-                " This relies on types moving only as the scenario says: with their drift and "
-                f"persistence free, the log is too small to show gaming ({_chance(with_drift)})."
-            )
         return (
-            f"The agents appear to game '{fit.rule}': myopic play is rejected ({test}). Their "
-            f"discount is {format_number(gaming.discount)}, with a 95% interval of {low} to "
-            f"{high}.{caution}"
+            f"The agents appear to game '{fit.rule}': myopic play is rejected ({test}), even "
+            "allowing for uneven noise, other effort costs and drifting types. Their discount is "
+            f"{format_number(gaming.discount)}, with a 95% interval of {low} to {high}."
         )
-    if gaming.p_value < LEVEL and gaming.p_value_with_drift is not None:
+    if not gaming.converged:
         return (
-            f"Drifting types explain the log better than gaming. Myopic play is rejected here "
-            f"({test}), but not once the types may drift ({_chance(gaming.p_value_with_drift)}). "
-            "Fit again with --estimate drift_sd --estimate persistence."
+            f"The test for gaming '{fit.rule}' reached no finding: its search for an honest "
+            "explanation of the log did not converge."
         )
     reach = (
-        "The log is too small to rule out even the most patient agents."
+        "Once the scenario's likely mistakes are allowed for, the log does not rule out even the "
+        "most patient agents."
         if gaming.interval[1] == 1
         else f"The log rules out a discount above {high}."
     )
@@ -114,7 +108,7 @@ def fit_notes(fit: Fit) -> list[str]:
         if np.median(fit.errors.by_round[0]) < _FEW_AGENTS:
             notes.append(
                 f"Most rounds have under {counted(_FEW_AGENTS, 'agent')}, so their effects take up "
-                "some of the noise. Standard errors and p-values are too small."
+                "some of the noise. The sds and standard errors are too small."
             )
     if fit.gaming is not None:
         rounds, game = len(panel.periods[0]), fit.stated.game
@@ -122,9 +116,23 @@ def fit_notes(fit: Fit) -> list[str]:
             f"The agents are taken to expect {counted(game.clock.rounds, 'round')} in all. If "
             "that is not their real horizon, set `horizon`."
         )
-        if panel.observations < panel.firsts.sum() * rounds * panel.signal_count:
+        if fit.gaming.needs_steady_types:
             notes.append(
-                "The log has gaps, and the agents are taken to plan as if it had none. The test "
-                "stays valid, but the discount is approximate."
+                "The finding of gaming takes it that the agents' types do not slowly converge with "
+                "little or no drift. This log cannot tell that from gaming."
+            )
+        if fit.gaming.rows < len(panel):
+            notes.append(
+                f"The test for gaming read {fit.gaming.rows:,} of {len(panel):,} rows, from "
+                f"{counted(fit.gaming.agents, 'agent')}. It samples a very large log, and stops "
+                "reading an agent whose contract departs from the rule after a gap."
+            )
+        if (
+            fit.gaming.detected
+            and panel.observations < panel.firsts.sum() * rounds * panel.signal_count
+        ):
+            notes.append(
+                "The log has gaps, and the agents are taken to plan as if it had none, so the "
+                "discount is approximate."
             )
     return notes

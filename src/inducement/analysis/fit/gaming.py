@@ -3,58 +3,61 @@
 import math
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from inducement.analysis.fit.estimates import REACH
-from inducement.analysis.fit.likelihood import Likelihood, Point
+from inducement.analysis.fit.allowances import TolerantModel
+from inducement.analysis.fit.estimates import REACH, Fitted
+from inducement.analysis.fit.evidence import DiscountProfile, Verdict, weigh
+from inducement.analysis.fit.likelihood import Likelihood
+from inducement.analysis.fit.panel import Panel
 from inducement.analysis.fit.scoring import score_at
 from inducement.analysis.fit.search import Maximum, maximise
-from inducement.analysis.fit.unknowns import settings_of
+from inducement.analysis.fit.tolerant_fit import Explanation, TolerantFit
 
-LEVEL = 0.05
-_CLEARLY = 0.01
+_FEWEST_AGENTS = 20
+"""The evidence is judged by its spread among agents, which fewer than these do not show."""
+_FEWEST_ROUNDS = 4
 _NO_INFORMATION = 1e-6
 """It gives a standard error of a thousand times the discount's whole range."""
-_GRID = (0.3, 0.6, 0.8, 0.9, 0.97, 1.0)
-_ROUGH, _FINE = 1e-2, 1e-5
-"""Tolerances in the log-likelihood, for the grid and for the ends of the interval."""
 
 
 @dataclass(frozen=True)
 class Gaming:
-    """The agents' discount, and the likelihood-ratio test of a discount of zero."""
+    """The test of a discount of zero. Its evidence allows for the scenario's likely mistakes."""
 
+    detected: bool
+    """The final verdict."""
     discount: float
+    """Zero unless gaming is detected."""
     interval: tuple[float, float]
-    """The 95% interval of the profile likelihood."""
+    """The discounts that the same evidence does not reject at 5%."""
     likelihood_ratio: float
+    """Twice the gain in log-likelihood over myopic play, clustered by agent."""
     p_value: float
-    p_value_with_drift: float | None
-    """The same test with every type's drift and persistence free. Only a rejection is retested."""
-    drift_explains: bool
-    """Whether the log needs that drift even with gaming, and with it needs no gaming."""
+    converged: bool
+    """Whether the search for an honest explanation finished. If not, nothing is detected."""
+    agents: int
+    rows: int
+    """How much of the log was tested."""
+    needs_steady_types: bool
+    """Whether gaming was detected only by ruling out types that converge with little drift."""
     myopic_log_likelihood: float
     profile: dict[float, float]
-    """The highest log-likelihood at each discount that was tried."""
-
-    @property
-    def detected(self) -> bool:
-        return self.p_value < LEVEL and not self.drift_explains
+    """By discount tried, minus half of the clustered ratio against the most likely one."""
 
 
-def boundary_p_value(ratio: float) -> float:
-    """The chance of so large a ratio under an even mixture of χ²₀ and χ²₁."""
-    return math.erfc(math.sqrt(ratio / 2)) / 2 if ratio > 0 else 1.0
-
-
-def why_untestable(likelihood: Likelihood, myopic: Maximum) -> str | None:
+def why_untestable(likelihood: Likelihood, myopic: Maximum, panel: Panel) -> str | None:
     """The reason that the log cannot identify the discount, which is the last unknown."""
+    if panel.firsts.sum() < _FEWEST_AGENTS:
+        return f"it takes at least {_FEWEST_AGENTS} agents to tell a shared pattern from chance"
+    if len(panel.periods[0]) < _FEWEST_ROUNDS:
+        return f"with under {_FEWEST_ROUNDS} rounds, drift or other effort costs could imitate it"
     last = len(likelihood.unknowns) - 1
     tried = (likelihood.at(myopic.point.with_value(last, each)) for each in (0.5, 0.1, 0.01))
     here = next(filter(None, tried), None)
     if here is None:
         return "an agent who looked ahead could gain without limit under this rule"
     score = score_at(likelihood, here, range(last + 1))
+    if not score.effects_converged:
+        return "the search for the round effects did not converge"
     if score.alone[last] < _NO_INFORMATION:
         return "in the rounds on record, looking ahead would not change the agents' signals"
     if last in score.independent():
@@ -68,96 +71,69 @@ def why_untestable(likelihood: Likelihood, myopic: Maximum) -> str | None:
     )
 
 
-class _Profile:
-    """The maximum over all else at each discount, each found from the nearest one before."""
-
-    def __init__(self, likelihood: Likelihood, myopic: Maximum) -> None:
-        self.likelihood, self.last = likelihood, len(likelihood.unknowns) - 1
-        self.found = {0.0: myopic}
-        self.heights = {0.0: myopic.log_likelihood}
-
-    def at(self, discount: float, tolerance: float) -> float:
-        if discount not in self.heights:
-            nearest = self.found[min(self.found, key=lambda other: abs(other - discount))]
-            start = nearest.point.with_value(self.last, discount)
-            best = maximise(self.likelihood, start, [self.last], tolerance)
-            self.heights[discount] = -math.inf if best is None else best.log_likelihood
-            if best is not None:
-                self.found[discount] = best
-        return self.heights[discount]
-
-    def peak(self) -> Maximum:
-        for discount in _GRID:
-            self.at(discount, _ROUGH)
-        start = max(self.found.values(), key=lambda each: each.log_likelihood)
-        best = maximise(self.likelihood, start.point)
-        assert best is not None
-        discount = float(best.point.values[-1])
-        self.found[discount], self.heights[discount] = best, best.log_likelihood
-        return best
-
-    def end(self, best: Maximum, side: int) -> float:
-        """The farthest discount on one side that the log does not reject."""
-        from scipy.optimize import brentq
-
-        def excess(discount: float) -> float:
-            """Nearly linear in the discount, so that its root is found in a few steps."""
-            drop = max(best.log_likelihood - self.at(discount, _FINE), 0.0)
-            distance = min(math.sqrt(2 * drop), 1e6) - REACH
-            return 0.0 if abs(distance) < 1e-3 else distance
-
-        tried = sorted(self.heights)[::side]
-        inside = max(i for i, each in enumerate(tried) if excess(each) <= 0)
-        if inside == len(tried) - 1:
-            return tried[-1]
-        return float(brentq(excess, *tried[inside : inside + 2], xtol=1e-9))
+def verdict_on(likelihood: Likelihood, myopic: Maximum, panel: Panel) -> Verdict:
+    assert likelihood.rule is not None
+    game = likelihood.game(myopic.point)
+    return weigh(TolerantFit(TolerantModel(game, likelihood.rule, panel)))
 
 
-def gaming_test(likelihood: Likelihood, myopic: Maximum) -> tuple[Gaming, Maximum]:
-    """The test, and the maximum with the discount free."""
-    profile = _Profile(likelihood, myopic)
-    best = profile.peak()
-    discount = float(best.point.values[-1])
-    ratio = max(2 * (best.log_likelihood - myopic.log_likelihood), 0.0) if discount else 0.0
-    p_value = boundary_p_value(ratio)
+def gaming_test(likelihood: Likelihood, myopic: Maximum, panel: Panel) -> tuple[Gaming, Maximum]:
+    """The test, and the scenario's fit to go with it: myopic, unless gaming is detected."""
+    detected, ratio, p_value, converged, needs_steady_types, profile = verdict_on(
+        likelihood, myopic, panel
+    )
+    peak = profile.best
+    low = _interval_end(profile, peak, 0.0) if detected else 0.0
+    interval = low, _interval_end(profile, peak, 1.0)
+    best = _fit_within(likelihood, myopic, peak.discount, interval) if detected else myopic
+    drops = {x: profile.fit.ratio(peak, each) / 2 for x, each in sorted(profile.found.items())}
     gaming = Gaming(
-        discount,
-        (profile.end(best, -1), profile.end(best, 1)),
+        detected,
+        float(best.point.values[-1]),
+        interval,
         ratio,
         p_value,
-        *(_retest_with_drift(likelihood, myopic, best) if p_value < LEVEL else (None, False)),
+        converged,
+        profile.fit.agents,
+        len(panel),
+        needs_steady_types,
         myopic.log_likelihood,
-        {each: x for each, x in sorted(profile.heights.items()) if math.isfinite(x)},
+        {each: -drop for each, drop in drops.items() if math.isfinite(drop)},
     )
-    return gaming, best._replace(converged=best.converged and myopic.converged)
+    return gaming, best
 
 
-def _retest_with_drift(
-    likelihood: Likelihood, myopic: Maximum, best: Maximum
-) -> tuple[float | None, bool]:
-    """Honest agents whose types wander can look like gamers to a model that holds types still."""
-    from scipy.special import chdtrc
+def discount_estimate(gaming: Gaming) -> Fitted:
+    """Its standard error is the one that the test's interval implies."""
+    low, high = gaming.interval
+    stderr = max(high - gaming.discount, gaming.discount - low) / REACH
+    status = "at bound" if gaming.discount in (0, 1) else "ok"
+    return Fitted(gaming.discount, stderr, gaming.interval, status)
 
+
+def _interval_end(profile: DiscountProfile, peak: Explanation, limit: float) -> float:
+    """The farthest discount from the peak, towards `limit`, that the log does not reject."""
+    from scipy.optimize import brentq
+
+    def excess(discount: float) -> float:
+        """Nearly linear in the discount, so that its root is found in a few steps."""
+        distance = min(math.sqrt(profile.fit.ratio(peak, profile.at(discount))), 1e3) - REACH
+        return 0.0 if abs(distance) < 0.02 else distance
+
+    low, high = sorted((peak.discount, limit))
+    side = [each for each in profile.found if low <= each <= high]
+    tried = sorted({*side, limit}, key=lambda each: abs(each - limit))
+    inside = next(i for i, each in enumerate(tried) if excess(each) <= 0)
+    return float(brentq(excess, *tried[inside - 1 : inside + 1], xtol=1e-4)) if inside else limit
+
+
+def _fit_within(
+    likelihood: Likelihood, myopic: Maximum, peak: float, interval: tuple[float, float]
+) -> Maximum:
+    """The scenario's own maximum, which is sharper, among the discounts that the test allows."""
     *others, discount = likelihood.unknowns
-    fitted = likelihood.settings(myopic.point)
-    del fitted[discount.name]
-    added = [
-        each
-        for name, each in settings_of(likelihood.scenario.set(fitted)).items()
-        if name.endswith((".drift_sd", ".persistence")) and name not in fitted
-    ]
-    if not added:
-        return None, False
-    wider = replace(likelihood, unknowns=[*others, *added, discount])
-
-    def widened(point: Point) -> Point:
-        starts = [each.start for each in added]
-        return point._replace(values=np.r_[point.values[:-1], starts, point.values[-1]])
-
-    honest = maximise(wider, widened(myopic.point), [len(wider.unknowns) - 1], _FINE)
-    assert honest is not None
-    rivals = (maximise(wider, start, (), _FINE) for start in (widened(best.point), honest.point))
-    highest = max(each.log_likelihood for each in rivals if each is not None)
-    p_value = boundary_p_value(2 * (highest - honest.log_likelihood))
-    needs_drift = chdtrc(len(added), max(2 * (highest - best.log_likelihood), 0.0)) < _CLEARLY
-    return p_value, p_value >= LEVEL and bool(needs_drift)
+    allowed = discount._replace(lower=interval[0] or peak / 10, upper=interval[1])
+    bounded = replace(likelihood, unknowns=[*others, allowed])
+    best = maximise(bounded, myopic.point.with_value(len(others), peak))
+    assert best is not None  # The test found a best response at the peak, in this same game.
+    return best

@@ -11,6 +11,7 @@ from inducement.analysis.fit.behaviour import model_of
 from inducement.analysis.fit.unknowns import DISCOUNT, Unknown
 from inducement.analysis.fit.whitening import Model, Whitened, Whitener
 from inducement.files.scenario import Scenario
+from inducement.model.game import Game
 from inducement.model.linear import LinearRule
 from inducement.spec.errors import InducementError, NoSolutionError
 
@@ -70,11 +71,14 @@ class Likelihood:
         pairs = zip(self.unknowns, point.values, strict=True)
         return {each.name: each.value(searched) for each, searched in pairs}
 
+    def game(self, point: Point) -> Game:
+        settings = self.settings(point)
+        settings.pop(DISCOUNT, None)
+        return self.scenario.set(settings).game
+
     def model(self, point: Point) -> Model:
-        settings, panel = self.settings(point), self.whitener.panel
-        discount = settings.pop(DISCOUNT, 0.0)
-        game = self.scenario.set(settings).game
-        model = model_of(game, panel, self.whitener.spans, self.rule, discount)
+        discount, panel = self.settings(point).get(DISCOUNT, 0.0), self.whitener.panel
+        model = model_of(self.game(point), panel, self.whitener.spans, self.rule, discount)
         model.response[:, :, 0] += point.effects[panel.periods[1]]
         return model
 

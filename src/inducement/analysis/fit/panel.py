@@ -99,6 +99,17 @@ def panel_of(
     return Panel(values, situations, firsts, weights, distinct, slope_index, slopes)
 
 
+def only_rows(panel: Panel, kept: np.ndarray) -> Panel:
+    """A panel of real rows, with those that a mask keeps."""
+    if kept.all():
+        return panel
+    agents, situations = np.cumsum(panel.firsts)[kept], panel.situations[kept]
+    slope_of_row = panel.slope_index[situations] if len(panel.slopes) > 1 else None
+    return panel_of(
+        agents, panel.rounds[situations], panel.values[kept], panel.slopes, slope_of_row
+    )
+
+
 def reduced(panel: Panel) -> Panel:
     """A smaller panel with the same likelihood.
 
@@ -109,7 +120,7 @@ def reduced(panel: Panel) -> Panel:
     starts = np.flatnonzero(panel.firsts)
     lengths = np.diff(starts, append=len(panel))
     width = panel.values.shape[1]
-    patterns = _patterns(panel, starts)
+    patterns = patterns_of(panel, starts)
     order = np.argsort(patterns, kind="stable")
     edges = edges_of(patterns[order])
     worthwhile = np.diff(edges) > 2 * (1 + (width - 1) * lengths[order[edges[:-1]]])
@@ -129,7 +140,7 @@ def reduced(panel: Panel) -> Panel:
 def pooled(panel: Panel) -> Panel:
     """A far smaller panel with the same likelihood, if no signal is blank and time changes nothing.
 
-    Rotating an agent's n rows gives √n times their mean, which holds √n times his type, and n − 1
+    Rotating an agent's n rows gives √n times their mean, which holds √n times the type, and n − 1
     contrasts that hold none of it. All contrasts pool, and so do the means of agents with one n.
     """
     starts = np.flatnonzero(panel.firsts)
@@ -160,13 +171,13 @@ def _factor(blocks: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def one_per_pattern(panel: Panel) -> Panel:
-    """One agent for each pattern, whose column of ones has the sum of squares of his group's.
+    """One agent for each pattern, whose column of ones has the sum of squares of the group's.
 
     A shift that all agents share changes the sum of squared errors alike in both panels.
     """
     starts = np.flatnonzero(panel.firsts)
     lengths = np.diff(starts, append=len(panel))
-    _, chosen, group = np.unique(_patterns(panel, starts), return_index=True, return_inverse=True)
+    _, chosen, group = np.unique(patterns_of(panel, starts), return_index=True, return_inverse=True)
     ones = np.zeros(len(starts))
     ones[chosen] = np.sqrt(np.bincount(group, panel.ones[starts] ** 2))
     ones = np.repeat(ones, lengths)
@@ -177,7 +188,7 @@ def one_per_pattern(panel: Panel) -> Panel:
     return replace(panel, values=values, weights=ones[rows] ** 2, **kept)
 
 
-def _patterns(panel: Panel, starts: np.ndarray) -> np.ndarray:
+def patterns_of(panel: Panel, starts: np.ndarray) -> np.ndarray:
     """For each agent, the sum of a random 64-bit mark for each situation and signal seen."""
     shape = (panel.signal_count, len(panel.rounds))
     marks = np.random.default_rng(0).integers(0, 2**64, shape, np.uint64)

@@ -59,9 +59,12 @@ class Fit(Result):
             settings["agent.strategies.fitted"] = {"kind": "forward-looking", "discount": discount}
         return self.stated.set(settings)
 
-    def save_scenario(self, path: str | Path) -> None:
+    def inputs(self) -> Mapping[Path, str]:
+        return self.stated.files | {Path(self.errors.records.log.source): "the log"}
+
+    def save_scenario(self, path: str | Path, *, force: bool = False) -> None:
         """Write the fitted scenario, with the comments and layout of the file that it came from."""
-        self.scenario.save(path)
+        self.scenario.write(path, self.guard(force))
 
     @property
     def table(self) -> pd.DataFrame:
@@ -115,7 +118,7 @@ class Fit(Result):
         if self.gaming is not None:
             found = asdict(self.gaming)
             del found["profile"]
-            gaming = {"gaming": {"identified": True, "detected": self.gaming.detected, **found}}
+            gaming = {"gaming": {"identified": True, **found}}
         elif DISCOUNT in self.estimates:
             blanks = dict.fromkeys(
                 ("detected", "discount", "interval", "likelihood_ratio", "p_value")

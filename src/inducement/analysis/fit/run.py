@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,15 +12,16 @@ from inducement.analysis.fit.behaviour import myopic_signals
 from inducement.analysis.fit.contracts import replayed_contracts, stated_contracts, usable_panel
 from inducement.analysis.fit.effects import free_effects
 from inducement.analysis.fit.estimates import estimates_at, unidentified
-from inducement.analysis.fit.gaming import gaming_test, why_untestable
+from inducement.analysis.fit.gaming import discount_estimate, gaming_test, why_untestable
 from inducement.analysis.fit.likelihood import NO_NOISE, Likelihood
 from inducement.analysis.fit.misfit import Residuals, misfits
 from inducement.analysis.fit.panel import Panel, pooled, reduced
 from inducement.analysis.fit.result import Fit
 from inducement.analysis.fit.search import Maximum, maximise
+from inducement.analysis.fit.tested_rows import tested_panel
 from inducement.analysis.fit.unknowns import DISCOUNT, Unknown, unknowns_of
 from inducement.analysis.fit.whitening import Whitener
-from inducement.analysis.next.records import LogSource, read_records
+from inducement.analysis.next.records import LogSource, Records, read_records
 from inducement.analysis.next.replay import chosen_rule
 from inducement.files.scenario import Scenario
 from inducement.model.linear import LinearRule
@@ -52,12 +53,70 @@ def fit(
         round_effects: Let each round shift all agents' signals. The test for gaming always does.
         log_options: `clock`, `first_round`, and the options of `read_log`.
     """
+    stated, name, records, panel, rows, tested, notes, likelihood, best = myopic_fit(
+        scenario, log, _as_list(estimate), _as_list(fix), rule, round_effects, **log_options
+    )
+    gaming, reason = None, None
+    if tested is not None and not (reason := why_untestable(likelihood, best, tested)):
+        gaming, best = gaming_test(likelihood, best, tested)
+    estimates = estimates_at(likelihood, best)
+    if gaming is not None:
+        estimates[DISCOUNT] = discount_estimate(gaming)
+    elif reason is not None:
+        estimates[DISCOUNT] = unidentified(reason)
+
+    is_whole = likelihood.whitener.panel is panel
+    whole = likelihood if is_whole else replace(likelihood, whitener=Whitener(panel))
+    here = whole.at(best.point)
+    assert here is not None
+    residuals = Residuals(records, panel, rows, here.whitened)
+    return Fit(
+        stated,
+        name,
+        estimates,
+        best.log_likelihood,
+        best.converged,
+        gaming,
+        likelihood.settings(best.point),
+        best.point.effects if likelihood.free_effects.any() else None,
+        residuals,
+        misfits(residuals, whole, here, estimates),
+        notes,
+    )
+
+
+class MyopicFit(NamedTuple):
+    """A log, and the scenario's best fit to it with agents who play each round for itself."""
+
+    stated: Scenario
+    rule: str | None
+    records: Records
+    panel: Panel
+    rows: np.ndarray
+    """Where the panel's rows are in the log."""
+    tested: Panel | None
+    """What the test for gaming reads, if it was asked for."""
+    notes: list[str]
+    likelihood: Likelihood
+    best: Maximum
+
+
+def myopic_fit(
+    scenario: Source,
+    log: LogSource,
+    estimate: Sequence[str],
+    fix: Sequence[str],
+    rule: str | Rule | None,
+    round_effects: bool,
+    **log_options: Any,
+) -> MyopicFit:
+    """The first half of `fit`, with its arguments. A discount among the unknowns stays at zero."""
     case = case_of(scenario)
     if case.scenario is None:
         raise InputError("a fit needs a scenario, whose numbers have names. Use `from_formulas`.")
     stated, game = case.scenario, case.game
     with located(case.name):
-        unknowns = unknowns_of(stated, _as_list(estimate), _as_list(fix))
+        unknowns = unknowns_of(stated, estimate, fix)
     tests_gaming = any(each.name == DISCOUNT for each in unknowns)
     name, chosen = chosen_rule(stated, rule) if rule is not None or tests_gaming else (None, None)
     records = read_records(game, log, with_cost=bool(chosen and chosen.needs_cost), **log_options)
@@ -73,6 +132,7 @@ def fit(
         [*case.notes, *records.log.warnings, *offered.notes, *lost],
         offered.principal,
     )
+    tested = None if offered.departs is None else tested_panel(panel, offered.departs[rows])
     del offered
     types_move = _types_move(stated, unknowns)
     if types_move or name is not None:
@@ -91,33 +151,7 @@ def fit(
     likelihood = Likelihood(stated, _started(unknowns, panel), Whitener(small), free, sizes, facing)
     with located(records.log.source):
         best = _myopic_maximum(likelihood, panel)
-
-    gaming, reason = None, why_untestable(likelihood, best) if tests_gaming else None
-    if tests_gaming and reason is None:
-        gaming, best = gaming_test(likelihood, best)
-    estimates = estimates_at(likelihood, best)
-    if gaming is not None:
-        estimates[DISCOUNT] = estimates[DISCOUNT]._replace(interval=gaming.interval)
-    elif reason is not None:
-        estimates[DISCOUNT] = unidentified(reason)
-
-    whole = likelihood if small is panel else replace(likelihood, whitener=Whitener(panel))
-    here = whole.at(best.point)
-    assert here is not None
-    residuals = Residuals(records, panel, rows, here.whitened)
-    return Fit(
-        stated,
-        name,
-        estimates,
-        best.log_likelihood,
-        best.converged,
-        gaming,
-        likelihood.settings(best.point),
-        best.point.effects if free.any() else None,
-        residuals,
-        misfits(residuals, whole, here, estimates),
-        notes,
-    )
+    return MyopicFit(stated, name, records, panel, rows, tested, notes, likelihood, best)
 
 
 def _as_list(names: str | Sequence[str]) -> list[str]:
@@ -152,7 +186,7 @@ def _types_move(scenario: Scenario, unknowns: Sequence[Unknown]) -> bool:
 def _offsets_that_matter(
     scenario: Scenario, unknowns: Sequence[Unknown], slopes: np.ndarray
 ) -> np.ndarray:
-    """For each of her actions, whether the agents' signals respond to its offset."""
+    """For each of the principal's actions, whether the agents' signals respond to its offset."""
     matters, at = np.zeros(slopes.shape[1], bool), scenario.game.layout.principal_actions
     for each in (scenario, *_nudged(scenario, unknowns)):
         for slope in (slopes[0], slopes.mean(axis=0)):

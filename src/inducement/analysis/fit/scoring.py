@@ -28,6 +28,7 @@ class Score(NamedTuple):
     effect_gain: float
     effect_slopes: np.ndarray
     """How their best moves with each unknown, which is the last axis."""
+    effects_converged: bool
 
     def independent(self, without: Sequence[int] = ()) -> list[int]:
         """The unknowns, in order, that add something to those before them."""
@@ -83,7 +84,8 @@ def score_at(likelihood: Likelihood, here: Evaluation, varied: Sequence[int]) ->
         gradient[i] -= np.vdot(errors, moved)
     flat, information = columns.reshape(len(varied), 2 * errors.size), np.zeros((count, count))
     information[np.ix_(varied, varied)] = flat @ flat.T
-    return Score(gradient, information, alone, effect_step, effect_gain, effect_slopes)
+    converged = solver is None or solver.converged
+    return Score(gradient, information, alone, effect_step, effect_gain, effect_slopes, converged)
 
 
 def _differentiate(likelihood: Likelihood, here: Evaluation, index: int, out: np.ndarray) -> bool:

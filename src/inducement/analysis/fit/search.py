@@ -57,7 +57,7 @@ def maximise(
         here, progress = better, better.log_likelihood - here.log_likelihood
         if progress < tolerance / 100:
             break
-    converged = bool(gain < max(_NEAR_ENOUGH, tolerance))
+    converged = bool(gain < max(_NEAR_ENOUGH, tolerance)) and score.effects_converged
     return Maximum(here.point, here.log_likelihood, score, converged, blocked)
 
 

@@ -45,9 +45,9 @@ class _Rows(NamedTuple):
     values: Array
     situation: Array
     entry: Array
-    """The span before an agent's first row, and −1 for his other rows."""
+    """The span before an agent's first row, and −1 for the other rows."""
     wait: Array
-    """The span until his next row."""
+    """The span until the agent's next row."""
 
 
 def _is_tiny(model: Model, *_: object) -> bool:
