@@ -258,7 +258,7 @@ def test_the_command_keeps_ids_as_text_and_names_the_coming_date(cli):
     assert found["contracts"][0]["offset"]["bonus"] == pytest.approx((10125 + 220) / 2)
     assert pd.read_csv("next.csv", dtype=str)["agent"].tolist() == ["007", "'=1+1"]
     assert "bonus = (offset) - 0.5*spend" in cli(*reading, "--rule", "slow").out
-    Path("log.csv").write_text("id,round,spend\nNorth,1,9000\nnorth,1,9500\n")
-    assert "count as different agents" in cli(*reading, "--rule", "slow", "--json").err
+    Path("log.csv").write_text("id,round,spend\na,1,9000\na,3,9500\n")
+    assert "are consecutive" in cli(*reading, "--rule", "slow", "--json").err
     unnamed = cli(*reading)
     assert unnamed.status == 2 and "Choose from: three_years" in unnamed.err

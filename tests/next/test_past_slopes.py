@@ -133,7 +133,7 @@ def test_a_saved_rule_with_its_own_slopes_is_unbiased_or_asks(tmp_path):
     log = played([-0.3] * 10, agents=2000)
     errors = next_contracts(PROTOTYPE, log, rule=rule).table["theta_estimate"] - log["theta"].mean()
     assert abs(errors.mean()) < 0.04
-    with pytest.raises(InputError, match=r"has slopes of its own.*--past-slope"):
+    with pytest.raises(InputError, match=r"may be new.*--past-slope"):
         next_contracts(PROTOTYPE, log.drop(columns="u"), rule=rule)
 
 
@@ -152,6 +152,19 @@ def test_the_command_takes_the_old_slope_and_when_it_changed(cli):
     command = ("next", "shared-savings", "log.csv", "--rule", "bayes", "--json")
     found = cli(*command, "--past-slope", "-0.25", "--past-slope-from", "2022=scenario").json
     assert found["contracts"][0]["estimate"]["need"] == pytest.approx(10830)
+
+
+def test_a_slope_changed_on_the_command_line_is_not_taken_for_the_old_one(cli):
+    Path("log.csv").write_text("agent,round,spend\na,2020,10200\n")
+    command = ("next", "shared-savings", "log.csv", "--json", "--rule")
+    assert "--past-slope" in cli(*command, "bayes", "--set", "share=0.9").err
+    found = cli(*command, "bayes", "--set", "share=0.9", "--past-slope", "-0.5").json["contracts"][
+        0
+    ]
+    assert found["estimate"]["need"] == pytest.approx(10610)
+    assert found["slope"] == {"bonus": {"spend": -0.9}}
+    assert cli(*command, "bayes", "--set", "horizon=9").status == 0
+    assert cli(*command, "slow", "--set", "share=0.9").status == 0
 
 
 def test_the_announcer_asks_for_the_old_slope_and_uses_it():

@@ -1,13 +1,17 @@
 """`inducement next`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from inducement.cli import common
 from inducement.cli import log_options as logs
 from inducement.files.tables import check_outputs, write_table
+from inducement.spec.errors import InducementError
+
+if TYPE_CHECKING:
+    from inducement.files.scenario import Scenario
 
 
 @logs.reads_a_log
@@ -74,6 +78,7 @@ def next_contracts(
         accept=accept_all or accept or False,
         past_slope=slope.get("slope"),
         past_slope_from=common.assignments(past_slope_from, "--past-slope-from"),
+        slope_is_new=bool(overrides) and _changes_slope(scenario, loaded),
         own_start=own_start,
         **log_options,
     )
@@ -83,3 +88,14 @@ def next_contracts(
         write_table(result.columns, save, guard)
         common.say(f"Wrote the contracts to {save}.")
     common.show(result, as_json, out, guard)
+
+
+def _changes_slope(source: str, overridden: "Scenario") -> bool:
+    """Whether --set has changed the slope. If so, the log may have been made under either."""
+    from inducement.analysis.next.past_slopes import slopes_differ
+    from inducement.files.scenario import load
+
+    try:
+        return slopes_differ(load(source).game, overridden.game)
+    except InducementError:  # The file has no slope until --set completes it.
+        return False

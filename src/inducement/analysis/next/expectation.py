@@ -64,12 +64,16 @@ class Expectation:
         slopes = self.rows.slopes
         if (slopes == slopes[0]).all():
             return measurement_under(self.game, slopes[0])[None]
+        flat = slopes.reshape(len(slopes), -1)
+        keys = flat @ np.random.default_rng(0).uniform(1, 2, flat.shape[1])  # Quick to sort.
+        _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+        slopes = slopes[firsts]
         size = 16 if len(slopes) <= 64 else 4096  # Two sizes, and so two programs.
         batches = [
             _measurements_under(self.game, slopes.take(range(start, start + size), 0, mode="clip"))
             for start in range(0, len(slopes), size)
         ]
-        return np.concatenate(batches)[: len(slopes)]
+        return np.concatenate(batches)[which]
 
     def _parts(self, signal: int) -> list[np.ndarray]:
         """The signal's constant, its loading on the types, and its response to the offsets."""

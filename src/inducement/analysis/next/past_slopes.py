@@ -28,6 +28,11 @@ def scenario_slope(game: Game) -> np.ndarray:
     return np.asarray(best_slope(game)[0] if game.stated_slope is None else game.stated_slope)
 
 
+def slopes_differ(first: Game, second: Game) -> bool:
+    one, other = scenario_slope(first), scenario_slope(second)
+    return one.shape != other.shape or not np.allclose(one, other, rtol=1e-6, atol=0)
+
+
 def slope_matrix(game: Game, given: Slope) -> np.ndarray:
     """A user's slope as a matrix. NaN stands for the rule's own."""
     actions, signals = game.names.principal_actions, game.names.signals
@@ -90,8 +95,13 @@ def slopes_that_applied(
     records: Records,
     played: Replay,
     given: tuple[np.ndarray, np.ndarray],
+    *,
+    slope_is_new: bool = False,
 ) -> np.ndarray | None:
-    """For `Records.past_slopes`, given the replay under the rule's own. It asks where it must."""
+    """For `Records.past_slopes`, given the replay under the rule's own. It asks where it must.
+
+    If `slope_is_new`, the scenario's slope says nothing about the past.
+    """
     log, (stated, is_given) = records.log, given
     apart, follows = departures(records, played)
     if not is_given.any() and follows.any() and not apart.any():
@@ -111,10 +121,10 @@ def slopes_that_applied(
         confirmed = _rounds_that_follow(records, apart, follows)
         slopes[confirmed], margins[confirmed] = own[confirmed], 0.0
         slopes = _filled(slopes, margins, own)
-        if np.isnan(slopes).all() and not played.slopes.any() and not usual.any():
+        if np.isnan(slopes).all() and not (played.slopes.any() or usual.any() or slope_is_new):
             slopes = own.copy()  # Actions are posted in advance, whatever set them.
     else:
-        is_usual = np.allclose(played.slopes, usual[0], rtol=1e-6, atol=0)
+        is_usual = not slope_is_new and np.allclose(played.slopes, usual[0], rtol=1e-6, atol=0)
         slopes = own.copy() if is_usual else np.full(own.shape, np.nan)
     slopes[is_given] = stated[is_given]
     has_signals = np.zeros(log.round_count, bool)

@@ -45,6 +45,7 @@ def next_contracts(
     accept: Accept = False,
     past_slope: Slope | None = None,
     past_slope_from: Mapping[Any, Slope] | None = None,
+    slope_is_new: bool = False,
     own_start: bool = False,
     **log_options: Any,
 ) -> NextContracts:
@@ -61,6 +62,8 @@ def next_contracts(
         past_slope: The slope under which the log was made, where the log does not show it: a
             number, a table `{action: {signal: number}}`, "scenario" or "rule".
         past_slope_from: The same by round, for a slope that applied from that round on.
+        slope_is_new: The scenario's slope may have changed since the log was made. Ask for the
+            old one, if the log does not show it.
         own_start: Start every agent's average of a raw signal from the agent's own first reading,
             as a late entrant's is.
         log_options: `clock`, `first_round`, and the options of `read_log`.
@@ -82,7 +85,9 @@ def next_contracts(
 
     played = replay(player, game, records, announce=True)
     try:
-        slopes = slopes_that_applied(name, player, game, records, played, given)
+        slopes = slopes_that_applied(
+            name, player, game, records, played, given, slope_is_new=slope_is_new
+        )
     except InputError:
         if accept is not True:  # Wrong units hide the slope, and are the cause to name.
             _require_right_units(Expectation(game, rows_of(records, played, accepted)), records)

@@ -101,7 +101,7 @@ def slope_question(rule: str, names: Names, log: Log, at: int, usual: np.ndarray
     cause = (
         f"the logged actions are not those of '{rule}', and they do not show"
         if log.actions is not None and not np.isnan(log.actions).all()
-        else f"'{rule}' has slopes of its own, and the log has no actions to show"
+        else f"the slope of '{rule}' may be new, and the log has no actions to show"
     )
     return (
         f"{log.source}: {cause} which slope applied in round {log.round_label(at)}. The estimates "

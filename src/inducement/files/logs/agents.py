@@ -68,6 +68,8 @@ def _read_ids(column: SourceColumn, from_text: bool) -> tuple[pa.Array, np.ndarr
         exact_below = 2.0 ** (np.finfo(f"f{column.cells.type.bit_width // 8}").nmant + 1)
         if (inexact := abs(to_numpy(column.cells, np.float64)) >= exact_below).any():
             raise column.fault(int(inexact.argmax()), rounded)
+    if matches(ids, r"[^ -~]").any():
+        ids, indices = _merged_lookalikes(ids, indices)
     if from_text:
         # Undo the quote that keeps a spreadsheet from running an id as a formula.
         bare = pc.replace_substring_regex(ids, r"^'([-=+@\t\r])", r"\1").dictionary_encode()
@@ -81,6 +83,13 @@ def _read_ids(column: SourceColumn, from_text: bool) -> tuple[pa.Array, np.ndarr
     ranks = np.full(len(ids) + 1, -1)
     ranks[order] = np.arange(len(ids))
     return take(ids, order), ranks[indices]
+
+
+def _merged_lookalikes(ids: pa.Array, indices: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+    """Ids that look the same are the same, however accents are encoded or the text is padded."""
+    visible = pc.replace_substring_regex(ids, "^[\0\u200b\ufeff]+|[\0\u200b\ufeff]+$", "")
+    groups = to_numpy(pc.utf8_normalize(visible, "NFD").dictionary_encode().indices, np.int64)
+    return take(visible, np.unique(groups, return_index=True)[1]), np.append(groups, -1)[indices]
 
 
 def refuse_respelt_ids(log: Log, ids: pa.Array, as_written: Collection[str]) -> None:

@@ -119,10 +119,8 @@ def read_rounds(
     column: SourceColumn, step: int | str | None, date_format: str | None, zone: ZoneInfo | None
 ) -> tuple[RoundCalendar, np.ndarray]:
     """The calendar of a column of distinct labels, and each label's round index on it."""
-    if date_format == "%s":
-        seconds = read_whole_numbers(replace(column, cells=pa.chunked_array([column.cells])))
-        instants = from_indices(seconds).cast(pa.timestamp("s", "UTC"))
-        column, date_format = replace(column, cells=instants.cast(pa.string())), None
+    if date_format in ("%s", "excel"):
+        column, date_format = _counts_as_dates(column, date_format), None
     if step in (None, "week") and matches(column.cells, r"^\d{4}w(0?[1-9]|[1-4]\d|5[0-2])$").all():
         years, weeks = np.array([text.split("w") for text in column.cells.to_pylist()], int).T
         return _numbered_weeks(column, years, weeks - 1)
@@ -140,6 +138,16 @@ def read_rounds(
         if date_format is None:
             return _number_clock(column, read_whole_numbers(column), step)
     return _date_clock(column, read_dates(column, date_format, zone), step)
+
+
+def _counts_as_dates(column: SourceColumn, date_format: str) -> SourceColumn:
+    """Unix counts seconds from 1970 in UTC, and spreadsheets count days from the end of 1899."""
+    counts = read_whole_numbers(replace(column, cells=pa.chunked_array([column.cells])))
+    if date_format == "excel":
+        dates = np.datetime_as_string(np.datetime64("1899-12-30") + counts * _ONE_DAY)
+    else:
+        dates = np.datetime_as_string(counts.astype("M8[s]"), timezone="UTC")
+    return replace(column, cells=from_texts(dates.tolist()))
 
 
 def _numbered_weeks(

@@ -106,7 +106,7 @@ def place_records(
     if len(parts) == 1 and first.header and not matches(first.cells, f"(?i)^{NAMED_MONTH}$").all():
         calendar, index_of = read_rounds(first, step, date_format, zone)
     else:
-        spread = [RoundPart(column.header, column.cells.to_pylist()) for column in columns]
+        spread = [RoundPart.from_column(column) for column in columns]
         calendar, index_of = read_round_parts(spread, first_row, step, date_format, zone)
     rounds = index_of[label_of]
     _refuse_forgotten_year(cells, records, calendar, rounds)

@@ -44,6 +44,15 @@ class RoundPart:
     header: str  # Empty for the periods in a wide file's headers.
     values: list[str]
 
+    @classmethod
+    def from_column(cls, column: SourceColumn) -> "RoundPart":
+        """Whole numbers lose the decimals or exponent that some programs write: 11.0, 1.1E+01."""
+        values = column.cells.to_pylist()
+        for at, value in enumerate(values):
+            if re.fullmatch(r"\d+([.,]0+|\.\d+[eE]\+\d\d?)", value):
+                values[at] = f"{float(value.replace(',', '.')):.15g}"
+        return cls(column.header, values)
+
     @property
     def unit(self) -> str | None:
         named = unit_named_by(self.header)
@@ -114,7 +123,7 @@ def _number(text: str) -> int | None:
     for names, form in ((MONTHS, MONTH_NAME), (WEEKDAYS, r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*")):
         if match := re.fullmatch(rf"(?:\d\d?\W+)?({form})\.?", text):
             return names.index(match[1][:3]) + 1
-    match = re.fullmatch(r"[a-z]*[ ._]*(\d{1,15})(\.0+|q|(?<=\d{4})[-/–]\d+)?", text)
+    match = re.fullmatch(r"[a-z]*[ ._]*(\d{1,15})(q|(?<=\d{4})[-/–]\d+)?", text)
     return int(match[1]) if match else None
 
 

@@ -14,7 +14,7 @@ def as_text(values: Iterable[object], is_measure: bool) -> pa.ChunkedArray:
 def spelt(value: object, is_measure: bool = False) -> str | None:
     if isinstance(value, float | np.floating | Decimal) and np.isfinite(float(value)):
         # A float this long has lost digits. Its exponent shows that, where it is an id.
-        inexact = not isinstance(value, Decimal) and abs(value) >= 2**53
+        inexact = not isinstance(value, Decimal) and abs(float(value)) >= 2**53
         if value == int(value) and (is_measure or not inexact):
             return str(int(value))
         if is_measure:

@@ -10,22 +10,25 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from inducement.files.logs.agents import JOINER
 from inducement.files.logs.cells import matches, option, shown
 from inducement.files.logs.log import Log
 from inducement.spec.errors import InputError
 
 CHANCE = 1e-3  # How often an honest log may be expected to add up by accident.
+_HINTED_CHANCE = 0.05  # The same, for an agent with a word such as "all" in the id.
 _CHECKED_ROUNDS = 8
 
 _TOTAL = (
     "(grand |sub[- ]?)?totals?|totale|totaal|totalt|total g[eé]n[eé]ral|sous-total|gesamt"
     "|insgesamt|(gesamt|zwischen)?summe|gesamtergebnis|итого|всего|合计|合計|总计|總計|小计|小計|합계"
 )
-# Each is matched against a whole id, or against one column's part of it.
+# A whole id, or one column's part of it, that is a total whatever its numbers.
 _CERTAIN = (
     rf"(?i)(^| / )\W*({_TOTAL}|average|overall|.*[ _-](sub-?)?totals?|sub-?totals?\b.*"
     r"|totals? *(for |of |all\b|[:(–-]).*)[ :.*)=\]-]*($| / )"
 )
+# A word that makes an id a total if the numbers agree.
 _LIKELY = (
     rf"(?i)(^|[^\pL])({_TOTAL}|all|sum|mean|avg|average|overall|combined|world|national)($|[^\pL])"
 )
@@ -85,6 +88,8 @@ def _compare(agents: np.ndarray, values: np.ndarray, likely: np.ndarray) -> Iter
     yield _nearest_run(agents, values)
     yield _nearest_run(agents[::-1], values[::-1])
     # Subtotals that are listed apart from their members still add up to the rest, together.
+    if not likely.any():
+        return
     marked = likely[agents]
     rest, counts = values[~marked].sum(), np.where(marked, np.sum(~marked), 0)
     yield _Comparison(agents, values, values + rest - values[marked].sum(), counts, sizes)
@@ -112,32 +117,42 @@ def _adds_up(comparisons: tuple[_Comparison, ...], unit: float, likely: np.ndarr
     An honest agent's first match has a chance of about the tolerance over the spacing.
     Later matches are evidence only so far as the agent's values move between rounds.
     """
-    agents, values, sums, counts, spacings = (
-        np.concatenate([getattr(each, field) for each in comparisons])
-        for field in ("agents", "values", "sums", "counts", "spacings")
+    possible, close = np.zeros(len(likely), bool), np.ones(len(likely), bool)
+    for each in comparisons:
+        possible[each.agents] = True
+    for each in comparisons:
+        misses = abs(each.values - each.sums)
+        possible[each.agents] &= (each.counts > 1) & (misses <= abs(each.values) / 2 + unit)
+        close[each.agents] &= misses <= unit * np.sqrt(each.counts + 1)
+    candidates = np.flatnonzero(possible & close)
+    if not candidates.size:
+        return possible & close
+    kept = [(possible & close)[each.agents] for each in comparisons]
+    agents, values, sums, spacings, counts = (
+        np.concatenate(
+            [getattr(each, name)[own] for each, own in zip(comparisons, kept, strict=True)]
+        )
+        for name in ("agents", "values", "sums", "spacings", "counts")
     )
+    agents = np.searchsorted(candidates, agents)
 
     def total(weights: np.ndarray) -> np.ndarray:
-        return np.bincount(agents, weights, len(likely))
+        return np.bincount(agents, weights)
 
-    seen = total(np.ones(len(agents)))
-    rounds = np.maximum(seen, 1)
-    possible = (seen > 0) & (
-        total((counts < 2) | (abs(values - sums) > abs(values) / 2 + unit)) == 0
-    )
+    rounds = np.bincount(agents)
     mean = total(values) / rounds
     movement = 3.5 * np.sqrt(total((values - mean[agents]) ** 2) / rounds)
     spacing = total(spacings) / rounds
-    members = total(counts) / rounds
-    found = np.zeros(len(likely), bool)
     # A total is exact, or else it was rounded apart from its members.
-    for tolerance in (np.full(len(likely), unit / 2), unit * np.sqrt(members + 1)):
-        matched = possible & (total(abs(values - sums) > tolerance[agents]) == 0)
-        width = 2 * tolerance
-        first = width / np.maximum(spacing, width)
-        later = width / np.maximum(np.minimum(movement, spacing), width)
-        chance = first * later ** (rounds - 1)
-        found |= matched & np.where(likely, chance < 0.05, chance * possible.sum() < CHANCE)
+    exact = total(abs(values - sums) > unit / 2) == 0
+    width = np.where(exact, unit, 2 * unit * np.sqrt(total(counts) / rounds + 1))
+    first = width / np.maximum(spacing, width)
+    later = width / np.maximum(np.minimum(movement, spacing), width)
+    chance = first * later ** (rounds - 1)
+    found = np.zeros(len(likely), bool)
+    found[candidates] = chance < np.where(
+        likely[candidates], _HINTED_CHANCE, CHANCE / possible.sum()
+    )
     return found
 
 
@@ -147,9 +162,10 @@ def _refusal(log: Log, totals: np.ndarray, reason: str) -> InputError:
     numbers, name = np.unique(log.source_rows[log.agents == agent]), log.agent_ids[agent]
     listed = ", ".join(map(str, numbers[:10])) + (", ..." if len(numbers) > 10 else "")
     others = [shown(other) for other in log.agent_ids[totals][:6] if other != name]
+    condition = "HEADER!=VALUE" if JOINER in name else f"agent!={name}"
     return InputError(
         f"row{'s' * (len(numbers) > 1)} {listed}: {shown(name)} {reason}"
         + (f" (see also {', '.join(others)})" if others else "")
-        + ". Delete the rows of totals, or leave them out with --where 'HEADER!=VALUE'. If it is "
+        + f". Delete the rows of totals, or leave them out with --where {condition!r}. If it is "
         f"an agent, give {option('as_written', name)}."
     )
