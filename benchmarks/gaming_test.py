@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 import inducement
-from inducement.analysis.fit.gaming import verdict_on, why_untestable
-from inducement.analysis.fit.run import myopic_fit
+from inducement.fitting.gaming import verdict_on, why_untestable
+from inducement.fitting.run import myopic_fit
 from inducement.numerics.machine import one_blas_thread
 
 ROUNDS, BETA, EXPLORE = 20, 1.5, 5

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import jax.numpy as jnp
 import pytest
+from inducement.strategies.feedback import honest_manipulator
 from scipy.stats import norm
 
 import inducement
 from inducement.rules import Bayes, HighXOfY
 from inducement.strategies import ForwardLooking, Mimic, forward_looking
-from inducement.strategies.feedback import honest_manipulator
 
 
 class Quota(inducement.Rule):

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from games import SHAPES, random_game, random_settings, row, seeds
 from hypothesis import given, settings
+from inducement.model.benchmarks import known_type_costs
 from scipy.optimize import minimize
 
 import inducement
 from inducement.files.builtin import example_text
-from inducement.model.benchmarks import known_type_costs
-from inducement.model.slopes import slope_cost
+from inducement.model.quadratic.slopes import slope_cost
 from inducement.rules import Bayes, Smoothing
 
 MEASURES = ["principal_cost", "agent_cost", "regret", "agent_gain"]

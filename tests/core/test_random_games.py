@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 import inducement
-from inducement.engine.forward import moment_pass
-from inducement.engine.tally import discounts_for
+from inducement.model.tally import discounts_for
 from inducement.rules import Bayes, Smoothing
+from inducement.solvers.exact.forward import moment_pass
 from inducement.strategies import ForwardLooking
 
 

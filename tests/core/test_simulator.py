@@ -7,9 +7,9 @@ import pytest
 from scipy import stats
 
 import inducement
-from inducement.engine.draws import Draws, aligned_zeros
 from inducement.numerics import programs
 from inducement.numerics.quadratic_tail import chance_positive
+from inducement.simulate.draws import Draws, aligned_zeros
 
 ONE = {"rules": "bayes", "strategies": "patient", "method": "simulate"}
 

@@ -6,7 +6,7 @@ import pytest
 from games import random_game, random_settings
 
 import inducement
-from inducement.model import slopes
+from inducement.model.quadratic import slopes
 
 
 @pytest.mark.parametrize("setting", ["beta", "types.theta.sd"])

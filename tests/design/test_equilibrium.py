@@ -3,8 +3,8 @@ import pytest
 
 import inducement
 from inducement import NoSolutionError, expected_costs
-from inducement.engine.backward import best_response
 from inducement.rules import Bayes, Equilibrium
+from inducement.solvers.exact.backward import best_response
 from inducement.strategies import ForwardLooking, Myopic
 
 

@@ -7,12 +7,12 @@ import pytest
 from pytest import approx
 
 import inducement
-from inducement.analysis.paper import assertions, equations
-from inducement.analysis.paper.claims import Claim, Comparison
-from inducement.analysis.paper.evidence import Evidence
-from inducement.analysis.paper.printed import Paper
-from inducement.analysis.paper.setting import game_for
-from inducement.analysis.paper.solver import Rounds
+from inducement.paper import assertions, equations
+from inducement.paper.claims import Claim, Comparison
+from inducement.paper.evidence import Evidence
+from inducement.paper.printed import Paper
+from inducement.paper.setting import game_for
+from inducement.paper.solver import Rounds
 from inducement.report.style import render_figure
 
 USUAL = {

@@ -5,7 +5,7 @@ from functools import cache
 
 import sympy as sp
 
-from inducement.analysis.paper.printed import Paper
+from inducement.paper.printed import Paper
 
 beta, sd, noise_sd, T, H = sp.symbols("beta sigma_0 sigma_w T H", positive=True)
 theta, z, z0, u, v, w, slope = sp.symbols("theta z z_0 u v w Q", real=True)

@@ -8,8 +8,8 @@ from games import random_game
 from pytest import approx
 
 import inducement
-from inducement.analysis.paper.printed import Paper
-from inducement.analysis.paper.setting import game_for
+from inducement.paper.printed import Paper
+from inducement.paper.setting import game_for
 from inducement.rules import Bayes, ExploreThenCommit
 from inducement.strategies import ForwardLooking, Myopic
 

@@ -5,9 +5,9 @@ import textwrap
 import pytest
 
 import inducement
-from inducement.analysis.sweep import batch
-from inducement.analysis.sweep.job import Job
 from inducement.spec import kinds
+from inducement.sweeping import batch
+from inducement.sweeping.job import Job
 
 
 @pytest.fixture

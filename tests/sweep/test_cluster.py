@@ -9,10 +9,10 @@ import distributed
 import pytest
 
 import inducement
-from inducement.analysis.sweep.grid import grid_of
-from inducement.analysis.sweep.job import Job, stacked
-from inducement.analysis.sweep.tasks import completed, perform
 from inducement.files.sweeps import Span
+from inducement.sweeping.grid import grid_of
+from inducement.sweeping.job import Job, stacked
+from inducement.sweeping.tasks import completed, perform
 
 SCENARIO = inducement.load(horizon=10)
 

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 import inducement
-from inducement.analysis.sweep import table as assembly
 from inducement.files.sweeps import SweepFolder
+from inducement.sweeping import table as assembly
 
 SCENARIO = inducement.load(horizon=10)
 QUICK = {"rules": "bayes", "strategies": "myopic"}

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import inducement
-from inducement.analysis.sweep.grid import grid_of, point_at
 from inducement.files.sweeps import Span, spans_left
+from inducement.sweeping.grid import grid_of, point_at
 
 SCENARIO = inducement.load("prototype", {"principal.rules.etc.explore": 5})
 

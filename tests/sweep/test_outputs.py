@@ -9,9 +9,9 @@ import pytest
 from matplotlib.figure import Figure
 
 import inducement
-from inducement.analysis.sweep import progress, table
-from inducement.analysis.sweep.grid import grid_of
 from inducement.files.sweeps import Span
+from inducement.sweeping import progress, table
+from inducement.sweeping.grid import grid_of
 
 QUICK = ["--set", "horizon=10", "--rule", "bayes", "--strategy", "myopic"]
 

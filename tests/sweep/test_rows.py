@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 import inducement
-from inducement.analysis.sweep.batch import shape_for
-from inducement.analysis.sweep.job import Job
-from inducement.numerics.scalar_graph import NotScalarError
-from inducement.numerics.scalar_loops import scalar_scan
+from inducement.numerics.internals.scalar_graph import NotScalarError
+from inducement.numerics.internals.scalar_loops import scalar_scan
+from inducement.sweeping.batch import shape_for
+from inducement.sweeping.job import Job
 
 QUICK = {"rules": "bayes", "strategies": "myopic"}
 

@@ -47,7 +47,7 @@ def audit(
     guard = common.guard_for("audit", loaded, imports, force)
     check_outputs(guard, log, out)
 
-    from inducement.analysis.audit.run import audit as run_audit
+    from inducement.api.audit import audit as run_audit
 
     result = run_audit(
         loaded,

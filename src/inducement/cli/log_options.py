@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from inducement.cli.common import say
+from inducement.report.messages import say
 from inducement.spec.errors import InputError
 
 LogArgument = Annotated[

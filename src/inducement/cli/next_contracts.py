@@ -67,8 +67,8 @@ def next_contracts(
     check_outputs(guard, save, out)
     slope = common.assignments([f"slope={past_slope}"] if past_slope else [], "--past-slope")
 
-    from inducement.analysis.next.run import next_contracts as run_next
-    from inducement.analysis.next.wording import held_finding
+    from inducement.announcing.run import next_contracts as run_next
+    from inducement.announcing.wording import held_finding
 
     result = run_next(
         loaded,
@@ -92,7 +92,7 @@ def next_contracts(
 
 def _changes_slope(source: str, overridden: "Scenario") -> bool:
     """Whether --set has changed the slope. If so, the log may have been made under either."""
-    from inducement.analysis.next.past_slopes import slopes_differ
+    from inducement.announcing.past_slopes import slopes_differ
     from inducement.files.scenario import load
 
     try:

@@ -52,11 +52,11 @@ def sweep(
     guard = common.guard_for("sweep", loaded, imports, force)
     guard.check(table, out)
 
-    from inducement.analysis.sweep.grid import grid_of
+    from inducement.sweeping.grid import grid_of
 
     grid_of(loaded, varied)
 
-    from inducement.analysis.sweep.run import sweep as run_sweep
+    from inducement.sweeping.run import sweep as run_sweep
 
     try:
         result = run_sweep(

@@ -6,20 +6,23 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.analysis.case import Source, case_of
-from inducement.analysis.costs import expected_costs
-from inducement.engine.backward import best_response
-from inducement.engine.play import Played, World, observation_of, world_of
-from inducement.engine.vetting import built_rule
+from inducement.cases.case import Source, case_of
+from inducement.cases.expected_costs import expected_costs
+from inducement.engine.play import observation_of
 from inducement.envs.episode import Episodes
 from inducement.envs.resident import Resident
 from inducement.model.game import Game
-from inducement.model.linear import LinearAgent, LinearRule, myopic_action
-from inducement.model.protocol import Contract, Principal, Rule, View
-from inducement.model.stage import AGENT
+from inducement.model.myopic import myopic_action
+from inducement.model.names import AGENT
+from inducement.model.players import Contract, Principal, View
+from inducement.model.protocol import Rule
+from inducement.model.quadratic.linear import LinearAgent, LinearRule
+from inducement.model.round import Played, World, world_of
+from inducement.model.vetting import built_rule
 from inducement.numerics.arrays import Array, Tree
 from inducement.numerics.programs import compiled, on_device
 from inducement.rules.filtered import Bayes
+from inducement.solvers.exact.backward import best_response
 from inducement.spec.errors import NoSolutionError
 from inducement.strategies.feedback import honest_manipulator
 from inducement.strategies.forward_looking import ForwardLooking

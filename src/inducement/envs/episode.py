@@ -6,8 +6,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from inducement.engine.play import world_of
 from inducement.model.game import Game
+from inducement.model.round import world_of
 from inducement.numerics.arrays import Array
 from inducement.spec.errors import InputError
 

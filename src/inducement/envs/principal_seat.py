@@ -5,20 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.analysis.case import Source, case_of
-from inducement.engine.play import Played, World, world_of
+from inducement.cases.case import Source, case_of
 from inducement.envs.episode import Episodes
 from inducement.envs.resident import Resident
-from inducement.model.learning import measurement_of
-from inducement.model.linear import LinearAgent
-from inducement.model.protocol import Contract, Strategy
-from inducement.model.stage import PRINCIPAL
+from inducement.model.names import PRINCIPAL
+from inducement.model.players import Contract
+from inducement.model.protocol import Strategy
+from inducement.model.quadratic.learning import measurement_of
+from inducement.model.quadratic.linear import LinearAgent
+from inducement.model.round import Played, World, world_of
 from inducement.numerics.arrays import Array, above, beside, padded, with_one
 from inducement.numerics.least_norm import minimise_last
 from inducement.numerics.programs import compiled
 from inducement.numerics.small import clean_matmul, sandwich
 from inducement.numerics.steps import Moments, kalman_step
-from inducement.rules.filtered import Fixed
+from inducement.rules.fixed import Fixed
 from inducement.spec.errors import InputError, NoSolutionError
 from inducement.strategies.feedback import honest_manipulator
 from inducement.strategies.simple import Mimic, Myopic

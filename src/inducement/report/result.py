@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from inducement.files.guard import Guard
 from inducement.files.tables import Columns, write_csv
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 
 class Result(ABC):
     """What a command found. Subclasses are frozen dataclasses."""
+
+    command: ClassVar[str]
+    """The command that gives this result."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -59,10 +63,10 @@ class Result(ABC):
         """The result as strict JSON, in which a number that is not finite is null."""
         return json.dumps(_jsonable(self.to_dict()), indent=2, allow_nan=False)
 
-    @property
-    def command(self) -> str:
-        """The command that gives this result, after which its folder in `analysis` is named."""
-        return type(self).__module__.removeprefix("inducement.analysis.").partition(".")[0]
+    @classmethod
+    def of(cls, data: Any) -> Self:
+        """The result that shows a command's data. It subclasses that data's class."""
+        return cls(**{field.name: getattr(data, field.name) for field in dataclasses.fields(data)})
 
     def inputs(self) -> Mapping[Path, str]:
         """Files that were read to get the result, which saving must not replace. See `Guard`."""

@@ -6,8 +6,10 @@ from inducement.model.game import Game
 from inducement.model.players import Agent, Principal
 from inducement.numerics.arrays import Array
 from inducement.solvers.exact.solver import ExactSolver
-from inducement.solvers.interface import Evaluation, Job, KnownTypeCost, Match, Solver
+from inducement.solvers.interface import Accuracy, Evaluation, Job, KnownTypeCost, Match, Solver
 from inducement.solvers.search.solver import SearchSolver
+from inducement.spec import limits
+from inducement.spec.checking import require_known, require_whole
 from inducement.spec.errors import InputError, NoSolutionError, UnboundedGainError
 
 SOLVERS: dict[str, Solver] = {"exact": ExactSolver(), "search": SearchSolver()}
@@ -30,6 +32,11 @@ def solver_for(game: Game, match: Match, method: str = "auto") -> Solver:
     return SOLVERS[method]
 
 
+def method_for(job: Job, match: Match) -> str:
+    """The word that will mark this match's row."""
+    return solver_for(job.game, match, job.accuracy.method).method_for(match)
+
+
 def best_response(
     game: Game, principal: Principal, discount: Array, job: Job | None = None
 ) -> Agent:
@@ -38,17 +45,28 @@ def best_response(
     return solver.best_response(job or Job(game), principal, discount)
 
 
+def require_options(accuracy: Accuracy) -> None:
+    """Refuse options that no solver could take."""
+    sampling = accuracy.sampling
+    require_known("method", [accuracy.method], METHODS, "a method")
+    require_whole("runs", sampling.runs, 2, limits.RUNS)
+    require_whole("seed", sampling.seed, 0, 2**63 - 1)
+    require_whole("threads", 1 if sampling.threads is None else sampling.threads, 1, 4096)
+    require_whole("paths", sampling.paths, 0, sampling.runs)
+
+
 def known_type_cost(job: Job) -> KnownTypeCost:
     """The benchmark for regret, from the most accurate solver that can compute it."""
     return next(cost for solver in SOLVERS.values() if (cost := solver.known_type_cost(job)))
 
 
-def evaluate(job: Job, matches: Sequence[Match], method: str = "auto") -> list[Evaluation]:
+def evaluate(job: Job, matches: Sequence[Match]) -> list[Evaluation]:
     """Each match's costs.
 
     "simulate" simulates every match, with the best response that "auto" would find. "search" forces
     the search for every best response. Any other method forces its solver on every match.
     """
+    method = job.accuracy.method
     solvers = [solver_for(job.game, match, method) for match in matches]
     if job.sampling.paths and _SAMPLING not in solvers:
         raise InputError("sample paths come from simulation. Set the method to simulate.")

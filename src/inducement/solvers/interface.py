@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 from inducement.model.game import Game
 from inducement.model.players import Agent, Principal
@@ -11,6 +11,7 @@ from inducement.numerics.arrays import Array
 from inducement.simulate.simulation import Sampling
 from inducement.solvers.costs import Costs
 from inducement.solvers.traces import Breach, Trace
+from inducement.spec.limits import DEFAULT_TOLERANCE
 
 
 class Match(NamedTuple):
@@ -36,16 +37,35 @@ class Match(NamedTuple):
         return self.agent is None and self.discount is not None
 
 
+@dataclass(frozen=True)
+class Accuracy:
+    """The user's say in how pairings are evaluated."""
+
+    method: str = "auto"
+    """One of `choice.METHODS`."""
+    sampling: Sampling = field(default_factory=Sampling)
+    tolerance: float = DEFAULT_TOLERANCE
+    """The relative error at which a grid is fine enough."""
+    progress: Callable[[str], None] | None = None
+    """Called with a line of text now and then, during long work."""
+
+    def keeping(self, *, curves: bool, paths: int = 0) -> Self:
+        """The same, but for what is kept besides each pairing's totals."""
+        return replace(self, sampling=replace(self.sampling, curves=curves, paths=paths))
+
+
 @dataclass(frozen=True, eq=False)
 class Job:
     """A game, and how its pairings are to be evaluated."""
 
     game: Game
-    sampling: Sampling = field(default_factory=Sampling)
+    accuracy: Accuracy = field(default_factory=Accuracy)
     discounts: tuple[float, ...] = (1.0,)
     """Those at which the agent's gain is wanted. The first is always 1."""
-    progress: Callable[[str], None] = lambda line: None
-    """Called with a line of text now and then, during long work."""
+
+    @property
+    def sampling(self) -> Sampling:
+        return self.accuracy.sampling
 
     @property
     def wants_curves(self) -> bool:
@@ -62,6 +82,11 @@ class Evaluation:
     """For each of the job's discounts. They differ only in `agent_gain`."""
     stderrs: tuple[Costs, ...] = ()
     """Of sampled costs."""
+    extra_cost_stderr: float | None = None
+    """Of the principal's cost less that under myopic play, on the same draws."""
+    errors: tuple[Costs, ...] = ()
+    """Of costs from a grid: how far each may be from the truth."""
+    meets_tolerance: bool = True
     quantiles: dict[str, float] = field(default_factory=dict)
     """Of the principal's cost per round, across simulated runs."""
     quit_share: float | None = None
@@ -80,10 +105,15 @@ class KnownTypeCost(NamedTuple):
 
     value: float
     stderr: float | None = None
+    error: float | None = None
 
 
 class Solver(ABC):
     """One way to find best responses and costs. `solvers.choice` picks among them."""
+
+    @abstractmethod
+    def method_for(self, match: Match) -> str:
+        """The word that marks this match's row, as in `Evaluation.method`."""
 
     @abstractmethod
     def obstacle(self, game: Game, match: Match) -> str | None:

@@ -44,11 +44,13 @@ def sampled_evaluation(
     by_run = costs_from(known, excess(own), excess(myopic))
     per_round = own.tally.sums / own.tally.mass[:, None]
     quantiles = np.quantile(per_round[PRINCIPAL], list(QUANTILES.values()))
+    extra_cost = per_round[PRINCIPAL] - myopic.tally.sums[PRINCIPAL] / myopic.tally.mass[PRINCIPAL]
     trace, breaches = traced(game, own.curves)
     return Evaluation(
         method,
         costs=jax.tree.map(lambda runs: mean_and_stderr(runs)[0], by_run),
         stderrs=jax.tree.map(lambda runs: mean_and_stderr(runs)[1], by_run),
+        extra_cost_stderr=mean_and_stderr(extra_cost)[1],
         quantiles=dict(zip(QUANTILES, quantiles.tolist(), strict=True)),
         quit_share=sampled_quit_share(game, simulation.type_draws, per_round[AGENT]),
         breaches=breaches,

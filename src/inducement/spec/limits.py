@@ -16,3 +16,6 @@ LISTED_VALUES = 1_000
 NOTICE = 50
 MAGNITUDE = 1e60
 """Costs multiply up to four of the user's numbers, and the product must not overflow."""
+
+DEFAULT_TOLERANCE = 0.005
+"""The relative error to which a grid is refined."""

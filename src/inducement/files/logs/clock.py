@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from inducement.files.logs.cells import (
     SourceColumn,
-    from_indices,
     matches,
     option,
     pc,

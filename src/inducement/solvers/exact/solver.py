@@ -38,6 +38,9 @@ class _Pass(NamedTuple):
 class ExactSolver(Solver):
     """One Riccati pass gives the best response, and one pass over moments gives the costs."""
 
+    def method_for(self, match: Match) -> str:
+        return "exact"
+
     def obstacle(self, game: Game, match: Match) -> str | None:
         if game.why_not_quadratic:
             return game.why_not_quadratic

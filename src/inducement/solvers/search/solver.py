@@ -20,6 +20,9 @@ from inducement.spec.errors import UnboundedGainError, located
 class SearchSolver(Solver):
     """What a search finds is scored on fresh runs, so its gain is a lower bound on the best."""
 
+    def method_for(self, match: Match) -> str:
+        return "simulated" if match.discount is None else "searched"
+
     def obstacle(self, game: Game, match: Match) -> None:
         return None
 
@@ -48,7 +51,7 @@ class SearchSolver(Solver):
         samples = dict(zip(pairings, simulation.samples, strict=True))
 
         def evaluation(match: Match, agent: Agent | None) -> Evaluation:
-            method = "simulated" if match.discount is None else "searched"
+            method = self.method_for(match)
             if agent is None and not match.is_myopic:
                 return Evaluation(method)
             own, myopic = (

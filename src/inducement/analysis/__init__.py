@@ -1,1 +1,0 @@
-"""The questions that users ask: audit, solve, design, fit, next, sweep and the paper."""

@@ -1,0 +1,71 @@
+"""Whose contracts are held back, once the user has accepted what is true."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from inducement.announcing.screening import Suspects
+from inducement.files.logs import Log
+from inducement.spec.errors import InputError, suggest
+
+Accept: TypeAlias = Iterable[object] | str | bool
+"""Agents, and single records as "AGENT@ROUND"; or True for the whole log."""
+
+UNREAD = "unread"
+"""The kind of hold on a late entrant who has no reading yet to start from."""
+
+
+class Hold(NamedTuple):
+    """One reason why an agent gets no contract."""
+
+    agent: str
+    round: str
+    """What the log calls the record's round."""
+    row: int | None
+    """The record's row, as the user would find it. None if it was not in a log."""
+    kind: str
+    """`level`, `change`, `range` or `unread`."""
+    name: str
+    """The column, plausible range or type."""
+    value: float
+    reference: float
+    """The log's usual value, the agent's neighbouring record, or the end of the range."""
+
+
+def accepted_rows(log: Log, accept: Accept) -> np.ndarray:
+    """The rows that the user vouches for."""
+    if isinstance(accept, bool):
+        return np.full(len(log), accept)
+    accepted = np.zeros(len(log), bool)
+    texts = [str(each).strip() for each in ([accept] if isinstance(accept, str) else accept)]
+    agents = {agent: index for index, agent in enumerate(log.agent_ids)} if texts else {}
+    for text in texts:
+        agent, label = (text, None) if text in agents or "@" not in text else text.rsplit("@", 1)
+        if agent not in agents:
+            raise InputError(f"accept {text}: the log has no such agent. {suggest(agent, agents)}")
+        rows = np.arange(*np.searchsorted(log.agents, [agents[agent], agents[agent] + 1]))
+        if label is not None:
+            by_label = {log.round_label(log.rounds[row]): row for row in rows}
+            if label not in by_label:
+                advice = suggest(label, by_label)
+                raise InputError(f"accept {text}: the agent has no row in that round. {advice}")
+            rows = np.array([by_label[label]])
+        accepted[rows] = True
+    return accepted
+
+
+def holds_for(log: Log, suspects: Suspects) -> list[Hold]:
+    rows = suspects.rows
+    rounds, which = np.unique(log.rounds[rows], return_inverse=True)
+    labels = np.array([log.round_label(index) for index in rounds], object)[which]
+    columns = (log.agent_ids[log.agents[rows]], labels, log.source_rows[rows], *suspects[1:])
+    return list(map(Hold, *(column.tolist() for column in columns)))
+
+
+def unread_entrants(edges: np.ndarray, unread: np.ndarray, types: tuple[str, ...]) -> Suspects:
+    """The last row of each agent for whom `unread[agent, type]` marks any type."""
+    agents = np.flatnonzero(unread.any(axis=1))
+    rows, blank = edges[agents + 1] - 1, np.full(len(agents), np.nan)
+    names = np.array(types, object)[unread[agents].argmax(axis=1)]
+    return Suspects(rows, np.full(len(rows), UNREAD, object), names, blank, blank)

@@ -1,0 +1,154 @@
+"""A log, placed on a game's clock."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from inducement.files.logs import Log, read_log
+from inducement.model.game import Game
+from inducement.model.names import PRINCIPAL
+from inducement.report.wording import counted
+from inducement.spec import limits
+from inducement.spec.checking import require_known, require_whole
+from inducement.spec.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+LogSource: TypeAlias = "str | Path | pd.DataFrame"
+
+CLOCKS = ("shared", "own")
+COST = "principal_cost"
+_YEARS_FROM = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """A log's rows, sorted by agent and round. Rounds count from zero, history included."""
+
+    log: Log
+    signals: np.ndarray
+    costs: np.ndarray | None
+    """Her realised cost in each row, where it was asked for and the log has a column for it."""
+    starts: np.ndarray
+    """For each agent, the game's round at the log's first round. It is negative for an agent whose
+    own clock starts later."""
+    clock: str
+    options: dict[str, Any]
+    """How the log was read."""
+    past_slopes: np.ndarray | None = None
+    """The slope that applied in each of the log's rounds. NaN, or None, is the rule's own."""
+    own_start: bool = False
+    """Whether even the agents who were there from the first round count as late entrants."""
+
+    def provenance(self) -> dict[str, str]:
+        # A slope of zero is a choice, unlike False or an empty list.
+        given = {name: x for name, x in self.options.items() if x or type(x) in (int, float)}
+        options = [f"{name} = {value!r}" for name, value in given.items()]
+        return {"Log": self.log.summary, "Read with": "\n".join(options)}
+
+    @cached_property
+    def rounds(self) -> np.ndarray:
+        """Each row's round in the game."""
+        return self.log.rounds + self.starts[self.log.agents]
+
+    @cached_property
+    def coming(self) -> np.ndarray:
+        """For each agent, the game's round that follows the log."""
+        return self.starts + self.log.round_count
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """Agent i has the rows from `edges[i]` up to `edges[i + 1]`."""
+        return edges_of(self.log.agents)
+
+    @cached_property
+    def entrants(self) -> np.ndarray:
+        """Which agents joined after the log's first round."""
+        return (self.log.rounds[self.edges[:-1]] > 0) | self.own_start
+
+    def label(self, t: int) -> str:
+        """What the user calls a round of the game."""
+        return str(t + 1) if self.clock == "own" else self.log.round_label(t - self.starts[0])
+
+    def left_out_note(self, lost: np.ndarray) -> str:
+        """For the rows that `lost` marks, whose signals cannot be read without their contract."""
+        return (
+            f"{counted(int(lost.sum()), 'row')} with a signal had to be left out, because a blank "
+            f"hides the contract. The first is {self.log.where(int(lost.argmax()))}."
+        )
+
+    @cached_property
+    def clock_notes(self) -> list[str]:
+        notes = []
+        if self.starts.max() > 0:
+            notes.append(
+                f"The log starts in round {self.starts.max() + 1:,} of the game, and the rounds "
+                "before it count as gaps. If play began with the log, give --first-round 1."
+            )
+        late = int(np.count_nonzero(self.log.rounds[self.edges[:-1]]))
+        if late and self.clock == "shared":
+            notes.append(
+                f"{counted(late, 'agent')} joined after the log's first round, and the rounds "
+                "before that count as gaps. To start each agent at round 1, give --clock own."
+            )
+        return notes
+
+
+def edges_of(agents: np.ndarray) -> np.ndarray:
+    """Where each run of equal values starts, and then the length."""
+    return np.flatnonzero(np.r_[True, agents[1:] != agents[:-1], True])
+
+
+def read_records(
+    game: Game,
+    source: LogSource,
+    *,
+    with_cost: bool = False,
+    clock: str = "shared",
+    first_round: int | None = None,
+    **options: Any,
+) -> Records:
+    """Read a log of a game's signals and actions. The options are those of `read_log`."""
+    require_known("clock", [clock], CLOCKS, "a clock")
+    if first_round is not None:
+        require_whole("the first round", first_round, 1, limits.ROUNDS)
+    names, count = game.names, len(game.names.signals)
+    if taken := {"agent", "round"} & {*names.signals, *names.principal_actions}:
+        raise InputError(f"a log has its own '{min(taken)}' column. Rename that variable.")
+    extra = (COST,) if with_cost and visible_cost(game) is None else ()
+    log = read_log(
+        source, signals=names.signals + extra, actions=names.principal_actions, **options
+    )
+    pa.default_memory_pool().release_unused()  # The cells' text outweighs their numbers.
+    if first_round is None:
+        # Years, or other numbers past the game's end, are only labels.
+        number = log.first_round_number or 1
+        fits = 1 < number < _YEARS_FROM and number - 1 + log.round_count <= game.clock.rounds
+        first_round = number if fits and clock == "shared" else 1
+    if first_round - 1 + log.round_count > limits.ROUNDS:
+        raise InputError(
+            f"{log.source}: it spans {log.round_count:,} rounds ({log.clock}), and the limit is "
+            f"{limits.ROUNDS:,}. Check the rounds, or give a longer --round-step."
+        )
+    starts = np.full(len(log.agent_ids), first_round - 1)
+    if clock == "own":
+        starts -= log.rounds[edges_of(log.agents)[:-1]]
+    costs = log.signals[:, count] if extra else None
+    options |= {"clock": clock, "first_round": first_round}
+    return Records(log, log.signals[:, :count], costs, starts, clock, options)
+
+
+def visible_cost(game: Game) -> np.ndarray | None:
+    """Her cost as a form in (1, u, y), if nothing that she cannot see enters it."""
+    at, form = game.layout, game.costs[PRINCIPAL]
+    if form[np.r_[at.types, at.agent_actions]].any():
+        return None
+    visible = np.r_[0, at.principal_actions, at.signals]
+    return form[np.ix_(visible, visible)]

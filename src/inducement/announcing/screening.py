@@ -1,0 +1,242 @@
+"""Finding the records that no contract should rest on.
+
+A record is wild only if the model and the rest of the log both find it so. The model alone would
+object to every heavy tail, and a small log alone to almost anything.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from inducement.announcing.expectation import Expectation
+from inducement.announcing.records import COST
+from inducement.model.quadratic.learning import least_squares_reading, measurement_of
+from inducement.model.quadratic.one_round import myopic_play
+from inducement.model.quadratic.stage import stage_for
+
+LEVEL, CHANGE, RANGE = "level", "change", "range"
+
+_WILD = 8
+"""In sds, of the model and of the log alike."""
+_UNUSUAL = 3.5
+"""In the model's sds, for a value near or past zero in a column that keeps far from it."""
+_WILD_COST = 200
+"""In the log's sds. A cost is a square, with a long tail, and the model is not asked."""
+_NOISE_ALLOWED = 4
+"""In sds, for a plausible range on something that the signals show only through noise."""
+_FEW = 5
+_MOST_COMPARED = 100_000
+_SD_PER_MEDIAN, _SD_PER_95TH = 1.4826, 1 / 1.96
+
+
+class Suspects(NamedTuple):
+    """An entry for each suspect row, in order."""
+
+    rows: np.ndarray
+    kinds: np.ndarray
+    names: np.ndarray
+    """Of the column or plausible range."""
+    values: np.ndarray
+    references: np.ndarray
+    """The log's usual value, the agent's neighbouring record, or the end of the range."""
+
+    def take(self, index: np.ndarray) -> "Suspects":
+        return Suspects(*(column[index] for column in self))
+
+
+def _suspects(
+    rows: np.ndarray, kind: str, name: str, values: np.ndarray, references: np.ndarray | float
+) -> Suspects:
+    kinds, names = (np.full(len(rows), text, object) for text in (kind, name))
+    return Suspects(rows, kinds, names, values, references + np.zeros(len(rows)))
+
+
+def screen(expectation: Expectation, *, uses_cost: bool) -> Suspects:
+    """The rows that are wild or implausible, and not accepted, each with its first reason."""
+    found = [_suspects(np.zeros(0, int), LEVEL, "", np.zeros(0), 0.0)]
+    found += _implausible_records(expectation)
+    for signal in range(expectation.rows.signals.shape[1]):
+        found += _wild_records(expectation, signal)
+    if uses_cost:
+        found += _wild_costs(expectation)
+    joined = Suspects(*map(np.concatenate, zip(*found, strict=True)))
+    rows, firsts = np.unique(joined.rows, return_index=True)
+    return joined.take(firsts[~expectation.rows.accepted[rows]])
+
+
+def surprises_model(expectation: Expectation) -> bool:
+    """If false, the signals give `screen` no suspect, whatever other agents the log may have."""
+    signals = range(expectation.rows.signals.shape[1])
+    return any(_model_verdict(expectation, signal).objects for signal in signals) or any(
+        len(suspects.rows) for suspects in _implausible_records(expectation)
+    )
+
+
+class _Verdict(NamedTuple):
+    """The model's view of one signal."""
+
+    seen: np.ndarray
+    """The rows that have the signal."""
+    unusual: np.ndarray
+    far: np.ndarray
+    """These two mark rows."""
+    earlier: np.ndarray
+    later: np.ndarray
+    """The rows of each two successive records of an agent."""
+    jumps: np.ndarray
+    """Marks the pairs whose change is wild."""
+
+    @property
+    def objects(self) -> bool:
+        return bool(self.unusual.any() or self.jumps.any())
+
+
+def _model_verdict(expectation: Expectation, signal: int) -> _Verdict:
+    surprises = expectation.rows.signals[:, signal] - expectation.mean(signal)
+    seen = np.flatnonzero(~np.isnan(surprises))
+    same_agent = np.diff(expectation.rows.agents[seen]) == 0
+    earlier, later = seen[:-1][same_agent], seen[1:][same_agent]
+    sizes, sd = abs(surprises), expectation.sd(signal)
+    change_sd = expectation.change_sd(signal, earlier, later)
+    jumps = abs(surprises[later] - surprises[earlier]) > _WILD * change_sd
+    return _Verdict(seen, sizes > _UNUSUAL * sd, sizes > _WILD * sd, earlier, later, jumps)
+
+
+def _wild_records(expectation: Expectation, signal: int) -> Iterator[Suspects]:
+    """Where the model is surprised by a signal: is that signal, or an action behind it, odd too?"""
+    rows, names = expectation.rows, expectation.game.names
+    verdict = _model_verdict(expectation, signal)
+    if not verdict.objects:
+        return
+    columns = [(names.signals[signal], rows.signals[:, signal], expectation.trend(signal))]
+    for action in np.flatnonzero(expectation.answers(signal)):
+        columns.append((names.principal_actions[action], rows.actions[:, action], np.zeros(1)))
+    for name, recorded, trend in columns:
+        values = recorded - trend
+        if np.isnan(values[verdict.seen]).all():
+            continue
+        centre, spread = _usual(values[verdict.seen], ~verdict.far[verdict.seen])
+        odd = verdict.far & (abs(values - centre) > _WILD * spread)
+        odd |= verdict.unusual & _near_or_past_zero(recorded)
+        at = np.flatnonzero(odd)
+        yield _suspects(at, LEVEL, name, recorded[at], centre + recorded[at] - values[at])
+        blamed, other = _wild_changes(values, centre, spread, verdict, odd, rows.accepted)
+        yield _suspects(blamed, CHANGE, name, recorded[blamed], recorded[other])
+
+
+def _wild_changes(
+    values: np.ndarray,
+    centre: float,
+    spread: float,
+    verdict: _Verdict,
+    odd: np.ndarray,
+    accepted: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each of the model's jumps that the log finds wild too: the row to blame, and the other.
+
+    A jump to or from an `odd` level is already explained, unless that is the agent's true level.
+    """
+    earlier, later, jumps = verdict.earlier, verdict.later, verdict.jumps
+    changes = values[later] - values[earlier]
+    usual, change_spread = _usual(changes, ~jumps)
+    if abs(centre) > 2 * spread:  # Where size means something, a large agent moves by more.
+        smaller = np.minimum(abs(values[earlier]), abs(values[later]))
+        change_spread = change_spread * np.maximum(smaller / abs(centre), 1)
+    wild = jumps & (abs(changes - usual) > _WILD * change_spread)
+    borne_out = np.zeros(len(values), bool)
+    borne_out[earlier[~wild]] = borne_out[later[~wild]] = True
+    explains = odd & ~(accepted & borne_out)
+    wild &= ~explains[earlier] & ~explains[later]
+    first, second = earlier[wild], later[wild]
+    is_farther = abs(values[first] - centre) > abs(values[second] - centre)
+    blames_first = ~borne_out[first] & (borne_out[second] | is_farther)
+    return np.where(blames_first, first, second), np.where(blames_first, second, first)
+
+
+def _usual(values: np.ndarray, ordinary: np.ndarray) -> tuple[float, float]:
+    """The log's own centre and sd, which slips do not move and which a heavy tail widens.
+
+    It starts from the values that the model finds `ordinary`, unless the model is wrong about most.
+    """
+    known = ~np.isnan(values)
+    values, ordinary = _thinned(values[known]), _thinned(ordinary[known])
+    trusted = values[ordinary] if len(values) < _FEW or ordinary.mean() >= 1 / 3 else values
+    if not len(trusted):
+        return 0.0, 0.0
+    centre = float(np.median(trusted))
+    if not (apart := abs(trusted - centre)).any():
+        return centre, 0.0
+    spread = _SD_PER_MEDIAN * np.median(apart[apart > 0])  # Ties say nothing of the spread.
+    distances = abs(values - centre)
+    tail = np.quantile(distances[distances <= _WILD * spread], 0.95)
+    return centre, float(max(spread, _SD_PER_95TH * tail))
+
+
+def _thinned(values: np.ndarray) -> np.ndarray:
+    """A fixed sample of a long column. Every nth row could be the same round of each agent."""
+    if len(values) <= _MOST_COMPARED:
+        return values
+    return values[np.random.default_rng(0).integers(len(values), size=_MOST_COMPARED)]
+
+
+def _near_or_past_zero(values: np.ndarray) -> np.ndarray:
+    """Codes such as 0 and -999, and lost digits, where a wide gap parts them from all the rest."""
+    known = _thinned(values[~np.isnan(values)])
+    middle = np.median(known)
+    sizes, known, small = values * np.sign(middle), known * np.sign(middle), abs(middle) / 8
+    rest = known[known >= small]
+    spread = _SD_PER_MEDIAN * np.median(abs(rest - np.median(rest)))
+    least = np.quantile(rest, 0.002, method="lower")  # A few other slips may lie in the gap.
+    return (sizes < min(small, least - 2 * spread)) & (least > max(abs(middle) / 3, spread))
+
+
+def _wild_costs(expectation: Expectation) -> Iterator[Suspects]:
+    """For a rule that learns from the cost: the cost, and the actions that it is computed from."""
+    rows, actions = expectation.rows, expectation.game.names.principal_actions
+    for name, values in zip((COST, *actions), (rows.costs, *rows.actions.T), strict=True):
+        known = ~np.isnan(values)
+        centre, spread = _usual(values, known)
+        if known.sum() >= _FEW and spread:
+            at = np.flatnonzero(abs(values - centre) > _WILD_COST * spread)
+            yield _suspects(at, LEVEL, name, values[at], centre)
+
+
+def _implausible_records(expectation: Expectation) -> Iterator[Suspects]:
+    game, rows = expectation.game, expectation.rows
+    if (ranges := game.plausible) is None:
+        return
+    at = game.layout
+    for name, form, lower, upper in zip(
+        ranges.names, ranges.rows, ranges.lower, ranges.upper, strict=True
+    ):
+        if form[np.r_[at.types, at.agent_actions]].any():
+            values, allowed = _implied_values(expectation, form)
+        else:
+            values = form[0] + _weighted(rows.signals, form[at.signals])
+            values += _weighted(rows.actions, form[at.principal_actions])
+            allowed = 0.0
+        slack = allowed + 1e-12 * abs(values)
+        outside = np.flatnonzero((values < lower - slack) | (values > upper + slack))
+        yield _suspects(outside, RANGE, name, values[outside], values[outside].clip(lower, upper))
+
+
+def _implied_values(expectation: Expectation, form: np.ndarray) -> tuple[np.ndarray, float]:
+    """What each round's reading implies for something unseen, and how far noise may move that."""
+    game, rows = expectation.game, expectation.rows
+    play, types = myopic_play(stage_for(game, rows.slopes[-1])), game.layout.types
+    measurement, mean = play[game.layout.signals], form @ play
+    by_signal = mean[types] @ least_squares_reading(measurement_of(game, measurement[:, types]))
+    if not by_signal.any():
+        return np.full(len(rows.rounds), np.nan), 0.0
+    rest = mean - by_signal @ measurement
+    values = rest[0] + rest[types] @ game.prior.mean + rest[types] @ game.trend * rows.rounds
+    values += _weighted(expectation.offsets, rest[types.stop :]) + _weighted(
+        rows.signals, by_signal
+    )
+    return values, _NOISE_ALLOWED * float(by_signal @ game.noise_covariance @ by_signal) ** 0.5
+
+
+def _weighted(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A sum that is blank only if a column that counts is."""
+    return columns[:, weights != 0] @ weights[weights != 0]

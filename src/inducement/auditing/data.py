@@ -1,0 +1,88 @@
+"""What an audit computes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from inducement.auditing.endgame import Ending, check_ending
+from inducement.auditing.myopic_play import MyopicPlay, myopic_play
+from inducement.cases.case import Case
+from inducement.cases.designed_for import Mismatch, mismatches
+from inducement.cases.evaluator import Evaluator, RowKey
+from inducement.cases.rows import Row
+from inducement.model.players import Agent
+from inducement.model.protocol import Rule
+from inducement.model.quadratic.benchmarks import first_best
+from inducement.solvers.choice import known_type_cost
+from inducement.solvers.interface import Accuracy, KnownTypeCost
+
+
+@dataclass(frozen=True, eq=False)
+class AuditData:
+    """The rows of an audit. What only some outputs need is computed when first used."""
+
+    case: Case
+    rules: dict[str, Rule]
+    """The rules, with their defaults filled in."""
+    rows: list[Row]
+    known_type: KnownTypeCost
+    accuracy: Accuracy
+    found: dict[RowKey, Agent]
+    """The best responses that were slow to find, so that none is sought again."""
+
+    @property
+    def known_type_cost(self) -> float:
+        """The principal's cost per round with the type known and the agent myopic."""
+        return self.known_type.value
+
+    @cached_property
+    def first_best(self) -> float | None:
+        """The principal's cost per round on choosing both actions, with the type known.
+
+        None if that is unbounded, or the game is not quadratic.
+        """
+        if self.case.game.why_not_quadratic:
+            return None
+        cost = float(first_best(self.case.game.quadratic))
+        return cost if np.isfinite(cost) else None
+
+    @property
+    def is_sampled(self) -> bool:
+        return any(row.is_sampled for row in self.rows)
+
+    @cached_property
+    def traced_rows(self) -> list[Row]:
+        """The bounded rows, each with its `trace`."""
+        rows = self.rows
+        if any(row.is_bounded and row.trace is None for row in rows):
+            rows = Evaluator(self.case, self.accuracy.keeping(curves=True), self.found).rows()
+        return [row for row in rows if row.is_bounded]
+
+    @cached_property
+    def ending(self) -> Ending:
+        """By rule and strategy, play if a forward-looking agent did not see the end coming."""
+        return check_ending(self.case, self.rules, self.rows, self.accuracy.sampling.curves)
+
+    @cached_property
+    def traced_ending(self) -> Ending:
+        """The same, with each play's `trace`."""
+        if self.accuracy.sampling.curves:
+            return self.ending
+        return check_ending(self.case, self.rules, self.rows, curves=True)
+
+    @cached_property
+    def mismatches(self) -> dict[str, Mismatch]:
+        """The saved rules that were, or may have been, designed for other numbers."""
+        return mismatches(self.case)
+
+    def myopic_play(self, rule: str) -> MyopicPlay | None:
+        """What a myopic agent does under one of the rules; None if that play diverges."""
+        return myopic_play(self.case, rule, self.accuracy)
+
+
+def run_audit(case: Case, accuracy: Accuracy) -> AuditData:
+    """Evaluate every rule against every strategy."""
+    evaluator = Evaluator(case, accuracy)
+    rows, known = evaluator.rows(), known_type_cost(evaluator.job)
+    return AuditData(case, evaluator.rules, rows, known, accuracy, evaluator.found)

@@ -1,0 +1,71 @@
+"""One row of results: a rule against a strategy."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from inducement.model.game import Game
+from inducement.numerics.arrays import Array
+from inducement.solvers.costs import MEASURES
+from inducement.solvers.traces import Breach, Trace
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """`values`, `stderrs` and `errors` are by measure or outcome. All are empty if unbounded."""
+
+    rule: str
+    strategy: str
+    method: str
+    values: dict[str, float] = field(default_factory=dict)
+    stderrs: dict[str, float] = field(default_factory=dict)
+    """Of sampled figures."""
+    errors: dict[str, float] = field(default_factory=dict)
+    """Of figures from a grid."""
+    meets_tolerance: bool = True
+    quantiles: dict[str, float] = field(default_factory=dict)
+    """Of the principal's cost per round, across runs."""
+    extra_cost_stderr: float | None = None
+    """Of the principal's cost less that under myopic play, on the same draws."""
+    quit_share: float | None = None
+    breaches: tuple[Breach, ...] = ()
+    trace: Trace | None = None
+    paths: Array | None = None
+    plays_as: str | None = None
+    """In a searched row, the strategy whose play is shown because it beat the search's."""
+    diverges: bool = False
+    """Whether an unbounded row is so because play overflows, not for want of a best response."""
+
+    @property
+    def is_bounded(self) -> bool:
+        return bool(self.values)
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.method in ("simulated", "searched")
+
+    @property
+    def principal_cost(self) -> float:
+        return self.values["principal_cost"]
+
+    @property
+    def agent_gain(self) -> float:
+        return self.values["agent_gain"]
+
+    def record(self, game: Game) -> dict[str, Any]:
+        """The row as it appears in JSON."""
+        measures = (*MEASURES, *game.names.outcomes)
+        record: dict[str, Any] = {"rule": self.rule, "strategy": self.strategy}
+        record |= {name: self.values.get(name) for name in measures}
+        record |= {"method": self.method, "status": "ok" if self.is_bounded else "unbounded"}
+        record |= {f"{name}_stderr": value for name, value in self.stderrs.items()}
+        record |= {f"{name}_error": value for name, value in self.errors.items()}
+        record |= {f"principal_cost_{name}": value for name, value in self.quantiles.items()}
+        if self.errors:
+            record["meets_tolerance"] = self.meets_tolerance
+        if self.method == "searched":
+            record["plays_as"] = self.plays_as
+        if game.outside_cost is not None:
+            record["quit_share"] = self.quit_share
+        if game.plausible is not None:
+            record["implausible"] = [breach._asdict() for breach in self.breaches]
+        return record

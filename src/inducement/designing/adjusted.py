@@ -1,0 +1,181 @@
+"""The rules that a design searches: a base rule, with adjustments that are free in every round."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from inducement.designing.scales import Scales
+from inducement.model.game import Game
+from inducement.model.quadratic.linear import LinearRule, Step
+from inducement.model.quadratic.stage import Stage
+from inducement.numerics.arrays import Array, Tree, above, beside, pytree, static
+from inducement.numerics.small import matmul
+
+_KNOT_RATIO = 1.8
+_EVERY_ROUND = 24
+"""Games this short have a knot in every round."""
+_LEAST_WEIGHT = 1e-6
+
+
+class Knobs(NamedTuple):
+    """One round's adjustments, in units of each variable's spread. Zero changes nothing."""
+
+    offset: Array
+    """Added offset, on (1, the base's estimate, the averages)."""
+    slope: Array
+    weights: Array
+    """What each average takes in from each signal."""
+    pace: Array
+    """The log-odds of the share of each average that this round replaces."""
+
+
+@pytree
+class AdjustedRule(LinearRule):
+    """The memory is the base rule's, then running averages of the surprises in the signals."""
+
+    base: LinearRule
+    spread: Array
+    family_offset: Array
+    measurement: Array
+    kept_stage: Stage | None
+    """The stage, if the slope is not hers to change."""
+    averages: int = static()
+
+    def constant_stage(self) -> Stage | None:
+        return self.kept_stage
+
+    def mode_transition(self) -> Array:
+        return self.base.mode_transition()
+
+    def exploration(self) -> Array | None:
+        return self.base.exploration()
+
+    def step(self, t: Array, entry: Tree, mode: Array) -> Step:
+        at, (own, knobs) = self.game.layout, entry
+        base, inherited = self.base.step(t, own, mode), 1 + len(self.base.first_memory)
+        known = inherited + self.averages
+        columns = np.eye(known + len(self.game.names.signals))
+        one, averages, signal = columns[:1], columns[inherited:known], columns[known:]
+        types, actions, signals = (
+            self.spread[each, None] for each in (at.types, at.principal_actions, at.signals)
+        )
+
+        def widened(matrix: Array) -> Array:
+            return beside(matrix, np.zeros((len(matrix), len(columns) - inherited)))
+
+        mean, estimate = self.game.mean_type(t)[:, None] * one, widened(base.estimate)
+        added = actions * matmul(knobs.offset, above(one, (estimate - mean) / types, averages))
+        offset, slope = widened(base.offset) + added, base.slope
+        if self.kept_stage is None:
+            # A steeper contract turns about the usual signal, so that mean pay stays much the same.
+            usual = above(one, mean, matmul(self.family_offset, above(one, mean)))
+            steeper = actions * knobs.slope / signals.T
+            turn = matmul(steeper, self.measurement, usual)
+            announced, slope = offset - turn, slope + steeper
+        else:
+            announced = offset
+        surprise = (signal - matmul(self.measurement, above(one, mean, offset))) / signals
+        pace = jax.nn.sigmoid(knobs.pace)[:, None]
+        averaged = (1 - pace) * averages + pace * matmul(knobs.weights, surprise)
+        # The base sees the signal that its own offset would have drawn from a myopic agent.
+        cleaned = signal - matmul(self.measurement[:, at.types.stop :], added)
+        remembered = widened(base.update[:, :inherited]) + matmul(
+            base.update[:, inherited:], cleaned
+        )
+        noise = base.noise
+        if noise is not None:
+            noise = above(noise, np.zeros((self.averages, noise.shape[1])))
+        update = above(remembered, averaged)
+        return Step(announced[:, :known], slope, estimate[:, :known], update, noise)
+
+
+def keeps_slope(game: Game) -> bool:
+    """Whether the scenario fixes the slope, by a number or by a stated contract."""
+    return game.stated_slope is not None
+
+
+class RuleSpace:
+    """Maps a flat vector of unknowns to knobs that are piecewise linear in time between knots."""
+
+    def __init__(self, base: LinearRule, scales: Scales, breaks: list[int]) -> None:
+        game, names = base.game, base.game.names
+        rounds, history = game.clock.rounds, game.clock.history
+        actions, types, signals = len(names.principal_actions), len(names.types), len(names.signals)
+        # A second set of averages helps a little, and is worth its time only for one signal.
+        sets = 2 if signals == 1 else 1
+        averages = sets * signals
+        self.shapes = Knobs(
+            (actions, 1 + types + averages),
+            (actions, 0 if keeps_slope(game) else signals),
+            (averages, signals),
+            (averages,),
+        )
+        knots, times = _knots(rounds, [history, *breaks]), np.arange(rounds)
+        hats = np.column_stack([np.interp(times, knots, unit) for unit in np.eye(len(knots))])
+        weights = np.maximum(
+            game.principal_discount ** np.maximum(times - history, 0), _LEAST_WEIGHT
+        )
+        # Each unknown is scaled by the share of the game that it covers, to even out curvature.
+        self.covered = np.sqrt(weights @ hats / weights.sum())
+        self.basis = hats / self.covered
+        self.is_scored = times >= history
+        self.size = len(knots) * sum(int(np.prod(shape)) for shape in self.shapes)
+        # One set starts as the plain mean of all signals, and the other forgets sooner.
+        memories = np.repeat([times + 0.1, 0.5 * times**0.8 + 0.1][:sets], signals, axis=0)
+        self.first_pace, self.first_weights = (
+            -np.log(memories.T),
+            np.tile(np.eye(signals), (sets, 1)),
+        )
+        family = game.family
+        self.blank = AdjustedRule(
+            game,
+            np.concatenate([base.first_memory, np.zeros(averages)]),
+            None,
+            base,
+            scales.spread,
+            family.offset,
+            family.measurement,
+            base.constant_stage() if keeps_slope(game) else None,
+            averages,
+        )
+
+    def knobs(self, point: Array) -> Knobs:
+        """The knobs of every round."""
+        flat = self.basis @ point.reshape(self.basis.shape[1], -1)
+        sizes = [int(np.prod(shape)) for shape in self.shapes]
+        parts = np.split(flat, np.cumsum(sizes)[:-1].tolist(), axis=1)
+        free = self._scored_only(
+            Knobs(*(p.reshape(len(flat), *s) for p, s in zip(parts, self.shapes, strict=True)))
+        )
+        return free._replace(
+            weights=free.weights + self.first_weights, pace=free.pace + self.first_pace
+        )
+
+    def pulled_back(self, gradient: Knobs) -> Array:
+        """A gradient in the knobs, as one in the unknowns."""
+        parts = [part.reshape(len(part), part[0].size) for part in self._scored_only(gradient)]
+        return (self.basis.T @ np.hstack(parts)).ravel()
+
+    def _scored_only(self, knobs: Knobs) -> Knobs:
+        """The contracts of history have already been offered."""
+        scored = self.is_scored[:, None, None]
+        return knobs._replace(offset=knobs.offset * scored, slope=knobs.slope * scored)
+
+    def without_learning(self) -> Array:
+        """The point whose offset ignores the base's estimate, so that no gain is unbounded."""
+        at, spread = self.blank.game.layout, self.blank.spread
+        knobs = Knobs(*map(np.zeros, self.shapes))
+        response = self.blank.family_offset[:, 1:] * spread[at.types]
+        knobs.offset[:, at.types] = -response / spread[at.principal_actions, None]
+        return np.outer(self.covered, np.concatenate([part.ravel() for part in knobs])).ravel()
+
+
+def _knots(rounds: int, breaks: list[int]) -> Array:
+    """Rounds that are dense near both ends, and on both sides of each break."""
+    if rounds <= _EVERY_ROUND:
+        return np.arange(rounds)
+    count = int(np.clip(np.log(rounds / 2) / np.log(_KNOT_RATIO), 9, 16))
+    half = np.geomspace(1, (rounds + 1) / 2, count + 2).round().astype(int) - 1
+    sides = [each - shift for each in breaks for shift in (0, 1)]
+    return np.unique(np.clip([*half, *(rounds - 1 - half[:-1]), *sides], 0, rounds - 1))

@@ -1,0 +1,131 @@
+"""A design's figures."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from inducement.designing import datasets
+from inducement.designing.explanation import by_round, response_to_past
+from inducement.designing.findings import menu_title
+from inducement.designing.floor_programmes import Menu
+from inducement.model.names import Names
+from inducement.report.content import Figure
+from inducement.report.style import panels, plain, series_style
+from inducement.rules.tabulated import RuleTable
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+    from matplotlib.axes import Axes
+
+    from inducement.designing.result import Design
+
+_MOST_PAIRS = 4
+_MOST_MARKED_ROUNDS = 30
+
+
+def design_figures(design: Design) -> list[Figure]:
+    table, names = design.rule.table, design.case.game.names
+    pairs = list(np.ndindex(len(names.principal_actions), len(names.signals)))[:_MOST_PAIRS]
+    figures = [
+        Figure(
+            "costs",
+            "Her cost per round under the design, the scenario's rules and tuned rules.",
+            lambda figure: _draw_costs(panels(figure, 1)[0], design),
+            (6.4, 1.6 + 0.28 * (len(design.rivals) + len(design.tuned))),
+        ),
+        Figure(
+            "response",
+            "How the contract answers signals. Left: what one more unit of an earlier round's "
+            "signal adds to the offset of a later round. Right: each round's own slope.",
+            partial(_draw_contract, table=table, pairs=pairs),
+            (7.6, 0.6 + 2.7 * len(pairs)),
+        ),
+    ]
+    if (menu := design.floors.menu) is not None and len(menu.types) > 1:
+        caption = f"{menu_title(design.floors)}: each type's mean actions, and his cost."
+        figures.append(
+            Figure("menu", caption, partial(_draw_menu, names=names, menu=menu), (7.6, 3.2))
+        )
+    return figures
+
+
+def _draw_costs(ax: Axes, design: Design) -> None:
+    rows = datasets.summary(design)
+    labels = [
+        plain(f"{rule}{f', {setting} = {value:.4g}' if setting else ''}")
+        + "".join(f" ({remark})" for remark in remarks if remark not in ("exact", "ok"))
+        for rule, setting, value, *remarks in zip(
+            *(rows[key] for key in ("rule", "setting", "value", "method", "status")), strict=True
+        )
+    ]
+    costs = np.array(rows["principal_cost"], float)
+    ax.plot(costs[1:], range(1, len(costs)), "o", color="0.35")
+    ax.plot(costs[0], 0, "D", color=series_style(0)["color"])
+    floors = {"linear floor": design.linear_floor, "floor": design.floor}
+    for i, (label, floor) in enumerate(floors.items(), 1):
+        if floor is not None:
+            ax.axvline(floor, label=label, **series_style(i) | {"linewidth": 1})
+            ax.legend(loc="upper right")
+    ax.set_yticks(range(len(labels)), labels)
+    ax.set_ylim(len(labels) - 0.5, -0.5)
+    ax.set_xlabel("principal's cost per round")
+
+
+def draw_response(ax: Axes, table: RuleTable, action: int, signal: int) -> Axes:
+    """For a few rounds, the weight that the offset puts on each earlier signal."""
+    effects = []
+    for i, shown in enumerate(datasets.shown_rounds(table)):
+        t = table.history + shown - 1
+        style = series_style(i, markers=table.horizon <= _MOST_MARKED_ROUNDS)
+        effects.append(response_to_past(table, t)[:, action, signal])
+        ax.plot(np.arange(t) + 1 - table.history, effects[-1], label=f"round {shown:,}", **style)
+    sizes = abs(np.concatenate(effects))
+    # The first and last signals can outweigh the rest a hundredfold.
+    if sizes.size and sizes.max() > 30 * np.median(sizes) > 1e-3 * sizes.max():
+        ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(np.median(sizes))))
+    names = table.names
+    ax.axhline(0, color="0.4", linewidth=0.8)
+    ax.set_title(
+        plain(f"{names.principal_actions[action]}: weight on past {names.signals[signal]}")
+    )
+    ax.set_xlabel("round of the signal")
+    ax.legend(title="offset in", title_fontsize="small")
+    return ax
+
+
+def _draw_contract(
+    figure: matplotlib.figure.Figure, table: RuleTable, pairs: list[tuple[int, ...]]
+) -> None:
+    axes, slopes = panels(figure, 2 * len(pairs), columns=2), by_round(table, "slope")
+    for (action, signal), left, right in zip(pairs, axes[::2], axes[1::2], strict=True):
+        draw_response(left, table, action, signal)
+        style = series_style(0, markers=table.horizon <= _MOST_MARKED_ROUNDS)
+        right.plot(
+            np.arange(table.horizon) + 1, slopes[table.history :, 0, action, signal], **style
+        )
+        right.set_title(plain(f"slope on this round's {table.names.signals[signal]}"))
+        right.set_xlabel("round")
+
+
+def _draw_menu(figure: matplotlib.figure.Figure, names: Names, menu: Menu) -> None:
+    titles = [*names.principal_actions, *names.agent_actions, "agent's cost"]
+    values = np.column_stack([menu.means, menu.costs[:, 1]])
+    varying = np.flatnonzero(np.ptp(menu.types, axis=0) > 0)
+    types = menu.types[:, varying[0]]
+    is_line = len(np.unique(types)) == len(types)
+    for i, ax in enumerate(panels(figure, len(titles))):
+        ax.set_title(plain(titles[i]))
+        ax.set_xlabel(plain(names.types[varying[0]]))
+        if not is_line:
+            figure.colorbar(ax.scatter(types, menu.types[:, varying[-1]], 9, values[:, i]), ax=ax)
+            ax.set_ylabel(plain(names.types[varying[-1]]))
+            continue
+        ax.plot(types, values[:, i], **series_style(0))
+        if i < menu.sds.shape[1]:
+            low, high = values[:, i] - menu.sds[:, i], values[:, i] + menu.sds[:, i]
+            ax.fill_between(types, low, high, alpha=0.15, linewidth=0, label="± 1 sd")
+    if is_line and (menu.sds > 0.01 * np.ptp(menu.means, axis=0)).any():
+        figure.axes[0].legend()

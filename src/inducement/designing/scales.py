@@ -1,0 +1,43 @@
+"""Typical sizes of a game's variables and costs, so that a search does not depend on units."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from inducement.model.game import Game
+from inducement.model.quadratic.one_round import myopic_play
+from inducement.model.quadratic.slopes import variable_units
+from inducement.model.spread import type_spread
+from inducement.numerics.arrays import Array, beside, with_one
+
+_DROWNED = 10
+
+
+class Scales(NamedTuple):
+    centre: Array
+    """The mean of x in the first round, under the prior's contract and myopic play."""
+    spread: Array
+    """How far each entry of x typically moves."""
+    costs: Array
+    """How much such moves change her cost and his."""
+
+
+def scales_of(game: Game) -> Scales:
+    at, family, units = game.layout, game.family, variable_units(game)
+    mean = with_one(game.prior.mean)
+    centre = myopic_play(family.stage) @ beside(mean, family.offset @ mean)
+    types = type_spread(game)
+    shown = (family.loading @ types @ family.loading.T).diagonal()
+    signals = shown + game.noise_covariance.diagonal()
+    known = np.zeros(len(units))
+    known[at.types], known[at.signals] = np.sqrt(types.diagonal()), np.sqrt(signals)
+    # Actions move with the type, so noise that drowns a signal says nothing of their size.
+    telling = known.copy()
+    if types.any():
+        telling[at.signals] = np.minimum(known[at.signals], _DROWNED * np.sqrt(shown))
+    ratios = (telling / units)[telling > 0]
+    spread = np.where(known > 0, known, units * (np.median(ratios) if ratios.size else 1.0))
+    spread[0] = 0
+    forms = game.costs[:2]
+    costs = abs(forms) @ spread @ spread + 2 * abs(forms @ centre) @ spread
+    return Scales(centre, spread, np.where(costs > 0, costs, 1.0))

@@ -1,0 +1,79 @@
+"""How a game's agents would signal in each of a panel's situations."""
+
+import numpy as np
+
+from inducement.fitting.panel import Panel
+from inducement.fitting.whitening import Model
+from inducement.model.game import Game
+from inducement.model.quadratic.linear import LinearRule, Step
+from inducement.model.quadratic.one_round import myopic_play
+from inducement.model.quadratic.stage import stage_for
+from inducement.numerics.arrays import Array, Tree, pytree
+from inducement.numerics.small import covariance_root
+from inducement.solvers.exact.backward import best_response
+from inducement.spec.errors import NoSolutionError
+
+
+@pytree
+class _AsStated(LinearRule):
+    """A rule that keeps its own prior and contracts, played against another game's agents."""
+
+    stated: LinearRule
+
+    def step(self, t: Array, entry: Tree, mode: Array) -> Step:
+        return self.stated.step(t, entry, mode)
+
+
+def myopic_signals(game: Game, slope: np.ndarray) -> np.ndarray:
+    """The mean signal under a slope, as a matrix on (1, θ, a)."""
+    stage = stage_for(game, slope)
+    if not stage.convex:
+        raise NoSolutionError(
+            "agent.cost: under the log's slope, it has no single minimum in the agent's actions. "
+            "Make it convex in them, or correct the slope."
+        )
+    return myopic_play(stage)[game.layout.signals]
+
+
+def pushed_signals(game: Game, rule: LinearRule, discount: float) -> np.ndarray:
+    """By round, what looking ahead adds to the mean signal, as a matrix on (1, d, r)."""
+    facing = _AsStated(game, rule.first_memory, rule.schedule, rule)
+    pushes = best_response(facing, discount).pushes
+    assert pushes is not None
+    return game.signal_by_action @ pushes[: game.clock.rounds, 0]
+
+
+def model_of(
+    game: Game, panel: Panel, spans: np.ndarray, rule: LinearRule | None, discount: float
+) -> Model:
+    """The agents are myopic at a discount of zero, and otherwise best-respond to the rule."""
+    at, signals = game.layout, panel.signal_count
+    myopic = np.stack([myopic_signals(game, slope) for slope in panel.slopes])[panel.slope_index]
+    loading, means = myopic[:, :, at.types], game.mean_type(panel.rounds[:, None])
+    response = np.zeros((len(myopic), signals, panel.values.shape[1] - signals))
+    memory = 1 + panel.slopes.shape[1]
+    response[:, :, 0] = myopic[:, :, 0] + (loading @ means[..., None])[:, :, 0]
+    response[:, :, 1:memory] = myopic[:, :, at.principal_actions]
+    if rule is not None and discount > 0:
+        pushed = pushed_signals(game, rule, discount)[panel.rounds]
+        response[:, :, 0] += pushed[:, :, 0]
+        response[:, :, memory:] = pushed[:, :, at.types.stop :]
+        loading = loading + pushed[:, :, at.types]
+    loading = loading * np.reshape(panel.type_scales, (-1, 1, 1))
+    kept = game.persistence ** spans[:, None]
+    ratio, decay = np.outer(game.persistence, game.persistence), kept[:, :, None] * kept[:, None]
+    rounds = np.where(
+        ratio == 1, spans[:, None, None], (1 - decay) / np.where(ratio == 1, 1, 1 - ratio)
+    )
+    drift = rounds * game.drift_covariance
+    first = decay * game.population.covariance + drift
+    noise_root = covariance_root(game.noise_covariance)
+    return Model(response, loading, noise_root, kept, _roots(drift), _roots(first))
+
+
+def _roots(covariances: np.ndarray) -> np.ndarray:
+    """A square root of each covariance, whatever its rank and units."""
+    sds = np.sqrt(covariances.diagonal(axis1=1, axis2=2))
+    units = np.where(sds > 0, sds, 1.0)
+    values, vectors = np.linalg.eigh(covariances / units[:, :, None] / units[:, None])
+    return sds[:, :, None] * vectors * np.sqrt(np.maximum(values, 0))[:, None]

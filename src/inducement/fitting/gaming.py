@@ -1,0 +1,139 @@
+"""The test for gaming: do the agents look ahead, or play each round for itself?"""
+
+import math
+from dataclasses import dataclass, replace
+
+from inducement.fitting.allowances import TolerantModel
+from inducement.fitting.estimates import REACH, Fitted
+from inducement.fitting.evidence import DiscountProfile, Verdict, weigh
+from inducement.fitting.likelihood import Likelihood
+from inducement.fitting.panel import Panel
+from inducement.fitting.scoring import score_at
+from inducement.fitting.search import Maximum, maximise
+from inducement.fitting.tolerant_fit import Explanation, TolerantFit
+
+_FEWEST_AGENTS = 20
+"""The evidence is judged by its spread among agents, which fewer than these do not show."""
+_FEWEST_ROUNDS = 4
+_NO_INFORMATION = 1e-6
+"""It gives a standard error of a thousand times the discount's whole range."""
+
+
+@dataclass(frozen=True)
+class Gaming:
+    """The test of a discount of zero. Its evidence allows for the scenario's likely mistakes."""
+
+    detected: bool
+    """The final verdict."""
+    discount: float
+    """Zero unless gaming is detected."""
+    interval: tuple[float, float]
+    """The discounts that the same evidence does not reject at 5%."""
+    likelihood_ratio: float
+    """Twice the gain in log-likelihood over myopic play, clustered by agent."""
+    p_value: float
+    converged: bool
+    """Whether the search for an honest explanation finished. If not, nothing is detected."""
+    agents: int
+    rows: int
+    """How much of the log was tested."""
+    needs_steady_types: bool
+    """Whether gaming was detected only by ruling out types that converge with little drift."""
+    myopic_log_likelihood: float
+    profile: dict[float, float]
+    """By discount tried, minus half of the clustered ratio against the most likely one."""
+
+
+def why_untestable(likelihood: Likelihood, myopic: Maximum, panel: Panel) -> str | None:
+    """The reason that the log cannot identify the discount, which is the last unknown."""
+    if panel.firsts.sum() < _FEWEST_AGENTS:
+        return f"it takes at least {_FEWEST_AGENTS} agents to tell a shared pattern from chance"
+    if len(panel.periods[0]) < _FEWEST_ROUNDS:
+        return f"with under {_FEWEST_ROUNDS} rounds, drift or other effort costs could imitate it"
+    last = len(likelihood.unknowns) - 1
+    tried = (likelihood.at(myopic.point.with_value(last, each)) for each in (0.5, 0.1, 0.01))
+    here = next(filter(None, tried), None)
+    if here is None:
+        return "an agent who looked ahead could gain without limit under this rule"
+    score = score_at(likelihood, here, range(last + 1))
+    if not score.effects_converged:
+        return "the search for the round effects did not converge"
+    if score.alone[last] < _NO_INFORMATION:
+        return "in the rounds on record, looking ahead would not change the agents' signals"
+    if last in score.independent():
+        return None
+    names = [likelihood.unknowns[i].name for i in score.confounded_with(last)]
+    if others := [name for name in names if not name.endswith(".mean")]:
+        return f"the log cannot tell it from {', '.join(others)} and the round effects"
+    return (
+        "gaming this rule would shift every agent's signals alike in each round, just as a common "
+        "trend would, so the round effects absorb it"
+    )
+
+
+def verdict_on(likelihood: Likelihood, myopic: Maximum, panel: Panel) -> Verdict:
+    assert likelihood.rule is not None
+    game = likelihood.game(myopic.point)
+    return weigh(TolerantFit(TolerantModel(game, likelihood.rule, panel)))
+
+
+def gaming_test(likelihood: Likelihood, myopic: Maximum, panel: Panel) -> tuple[Gaming, Maximum]:
+    """The test, and the scenario's fit to go with it: myopic, unless gaming is detected."""
+    detected, ratio, p_value, converged, needs_steady_types, profile = verdict_on(
+        likelihood, myopic, panel
+    )
+    peak = profile.best
+    low = _interval_end(profile, peak, 0.0) if detected else 0.0
+    interval = low, _interval_end(profile, peak, 1.0)
+    best = _fit_within(likelihood, myopic, peak.discount, interval) if detected else myopic
+    drops = {x: profile.fit.ratio(peak, each) / 2 for x, each in sorted(profile.found.items())}
+    gaming = Gaming(
+        detected,
+        float(best.point.values[-1]),
+        interval,
+        ratio,
+        p_value,
+        converged,
+        profile.fit.agents,
+        len(panel),
+        needs_steady_types,
+        myopic.log_likelihood,
+        {each: -drop for each, drop in drops.items() if math.isfinite(drop)},
+    )
+    return gaming, best
+
+
+def discount_estimate(gaming: Gaming) -> Fitted:
+    """Its standard error is the one that the test's interval implies."""
+    low, high = gaming.interval
+    stderr = max(high - gaming.discount, gaming.discount - low) / REACH
+    status = "at bound" if gaming.discount in (0, 1) else "ok"
+    return Fitted(gaming.discount, stderr, gaming.interval, status)
+
+
+def _interval_end(profile: DiscountProfile, peak: Explanation, limit: float) -> float:
+    """The farthest discount from the peak, towards `limit`, that the log does not reject."""
+    from scipy.optimize import brentq
+
+    def excess(discount: float) -> float:
+        """Nearly linear in the discount, so that its root is found in a few steps."""
+        distance = min(math.sqrt(profile.fit.ratio(peak, profile.at(discount))), 1e3) - REACH
+        return 0.0 if abs(distance) < 0.02 else distance
+
+    low, high = sorted((peak.discount, limit))
+    side = [each for each in profile.found if low <= each <= high]
+    tried = sorted({*side, limit}, key=lambda each: abs(each - limit))
+    inside = next(i for i, each in enumerate(tried) if excess(each) <= 0)
+    return float(brentq(excess, *tried[inside - 1 : inside + 1], xtol=1e-4)) if inside else limit
+
+
+def _fit_within(
+    likelihood: Likelihood, myopic: Maximum, peak: float, interval: tuple[float, float]
+) -> Maximum:
+    """The scenario's own maximum, which is sharper, among the discounts that the test allows."""
+    *others, discount = likelihood.unknowns
+    allowed = discount._replace(lower=interval[0] or peak / 10, upper=interval[1])
+    bounded = replace(likelihood, unknowns=[*others, allowed])
+    best = maximise(bounded, myopic.point.with_value(len(others), peak))
+    assert best is not None  # The test found a best response at the peak, in this same game.
+    return best

@@ -1,0 +1,115 @@
+"""The exact likelihood of a panel, as a function of the unknowns and the round effects."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from inducement.files.scenario import Scenario
+from inducement.fitting.behaviour import model_of
+from inducement.fitting.unknowns import DISCOUNT, Unknown
+from inducement.fitting.whitening import Model, Whitened, Whitener
+from inducement.model.game import Game
+from inducement.model.quadratic.linear import LinearRule
+from inducement.spec.errors import InducementError, NoSolutionError
+
+NO_NOISE = (
+    "the model would predict some signals exactly, so the likelihood has no maximum. If a signal "
+    "never varies within an agent, check its column. If it has no noise, give it a small "
+    "`noise_sd` and keep that with --fix."
+)
+_NOISELESS = 1e-11
+"""Predictions this much closer than the signals' size leave only rounding error."""
+
+
+class Point(NamedTuple):
+    """The unknowns, in the search's terms, and a shift for each round and signal."""
+
+    values: np.ndarray
+    effects: np.ndarray
+
+    def moved(self, step: "Point", length: float = 1.0) -> "Point":
+        return Point(self.values + length * step.values, self.effects + length * step.effects)
+
+    def with_value(self, index: int, value: float) -> "Point":
+        values = self.values.copy()
+        values[index] = value
+        return self._replace(values=values)
+
+
+class Evaluation(NamedTuple):
+    point: Point
+    model: Model
+    whitened: Whitened
+    log_likelihood: float
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    scenario: Scenario
+    unknowns: Sequence[Unknown]
+    whitener: Whitener
+    free_effects: np.ndarray
+    """Which rounds and signals have an effect of their own."""
+    signal_sizes: np.ndarray
+    rule: LinearRule | None = None
+    """What forward-looking agents face, if the discount is an unknown."""
+
+    @property
+    def bounds(self) -> np.ndarray:
+        return np.array([(each.lower, each.upper) for each in self.unknowns]).reshape(-1, 2).T
+
+    @property
+    def start(self) -> Point:
+        values = np.array([each.start for each in self.unknowns])
+        return Point(values, np.zeros(self.free_effects.shape))
+
+    def settings(self, point: Point) -> dict[str, float]:
+        """The unknowns in the user's terms."""
+        pairs = zip(self.unknowns, point.values, strict=True)
+        return {each.name: each.value(searched) for each, searched in pairs}
+
+    def game(self, point: Point) -> Game:
+        settings = self.settings(point)
+        settings.pop(DISCOUNT, None)
+        return self.scenario.set(settings).game
+
+    def model(self, point: Point) -> Model:
+        discount, panel = self.settings(point).get(DISCOUNT, 0.0), self.whitener.panel
+        model = model_of(self.game(point), panel, self.whitener.spans, self.rule, discount)
+        model.response[:, :, 0] += point.effects[panel.periods[1]]
+        return model
+
+    def require_noise(self, here: Evaluation) -> None:
+        """Refuse a search that is heading for a perfect fit, where the likelihood is infinite."""
+        errors, log_sds = here.whitened
+        least = log_sds.min(axis=0, where=self.whitener.panel.seen, initial=np.inf)
+        if not errors.any() or (np.exp(least) <= _NOISELESS * self.signal_sizes).any():
+            raise NoSolutionError(NO_NOISE)
+
+    def allows(self, point: Point) -> bool:
+        """Whether the game has a solution."""
+        return self._model_if_any(point) is not None
+
+    def _model_if_any(self, point: Point) -> Model | None:
+        try:
+            with np.errstate(all="ignore"):
+                return self.model(point)
+        except InducementError:
+            return None
+
+    def at(self, point: Point) -> Evaluation | None:
+        """None where the game has no solution, or could not have produced the log."""
+        lower, upper = self.bounds
+        if not ((lower <= point.values) & (point.values <= upper)).all():
+            return None
+        panel, model = self.whitener.panel, self._model_if_any(point)
+        if model is None:
+            return None
+        with np.errstate(all="ignore"):
+            errors, log_sds = whitened = self.whitener.whiten(model)
+            spread = (panel.weights[:, None] * log_sds).sum()
+            value = -spread - ((errors**2).sum() + panel.observations * math.log(2 * math.pi)) / 2
+        return Evaluation(point, model, whitened, float(value)) if np.isfinite(value) else None

@@ -1,0 +1,171 @@
+"""The result of a fit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from inducement.files.scenario import Scenario
+from inducement.files.tables import Columns
+from inducement.fitting import figures
+from inducement.fitting.estimates import Fitted
+from inducement.fitting.findings import fit_notes, fit_report
+from inducement.fitting.gaming import Gaming
+from inducement.fitting.misfit import Misfit, Residuals
+from inducement.fitting.unknowns import DISCOUNT
+from inducement.report.content import Figure, Report
+from inducement.report.result import Result, data_frame
+from inducement.report.style import axes_or_new
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+_SAVED_DIGITS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Fit(Result):
+    """What a log says about the agents in it."""
+
+    command = "fit"
+
+    stated: Scenario
+    """The scenario as it was given."""
+    rule: str | None
+    estimates: dict[str, Fitted]
+    log_likelihood: float
+    converged: bool
+    gaming: Gaming | None
+    """None unless the discount was asked for, and is identified."""
+    maximum: dict[str, float]
+    """One point that reaches the maximum. It has arbitrary numbers for what is not identified."""
+    effects: np.ndarray | None
+    errors: Residuals
+    misfits: list[Misfit]
+    remarks: list[str]
+
+    @cached_property
+    def scenario(self) -> Scenario:
+        """The fitted scenario. Agents found to game the rule join it as the strategy `fitted`."""
+        settings: dict[str, Any] = {
+            name: float(f"{value:.{_SAVED_DIGITS}g}") for name, value in self.maximum.items()
+        }
+        discount = settings.pop(DISCOUNT, None)
+        if self.gaming is not None and self.gaming.detected:
+            settings["agent.strategies.fitted"] = {"kind": "forward-looking", "discount": discount}
+        return self.stated.set(settings)
+
+    def inputs(self) -> Mapping[Path, str]:
+        return self.stated.files | {Path(self.errors.records.log.source): "the log"}
+
+    def save_scenario(self, path: str | Path, *, force: bool = False) -> None:
+        """Write the fitted scenario, with the comments and layout of the file that it came from."""
+        self.scenario.write(path, self.guard(force))
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each estimate."""
+        return data_frame(self._estimate_columns())
+
+    @property
+    def residuals(self) -> pd.DataFrame:
+        """By row used: each signal, its prediction from earlier ones, and the error in sds."""
+        return data_frame(self._residual_columns())
+
+    @property
+    def round_labels(self) -> list[str]:
+        """The names of the rounds that have records."""
+        return [self.errors.records.label(t) for t in self.errors.panel.periods[0]]
+
+    @property
+    def round_effects(self) -> dict[str, dict[str, float]] | None:
+        """By signal and round, the shift that all agents share; None if there are none."""
+        if self.effects is None:
+            return None
+        labels, signals = self.round_labels, self.stated.game.names.signals
+        rows = [dict(zip(labels, each, strict=True)) for each in self.effects.T.tolist()]
+        return dict(zip(signals, rows, strict=True))
+
+    def _estimate_columns(self) -> Columns:
+        numbers = np.array(
+            [(x.value, x.stderr, *(x.interval or (None, None))) for x in self.estimates.values()],
+            float,
+        ).reshape(-1, 4)
+        return {
+            "name": list(self.estimates),
+            **dict(zip(("value", "stderr", "low", "high"), numbers.T, strict=True)),
+            "status": [each.status for each in self.estimates.values()],
+        }
+
+    def _residual_columns(self) -> Columns:
+        log, rows = self.errors.records.log, self.errors.rows
+        labels = np.array([log.round_label(t) for t in np.unique(log.rounds[rows])], object)
+        columns = {
+            "agent": log.agent_ids[log.agents[rows]],
+            "round": labels[np.unique(log.rounds[rows], return_inverse=True)[1]],
+        }
+        for i, name in enumerate(self.stated.game.names.signals):
+            names = (name, f"{name}_predicted", f"{name}_residual")
+            columns |= dict(zip(names, self.errors.of(i), strict=True))
+        return columns
+
+    def to_dict(self) -> dict[str, Any]:
+        panel, gaming = self.errors.panel, {}
+        if self.gaming is not None:
+            found = asdict(self.gaming)
+            del found["profile"]
+            gaming = {"gaming": {"identified": True, **found}}
+        elif DISCOUNT in self.estimates:
+            blanks = dict.fromkeys(
+                ("detected", "discount", "interval", "likelihood_ratio", "p_value")
+            )
+            reason = self.estimates[DISCOUNT].reason
+            gaming = {"gaming": {"identified": False, **blanks, "reason": reason}}
+        return {
+            "scenario": self.stated.name,
+            "log": self.errors.records.log.summary,
+            "rule": self.rule,
+            "agents": int(panel.firsts.sum()),
+            "rows": len(panel),
+            "log_likelihood": self.log_likelihood,
+            "converged": self.converged,
+            "estimates": {name: each._asdict() for name, each in self.estimates.items()},
+            **gaming,
+            **({} if self.effects is None else {"round_effects": self.round_effects}),
+            "warnings": [each._asdict() for each in self.misfits],
+            "notes": fit_notes(self),
+        }
+
+    def report(self) -> Report:
+        return fit_report(self)
+
+    def datasets(self) -> Mapping[str, Columns]:
+        tables = {"estimates": self._estimate_columns(), "residuals": self._residual_columns()}
+        if self.effects is not None:
+            effects = dict(zip(self.stated.game.names.signals, self.effects.T, strict=True))
+            tables["round_effects"] = {"round": self.round_labels, **effects}
+        if self.gaming is not None:
+            profile = self.gaming.profile
+            tables["profile"] = {"discount": [*profile], "log_likelihood": [*profile.values()]}
+        return tables
+
+    def figures(self) -> Sequence[Figure]:
+        return figures.fit_figures(self)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """The first signal's mean error in each round."""
+        return figures.draw_by_round(axes_or_new(ax), self, 0)
+
+    def provenance(self) -> Mapping[str, str]:
+        return {
+            "Scenario": self.stated.to_toml(),
+            **self.errors.records.provenance(),
+            "Estimated": ", ".join(self.estimates),
+            **({"Rule": self.rule} if self.rule else {}),
+        }

@@ -1,0 +1,137 @@
+"""The likelihood's gradient and Fisher information, from how each prediction moves."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from inducement.fitting.effects import EffectSolver
+from inducement.fitting.likelihood import Evaluation, Likelihood
+from inducement.fitting.whitening import Whitened
+
+_STEP = 1e-4
+_CLEAR, _NOTHING = 1e-7, 1e-10
+"""A change in the whitened errors that is clear of rounding, and one that is no more than it."""
+_CONFOUNDED = 1e-10
+"""An unknown is confounded if the others explain all but this share of its information."""
+
+
+class Score(NamedTuple):
+    """Derivatives in the unknowns, with the round effects at their best for each."""
+
+    gradient: np.ndarray
+    information: np.ndarray
+    alone: np.ndarray
+    """Each unknown's information if nothing else were estimated; zero if it has no effect."""
+    effect_step: np.ndarray
+    """The change that brings the round effects to their best."""
+    effect_gain: float
+    effect_slopes: np.ndarray
+    """How their best moves with each unknown, which is the last axis."""
+    effects_converged: bool
+
+    def independent(self, without: Sequence[int] = ()) -> list[int]:
+        """The unknowns, in order, that add something to those before them."""
+        rest, chosen = self.information.copy(), []
+        for i in np.flatnonzero(self.alone):
+            if i not in without and rest[i, i] > _CONFOUNDED * self.alone[i]:
+                chosen.append(int(i))
+                rest -= np.outer(rest[i], rest[i]) / rest[i, i]
+        return chosen
+
+    def solve(self, among: Sequence[int], right: np.ndarray) -> np.ndarray:
+        """Solve with the information of some independent unknowns, whatever their units."""
+        units = np.sqrt(self.alone[among])
+        scaled = self.information[np.ix_(among, among)] / units / units[:, None]
+        return (np.linalg.solve(scaled, (right.T / units).T).T / units).T
+
+    def confounded_with(self, index: int) -> list[int]:
+        """The independent unknowns that can imitate one that is not."""
+        chosen = self.independent()
+        imitation = self.solve(chosen, self.information[chosen, index])
+        shares = abs(imitation) * np.sqrt(self.information.diagonal()[chosen])
+        least = 1e-4 * np.sqrt(self.alone[index])
+        return [i for i, share in zip(chosen, shares, strict=True) if share > least]
+
+
+def score_at(likelihood: Likelihood, here: Evaluation, varied: Sequence[int]) -> Score:
+    """Each error v has sd s, so the information is the sum of `(∂v/s)² + 2·(∂log s)²`."""
+    errors, log_sds = here.whitened
+    count, free = len(likelihood.unknowns), likelihood.free_effects
+    root_weights = np.sqrt(likelihood.whitener.panel.weights)[:, None]
+    columns = np.zeros((len(varied), 2, *errors.shape))
+    gradient, alone = np.zeros((2, count))
+    effect_step, effect_gain, effect_slopes = (
+        np.zeros(free.shape),
+        0.0,
+        np.zeros((*free.shape, count)),
+    )
+    solver = EffectSolver(likelihood.whitener, here.model, free, log_sds) if free.any() else None
+    if solver:
+        effect_step, change = solver.regress(-errors)
+        effect_gain = float((change**2).sum() / 2)
+    for column, i in zip(columns, varied, strict=True):
+        if not _differentiate(likelihood, here, i, column):
+            continue
+        moved, widened = column
+        moved += errors * widened
+        gradient[i] = np.vdot(errors**2 - root_weights**2, widened)
+        widened *= np.sqrt(2) * root_weights
+        alone[i] = np.vdot(column, column)
+        if solver:
+            effect_slopes[..., i], change = solver.regress(-moved)
+            moved += change
+        gradient[i] -= np.vdot(errors, moved)
+    flat, information = columns.reshape(len(varied), 2 * errors.size), np.zeros((count, count))
+    information[np.ix_(varied, varied)] = flat @ flat.T
+    converged = solver is None or solver.converged
+    return Score(gradient, information, alone, effect_step, effect_gain, effect_slopes, converged)
+
+
+def _differentiate(likelihood: Likelihood, here: Evaluation, index: int, out: np.ndarray) -> bool:
+    """Write the derivatives of the errors and log sds to `out`; False if they do not move.
+
+    The step adapts until its effect is clear of rounding, so units do not matter.
+    """
+    unknown, value = likelihood.unknowns[index], here.point.values[index]
+    widest, observations = (
+        (unknown.upper - unknown.lower) / 4,
+        likelihood.whitener.panel.observations,
+    )
+    step, size = _STEP * (abs(value) or 1.0), 0.0
+
+    def shifted(by: float) -> Whitened | None:
+        there = likelihood.at(here.point.with_value(index, value + by))
+        return None if there is None else there.whitened
+
+    def combine(*terms: tuple[float, Whitened]) -> None:
+        out[:] = 0
+        for weight, whitened in terms:
+            for total, part, base in zip(out, whitened, here.whitened, strict=True):
+                total += weight * (part - base)
+
+    for attempt in range(8):
+        ahead, behind = shifted(step), shifted(-step)
+        sign, near = (1, ahead) if behind is None else (-1, behind)
+        if near is None:
+            if attempt:
+                break
+            step *= _STEP
+            continue
+        if ahead is not None and behind is not None:
+            combine((1, ahead), (-1, behind))
+        elif (far := shifted(2 * sign * step)) is not None:
+            combine((4 * sign, near), (-sign, far))
+        else:
+            combine((2 * sign, near))
+        size = np.sqrt(np.vdot(out, out) / observations)
+        out /= 2 * step
+        if value == 0 and size > 100 * _STEP:
+            step *= _STEP / size
+        elif size < _CLEAR and step < widest:
+            step = min(step * (100 if size > _NOTHING else 1e4), widest)
+        else:
+            break
+    if size <= _NOTHING:
+        out[:] = 0
+    return bool(size > _NOTHING)

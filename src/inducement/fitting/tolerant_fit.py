@@ -1,0 +1,135 @@
+"""Fitting the tolerant model at one discount, and comparing two such fits agent by agent."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from inducement.fitting.allowances import Limits, TolerantModel
+from inducement.fitting.batch_filter import BatchFilter
+from inducement.fitting.panel import reduced
+from inducement.spec.errors import UnboundedGainError
+
+_NUDGE = 1e-6
+_MOST_STEPS = 200
+_TOLERANCE = 0.01
+"""A search ends when a step gains less log-likelihood than this."""
+_DAMPINGS = 10.0 ** np.arange(-7, 4)
+
+
+class Explanation(NamedTuple):
+    """The best account of a log with one discount, and mistakes within some limits."""
+
+    discount: float
+    limits: Limits
+    unknowns: np.ndarray
+    log_likelihood: float
+    """−∞ if such agents could gain without limit."""
+    converged: bool
+
+
+class TolerantFit:
+    def __init__(self, model: TolerantModel) -> None:
+        self.model = model
+        self._whole, small = BatchFilter(model.panel), reduced(model.panel)
+        self._small = self._whole if small is model.panel else BatchFilter(small)
+        self.agents = self._whole.agents
+
+    def explain(self, discount: float, limits: Limits, starts: Sequence[np.ndarray]) -> Explanation:
+        """Fisher scoring from the best of `starts`. Steps of many dampings are tried at once."""
+        _, lower, upper = self.model.unknowns(limits)
+        tried, height = np.stack(starts).clip(lower, upper), -math.inf
+        unknowns = tried[0]
+        for _ in range(_MOST_STEPS):
+            try:
+                heights = self._heights(tried, discount, limits)
+            except UnboundedGainError:
+                return Explanation(discount, limits, unknowns, -math.inf, True)
+            gain = float(heights.max()) - height
+            if gain > 0:
+                unknowns, height = tried[heights.argmax()], float(heights.max())
+            if gain < _TOLERANCE:
+                return Explanation(discount, limits, unknowns, height, True)
+            gradient, information = self._score(unknowns, discount, limits, upper)
+            if not np.isfinite(information).all():
+                break
+            steps = _damped_steps(gradient, information, lower - unknowns, upper - unknowns)
+            tried = (unknowns + np.r_[steps, steps[:3] / 3]).clip(lower, upper)
+        return Explanation(discount, limits, unknowns, height, False)
+
+    def ratio(self, better: Explanation, worse: Explanation) -> float:
+        """Twice the gain in log-likelihood, shrunk if it varies more among agents than it should.
+
+        Under the model the gain's variance equals the ratio. Whatever the noise is really like,
+        ratio² / variance is the square of a t statistic that is clustered by agent.
+        """
+        ratio = 2 * (better.log_likelihood - worse.log_likelihood)
+        if not 0 < ratio < math.inf:
+            return ratio if ratio > 0 else 0.0
+        gains = self._by_agent(better) - self._by_agent(worse)
+        return ratio**2 / max(ratio, self.agents * float(gains.var(ddof=1)))
+
+    def _by_agent(self, found: Explanation) -> np.ndarray:
+        totals = np.zeros(self.agents)
+        models = self.model.models(found.unknowns[None], found.discount, found.limits)
+        for each in self._whole.surprises(models):
+            totals[each.agents] += each.log_likelihoods[0]
+        return totals
+
+    @np.errstate(all="ignore")
+    def _heights(self, unknowns: np.ndarray, discount: float, limits: Limits) -> np.ndarray:
+        surprises = self._small.surprises(self.model.models(unknowns, discount, limits))
+        heights = sum(each.log_likelihoods.sum(axis=1) for each in surprises)
+        return np.where(np.isfinite(heights), heights, -np.inf)
+
+    @np.errstate(all="ignore")
+    def _score(
+        self, unknowns: np.ndarray, discount: float, limits: Limits, upper: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The gradient and the Fisher information, by the formula of `scoring.score_at`."""
+        count = len(unknowns)
+        nudges = np.where(unknowns + _NUDGE > upper, -_NUDGE, _NUDGE)
+        nudged = unknowns + np.r_[np.zeros((1, count)), np.diag(nudges)]
+        surprises = self._small.surprises(self.model.models(nudged, discount, limits))
+        gradient, information = np.zeros(count), np.zeros((count, count))
+        for _, errors, log_sds, weights in surprises:
+            moved, widened = errors[1:] - errors[0], log_sds[1:] - log_sds[0]
+            totals = weights if widened.shape == moved.shape else weights.sum(keepdims=True)
+            gradient -= widened @ totals + moved @ errors[0]
+            moved += errors[0] * widened
+            information += moved @ moved.T + 2 * (widened * totals) @ widened.T
+        return gradient / nudges, information / np.outer(nudges, nudges)
+
+
+def _damped_steps(
+    gradient: np.ndarray, information: np.ndarray, lower: np.ndarray, upper: np.ndarray
+) -> np.ndarray:
+    """Levenberg and Marquardt's step for each damping, within the bounds, by active sets."""
+    units = np.sqrt(information.diagonal() + 1e-6)
+    pull, identity = gradient / units, np.eye(len(units))
+    lower, upper = lower * units, upper * units
+    curvature = information / np.outer(units, units) + _DAMPINGS[:, None, None] * identity
+    steps = np.zeros((len(_DAMPINGS), len(units)))
+    held = np.tile((lower == 0) & (pull <= 0) | (upper == 0) & (pull >= 0), (len(steps), 1))
+    each = np.arange(len(steps))
+    for _ in range(3 * len(units)):
+        slope = pull - (curvature @ steps[..., None])[..., 0]
+        system = np.where(held[:, None] | held[..., None], identity, curvature)
+        further = np.linalg.solve(system, np.where(held, 0, slope)[..., None])[..., 0]
+        walls = np.where(further > 0, upper, lower)
+        room = np.divide(walls - steps, further, np.full_like(steps, np.inf), where=further != 0)
+        first = room.argmin(axis=1)
+        stopped = room[each, first] < 1
+        steps += room[each, first].clip(0, 1)[:, None] * further
+        steps[stopped, first[stopped]] = walls[stopped, first[stopped]]
+        held[stopped, first[stopped]] = True
+        slope = pull - (curvature @ steps[..., None])[..., 0]
+        inward = (
+            np.where(steps <= lower, slope, -slope) * held * (lower < upper) * ~stopped[:, None]
+        )
+        released = inward.max(axis=1) > 1e-8
+        held[released, inward.argmax(axis=1)[released]] = False
+        if not (stopped | released).any():
+            break
+    return steps / units

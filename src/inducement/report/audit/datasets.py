@@ -1,0 +1,100 @@
+"""An audit as tidy tables."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from inducement.cases.rows import Row
+from inducement.files.tables import Columns
+from inducement.model.game import Game
+from inducement.numerics.arrays import Array
+from inducement.spec.errors import InputError
+
+
+def summary(game: Game, rows: Sequence[Row]) -> Columns:
+    """A line for each row, with the columns of the JSON."""
+    records = [row.record(game) for row in rows]
+    any_searched = any(row.method == "searched" for row in rows)
+    for record in records:
+        if any_searched:
+            record["plays_as"] = record.get("plays_as") or ""
+        if "implausible" in record:
+            breaches = [
+                f"{b['variable']} from round {b['first_round']}" for b in record["implausible"]
+            ]
+            record["implausible"] = "; ".join(breaches)
+    names = dict.fromkeys(name for record in records for name in record)
+    return {
+        name: [np.nan if record.get(name) is None else record[name] for record in records]
+        for name in names
+    }
+
+
+def variable_names(game: Game) -> list[str]:
+    """The names of the variables in curves and paths."""
+    return [*game.names.variables, *(f"{name}_estimate" for name in game.names.types)]
+
+
+def _distinct(columns: Sequence[tuple[str, Array]]) -> dict[str, Array]:
+    """Columns by name. A user's name that is already taken gains an underscore."""
+    table: dict[str, Array] = {"rule": None, "strategy": None}
+    for name, values in columns:
+        while name in table:
+            name += "_"
+        table[name] = values
+    return table
+
+
+def _stacked(rows: Sequence[Row], tables: Sequence[dict[str, Array]]) -> dict[str, Any]:
+    lengths = [len(table["round"]) for table in tables]
+    stacked = {
+        "rule": np.repeat(np.array([row.rule for row in rows], object), lengths),
+        "strategy": np.repeat(np.array([row.strategy for row in rows], object), lengths),
+    }
+    names = [name for name in (tables[0] if tables else ()) if name not in stacked]
+    return stacked | {name: np.concatenate([table[name] for table in tables]) for name in names}
+
+
+def curves(game: Game, rows: Sequence[Row]) -> Columns:
+    """A line for each row and round."""
+    tables = []
+    for rounds, each, cumulative in (row.trace for row in rows if row.trace):
+        columns = [("round", rounds), *zip(game.names.costs, each.costs.T, strict=True)]
+        columns += [("regret", each.regret), ("regret_cumulative", cumulative)]
+        for i, name in enumerate(variable_names(game)):
+            columns += [
+                (f"{name}_mean", each.mean[:, i]),
+                (f"{name}_sd", each.variance[:, i] ** 0.5),
+            ]
+        for i, name in enumerate(game.plausible.names if game.plausible else ()):
+            columns.append((f"{name}_implausible", each.implausible[:, i]))
+        tables.append(_distinct(columns))
+    return _stacked(rows, tables)
+
+
+def _runs_and_rounds(recorded: Array) -> tuple[Array, Array, Array]:
+    """Recorded runs as lines: the run and round, each from 1, and the variables."""
+    runs, rounds, width = recorded.shape
+    run, round_ = np.indices((runs, rounds)).reshape(2, -1) + 1
+    return run, round_, recorded.reshape(-1, width)
+
+
+def paths(game: Game, rows: Sequence[Row]) -> Columns:
+    """A line for each row, kept run and round."""
+    names, tables = [*variable_names(game), *game.names.costs], []
+    for run, round_, values in (_runs_and_rounds(row.paths) for row in rows):
+        clock = [("run", run), ("round", round_ - game.clock.history)]
+        tables.append(_distinct([*clock, *zip(names, values.T, strict=True)]))
+    return _stacked(rows, tables)
+
+
+def log(game: Game, row: Row, with_cost: bool) -> Columns:
+    """Only what the principal saw, from the first round of history on."""
+    run, round_, values = _runs_and_rounds(row.paths)
+    names = game.names
+    seen = {n: values[:, names.variables.index(n)] for n in names.signals + names.principal_actions}
+    cost = {"principal_cost": values[:, len(variable_names(game))]} if with_cost else {}
+    if taken := seen.keys() & {"round", *cost}:
+        raise InputError(f"a log has its own column '{min(taken)}'. Rename that variable.")
+    return {"agent": run, "round": round_, **seen, **cost}

@@ -1,0 +1,176 @@
+"""An audit's figures."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from inducement.auditing.data import AuditData
+from inducement.auditing.endgame import EXTRA_ROUNDS, Continuing
+from inducement.cases.rows import Row
+from inducement.report.audit.datasets import variable_names
+from inducement.report.content import Figure
+from inducement.report.style import panels, plain, series_style
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+    from matplotlib.axes import Axes
+
+
+_SEARCHED = " Some play is only the best that a search found, and better play may move it."
+_MOST_VARIABLES = 4
+"""Of each kind. The table of curves has them all."""
+_MOST_MARKED_ROUNDS = 30
+_MOST_DRAWN_ROUNDS = 2000
+
+
+def audit_figures(audit: AuditData) -> list[Figure]:
+    ending = audit.traced_ending
+    rows, names, unending = audit.traced_rows, audit.case.game.names, ending.checked
+    if not rows:
+        return []
+    figures = [
+        Figure(
+            "costs",
+            "The principal's cost per round under each rule, against each kind of agent."
+            + _SEARCHED * any(row.method == "searched" for row in rows),
+            lambda figure: draw_costs(panels(figure, 1)[0], audit),
+            (6.4, 1.6 + 0.4 * len(audit.rules)),
+        ),
+        Figure(
+            "regret",
+            "Regret so far: what she has paid beyond the cost of knowing the type.",
+            partial(_draw_regret, audit=audit),
+            _size(len(audit.case.strategies)),
+        ),
+    ]
+    kinds = {
+        "action": ("The agent's {}", names.agent_actions, ""),
+        "contract": ("The principal's {}", names.principal_actions, ""),
+        "estimate": ("Her published estimate of {}", names.types, "_estimate"),
+    }
+    thin_lines = (
+        f" Thin lines show play if he expected {EXTRA_ROUNDS} more rounds; where they part from "
+        "the thick ones, the game's ending is the cause."
+        + " Play with no thin line was not checked."
+        * bool(ending.unchecked)
+    )
+    for stem, (phrase, variables, suffix) in kinds.items():
+        for number, name in enumerate(variables[:_MOST_VARIABLES], 1):
+            index = variable_names(audit.case.game).index(name + suffix)
+            figures.append(
+                Figure(
+                    stem if len(variables) == 1 else f"{stem}-{number}",
+                    f"{phrase.format(name)} in each round: its mean, with a band of one standard "
+                    f"deviation.{thin_lines if unending else ''}",
+                    partial(_draw_variable, audit=audit, index=index, unending=unending),
+                    _size(len(audit.rules)),
+                )
+            )
+    return figures
+
+
+def _size(count: int) -> tuple[float, float]:
+    return 7.2, 1.0 + 2.4 * math.ceil(count / 2)
+
+
+def draw_costs(ax: Axes, audit: AuditData) -> Axes:
+    """A line for each rule, with a mark for each strategy."""
+    rules, strategies = list(audit.rules), list(audit.case.strategies)
+    for i, strategy in enumerate(strategies):
+        rows = [row for row in audit.rows if row.strategy == strategy]
+        shift = 0.5 * (i - (len(strategies) - 1) / 2) / len(strategies)
+        heights = [rules.index(row.rule) + shift for row in rows]
+        style: dict = series_style(i, markers=True) | {"linestyle": "none", "markersize": 6}
+        ax.errorbar(
+            [row.values.get("principal_cost", np.nan) for row in rows],
+            heights,
+            xerr=[2 * row.stderrs.get("principal_cost", np.nan) for row in rows]
+            if audit.is_sampled
+            else None,
+            label=plain(strategy),
+            **style,
+        )
+        for row, height in zip(rows, heights, strict=True):
+            if not row.is_bounded:
+                text, place = f"{plain(strategy)}: unbounded →", ax.get_yaxis_transform()
+                ax.text(1, height, text, transform=place, ha="right", va="center", size="small")
+    ax.axvline(audit.known_type_cost, color="0.4", linewidth=0.8, label="type known")
+    ax.set_yticks(range(len(rules)), [plain(rule) for rule in rules])
+    ax.set_ylim(len(rules) - 0.5, -0.5)
+    ax.set_xlabel("principal's cost per round" + (" (± 2 standard errors)" * audit.is_sampled))
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=1.2)
+    return ax
+
+
+def _grid(
+    figure: matplotlib.figure.Figure, titles: Sequence[str], label: str, shared: bool
+) -> dict[str, Axes]:
+    from matplotlib.ticker import MaxNLocator
+
+    axes = panels(figure, len(titles), columns=2, sharex=True, sharey=shared)
+    for i, (ax, title) in enumerate(zip(axes, titles, strict=True)):
+        ax.set_title(plain(title))
+        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        if i % 2 == 0:
+            ax.set_ylabel(plain(label))
+        if i >= len(axes) - 2:
+            ax.set_xlabel("round")
+    return dict(zip(titles, axes, strict=True))
+
+
+def _legend(figure: matplotlib.figure.Figure) -> None:
+    lines = {
+        label: line
+        for ax in figure.axes
+        for line, label in zip(*ax.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(
+        lines.values(), lines.keys(), loc="outside upper center", ncols=min(len(lines), 4)
+    )
+
+
+def _style(row: Row, index: int) -> dict:
+    return series_style(
+        index, markers=bool(row.trace and len(row.trace.rounds) <= _MOST_MARKED_ROUNDS)
+    )
+
+
+def _draw_regret(figure: matplotlib.figure.Figure, audit: AuditData) -> None:
+    axes, rules = (
+        _grid(figure, list(audit.case.strategies), "regret so far", False),
+        list(audit.rules),
+    )
+    for row in audit.traced_rows:
+        assert row.trace
+        style = _style(row, rules.index(row.rule))
+        rounds, _, regret = row.trace.thinned(_MOST_DRAWN_ROUNDS)
+        axes[row.strategy].plot(rounds, regret, label=plain(row.rule), **style)
+    _legend(figure)
+
+
+def _draw_variable(
+    figure: matplotlib.figure.Figure,
+    audit: AuditData,
+    index: int,
+    unending: Mapping[tuple[str, str], Continuing],
+) -> None:
+    axes = _grid(figure, list(audit.rules), variable_names(audit.case.game)[index], True)
+    strategies = list(audit.case.strategies)
+    for row in audit.traced_rows:
+        assert row.trace
+        ax, style = axes[row.rule], _style(row, strategies.index(row.strategy))
+        rounds, curves, _ = row.trace.thinned(_MOST_DRAWN_ROUNDS)
+        mean, sd = curves.mean[:, index], curves.variance[:, index] ** 0.5
+        ax.plot(rounds, mean, label=plain(row.strategy), **style)
+        ax.fill_between(rounds, mean - sd, mean + sd, color=style["color"], alpha=0.08, linewidth=0)
+        other = unending.get((row.rule, row.strategy))
+        if other and other.trace:
+            label = plain(f"{row.strategy}, no end in sight")
+            unended = other.trace.curves.mean[:, index]
+            ax.plot(rounds, unended, color=style["color"], linewidth=0.7, label=label)
+    _legend(figure)

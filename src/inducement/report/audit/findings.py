@@ -1,0 +1,335 @@
+"""An audit in a table and a few plain sentences."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+from inducement.auditing.data import AuditData
+from inducement.auditing.endgame import EXTRA_ROUNDS, LONGEST_HORIZON, Unchecked
+from inducement.auditing.verdicts import Effect, Effects, Ranking, Verdicts, any_sampled
+from inducement.cases.rows import Row
+from inducement.report.content import Estimate, Report, Table
+from inducement.report.numbers import format_number
+from inducement.report.wording import apart, counted, listed, other_numbers, percent
+from inducement.rules.explore import ExploreThenCommit
+from inducement.solvers.costs import MEASURES
+from inducement.solvers.traces import LIKELY
+
+_LOOKING_AHEAD = "Looking ahead"
+_FEW_QUIT = 0.05
+_MOST_NAMED = 8
+_UNCHECKED = {
+    Unchecked.NOT_EXACT: "the check needs an exact best response",
+    Unchecked.NO_LONGER_RULE: f"the check needs a rule that can run for {EXTRA_ROUNDS} more rounds",
+}
+
+
+def audit_report(audit: AuditData) -> Report:
+    verdicts = Verdicts(audit.case, audit.rows, audit.known_type_cost)
+    return Report(
+        title=f"Audit of {audit.case.name}",
+        subtitle=_subtitle(audit),
+        tables=[_table(audit), *_breaches(audit)],
+        notes=audit_notes(audit),
+        findings=[
+            *_best_rules(verdicts),
+            *_strategic_play(audit, verdicts),
+            *_searches(verdicts),
+            *_unbounded(verdicts),
+            *_ending(audit, verdicts),
+            *_unchecked_endings(audit),
+        ],
+    )
+
+
+def audit_notes(audit: AuditData) -> list[str]:
+    notes = [*audit.case.notes, *_settings(audit)]
+    notes += [other_numbers(rule, mismatch) for rule, mismatch in audit.mismatches.items()]
+    if Unchecked.LONG_GAME in audit.ending.unchecked.values():
+        notes.append(
+            f"The effect of the game's ending is not checked past {LONGEST_HORIZON} rounds."
+        )
+    return notes
+
+
+def _subtitle(audit: AuditData) -> str:
+    game, sampling = audit.case.game, audit.accuracy.sampling
+    text = counted(game.horizon, "round")
+    if game.clock.history:
+        text += f" after {game.clock.history:,} of history"
+    if given := audit.case.given_type:
+        values = (f"{name} = {format_number(x, 10)}" for name, x in given.items())
+        text += f", for agents with {listed(values)}"
+    if audit.is_sampled:
+        text += f"; ± is one standard error over {sampling.runs:,} runs, seed {sampling.seed}"
+    else:
+        text += "; all figures are exact"
+    known, best = audit.known_type_cost, audit.first_best
+    text += f". Knowing the type, the principal would pay {format_number(known, 5)} a round"
+    return text + ("." if best is None else f"; her first best is {format_number(best, 5)}.")
+
+
+def _cell(row: Row, name: str) -> object:
+    if not row.is_bounded:
+        return "unbounded" if name == "agent_gain" else None
+    if name not in row.stderrs:
+        return row.values[name]
+    at_least = row.method == "searched" and name == "agent_gain"
+    return Estimate(row.values[name], row.stderrs[name], at_least)
+
+
+def _table(audit: AuditData) -> Table:
+    rows, game = audit.rows, audit.case.game
+    marked = {rule for rule, mismatch in audit.mismatches.items() if mismatch.is_certain}
+    columns: dict[str, list[object]] = {
+        "rule": [row.rule + "*" * (row.rule in marked) for row in rows],
+        "strategy": [row.strategy for row in rows],
+    }
+    if len({row.method for row in rows if row.is_bounded}) > 1:
+        columns["method"] = [row.method for row in rows]
+    for name in (*MEASURES, *game.names.outcomes):
+        columns[name.replace("_", " ")] = [_cell(row, name) for row in rows]
+    if game.outside_cost is not None:
+        shares = [row.quit_share for row in rows]
+        columns["quit %"] = [None if share is None else round(100 * share) for share in shares]
+    note = "Lower costs are better. Regret is a total over all rounds; the rest are per round."
+    patiences = {float(each.patience()) for each in audit.case.strategies.values()}
+    if len(patiences) > 1 and any(row.method == "searched" for row in rows):
+        note += " Each gain is weighted by that strategy's own discount."
+    return Table("", columns, note + " * Designed for other numbers." * bool(marked))
+
+
+def _settings(audit: AuditData) -> Iterator[str]:
+    game = audit.case.game
+    for name, rule in audit.rules.items():
+        if isinstance(rule, ExploreThenCommit) and rule != audit.case.rules[name]:
+            rounds = counted(rule.explore or 0, "round")
+            yield f"{name} explores for {rounds}, the best length against a myopic agent."
+    if game.contract is None and game.quadratic.family.slope_is_tied:
+        yield (
+            f"Several slopes tie as {game.slope_kind}, and the smallest is used. Tied slopes can "
+            "differ greatly in how far they can be gamed: try others with principal.slope."
+        )
+
+
+def _breaches(audit: AuditData) -> Iterator[Table]:
+    found = [(row, breach) for row in audit.rows for breach in row.breaches]
+    if found:
+        columns: dict[str, list[object]] = {
+            "rule": [row.rule for row, _ in found],
+            "strategy": [row.strategy for row, _ in found],
+            "variable": [breach.variable for _, breach in found],
+            "from round": [breach.first_round for _, breach in found],
+            "worst round": [breach.round for _, breach in found],
+            "chance then %": [round(100 * breach.probability) for _, breach in found],
+        }
+        chance = f"has a chance of {percent(LIKELY)} or more of leaving"
+        if all(breach.probability >= 0.5 for _, breach in found):
+            chance = "is likely to leave"
+        yield Table(f"Play {chance} a plausible range, so trust these rows less:", columns)
+
+
+def _rules_of(rows: Iterable[Row]) -> str:
+    return listed(dict.fromkeys(row.rule for row in rows))
+
+
+def _strategies_of(rows: Iterable[Row]) -> str:
+    return listed(sorted({row.strategy for row in rows}))
+
+
+def _searched(rows: Iterable[Row]) -> list[Row]:
+    return [row for row in rows if row.method == "searched"]
+
+
+def _best_rules(verdicts: Verdicts) -> Iterator[str]:
+    """A sentence for each group of strategies against which the verdict is the same."""
+    groups, is_only = defaultdict(list), len(verdicts.case.rules) == 1
+    for ranking in map(verdicts.ranking, verdicts.case.strategies):
+        if ranking.rows:
+            searched = bool(_searched(ranking.rows)) and not is_only
+            groups[_rules_of(ranking.winners), searched].append(ranking)
+    for (winners, searched), rankings in groups.items():
+        against = listed(
+            f"{rows[0].strategy} ({format_number(rows[0].principal_cost, 5)} a round)"
+            for rows, _ in rankings
+        )
+        title = "the cheapest rule" if searched else "the best rule"
+        if is_only:
+            sentence = f"{winners} is the only rule, tried against {against}"
+        elif len(rankings[0].winners) == 1:
+            sentence = f"{winners} is {title} against {against}"
+        else:
+            sampled = any(any_sampled(ranking.winners) for ranking in rankings)
+            error = ", within sampling error," * sampled
+            sentence = f"{winners} tie{error} as {title} against {against}"
+        sentence += ", going by the play that a search found." if searched else "."
+        yield " ".join(filter(None, [sentence, *map(_quitting, rankings)]))
+
+
+def _quitting(ranking: Ranking) -> str:
+    shares = {row.rule: row.quit_share for row in ranking.rows if row.quit_share is not None}
+    if not shares:
+        return ""
+    under = listed(f"{percent(shares[row.rule])} with {row.rule}" for row in ranking.winners)
+    share = "estimated share" if any_sampled(ranking.rows) else "share"
+    sentence = f"The {share} of {ranking.rows[0].strategy} agents who would rather quit is {under}"
+    least = min(shares[row.rule] for row in ranking.winners)
+    if least <= _FEW_QUIT or len(shares) == 1:
+        return sentence + "."
+    for rule, lost in shares.items():
+        if lost <= _FEW_QUIT:
+            return f"{sentence}; the best rule that keeps nearly all is {rule} ({percent(lost)})."
+    fewest = min(shares, key=lambda rule: shares[rule])
+    if percent(shares[fewest]) == percent(least):
+        return f"{sentence}; no rule loses noticeably fewer."
+    return f"{sentence}; no rule loses fewer than {fewest} ({percent(shares[fewest])})."
+
+
+def _strategic_play(audit: AuditData, verdicts: Verdicts) -> Iterator[str]:
+    """What looking ahead changes, and what the other strategies do if they do more."""
+    ahead = verdicts.effects(verdicts.looks_ahead)
+    scripted = verdicts.effects(lambda r: not (verdicts.looks_ahead(r) or verdicts.is_myopic(r)))
+    yield from _clear_effects(ahead, _LOOKING_AHEAD)
+    if (other := scripted.largest) and (
+        not ahead.largest or other.size - ahead.largest.size > other.margin + ahead.largest.margin
+    ):
+        yield from _clear_effects(scripted, f"Playing {other.row.strategy}")
+    if ahead.largest:
+        return
+    if ahead.harmless:
+        searched = {row.rule for row in _searched(each.row for each in ahead.harmless)}
+        settled = [each for each in ahead.harmless if each.row.rule not in searched]
+        subject = _LOOKING_AHEAD
+    elif not scripted.largest and scripted.harmless:
+        settled = scripted.harmless
+        subject = f"Playing {_strategies_of(each.row for each in settled)}"
+    else:
+        return
+    if settled:
+        yield _no_effect(settled, subject, len(audit.rules))
+    yield from _myopic_play(audit, settled or ahead.harmless)
+
+
+def _clear_effects(effects: Effects, subject: str) -> Iterator[str]:
+    if (largest := effects.largest) is None:
+        return
+    verb = "costs the principal" if largest.myopic else "pays"
+    yield f"{subject} {verb}{' most' * effects.stands_out} under {_change(largest)}."
+    if (best := effects.under_best_rule) and best.myopic:
+        yield f"It still costs her under {_change(best)}."
+
+
+def _change(effect: Effect) -> str:
+    row, gain = effect.row, effect.row.agent_gain
+    verb = "loses" if gain < 0 else "gains at least" if row.method == "searched" else "gains"
+    amount = format_number(abs(gain), 3)
+    if error := row.stderrs.get("agent_gain"):
+        amount += f" ± {format_number(error, 1)}"
+    text = f"{row.rule}, where {row.strategy} {verb} {amount} a round"
+    if effect.myopic is None:
+        return text
+    before, after = apart(effect.myopic.principal_cost, row.principal_cost)
+    return f"{text} and her cost goes from {before} to {after}"
+
+
+def _no_effect(effects: list[Effect], subject: str, rules: int) -> str:
+    rows = [each.row for each in effects]
+    where = "any of these rules" if 1 < rules == len({r.rule for r in rows}) else _rules_of(rows)
+    claim = (
+        "adds nothing to the principal's cost" if effects[0].myopic else "gains the agent nothing"
+    )
+    sampled = any_sampled([*rows, *(each.myopic for each in effects)])
+    sentence = f"{subject} {claim} under {where}{', within sampling error' * sampled}"
+    # An agent with another discount might do more.
+    sentence += f", for {_strategies_of(rows)}." if subject == _LOOKING_AHEAD else "."
+    helpful = min(effects, key=lambda each: each.size + each.margin)
+    if helpful.myopic and helpful.size < -helpful.margin:
+        sentence += f" It lowers it under {_change(helpful)}."
+    return sentence
+
+
+def _myopic_play(audit: AuditData, effects: list[Effect]) -> Iterator[str]:
+    """Finding no effect says nothing of what the contract itself invites, so show that."""
+    rule = min((each.row for each in effects), key=lambda row: row.principal_cost).rule
+    if play := audit.myopic_play(rule):
+        means = "simulated means" if play.is_sampled else "means"
+        outcomes = f", and the outcomes are {_valued(play.outcomes)}" if play.outcomes else ""
+        yield (
+            "Myopic play is the baseline, and it already makes the most of each round's contract. "
+            f"Under {rule}, as {means} per round, a myopic agent's actions are "
+            f"{_valued(play.actions)}{outcomes}."
+        )
+
+
+def _valued(values: Mapping[str, float]) -> str:
+    named = [f"{name} = {format_number(value)}" for name, value in values.items()]
+    more = len(named) - _MOST_NAMED
+    return listed(named[:_MOST_NAMED] + [f"{more} more"] * (more > 0))
+
+
+def _searches(verdicts: Verdicts) -> Iterator[str]:
+    searched = [row for row in _searched(verdicts.rows) if row.is_bounded]
+    for row in searched:
+        if row.plays_as:
+            yield (
+                f"Under {row.rule}, the play of {row.plays_as} serves {row.strategy} better than "
+                f"what its own search found, so {row.strategy}'s row shows that play."
+            )
+    fruitless = verdicts.fruitless_searches()
+    for strategy in dict.fromkeys(row.strategy for row in fruitless):
+        rules = _rules_of(row for row in fruitless if row.strategy == strategy)
+        yield f"The search found no clear gain for {strategy} under {rules}."
+    if searched:
+        yield (
+            f"A search cannot show a rule to be safe: under {_rules_of(searched)}, better play may "
+            "exist, which would gain the agent more and could cost the principal more."
+        )
+
+
+def _unbounded(verdicts: Verdicts) -> Iterator[str]:
+    groups = defaultdict(list)
+    for row in verdicts.rows:
+        if not row.is_bounded:
+            groups[row.rule, row.diverges, row.method == "searched" and not row.diverges].append(
+                row
+            )
+    for (rule, diverges, searched), rows in groups.items():
+        who = listed(row.strategy for row in rows)
+        if diverges:
+            yield f"Under {rule}, play against {who} diverges: costs grow too large to compute."
+        elif searched:
+            yield f"Under {rule}, the search found no limit to what {who} can gain."
+        else:
+            yield f"Under {rule}, {who} can steer the rule to an unbounded gain."
+
+
+def _ending(audit: AuditData, verdicts: Verdicts) -> Iterator[str]:
+    if (found := verdicts.flattery(audit.ending)) is None:
+        return
+    row, best = found.row, found.best_rules
+    effect = "his gain would be unbounded"
+    if math.isfinite(found.unending_cost):
+        before, after = apart(row.principal_cost, found.unending_cost)
+        effect = f"her cost in these same rounds would be {after}, not {before}"
+    sentence = (
+        f"The game's ending flatters {row.rule}{' most' * found.stands_out}: if {row.strategy} "
+        f"expected {EXTRA_ROUNDS} more rounds, {effect}."
+    )
+    if best:
+        subject = "The best rule" if found.all_checked else "The best of the rules checked"
+        still = set(best) == set(verdicts.ranking(row.strategy).winners)
+        names = _rules_of(best) if len(best) == 1 else f"a tie between {_rules_of(best)}"
+        sentence += f" {subject} would {'still' if still else 'then'} be {names}"
+        if len(best) == 1 and (share := best[0].quit_share) is not None:
+            sentence += f", which {percent(share)} would quit as things stand"
+        sentence += "."
+    yield sentence
+
+
+def _unchecked_endings(audit: AuditData) -> Iterator[str]:
+    for reason, words in _UNCHECKED.items():
+        skipped = (rule for (rule, _), why in audit.ending.unchecked.items() if why == reason)
+        if rules := dict.fromkeys(skipped):
+            yield f"Whether the game's ending flatters {listed(rules)} is not known: {words}."

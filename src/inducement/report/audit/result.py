@@ -1,0 +1,136 @@
+"""The result of an audit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from inducement.report.audit import datasets, figures
+from inducement.auditing.data import AuditData
+from inducement.auditing.endgame import EXTRA_ROUNDS
+from inducement.cases.rows import Row
+from inducement.files.tables import Columns
+from inducement.report.audit.findings import audit_notes, audit_report
+from inducement.report.content import Figure, Report
+from inducement.report.formulas import by_names
+from inducement.report.result import Result, data_frame
+from inducement.report.style import axes_or_new
+from inducement.spec.errors import InputError
+from inducement.spec.kinds import kind_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+
+class Audit(AuditData, Result):
+    """What each rule costs against each kind of agent."""
+
+    command = "audit"
+
+    @property
+    def slope(self) -> dict[str, dict[str, float]] | None:
+        """The contract's slope, by action and then by signal. None if it is not affine."""
+        game = self.case.game
+        if game.contract is not None and not game.contract_is_affine:
+            return None
+        return by_names(game.offers.slope, game.names.principal_actions, game.names.signals)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each rule and strategy."""
+        return data_frame(self._summary())
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """By round: the costs and regret, and the mean and sd of every variable and estimate."""
+        return data_frame(datasets.curves(self.case.game, self.traced_rows))
+
+    @property
+    def paths(self) -> pd.DataFrame:
+        """The simulated runs that were kept, round by round. Rounds of history are 0 and below."""
+        return data_frame(datasets.paths(self.case.game, self._rows_with_paths()))
+
+    def log(self) -> pd.DataFrame:
+        """The kept runs as the principal would record them, in the form that `fit` reads."""
+        return data_frame(self.log_columns())
+
+    def log_columns(self) -> Columns:
+        """`log`, without pandas."""
+        rows = self._rows_with_paths()
+        if len(rows) > 1:
+            raise InputError("a log records one pairing. Audit one rule against one strategy.")
+        return datasets.log(self.case.game, rows[0], self.rules[rows[0].rule].needs_cost)
+
+    def _rows_with_paths(self) -> list[Row]:
+        rows = [row for row in self.rows if row.paths is not None]
+        if not rows:
+            raise InputError("no runs were kept. Audit with the method simulate and some paths.")
+        return rows
+
+    def _other_numbers(self, row: Row) -> dict[str, bool]:
+        marked = [rule for rule, mismatch in self.mismatches.items() if mismatch.is_certain]
+        return {"designed_for_other_numbers": row.rule in marked} if marked else {}
+
+    def _summary(self) -> Columns:
+        marks = [self._other_numbers(row) for row in self.rows]
+        marked = {name: [mark[name] for mark in marks] for name in marks[0]}
+        return {**datasets.summary(self.case.game, self.rows), **marked}
+
+    def to_dict(self) -> dict[str, Any]:
+        game = self.case.game
+        rules = {name: {"kind": kind_of(rule), **dict(rule)} for name, rule in self.rules.items()}
+        unending = [
+            {"rule": rule, "strategy": strategy, "principal_cost": each.principal_cost}
+            for (rule, strategy), each in self.ending.checked.items()
+        ]
+        unchecked = [
+            {"rule": rule, "strategy": strategy, "reason": str(reason)}
+            for (rule, strategy), reason in self.ending.unchecked.items()
+        ]
+        continuing = {"extra_rounds": EXTRA_ROUNDS, "results": unending, "unchecked": unchecked}
+        return {
+            "scenario": self.case.name,
+            "horizon": game.horizon,
+            **({"type": self.case.given_type} if self.case.given_type else {}),
+            **(
+                {"runs": self.accuracy.sampling.runs, "seed": self.accuracy.sampling.seed}
+                if self.is_sampled
+                else {}
+            ),
+            "known_type_cost": self.known_type_cost,
+            "first_best": self.first_best,
+            "slope": self.slope,
+            "rules": rules,
+            "results": [row.record(game) | self._other_numbers(row) for row in self.rows],
+            **({"continuing": continuing} if unending or unchecked else {}),
+            "notes": audit_notes(self),
+        }
+
+    def report(self) -> Report:
+        return audit_report(self)
+
+    def datasets(self) -> Mapping[str, Columns]:
+        game = self.case.game
+        tables = {"summary": self._summary()}
+        if self.traced_rows:
+            tables["curves"] = datasets.curves(game, self.traced_rows)
+        if kept := [row for row in self.rows if row.paths is not None]:
+            tables["paths"] = datasets.paths(game, kept)
+        return tables
+
+    def figures(self) -> Sequence[Figure]:
+        return figures.audit_figures(self)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """The principal's cost under each rule, with a mark for each strategy."""
+        return figures.draw_costs(axes_or_new(ax), self)
+
+    def provenance(self) -> Mapping[str, str]:
+        facts = self.case.provenance() | {"Method": self.accuracy.method}
+        if self.is_sampled:
+            facts |= {
+                "Runs": str(self.accuracy.sampling.runs),
+                "Seed": str(self.accuracy.sampling.seed),
+            }
+        return facts

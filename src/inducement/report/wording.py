@@ -1,0 +1,57 @@
+"""Phrases that several analyses use."""
+
+from collections.abc import Iterable
+
+from inducement.cases.designed_for import Change, Mismatch
+from inducement.report.numbers import format_number
+
+_MOST_CHANGES = 3
+
+
+def listed(words: Iterable[str]) -> str:
+    """`a`, `a and b`, or `a, b and c`."""
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    """A share, never rounded to all or none unless it is so."""
+    if 1e-9 < share < 0.005:
+        return "under 1%"
+    return "over 99%" if 0.995 < share < 1 - 1e-9 else f"{share:.0%}"
+
+
+def apart(first: float, second: float) -> tuple[str, str]:
+    """Two numbers, with enough digits to show how they differ."""
+    digits = 4
+    while digits < 10 and 0 < abs(first - second) < 10.0 ** (2 - digits) * abs(first):
+        digits += 1
+    return format_number(first, digits), format_number(second, digits)
+
+
+def other_numbers(rule: str, mismatch: Mismatch) -> str:
+    """What a saved rule was designed for, where that is not the present case."""
+    if not mismatch.is_certain:
+        return f"{rule} is a saved rule whose file does not show what numbers it was designed for."
+    if mismatch.costs:
+        was, now = apart(*mismatch.costs)
+        details = [f"its file records a cost of {was}, and the same agents now cost {now}"]
+    else:
+        details = [_changed(change) for change in mismatch.changes[:_MOST_CHANGES]]
+        if more := mismatch.changes[_MOST_CHANGES:]:
+            details.append(f"and {len(more)} more")
+    return (
+        f"{rule} was designed for other numbers: {'; '.join(details)}. Its figures are for the "
+        "present ones, for which a new design may do better."
+    )
+
+
+def _changed(change: Change) -> str:
+    if change.was is None or change.now is None:
+        return f"{change.setting} differs"
+    was, now = apart(change.was, change.now)
+    return f"{change.setting} was {was} and is now {now}"

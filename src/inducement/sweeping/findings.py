@@ -1,0 +1,142 @@
+"""A sweep in words and short tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from inducement.report.content import Estimate, Report, Table
+from inducement.report.numbers import format_number
+from inducement.report.wording import counted, listed, percent
+from inducement.solvers.traces import LIKELY
+from inducement.sweeping.grid import Axis, Grid
+from inducement.sweeping.standings import standings
+from inducement.sweeping.summary import Summary
+from inducement.sweeping.values import label
+
+if TYPE_CHECKING:
+    from inducement.sweeping.result import Sweep
+
+_MOST_LISTED_ROWS = 32
+
+
+def sweep_report(sweep: Sweep) -> Report:
+    summary = sweep.summary
+    tables = []
+    if summary.failed < summary.points:
+        tables.append(_rows(sweep) if sweep.row_count <= _MOST_LISTED_ROWS else _ranges(summary))
+    if summary.reasons:
+        places = [_point(sweep.grid, point) for point in summary.reasons.values()]
+        columns = {"First at": places, "Reason": list(summary.reasons)}
+        tables.append(Table("Why points failed", columns, "The full table has every reason."))
+    notes = list(sweep.notes)
+    if summary.is_sampled:
+        notes.append(
+            f"Some rows are {listed(sorted(summary.methods - {'exact'}))}, with "
+            f"{counted(sweep.manifest['runs'], 'run')} and one seed for all points. Their standard "
+            "errors are in the full table."
+        )
+    if "searched" in summary.methods:
+        notes.append(
+            "A search cannot show a rule to be safe. A searched gain is a lower bound, and better "
+            "play could cost the principal more."
+        )
+    if saved := [rule["name"] for rule in sweep.manifest["rules"] if rule["kind"] == "saved"]:
+        notes.append(
+            f"A saved rule is not designed again at each point. Wherever the game differs from its "
+            f"own, the rows of {listed(saved)} are of a rule designed for other numbers."
+        )
+    grid = " × ".join(map(_described, sweep.grid.axes))
+    subtitle = f"{counted(summary.points, 'point')}: {grid}"
+    title = f"Sweep of {Path(sweep.manifest['name']).name}"
+    return Report(title, [*_cheapest(sweep), *_findings(summary)], tables, notes, subtitle)
+
+
+def value_text(value: Any) -> str:
+    """One value of an axis, for a sentence or a title."""
+    return format_number(value) if isinstance(value, int | float) else label(value)
+
+
+def _described(axis: Axis) -> str:
+    values = axis.values
+    if len(values) <= 4:
+        return f"{axis.name} ({'; '.join(map(value_text, values.tolist()))})"
+    ends = f"from {value_text(values.item(0))} to {value_text(values.item(-1))}"
+    return f"{axis.name} ({len(values):,} values {ends})"
+
+
+def _point(grid: Grid, number: int) -> str:
+    places = zip(grid.axes, np.unravel_index(number, grid.lengths), strict=True)
+    return ", ".join(f"{axis.name} = {value_text(axis.values.item(i))}" for axis, i in places)
+
+
+def _cheapest(sweep: Sweep) -> Iterator[str]:
+    summary = sweep.summary
+    audited = summary.points - summary.failed
+    if len(summary.rules) == 1 or not audited:
+        return
+    for strategy, (wins, has_ties, methods) in standings(sweep).items():
+        if winners := [i for i in np.argsort(-wins, kind="stable") if wins[i]]:
+            shares = [f"{summary.rules[i]} at {percent(wins[i] / audited)}" for i in winners]
+            shares[0] += " of points"
+            tied = ", counting ties" + " within sampling error" * bool(methods - {"exact"})
+            found = ", going by the play that a search found" * ("searched" in methods)
+            ending = tied * has_ties + found
+            yield f"Against {strategy}, the cheapest rule is {listed(shares)}{ending}."
+
+
+def _findings(summary: Summary) -> Iterator[str]:
+    for rule, counts in zip(summary.rules, summary.unbounded, strict=True):
+        if counts.any():
+            pairs = zip(summary.strategies, counts.tolist(), strict=True)
+            places = [f"{counted(count, 'point')} for {name}" for name, count in pairs if count]
+            yield f"Under {rule}, gains or costs are unbounded at {listed(places)}."
+    if summary.implausible:
+        yield (
+            f"At {counted(summary.implausible, 'point')}, some play has a chance of "
+            f"{percent(LIKELY)} or more of leaving its plausible range. The column `implausible` "
+            "says which."
+        )
+    if summary.failed:
+        yield f"{summary.failed:,} of {counted(summary.points, 'point')} failed."
+
+
+def _ranges(summary: Summary) -> Table:
+    columns = {name: np.asarray(cells).tolist() for name, cells in summary.columns().items()}
+    shown = {
+        "Rule": columns["rule"],
+        "Strategy": columns["strategy"],
+        "Her least cost": columns["principal_cost_min"],
+        "Her most": columns["principal_cost_max"],
+        "His most gain": columns["agent_gain_max"],
+    }
+    note = "Costs and gains are per round."
+    if summary.is_sampled:
+        note += " The extremes of sampled rows include their sampling error."
+    if summary.unbounded.any():
+        shown["Unbounded points"] = columns["unbounded_points"]
+        note += " They leave out the points that are unbounded."
+    return Table("Over the whole grid", shown, note)
+
+
+def _rows(sweep: Sweep) -> Table:
+    table = pa.concat_tables(sweep.pieces()).to_pydict()
+
+    def cells(name: str) -> list[Any]:
+        errors = table.get(f"{name}_stderr", [None] * sweep.row_count)
+        bounds = [name == "agent_gain" and method == "searched" for method in table["method"]]
+        return [
+            None if value is None else Estimate(value, error, is_bound)
+            for value, error, is_bound in zip(table[name], errors, bounds, strict=True)
+        ]
+
+    shown = {name: table[name] for name in sweep.columns[: len(sweep.grid.axes)]}
+    shown |= {"Rule": table["rule"], "Strategy": table["strategy"]}
+    shown |= {"Her cost": cells("principal_cost"), "His gain": cells("agent_gain")}
+    if set(table["status"]) != {"ok"}:
+        shown["Status"] = table["status"]
+    return Table("At each point", shown, "Costs and gains are per round.")

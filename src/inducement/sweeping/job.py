@@ -1,0 +1,157 @@
+"""What is done at each point of a sweep, and the rows that come of it."""
+
+import hashlib
+import inspect
+import json
+import tomllib
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from inducement.report.audit import datasets
+from inducement.api.audit import audit
+from inducement.cases.case import Case, LineUp, case_of
+from inducement.files.scenario import Scenario
+from inducement.files.tables import arrow_table
+from inducement.model.vetting import is_users_own
+from inducement.spec.errors import InducementError, InputError
+from inducement.spec.kinds import kind_of
+from inducement.spec.settings import Settings
+
+FAILED = "failed"
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A scenario and the options of `audit`. Equal jobs share their compiled programs."""
+
+    scenario: Scenario
+    rules: LineUp
+    strategies: LineUp
+    given_type: Mapping[str, float] | None
+    method: str
+    runs: int
+    seed: int
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    def case_at(self, point: Mapping[str, Any]) -> Case:
+        return case_of(self.scenario.set(point), self.rules, self.strategies, self.given_type)
+
+    @cached_property
+    def case(self) -> Case:
+        return case_of(self.scenario, self.rules, self.strategies, self.given_type)
+
+    @cached_property
+    def pairings(self) -> list[tuple[str, str]]:
+        return [(rule, strategy) for rule in self.case.rules for strategy in self.case.strategies]
+
+    @cached_property
+    def files(self) -> dict[Path, str]:
+        """The digest of each file that a rule or strategy reads."""
+        settings = [value for player in _players(self.case) for _, value in player]
+        return {path: file_digest(path) for path in settings if isinstance(path, Path)}
+
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        """All that decides the rows at a point, as JSON."""
+        line_ups = {
+            key: [_described(name, player) for name, player in players.items()]
+            for key, players in (("rules", self.case.rules), ("strategies", self.case.strategies))
+        }
+        options = {"method": self.method, "runs": self.runs, "seed": self.seed}
+        scenario = {"scenario": tomllib.loads(self.scenario.to_toml())}
+        facts = scenario | line_ups | {"type": self.case.given_type} | options
+        return json.loads(json.dumps(facts, default=_as_json))
+
+    @cached_property
+    def key(self) -> str:
+        # The user's own code may read anything, so its programs last for one sweep only.
+        return self.token if own_classes(self.case) else json.dumps(self.description)
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Job) and self.key == other.key
+
+    def column(self, name: str) -> str:
+        """The name of a column that a sweep adds. It gains an underscore if an outcome has it."""
+        while name in self.case.game.names.outcomes:
+            name += "_"
+        return name
+
+    def rows_at(self, point: Mapping[str, Any], threads: int) -> pa.Table:
+        """The audit at one point, or the reason why there is none."""
+        try:
+            result = audit(
+                self.scenario.set(point),
+                rules=self.rules,
+                strategies=self.strategies,
+                given_type=self.given_type,
+                method=self.method,
+                runs=self.runs,
+                seed=self.seed,
+                threads=threads,
+            )
+        except InducementError as error:
+            return self.failed(str(error).removeprefix(f"{self.scenario.name}: "))
+        except Exception as error:  # The user's own rule may raise anything.
+            return self.failed(f"{type(error).__name__}: {error}")
+        known = {self.column("known_type_cost"): np.full(len(result.rows), result.known_type_cost)}
+        return arrow_table({**datasets.summary(result.case.game, result.rows), **known})
+
+    def failed(self, reason: str) -> pa.Table:
+        """The rows of a point that could not be audited."""
+        rules, strategies = zip(*self.pairings, strict=True)
+        texts = {"status": FAILED, self.column("reason"): reason.encode(errors="replace").decode()}
+        filled = {name: [text] * len(rules) for name, text in texts.items()}
+        return pa.table({"rule": rules, "strategy": strategies, **filled})
+
+
+def _players(case: Case) -> list[Any]:
+    return [*case.rules.values(), *case.strategies.values()]
+
+
+def own_classes(case: Case) -> list[type]:
+    """The user's own rules and strategies among those played."""
+    return [type(player) for player in _players(case) if is_users_own(player)]
+
+
+def stacked(tables: Sequence[pa.Table]) -> pa.Table:
+    """One table after another, with blanks where one lacks a column."""
+    return pa.concat_tables(tables, promote_options="permissive")
+
+
+def file_digest(path: Path) -> str:
+    try:
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+    except OSError as error:
+        raise InputError(f"{path}: cannot read this ({error.strerror}). Mend the path.") from None
+
+
+def _described(name: str, player: Any) -> dict[str, Any]:
+    facts = {"name": name, "kind": kind_of(player), "settings": player.given()}
+    return facts | ({"code": _source_digest(type(player))} if is_users_own(player) else {})
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Path):  # What counts is what the file holds, wherever it is.
+        return file_digest(value)
+    if isinstance(value, Settings):
+        return value.given()
+    if inspect.isfunction(value):
+        return _source_digest(value)
+    return value.tolist() if hasattr(value, "tolist") else repr(value)
+
+
+def _source_digest(definition: Any) -> str:
+    try:
+        return hashlib.sha256(inspect.getsource(definition).encode()).hexdigest()
+    except (OSError, TypeError):  # It was typed at a prompt.
+        return definition.__qualname__

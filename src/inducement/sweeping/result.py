@@ -1,0 +1,162 @@
+"""The result of a sweep."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from inducement.files.guard import Guard, is_among
+from inducement.files.sweeps import RESULTS, SweepFolder, read_parquet
+from inducement.files.tables import Columns, write_csv_pieces
+from inducement.files.toml_text import to_toml
+from inducement.report.content import Figure, Report
+from inducement.report.result import Result
+from inducement.report.style import axes_or_new
+from inducement.solvers.costs import MEASURES
+from inducement.spec.checking import require_known
+from inducement.spec.errors import InputError
+from inducement.sweeping import figures
+from inducement.sweeping.findings import sweep_report
+from inducement.sweeping.grid import Axis, Grid
+from inducement.sweeping.summary import Summary, summarised
+from inducement.sweeping.values import as_array
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+MOST_JSON_ROWS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep(Result):
+    """An audit at every point of a grid."""
+
+    command = "sweep"
+
+    manifest: dict[str, Any]
+    """What was asked, as a folder's sweep.json holds it."""
+    grid: Grid
+    source: Path | list[pa.Table]
+    """The table's file, or its pieces."""
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def open(cls, directory: str | Path) -> Sweep:
+        """The finished sweep in a folder."""
+        folder = SweepFolder(directory)
+        manifest = folder.manifest()
+        axes = [Axis(**{**axis, "values": as_array(axis["values"])}) for axis in manifest["vary"]]
+        sweep = cls(manifest, Grid(tuple(axes)), folder.results.absolute())
+        if not folder.is_finished(sweep.row_count):
+            raise InputError(f"{directory}: this sweep is unfinished. Run it again to resume it.")
+        return sweep
+
+    @property
+    def rules(self) -> list[str]:
+        return [rule["name"] for rule in self.manifest["rules"]]
+
+    @property
+    def strategies(self) -> list[str]:
+        return [strategy["name"] for strategy in self.manifest["strategies"]]
+
+    @property
+    def row_count(self) -> int:
+        return self.grid.size * len(self.rules) * len(self.strategies)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return next(self.pieces()).column_names
+
+    @property
+    def measures(self) -> list[str]:
+        """The columns that can be plotted."""
+        outcomes = self.manifest["scenario"].get("outcomes", ())
+        return [name for name in (*MEASURES, *outcomes, "quit_share") if name in self.columns]
+
+    def pieces(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
+        """The table as Arrow tables of whole points, for when it is too large to hold at once."""
+        if isinstance(self.source, Path):
+            return read_parquet(self.source, columns)
+        return (piece.select(columns or piece.column_names) for piece in self.source)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each point, rule and strategy."""
+        return pa.concat_tables(self.pieces()).to_pandas()
+
+    @cached_property
+    def summary(self) -> Summary:
+        return summarised(self)
+
+    def to_csv(self, path: str | Path, *, force: bool = False) -> None:
+        """Write the whole table, a piece at a time."""
+        with self.guard(force).writing(path) as scratch:
+            write_csv_pieces(self.pieces(), scratch)
+
+    def write(self, directory: str | Path, guard: Guard) -> list[Path]:
+        """Write the table, as results.parquet, with the summary, figures and report."""
+        guard.check(folder=directory)
+        folder = SweepFolder(directory, guard)
+        with folder.claimed(self.manifest):
+            if not (isinstance(self.source, Path) and is_among(folder.results, [self.source])):
+                folder.write_table(self.pieces())
+            return [Path(directory, RESULTS), *super().write(directory, guard)]
+
+    def to_dict(self) -> dict[str, Any]:
+        summary, is_listed = self.summary, self.row_count <= MOST_JSON_ROWS
+        sampling = {key: self.manifest[key] for key in ("runs", "seed") if summary.is_sampled}
+        columns = summary.columns()
+        return {
+            "scenario": self.manifest["name"],
+            "vary": {axis.name: axis.values for axis in self.grid.axes},
+            **sampling,
+            "points": self.grid.size,
+            "failed_points": summary.failed,
+            "summary": pa.table(columns).to_pylist(),
+            "results": pa.concat_tables(self.pieces()).to_pylist() if is_listed else None,
+            "notes": self.report().notes,
+        }
+
+    def report(self) -> Report:
+        return sweep_report(self)
+
+    def datasets(self) -> Mapping[str, Columns]:
+        return {"summary": self.summary.columns()}
+
+    def figures(self) -> Sequence[Figure]:
+        return figures.sweep_figures(self)
+
+    def plot(
+        self,
+        ax: Axes | None = None,
+        *,
+        measure: str = "principal_cost",
+        rule: str | None = None,
+        strategy: str | None = None,
+    ) -> Axes:
+        """A measure against one strategy, by default the last.
+
+        It is a line for each rule along the longest axis, with any other axis at its middle. If a
+        `rule` is named and two names were varied, it is that rule's heat map.
+        """
+        strategy = self.strategies[-1] if strategy is None else strategy
+        require_known("measure", [measure], self.measures, "a measure")
+        require_known("strategy", [strategy], self.strategies, "a strategy of this sweep")
+        require_known("rule", [] if rule is None else [rule], self.rules, "a rule of this sweep")
+        return figures.draw_one(axes_or_new(ax), self, measure, rule, strategy)
+
+    def provenance(self) -> Mapping[str, str]:
+        asked = self.manifest
+        facts = {"Scenario": to_toml(asked["scenario"])}
+        for key in ("rules", "strategies"):
+            lines = (f"{each['name']} = {each['kind']} {each['settings']}" for each in asked[key])
+            facts[key.capitalize()] = "\n".join(lines)
+        shown = ["type"] * bool(asked["type"]) + ["method"]
+        shown += ["runs", "seed"] * self.summary.is_sampled
+        return facts | {key.capitalize(): str(asked[key]) for key in shown}
