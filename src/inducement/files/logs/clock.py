@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from inducement.files.logs.cells import (
     SourceColumn,
-    from_indices,
+    from_texts,
     matches,
     option,
     pc,
