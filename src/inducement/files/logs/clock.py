@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from inducement.files.logs.cells import (
     SourceColumn,
+    from_texts,
     matches,
     option,
     pc,
