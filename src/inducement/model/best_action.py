@@ -40,7 +40,7 @@ class ActionSearch:
                 best = jax.vmap(self.expected_cost, (None, 0))(view, actions).argmin()
                 action, ends = (
                     actions[best],
-                    trials[jnp.clip(best + np.r_[-1, 1], 0, len(trials) - 1)],
+                    jnp.asarray(trials)[jnp.clip(best + np.r_[-1, 1], 0, len(trials) - 1)],
                 )
                 trials = jnp.linspace(ends[0], ends[1], 9)
         return action

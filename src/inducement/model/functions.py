@@ -9,7 +9,6 @@ import functools
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -86,21 +85,15 @@ def evaluate(node: Expression, values: Mapping[str, Array], compare: Comparer = 
             total = _ARITHMETIC[symbol](total, part)
         return total
     xp = namespace(parts)
-    if node.word == "if":
-        return _branch(xp, node.parts[0].kind == "comparison", *parts, compare)
+    if node.word == "if":  # The branch not taken may have no value. A `Comparer` may share them.
+        test, yes, no = parts
+        share = test if node.parts[0].kind == "comparison" else compare("!=", test, 0.0)
+        return share * xp.where(share > 0, yes, 0.0) + (1 - share) * xp.where(share < 1, no, 0.0)
     function = getattr(xp, FUNCTIONS[node.word][1])
     return functools.reduce(function, parts) if node.word in ("min", "max") else function(*parts)
 
 
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
-
-
-def _branch(
-    xp: Any, is_truth: bool, test: Array, yes: Array, no: Array, compare: Comparer
-) -> Array:
-    """The branch that is not taken may have no value. A `Comparer` may take a share of each."""
-    share = test if is_truth else compare("!=", test, 0.0)
-    return share * xp.where(share > 0, yes, 0.0) + (1 - share) * xp.where(share < 1, no, 0.0)
 
 
 @pytree

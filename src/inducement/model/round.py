@@ -3,7 +3,7 @@
 1. The principal announces a contract, and the agent sees it (`World.view`).
 2. The agent acts, and each signal is its mean plus noise (`World.signal`).
 3. The contract sets the principal's action, and both pay their costs (`World.settle`).
-4. The players learn (`World.observation`), and the type, conditions and stocks move (`World.moved`).
+4. The players learn (`World.observation`), and the situation moves (`World.moved`).
 
 `Pairing.play` joins the four. Every function takes vectors for a single run; batch with `vmap`.
 """

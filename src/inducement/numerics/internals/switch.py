@@ -1,7 +1,7 @@
 """Whether to use the speed-ups in this package. Results agree either way, to rounding error.
 
-XLA aborts the whole process if it is given a kernel that it cannot compile, and no handler can catch
-that. So they are used only on the releases that the tests have passed on.
+XLA aborts the whole process if it is given a kernel that it cannot compile, and no handler can
+catch that. So they are used only on the releases that the tests have passed on.
 """
 
 import os

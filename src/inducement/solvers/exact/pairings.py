@@ -1,4 +1,4 @@
-"""A linear pairing's exact sums and costs, as pure functions that JAX can differentiate and batch."""
+"""A linear pairing's exact sums and costs, as functions that JAX can differentiate and batch."""
 
 import dataclasses
 from collections.abc import Sequence
