@@ -38,7 +38,7 @@ from .spec.errors import InducementError as InducementError
 from .spec.errors import InputError as InputError
 from .spec.errors import NoSolutionError as NoSolutionError
 from .spec.errors import UnboundedGainError as UnboundedGainError
-from .sweeping.result import Sweep as Sweep
-from .sweeping.run import sweep as sweep
+from .report.sweep.result import Sweep as Sweep
+from .api.sweep import sweep as sweep
 
 __version__: str

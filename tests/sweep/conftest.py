@@ -7,13 +7,13 @@ import pytest
 import inducement
 from inducement.spec import kinds
 from inducement.sweeping import batch
-from inducement.sweeping.job import Job
+from inducement.sweeping.job import SweepJob
 
 
 @pytest.fixture
 def always_batch(monkeypatch):
     """Batch even a small grid. The list gathers the points that were audited singly after all."""
-    singles, rows_at = [], Job.rows_at
+    singles, rows_at = [], SweepJob.rows_at
 
     def noted(job, point, threads):
         singles.append(point)
@@ -21,7 +21,7 @@ def always_batch(monkeypatch):
 
     monkeypatch.setattr(batch, "_OPERATIONS_BY_EFFORT", {1: 3000})
     monkeypatch.setattr(batch, "_LANES", (16, 16))
-    monkeypatch.setattr(Job, "rows_at", noted)
+    monkeypatch.setattr(SweepJob, "rows_at", noted)
     return singles
 
 

@@ -11,7 +11,7 @@ import pytest
 import inducement
 from inducement.files.sweeps import Span
 from inducement.sweeping.grid import grid_of
-from inducement.sweeping.job import Job, stacked
+from inducement.sweeping.job import SweepJob, stacked
 from inducement.sweeping.tasks import completed, perform
 
 SCENARIO = inducement.load(horizon=10)
@@ -64,7 +64,7 @@ def test_an_address_with_no_scheduler_is_bad_input(cli):
 
 
 def test_a_point_that_kills_every_worker_fails_alone():
-    job = Job(SCENARIO, "bayes", "myopic", None, "auto", 2, 0)
+    job = SweepJob(SCENARIO, "bayes", "myopic", None, "auto", 2, 0)
 
     bystanders = {0, 4}  # Each is lost once, with a worker that another task killed.
 

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 
 import inducement
 from inducement.files.sweeps import Span
-from inducement.sweeping import progress, table
+from inducement.report.sweep import progress
+from inducement.sweeping import table
 from inducement.sweeping.grid import grid_of
 
 QUICK = ["--set", "horizon=10", "--rule", "bayes", "--strategy", "myopic"]

@@ -12,7 +12,7 @@ import inducement
 from inducement.numerics.internals.scalar_graph import NotScalarError
 from inducement.numerics.internals.scalar_loops import scalar_scan
 from inducement.sweeping.batch import shape_for
-from inducement.sweeping.job import Job
+from inducement.sweeping.job import SweepJob
 
 QUICK = {"rules": "bayes", "strategies": "myopic"}
 
@@ -96,7 +96,7 @@ def test_simulated_rows_for_one_type_are_the_audits():
 
 @pytest.mark.parametrize("method", ["simulate", "search"])
 def test_sampled_rows_are_never_replaced_by_an_exact_batch(method):
-    job = Job(inducement.load(horizon=10), "bayes", "patient", None, method, 2, 0)
+    job = SweepJob(inducement.load(horizon=10), "bayes", "patient", None, method, 2, 0)
     assert shape_for(job, {}, ["beta"], 10_000) is None
 
 

@@ -1,12 +1,18 @@
 """One row of results: a rule against a strategy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
+from inducement.files.tables import Columns
 from inducement.model.game import Game
 from inducement.numerics.arrays import Array
 from inducement.solvers.costs import MEASURES
 from inducement.solvers.traces import Breach, Trace
+
+SAMPLED_METHODS = frozenset({"simulated", "searched"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +47,7 @@ class Row:
 
     @property
     def is_sampled(self) -> bool:
-        return self.method in ("simulated", "searched")
+        return self.method in SAMPLED_METHODS
 
     @property
     def principal_cost(self) -> float:
@@ -50,6 +56,10 @@ class Row:
     @property
     def agent_gain(self) -> float:
         return self.values["agent_gain"]
+
+    def stderr(self, name: str) -> float:
+        """A figure's standard error. Half of a grid's error counts as one; exact figures have 0."""
+        return self.stderrs.get(name, 0.0) + self.errors.get(name, 0.0) / 2
 
     def record(self, game: Game) -> dict[str, Any]:
         """The row as it appears in JSON."""
@@ -69,3 +79,25 @@ class Row:
         if game.plausible is not None:
             record["implausible"] = [breach._asdict() for breach in self.breaches]
         return record
+
+
+def row_columns(game: Game, rows: Sequence[Row]) -> Columns:
+    """A line for each row, with the columns of the JSON."""
+    records = [row.record(game) for row in rows]
+    any_searched = any(row.method == "searched" for row in rows)
+    any_from_grid = any(row.errors for row in rows)
+    for record in records:
+        if any_searched:
+            record["plays_as"] = record.get("plays_as") or ""
+        if any_from_grid:
+            record.setdefault("meets_tolerance", True)
+        if "implausible" in record:
+            breaches = [
+                f"{b['variable']} from round {b['first_round']}" for b in record["implausible"]
+            ]
+            record["implausible"] = "; ".join(breaches)
+    names = dict.fromkeys(name for record in records for name in record)
+    return {
+        name: [np.nan if record.get(name) is None else record[name] for record in records]
+        for name in names
+    }

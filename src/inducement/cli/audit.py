@@ -8,6 +8,7 @@ import typer
 from inducement.cli import common
 from inducement.files.tables import check_outputs, write_table
 from inducement.spec.errors import InputError
+from inducement.spec.limits import DEFAULT_TOLERANCE
 
 
 def audit(
@@ -16,9 +17,8 @@ def audit(
     rules: common.RulesOption = None,
     strategies: common.StrategiesOption = None,
     given_type: common.TypeOption = None,
-    method: Annotated[
-        str, typer.Option(help="auto (exact wherever it applies), exact, simulate or search.")
-    ] = "auto",
+    method: common.MethodOption = "auto",
+    tolerance: common.ToleranceOption = DEFAULT_TOLERANCE,
     runs: Annotated[int, typer.Option(help="How many agents a simulated row draws.")] = 10_000,
     seed: Annotated[int, typer.Option(help="Fixes those draws, and any search.")] = 0,
     paths: Annotated[
@@ -57,6 +57,7 @@ def audit(
         method=method,
         runs=runs,
         seed=seed,
+        tolerance=tolerance,
         paths=paths or (runs if log else 0),
         curves=out is not None,
         threads=threads,

@@ -31,6 +31,13 @@ ImportOption = Annotated[
         "--import", metavar="MODULE", help="A module or .py file with your own rules or strategies."
     ),
 ]
+MethodOption = Annotated[
+    str,
+    typer.Option(help="auto (the most accurate for each row), exact, grid, search or simulate."),
+]
+ToleranceOption = Annotated[
+    float, typer.Option(help="The relative error to which a grid is refined.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 OutOption = Annotated[
     Path | None,
@@ -61,7 +68,7 @@ def assignments(texts: list[str] | None, option: str) -> dict[str, Any]:
 
 
 def load_scenario(source: str, overrides: list[str] | None, imports: list[str] | None) -> Scenario:
-    """Read and check a scenario. Call this before importing an analysis, which is slow."""
+    """Read and check a scenario. Call this before importing a command, which is slow."""
     from inducement.files.plugins import import_plugins
     from inducement.files.scenario import load
 

@@ -8,6 +8,7 @@ import typer
 from inducement.cli import common
 from inducement.files.result_names import SWEEP_CSV
 from inducement.spec.errors import InputError, NoSolutionError
+from inducement.spec.limits import DEFAULT_TOLERANCE
 
 
 def sweep(
@@ -24,7 +25,8 @@ def sweep(
     rules: common.RulesOption = None,
     strategies: common.StrategiesOption = None,
     given_type: common.TypeOption = None,
-    method: Annotated[str, typer.Option(help="As in audit.")] = "auto",
+    method: common.MethodOption = "auto",
+    tolerance: common.ToleranceOption = DEFAULT_TOLERANCE,
     runs: Annotated[int, typer.Option(help="How many agents a simulated row draws.")] = 10_000,
     seed: Annotated[int, typer.Option(help="Fixes those draws, alike at every point.")] = 0,
     out: Annotated[
@@ -56,7 +58,7 @@ def sweep(
 
     grid_of(loaded, varied)
 
-    from inducement.sweeping.run import sweep as run_sweep
+    from inducement.api.sweep import sweep as run_sweep
 
     try:
         result = run_sweep(
@@ -68,6 +70,7 @@ def sweep(
             method=method,
             runs=runs,
             seed=seed,
+            tolerance=tolerance,
             out=out,
             force=force,
             client=scheduler,

@@ -7,39 +7,45 @@ import jax.numpy as jnp
 import numpy as np
 
 from inducement.cases.case import Source, case_of
-from inducement.cases.expected_costs import expected_costs
-from inducement.engine.play import observation_of
+from inducement.cases.rows import SAMPLED_METHODS
 from inducement.envs.episode import Episodes
 from inducement.envs.resident import Resident
+from inducement.envs.spaces import action_range
 from inducement.model.game import Game
-from inducement.model.myopic import myopic_action
+from inducement.model.myopic import myopic_agent
 from inducement.model.names import AGENT
-from inducement.model.players import Contract, Principal, View
+from inducement.model.players import Agent, Contract, Principal, View
 from inducement.model.protocol import Rule
-from inducement.model.quadratic.linear import LinearAgent, LinearRule
 from inducement.model.round import Played, World, world_of
 from inducement.model.vetting import built_rule
 from inducement.numerics.arrays import Array, Tree
 from inducement.numerics.programs import compiled, on_device
 from inducement.rules.filtered import Bayes
-from inducement.solvers.exact.backward import best_response
-from inducement.spec.errors import NoSolutionError
-from inducement.strategies.feedback import honest_manipulator
-from inducement.strategies.forward_looking import ForwardLooking
-from inducement.strategies.simple import Myopic
+from inducement.solvers.choice import best_response, evaluate, method_for
+from inducement.solvers.interface import Job, Match
+from inducement.spec.errors import NoSolutionError, UnboundedGainError
 
 
 class AgentEnv(Episodes):
-    """The action is the agent's. He observes his type, the contract and the rule's state.
+    """The learner is the agent. An action out of bounds counts as the nearest one within them.
 
-    The observation is the share of rounds played, the type, the contract's offset, slope and
-    estimate, and then the rule's state, all flattened.
+    The observation is the share of rounds played; the type; the contract's offset, slope and
+    estimate; the rule's state; and any conditions, stocks and notice of conditions, all flattened.
 
     Args:
         scenario: A scenario, a game, a file, or the name of a built-in example.
-        rule: A rule, or the name of one in the scenario. The default is `Bayes`.
+        rule: A rule, or the name of one in the scenario. The default is `Bayes` in a quadratic
+            game, and the scenario's first rule in any other.
         render_mode: Gymnasium's option. It must be None.
+
+    Example:
+        >>> from inducement.envs import AgentEnv
+        >>> env = AgentEnv("prototype", "bayes")
+        >>> observation, info = env.reset(seed=0)
+        >>> observation, reward, over, _, info = env.step(env.myopic_action())
     """
+
+    _seat = AGENT
 
     def __init__(
         self,
@@ -47,24 +53,22 @@ class AgentEnv(Episodes):
         rule: Rule | str | None = None,
         render_mode: str | None = None,
     ) -> None:
-        case = case_of(scenario, rules=[rule or Bayes()])
-        game, (chosen,) = case.game, case.rules.values()
+        case = case_of(scenario, rules=rule and [rule])
+        game, chosen = case.game, next(iter(case.rules.values()))
+        chosen = chosen if rule or game.why_not_quadratic else Bayes()
         self._opponent = Resident(_Opponent, game, chosen)
-        self.rule, centre, scale = self._opponent.run(_Opponent.described)
-        self._deviation = np.zeros(len(game.names.types))
-        self._state, self._contract = self._opponent.run(_Opponent.start, 0)
-        observed = sum(np.size(leaf) for leaf in jax.tree.leaves((self._contract, self._state)))
-        super().__init__(game, centre, scale, len(self._deviation) + observed, render_mode)
+        self.rule, view, ends = self._opponent.run(_Opponent.described)
+        super().__init__(game, ends, len(_flattened(view)), render_mode)
 
     @cached_property
     def optimal_return(self) -> float:
-        """The highest expected sum of rewards in an episode. It is exact, for a linear rule."""
-        return self._opponent.run(_Opponent.exact_return, ForwardLooking())
+        """The highest expected sum of rewards in an episode. From the exact solver or a grid."""
+        return self._opponent.run(_Opponent.expected_return, 1.0)
 
     @cached_property
     def myopic_return(self) -> float:
-        """The exact expected sum of rewards from myopic play, for a linear rule."""
-        return self._opponent.run(_Opponent.exact_return, Myopic())
+        """The expected sum of rewards from myopic play. From the exact solver or a grid."""
+        return self._opponent.run(_Opponent.expected_return, None)
 
     def myopic_action(self) -> Array:
         """The action that maximises this round's expected reward."""
@@ -78,27 +82,25 @@ class AgentEnv(Episodes):
 
     @property
     def _view(self) -> View:
-        return View(self._t, self._type, self._contract, self._state)
+        return self._world.view(np.int64(self._t), self._situation, self._contract, self._state)
 
-    @property
-    def _type(self) -> Array:
-        return self.game.mean_type(self._t) + self._deviation
-
-    def _begin(self, deviation: Array) -> None:
-        self._deviation, self._seed = deviation, int(self.np_random.integers(2**62))
+    def _begin(self) -> None:
+        self._seed = int(self.np_random.integers(2**62))
         self._state, self._contract = self._opponent.run(_Opponent.start, self._seed)
 
-    def _play(self, action: Array | None, shocks: Array) -> tuple[Array, Array]:
+    def _play(self, action: Array | None, shocks: Array) -> Played:
         action = self.myopic_action() if action is None else action
         played, self._state, self._contract = self._opponent.run(
             _Opponent.play, self._view, action, shocks, self._seed
         )
-        self._deviation = self._world.drifted(self._deviation, shocks)
-        return played.costs[AGENT], played.x
+        return played
 
     def _seen(self) -> Array:
-        leaves = jax.tree.leaves((self._type, self._contract, self._state))
-        return np.hstack([np.ravel(leaf) for leaf in leaves])
+        return _flattened(self._view)
+
+
+def _flattened(view: View) -> Array:
+    return np.hstack([np.ravel(leaf) for leaf in jax.tree.leaves(view[1:])])
 
 
 class _Opponent:
@@ -108,12 +110,14 @@ class _Opponent:
         self.game, self.world, self.rule = game, world_of(game), rule.resolved(game)
         self.principal = built_rule(self.rule, game)
         self._on_device = on_device(self.principal)
+        self._myopic = on_device(myopic_agent(game, self.principal))
 
-    def described(self) -> tuple[Rule, Array, Array]:
-        """The rule with its defaults filled in, and the centre and size of a typical action."""
-        game, units = self.game, honest_manipulator(self.game, self.principal).units
-        scale = units.push + abs(game.family.stage.response[:, game.layout.types]) @ units.type_sd
-        return self.rule, myopic_action(game, self.start(0)[1], game.prior.mean), scale
+    def described(self) -> tuple[Rule, View, tuple[Array, Array]]:
+        """The rule with its defaults filled in, a typical view, and the range of the actions."""
+        situation = self.world.first_situation(np.zeros(self.world.shocks_at_start))
+        state, contract = self.start(0)
+        view = self.world.view(np.int64(0), situation, contract, state)
+        return self.rule, view, action_range(self.world, view, self.myopic_action)
 
     def start(self, seed: int) -> tuple[Tree, Contract]:
         return _start(self._on_device, seed)
@@ -124,25 +128,35 @@ class _Opponent:
         return _round(self.world, self._on_device, now, action, shocks, seed)
 
     def myopic_action(self, now: View) -> Array:
-        return myopic_action(self.game, now.contract, now.type, self.principal.constant_stage())
+        return _action(self._myopic, now)
 
     def optimal_action(self, now: View) -> Array:
-        return self._best.act((), now, None)
+        return _action(self._best, now)
 
-    def exact_return(self, strategy: Myopic | ForwardLooking) -> float:
-        self._linear_rule()
-        return -self.game.horizon * float(expected_costs(self.game, self.rule, strategy).agent_cost)
+    def expected_return(self, discount: float | None) -> float:
+        """Of the best response at this discount or, with none, of myopic play."""
+        (play,) = evaluate(Job(self.game), [self._solvable(discount)])
+        if not play.costs:
+            raise UnboundedGainError("the agent's return is unbounded under this rule.")
+        return -self.game.horizon * play.costs[0].agent_cost
 
     @cached_property
-    def _best(self) -> LinearAgent:
-        return best_response(self._linear_rule(), 1.0)
+    def _best(self) -> Agent:
+        return on_device(best_response(self.game, self._solvable(1.0).principal, 1.0))
 
-    def _linear_rule(self) -> LinearRule:
-        if not isinstance(self.principal, LinearRule):
+    def _solvable(self, discount: float | None) -> Match:
+        match = Match(self.principal, discount=discount)
+        if method_for(Job(self.game), match) in SAMPLED_METHODS:
             raise NoSolutionError(
-                "exact returns need a linear rule. `audit` estimates them for any other."
+                "these returns need a linear rule, or one whose memory fits a grid. `audit` "
+                "estimates them for any other."
             )
-        return self.principal
+        return match
+
+
+@compiled()
+def _action(agent: Agent, now: View) -> Array:
+    return agent.act((), now, jax.random.key(0))
 
 
 @compiled()
@@ -158,7 +172,7 @@ def _round(
 ) -> tuple[Played, Tree, Contract]:
     """The rest of one round, and the next one's announcement. The last contract stands."""
     first, second = jax.random.split(jax.random.fold_in(jax.random.key(seed), now.t + 1))
-    played = world.resolve(now.type, now.contract, action, shocks)
-    state = principal.update(now.principal_state, observation_of(world.game, now.t, played), first)
+    played = world.resolve(now, action, shocks)
+    state = principal.update(now.principal_state, world.observation(now.t, played), first)
     following = jnp.minimum(now.t + 1, world.game.clock.rounds - 1)
     return played, state, principal.announce(state, following, second)

@@ -1,42 +1,42 @@
 """What both environments share: an episode is one agent's game, and a step is a scored round."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.round import world_of
+from inducement.model.round import Played, world_of
+from inducement.model.undefined import require_values
 from inducement.numerics.arrays import Array
 from inducement.spec.errors import InputError
-
-_ACTION_RANGE = 10
-"""In units of an action's typical size. The bounds guide a learner; no action is clipped."""
 
 
 class Episodes(gymnasium.Env, ABC):
     """The reward is minus the player's cost. `reset` plays any rounds of history."""
 
+    _seat: ClassVar[int]
+    """The learner's place in a vector of costs."""
+
     def __init__(
-        self, game: Game, centre: Array, scale: Array, observed: int, render_mode: str | None
+        self, game: Game, ends: tuple[Array, Array], observed: int, render_mode: str | None
     ) -> None:
         if render_mode is not None:
             raise InputError(
                 f"render_mode: there is nothing to draw, so give None, not {render_mode!r}."
             )
         self.game, self._world, self._t = game, world_of(game), game.clock.rounds
-        reach = _ACTION_RANGE * scale
-        self.action_space = gymnasium.spaces.Box(centre - reach, centre + reach, dtype=np.float64)
+        self.action_space = gymnasium.spaces.Box(*ends, dtype=np.float64)
         self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (1 + observed,), np.float64)
 
     @abstractmethod
-    def _begin(self, deviation: Array) -> None:
-        """Set up the first round for a type this far from the prior mean."""
+    def _begin(self) -> None:
+        """Set up the players for the first round."""
 
     @abstractmethod
-    def _play(self, action: Array | None, shocks: Array) -> tuple[Array, Array]:
-        """Play a round, of history if there is no action. Returns the player's cost, and x."""
+    def _play(self, action: Array | None, shocks: Array) -> Played:
+        """Play a round, of history if there is no action."""
 
     @abstractmethod
     def _seen(self) -> Array:
@@ -47,8 +47,9 @@ class Episodes(gymnasium.Env, ABC):
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
         self._t = 0
-        draws = self.np_random.normal(size=len(self.game.names.types))
-        self._begin(self._world.first_deviation(draws))
+        shocks = self.np_random.normal(size=self._world.shocks_at_start)
+        self._situation = self._world.first_situation(shocks)
+        self._begin()
         while self._t < self.game.clock.history:
             self._advance(None)
         return self._observation(), {}
@@ -58,17 +59,20 @@ class Episodes(gymnasium.Env, ABC):
         action, (size,) = np.asarray(action, float).ravel(), self.action_space.shape or ()
         if len(action) != size or not np.isfinite(action).all():
             raise InputError(f"an action must be {size} finite number(s), not {action.tolist()}.")
-        cost, x = self._advance(action)
-        variables = dict(zip(self.game.names.variables, x[1:].tolist(), strict=True))
+        played = self._advance(action)
+        variables = dict(zip(self.game.names.variables, played.recorded.tolist(), strict=False))
         over = self._t == self.game.clock.rounds
-        return self._observation(), -float(cost), over, False, {"round": variables}
+        return self._observation(), -float(played.costs[self._seat]), over, False, {"round": variables}
 
     def _require_running(self) -> None:
         if self._t == self.game.clock.rounds:
             raise InputError("no episode is in progress. Call reset first.")
 
-    def _advance(self, action: Array | None) -> tuple[Array, Array]:
-        played = self._play(action, self.np_random.normal(size=self._world.shocks_per_round))
+    def _advance(self, action: Array | None) -> Played:
+        shocks = self.np_random.normal(size=self._world.shocks_per_round)
+        played = self._play(action, shocks)
+        require_values(self.game, played, self._t)
+        self._situation = self._world.moved(self._situation, played, shocks)
         self._t += 1
         return played
 

@@ -37,7 +37,9 @@ def game_from(checked: Checked) -> Game:
         tuple(sorted(spec.types)),
         principal.actions,
         agent.actions,
-        *(tuple(sorted(table)) for table in (spec.signals, spec.conditions, spec.stocks)),
+        tuple(sorted(spec.signals)),
+        tuple(sorted(spec.conditions)),
+        tuple(sorted(spec.stocks)),
         tuple(spec.outcomes),
     )
 

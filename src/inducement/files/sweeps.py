@@ -21,6 +21,7 @@ from inducement.files.guard import FORCE_ADVICE, Guard
 from inducement.files.ledger import Ledger
 from inducement.files.result_names import SWEEP_CSV, SWEEP_MANIFEST
 from inducement.spec.errors import InputError
+from inducement.spec.limits import DEFAULT_TOLERANCE
 from inducement.spec.version import __version__
 
 FORMAT = 1
@@ -29,7 +30,7 @@ ROWS_AT_ONCE = 2**15
 
 _PART = re.compile(r"(\d+)-(\d+)\.parquet")
 _ABANDONED = f".{'[0-9a-f]' * 32}.partial.*"
-_KEYS = ("vary", "scenario", "rules", "strategies", "type", "method", "runs", "seed")
+_KEYS = ("vary", "scenario", "rules", "strategies", "type", "method", "runs", "seed", "tolerance")
 _DIFFERENCES = {"vary": "grid", "rules": "line-up of rules", "strategies": "line-up of strategies"}
 
 
@@ -100,6 +101,7 @@ class SweepFolder:
         try:
             manifest = json.loads(path.read_bytes())
             if manifest["format"] == FORMAT:
+                manifest.setdefault("tolerance", DEFAULT_TOLERANCE)  # The format allows none.
                 return {key: manifest[key] for key in ("name", *_KEYS)}
         except OSError as error:
             raise InputError(

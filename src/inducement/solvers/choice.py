@@ -1,6 +1,7 @@
 """The one place that chooses a solver."""
 
 from collections.abc import Sequence
+from numbers import Real
 
 from inducement.model.game import Game
 from inducement.model.players import Agent, Principal
@@ -52,6 +53,12 @@ def require_options(accuracy: Accuracy) -> None:
     require_whole("runs", sampling.runs, 2, limits.RUNS)
     require_whole("seed", sampling.seed, 0, 2**63 - 1)
     require_whole("threads", 1 if sampling.threads is None else sampling.threads, 1, 4096)
+    low, high = limits.TOLERANCES
+    if not (isinstance(accuracy.tolerance, Real) and low <= float(accuracy.tolerance) <= high):
+        raise InputError(
+            f"tolerance: give a relative error from {low:g} to {high:g}, such as "
+            f"{limits.DEFAULT_TOLERANCE:g}, not {accuracy.tolerance!r}."
+        )
     require_whole("paths", sampling.paths, 0, sampling.runs)
 
 

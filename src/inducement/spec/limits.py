@@ -19,3 +19,4 @@ MAGNITUDE = 1e60
 
 DEFAULT_TOLERANCE = 0.005
 """The relative error to which a grid is refined."""
+TOLERANCES = 1e-6, 0.5

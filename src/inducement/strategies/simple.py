@@ -24,18 +24,21 @@ class Myopic(Strategy, kind="myopic"):
 
 
 class Mimic(MimicSettings, Strategy, kind="mimic"):
-    """Through round `until`, takes the myopic action of the type `pose_as`; then his own.
+    """Through round `until`, takes the myopic action of the type `pose_as`; then plays myopically.
 
     A type left out of `pose_as` is posed at its prior mean. `until` defaults to the end of the
     rule's exploration, or else of the game.
     """
 
     def build(self, game: Game, principal: Principal) -> Agent:
+        return myopic_agent(game, principal, self.pose(game, principal))
+
+    def pose(self, game: Game, principal: Principal) -> Pose:
+        """The type that is shown in each round."""
         types = game.names.types
         require_known("pose_as", self.pose_as, types, "a type")
         start = [self.pose_as.get(name, game.prior.mean[i]) for i, name in enumerate(types)]
         trend = game.trend * np.array([name not in self.pose_as for name in types])
         until = principal.exploration() if self.until is None else game.clock.history + self.until
         until = game.clock.rounds if until is None else until
-        pose = Pose(namespace(start).asarray(start, dtype=float), trend, until)
-        return myopic_agent(game, principal, pose)
+        return Pose(namespace(start).asarray(start, dtype=float), trend, until)

@@ -15,30 +15,28 @@ import jax.numpy as jnp
 import numpy as np
 import pyarrow as pa
 
-from inducement.report.audit import datasets
 from inducement.cases.case import Case
-from inducement.cases.rows import Row, by_name
+from inducement.cases.rows import Row, row_columns
 from inducement.files.tables import arrow_table
-from inducement.model.benchmarks import known_type_costs
 from inducement.model.game import Game
-from inducement.model.myopic import myopic_agent
 from inducement.model.names import PRINCIPAL
-from inducement.model.quadratic.linear import LinearAgent, LinearRule
+from inducement.model.quadratic.game import QuadraticGame
+from inducement.model.quadratic.linear import LinearRule
 from inducement.model.quadratic.slopes import reaching_slope
-from inducement.model.tally import discounts_for
 from inducement.numerics.arrays import Array, Tree, is_traced
 from inducement.numerics.internals.scalar_loops import ScalarClock
+from inducement.numerics.internals.switch import internals_are_on
 from inducement.numerics.programs import compiled, float64
+from inducement.solvers.choice import solver_for
 from inducement.solvers.costs import MEASURES, costs_from
-from inducement.solvers.exact.forward import moment_pass
-from inducement.solvers.exact.pairings import cost_by_draw, pass_bytes
+from inducement.solvers.exact.pairings import cost_by_draw, expectation, pass_bytes
+from inducement.solvers.interface import Match
 from inducement.solvers.quitting import quit_share
 from inducement.solvers.traces import LIKELY, Breach
 from inducement.spec import limits
 from inducement.spec.errors import InputError
-from inducement.strategies.simple import Myopic
 from inducement.sweeping.grid import Points, effort_of, point_at
-from inducement.sweeping.job import Job, own_classes, stacked
+from inducement.sweeping.job import SweepJob, own_classes, stacked
 
 FEWEST_POINTS = 16
 _OPERATIONS_BY_EFFORT = {10_000: 10_000, 2500: 3000, 500: 800}
@@ -57,10 +55,11 @@ class Shape(NamedTuple):
     batched: tuple[str, ...]
     lanes: int
     """How many points it audits at once."""
-    operations: int
+    operations: int | None
+    """The most in a round that is run entry by entry. None runs it as matrices."""
 
 
-class _Pairing(NamedTuple):
+class _BatchRow(NamedTuple):
     values: Array
     """The measures, then the outcomes."""
     cost_by_draw: Array | None
@@ -69,15 +68,17 @@ class _Pairing(NamedTuple):
 
 
 class _Audited(NamedTuple):
-    game: Game
+    game: QuadraticGame
     settings: list[Array]
     """Every varied number that the scenario's checks produced. An invalid one is NaN."""
     known_type_cost: Array
     myopic_costs: Array
-    pairings: _Pairing
+    pairings: _BatchRow
 
 
-def shape_for(job: Job, fixed: Mapping[str, Any], batched: list[str], points: int) -> Shape | None:
+def shape_for(
+    job: SweepJob, fixed: Mapping[str, Any], batched: list[str], points: int
+) -> Shape | None:
     """How to batch these points; None if that is impossible, or slower than single audits."""
     if job.method not in ("auto", "exact") or points < FEWEST_POINTS:
         return None
@@ -90,16 +91,23 @@ def shape_for(job: Job, fixed: Mapping[str, Any], batched: list[str], points: in
     rounds, curves = case.game.clock.rounds, case.game.plausible is not None
     effort = points * effort_of(rounds)
     operations = next((n for least, n in _OPERATIONS_BY_EFFORT.items() if effort >= least), 0)
-    each = max(pass_bytes(case.game, rule, curves) for rule in case.rules.values())
+    each = max(
+        pass_bytes(case.game, rule.memory_size(case.game), curves) for rule in case.rules.values()
+    )
     each *= len(case.strategies) * rounds / case.game.clock.capacity
     lanes = int(min(_CHUNK_BYTES / each, np.clip(2**18 / rounds, *_LANES), 2 * points - 1))
     if not operations or lanes < FEWEST_POINTS:
         return None
-    shape = Shape(json.dumps(fixed), tuple(batched), 2 ** (lanes.bit_length() - 1), operations)
+    shape = Shape(
+        json.dumps(fixed),
+        tuple(batched),
+        2 ** (lanes.bit_length() - 1),
+        operations if internals_are_on() else None,
+    )
     return shape if _program(job, shape).exists else None
 
 
-def batch_rows(job: Job, shape: Shape, points: Points) -> pa.Table:
+def batch_rows(job: SweepJob, shape: Shape, points: Points) -> pa.Table:
     """The rows of up to `shape.lanes` points. Any that is in doubt is audited singly."""
     count = len(points[shape.batched[0]])
     values = [np.pad(points[name], (0, shape.lanes - count), "edge") for name in shape.batched]
@@ -114,7 +122,7 @@ def batch_rows(job: Job, shape: Shape, points: Points) -> pa.Table:
 
 
 class _Program:
-    def __init__(self, job: Job, shape: Shape) -> None:
+    def __init__(self, job: SweepJob, shape: Shape) -> None:
         self._lanes, self._width = shape.lanes, len(shape.batched)
         self._traced = jax.jit(jax.vmap(functools.partial(_audit, job, shape)))
         self._compiled = compiled()(lambda values: self._traced(values))
@@ -141,23 +149,26 @@ _programs = functools.lru_cache(maxsize=16)(_Program)
 _finding = threading.Lock()
 
 
-def _program(job: Job, shape: Shape) -> _Program:
+def _program(job: SweepJob, shape: Shape) -> _Program:
     with _finding:
         return _programs(job, shape)
 
 
-def _audit(job: Job, shape: Shape, values: list[Array]) -> _Audited:
+def _audit(job: SweepJob, shape: Shape, values: list[Array]) -> _Audited:
     fixed = json.loads(shape.fixed)
     case = job.case_at(fixed | dict(zip(shape.batched, values, strict=True)))
-    clock = ScalarClock(**vars(case.game.clock), operations=shape.operations)
-    game = dataclasses.replace(case.game, clock=clock)
-    if game.stated_slope is None and is_traced(game.costs, game.signal, game.noise_covariance):
+    game = case.game
+    if shape.operations is not None:
+        clock = ScalarClock(**vars(game.clock), operations=shape.operations)
+        game = dataclasses.replace(game, clock=clock)
+    form = game.require_quadratic("a batch", "Audit its points singly.")
+    if form.stated_slope is None and is_traced(form.costs, form.signal, form.noise_covariance):
         game = _with_closed_form_slope(game, job.case_at(fixed).game)
-    known = known_type_costs(game)
-    rules = [_linear(rule.resolved(game).build(game), LinearRule) for rule in case.rules.values()]
-    myopic_costs, pairings = _map_alike(functools.partial(_against, case, game, known), rules)
+    rules = [rule.resolved(game).build(game) for rule in case.rules.values()]
+    myopic_costs, pairings = _map_alike(functools.partial(_against, case, game), rules)
     pairings = jax.tree.map(lambda leaf: jnp.concatenate(list(leaf)), pairings)
-    return _Audited(game, _varied_settings(case), known[PRINCIPAL], myopic_costs, pairings)
+    known = game.quadratic.known_type_costs[PRINCIPAL]
+    return _Audited(game.quadratic, _varied_settings(case), known, myopic_costs, pairings)
 
 
 def _with_closed_form_slope(game: Game, typical: Game) -> Game:
@@ -165,40 +176,32 @@ def _with_closed_form_slope(game: Game, typical: Game) -> Game:
 
     A search inside the program would be no faster, and would keep it out of the disk cache.
     """
-    if not reaching_slope(typical)[1]:
+    if not reaching_slope(typical.quadratic)[1]:
         raise NotImplementedError("most points would need a search")
-    reaching, settled = reaching_slope(game)
+    reaching, settled = reaching_slope(game.quadratic)
     slope = jnp.where(settled, reaching.value, jnp.nan)
-    return dataclasses.replace(game, slope_kind="given", stated_slope=slope)
+    return dataclasses.replace(game, slope_kind="given", given_slope=slope)
 
 
-def _linear(player: Any, kind: type) -> Any:
-    if not isinstance(player, kind):
-        raise NotImplementedError("only exact rows are batched")
-    return player
-
-
-def _against(case: Case, game: Game, known: Array, rule: LinearRule) -> tuple[Array, _Pairing]:
+def _against(case: Case, game: Game, rule: LinearRule) -> tuple[Array, _BatchRow]:
     """Myopic play's sums under a rule, and each strategy's row."""
-    discounts = discounts_for(game, [each.patience() for each in case.strategies.values()])
+    form, discounts = game.quadratic, [each.patience() for each in case.strategies.values()]
 
-    def play(agent: LinearAgent) -> tuple[Any, ...]:
-        excess, curves = moment_pass(
-            rule, agent, game.family.known_costs, discounts, curves=game.plausible is not None
-        )
+    def play(agent: Any) -> tuple[Any, ...]:
+        solver_for(game, Match(rule, agent), "exact")  # Only exact rows are batched.
+        excess, curves = expectation(form, rule, agent, discounts, curves=bool(form.plausible))
         first = None
         if curves is not None:
             likely = curves.implausible[game.clock.history : game.clock.rounds] >= LIKELY
             first = jnp.where(likely.any(axis=0), likely.argmax(axis=0) + 1, 0)
-        return excess, None if game.outside_cost is None else cost_by_draw(rule, agent), first
+        return excess, None if game.outside_cost is None else cost_by_draw(form, rule, agent), first
 
-    honest, rows = play(myopic_agent(game, rule)), []
-    for slot, strategy in enumerate(case.strategies.values(), len(known)):
-        is_myopic = isinstance(strategy, Myopic)
-        own = honest if is_myopic else play(_linear(strategy.build(game, rule), LinearAgent))
-        costs = by_name(game, costs_from(known, own[0], honest[0], slot))
-        rows.append(_Pairing(jnp.array(list(costs.values())), *own[1:]))
-    return honest[0].sums, _stack(rows)
+    myopic, rows = play(None), []
+    for slot, strategy in enumerate(case.strategies.values(), 1):
+        own = myopic if strategy.is_myopic else play(strategy.build(game, rule))
+        costs = costs_from(form.known_type_costs, own[0], myopic[0])[slot]
+        rows.append(_BatchRow(jnp.array(jax.tree.leaves(costs)), *own[1:]))
+    return myopic[0].sums, _stack(rows)
 
 
 def _stack(trees: list[Tree]) -> Tree:
@@ -253,7 +256,7 @@ def _are_sound(audited: _Audited) -> Array:
     return np.all([test.reshape(len(test), -1).all(axis=1) for test in tests], axis=0)
 
 
-def _table(job: Job, audited: _Audited) -> pa.Table:
+def _table(job: SweepJob, audited: _Audited) -> pa.Table:
     game, (points, each) = audited.game, audited.pairings.values.shape[:2]
     rows = jax.tree.map(lambda leaf: leaf.reshape(points * each, *leaf.shape[2:]), audited.pairings)
     bounded, which = np.isfinite(rows.values).all(axis=1), np.tile(np.arange(each), points)
@@ -268,13 +271,14 @@ def _table(job: Job, audited: _Audited) -> pa.Table:
     }
     if rows.cost_by_draw is not None:
         assert game.outside_cost is not None
-        games = [dataclasses.replace(game, outside_cost=cost) for cost in game.outside_cost]
         columns["quit_share"] = [
-            quit_share(games[i // each], form) if bounded[i] else None
+            quit_share(game.outside_cost[i // each], form) if bounded[i] else None
             for i, form in enumerate(rows.cost_by_draw)
         ]
     if rows.first_breaches is not None and points:
-        columns["implausible"] = _breach_texts(game, rows.first_breaches * bounded[:, None])
+        columns["implausible"] = _breach_texts(
+            job.case.game, rows.first_breaches * bounded[:, None]
+        )
     columns[job.column("known_type_cost")] = np.repeat(audited.known_type_cost, each)
     return arrow_table(columns)
 
@@ -287,4 +291,4 @@ def _breach_texts(game: Game, first_rounds: Array) -> pa.Array:
         named = zip(game.plausible.names, pattern, strict=True)
         breaches = tuple(Breach(name, first, first, LIKELY) for name, first in named if first)
         rows.append(Row("", "", "exact", breaches=breaches))
-    return pa.array(datasets.summary(game, rows)["implausible"]).take(which.ravel())
+    return pa.array(row_columns(game, rows)["implausible"]).take(which.ravel())

@@ -7,17 +7,17 @@ import sys
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from inducement.files.plugins import import_source
-from inducement.report.messages import say
 from inducement.spec import kinds
 from inducement.spec.errors import InducementError, InputError, import_extra
 from inducement.spec.version import __version__
 from inducement.sweeping.grid import Grid
-from inducement.sweeping.job import Job, file_digest, own_classes
+from inducement.sweeping.job import SweepJob, file_digest, own_classes
 from inducement.sweeping.tasks import Done, Task, perform
 
 _PROCESS = uuid.uuid4().hex
@@ -38,7 +38,8 @@ class _Parcel(NamedTuple):
 class Cluster:
     """A Dask client, or one opened for a scheduler's address."""
 
-    def __init__(self, job: Job, grid: Grid, client: Any) -> None:
+    def __init__(self, job: SweepJob, grid: Grid, client: Any, say: Callable[[str], None]) -> None:
+        self._say = say
         self._distributed = import_extra("distributed", "cluster", "A sweep on a cluster")
         self._parcel, self._is_ours = _packed(job, grid), isinstance(client, str)
         if self._is_ours:
@@ -62,7 +63,7 @@ class Cluster:
             except Exception as error:
                 raise _stopped(error) from error
             if before and not self._count:
-                say("The cluster has no workers. Waiting for one to join.")
+                self._say("The cluster has no workers. Waiting for one to join.")
         return max(self._count, 1)
 
     def submit(self, task: Task) -> Future[Done]:
@@ -96,7 +97,7 @@ def _stopped(error: BaseException) -> InducementError:
     )
 
 
-def _packed(job: Job, grid: Grid) -> _Parcel:
+def _packed(job: SweepJob, grid: Grid) -> _Parcel:
     import cloudpickle
 
     texts = [job.description, [axis.values.tolist() for axis in grid.axes if not axis.is_numeric]]
@@ -124,7 +125,7 @@ def _perform(parcel: _Parcel, task: Task) -> Done:
 
 
 @functools.lru_cache(maxsize=1)
-def _opened(parcel: _Parcel) -> Job:
+def _opened(parcel: _Parcel) -> SweepJob:
     if parcel.version != __version__:
         raise InputError(
             f"a worker has Inducement {__version__}, and the sweep was started with "

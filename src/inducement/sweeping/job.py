@@ -14,21 +14,25 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from inducement.report.audit import datasets
-from inducement.api.audit import audit
 from inducement.cases.case import Case, LineUp, case_of
+from inducement.cases.evaluator import Evaluator
+from inducement.cases.rows import row_columns
 from inducement.files.scenario import Scenario
 from inducement.files.tables import arrow_table
 from inducement.model.vetting import is_users_own
+from inducement.simulate.simulation import Sampling
+from inducement.solvers.choice import known_type_cost
+from inducement.solvers.interface import Accuracy
 from inducement.spec.errors import InducementError, InputError
 from inducement.spec.kinds import kind_of
+from inducement.spec.limits import DEFAULT_TOLERANCE
 from inducement.spec.settings import Settings
 
 FAILED = "failed"
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class SweepJob:
     """A scenario and the options of `audit`. Equal jobs share their compiled programs."""
 
     scenario: Scenario
@@ -38,6 +42,7 @@ class Job:
     method: str
     runs: int
     seed: int
+    tolerance: float = DEFAULT_TOLERANCE
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def case_at(self, point: Mapping[str, Any]) -> Case:
@@ -64,7 +69,7 @@ class Job:
             key: [_described(name, player) for name, player in players.items()]
             for key, players in (("rules", self.case.rules), ("strategies", self.case.strategies))
         }
-        options = {"method": self.method, "runs": self.runs, "seed": self.seed}
+        options = {key: getattr(self, key) for key in ("method", "runs", "seed", "tolerance")}
         scenario = {"scenario": tomllib.loads(self.scenario.to_toml())}
         facts = scenario | line_ups | {"type": self.case.given_type} | options
         return json.loads(json.dumps(facts, default=_as_json))
@@ -78,7 +83,7 @@ class Job:
         return hash(self.key)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Job) and self.key == other.key
+        return isinstance(other, SweepJob) and self.key == other.key
 
     def column(self, name: str) -> str:
         """The name of a column that a sweep adds. It gains an underscore if an outcome has it."""
@@ -88,23 +93,18 @@ class Job:
 
     def rows_at(self, point: Mapping[str, Any], threads: int) -> pa.Table:
         """The audit at one point, or the reason why there is none."""
+        sampling = Sampling(self.runs, self.seed, threads=threads)
         try:
-            result = audit(
-                self.scenario.set(point),
-                rules=self.rules,
-                strategies=self.strategies,
-                given_type=self.given_type,
-                method=self.method,
-                runs=self.runs,
-                seed=self.seed,
-                threads=threads,
+            evaluator = Evaluator(
+                self.case_at(point), Accuracy(self.method, sampling, self.tolerance)
             )
+            rows, known_cost = evaluator.rows(), known_type_cost(evaluator.job).value
         except InducementError as error:
             return self.failed(str(error).removeprefix(f"{self.scenario.name}: "))
         except Exception as error:  # The user's own rule may raise anything.
             return self.failed(f"{type(error).__name__}: {error}")
-        known = {self.column("known_type_cost"): np.full(len(result.rows), result.known_type_cost)}
-        return arrow_table({**datasets.summary(result.case.game, result.rows), **known})
+        known = {self.column("known_type_cost"): np.full(len(rows), known_cost)}
+        return arrow_table({**row_columns(evaluator.game, rows), **known})
 
     def failed(self, reason: str) -> pa.Table:
         """The rows of a point that could not be audited."""

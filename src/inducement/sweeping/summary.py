@@ -1,21 +1,20 @@
 """What a sweep's table comes to, gathered a piece at a time."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
+from inducement.cases.rows import SAMPLED_METHODS
 from inducement.files.tables import Columns
+from inducement.solvers.costs import cost_margin
 from inducement.sweeping.job import FAILED
 
-if TYPE_CHECKING:
-    from inducement.sweeping.result import Sweep
-
 _MOST_REASONS = 5
-_TIE = 1e-9
+_TOLERANCE_MET = "meets_tolerance"
+KNOWN_TYPE_COLUMN = -2
+"""Its place, since its name yields to a user's outcome."""
 
 
 class Summary:
@@ -26,15 +25,22 @@ class Summary:
         self.least_cost, self.most_cost, self.most_gain = np.full((3, *shape), np.nan)
         self.cheapest, self.unbounded = np.zeros((2, *shape), int)
         self.points = self.failed = 0
-        self.methods: set[str] = set()
+        self.has_ties = np.zeros(len(strategies), bool)
+        self.methods_by_strategy: list[set[str]] = [set() for _ in strategies]
+        self.coarse = 0
+        """How many points have a row whose grid did not reach the tolerance."""
         self.reasons: dict[str, int] = {}
         """The first few reasons for failure, each with the first point that had it."""
         self.implausible = 0
         """How many points have play that is likely to leave a plausible range."""
 
     @property
+    def methods(self) -> set[str]:
+        return set().union(*self.methods_by_strategy)
+
+    @property
     def is_sampled(self) -> bool:
-        return bool(self.methods - {"exact"})
+        return bool(self.methods & SAMPLED_METHODS)
 
     def add(self, piece: pa.Table) -> None:
         def by_pairing(column: pa.ChunkedArray) -> np.ndarray:
@@ -44,9 +50,17 @@ class Summary:
         self.least_cost = np.fmin(self.least_cost, np.fmin.reduce(cost))
         self.most_cost = np.fmax(self.most_cost, np.fmax.reduce(cost))
         self.most_gain = np.fmax(self.most_gain, np.fmax.reduce(gain))
-        self.cheapest += are_cheapest(cost).sum(axis=0)
+        stderr = stderrs_of("principal_cost", piece.column_names, lambda x: by_pairing(piece[x]))
+        won = are_cheapest(cost, by_pairing(piece.columns[KNOWN_TYPE_COLUMN]), stderr)
+        self.cheapest += won.sum(axis=0)
+        self.has_ties |= (won.sum(axis=1) > 1).any(axis=0)
         self.unbounded += by_pairing(compute.equal(piece["status"], "unbounded")).sum(axis=0)
-        self.methods.update(piece["method"].unique().drop_null().to_pylist())
+        for i, seen in enumerate(self.methods_by_strategy):
+            own = piece["method"].take(np.arange(i, len(piece), len(self.strategies)))
+            seen.update(own.unique().drop_null().to_pylist())
+        if _TOLERANCE_MET in piece.column_names:
+            met = piece[_TOLERANCE_MET].cast(pa.bool_()).fill_null(True)
+            self.coarse += int((~by_pairing(met)).any(axis=(1, 2)).sum())
         if "implausible" in piece.column_names:
             leaves = compute.not_equal(piece["implausible"], "").fill_null(False)
             self.implausible += int(by_pairing(leaves).any(axis=(1, 2)).sum())
@@ -71,14 +85,20 @@ class Summary:
         }
 
 
-def are_cheapest(cost: np.ndarray) -> np.ndarray:
-    """Where a rule costs her least, ties included. The last two axes are rule and strategy."""
-    least = np.fmin.reduce(cost, axis=-2, keepdims=True)
-    return cost <= least + _TIE * abs(least)
+def stderrs_of(
+    measure: str, columns: Collection[str], read: Callable[[str], np.ndarray]
+) -> np.ndarray | None:
+    """A measure's standard errors, with half of a grid's error as one. None if all is exact."""
+    shares = {f"{measure}_stderr": 1.0, f"{measure}_error": 0.5}
+    found = [share * np.nan_to_num(read(name)) for name, share in shares.items() if name in columns]
+    return np.sum(found, axis=0) if found else None
 
 
-def summarised(sweep: Sweep) -> Summary:
-    summary = Summary(sweep.rules, sweep.strategies)
-    for piece in sweep.pieces():
-        summary.add(piece)
-    return summary
+def are_cheapest(cost: np.ndarray, known: np.ndarray, stderr: np.ndarray | None) -> np.ndarray:
+    """Where a rule's cost cannot be told from the least. The last axes are rule and strategy."""
+    cost = np.where(np.isnan(cost), np.inf, cost)
+    stderr = np.zeros(cost.shape) if stderr is None else stderr
+    best = cost.argmin(axis=-2, keepdims=True)
+    least, its_error = (np.take_along_axis(each, best, axis=-2) for each in (cost, stderr))
+    margin = cost_margin(least, known, np.hypot(stderr, its_error))
+    return np.isfinite(cost) & (cost <= least + margin)

@@ -8,10 +8,10 @@ import pyarrow as pa
 from inducement.files.sweeps import ROWS_AT_ONCE, Parts, Span
 from inducement.solvers.costs import MEASURES
 from inducement.sweeping.grid import Grid
-from inducement.sweeping.job import Job, stacked
+from inducement.sweeping.job import SweepJob, stacked
 
 
-def assembled(job: Job, grid: Grid, parts: Parts | dict[Span, pa.Table]) -> Iterator[pa.Table]:
+def assembled(job: SweepJob, grid: Grid, parts: Parts | dict[Span, pa.Table]) -> Iterator[pa.Table]:
     """The table in order. Every piece has the same columns, however the work was divided."""
     spans, each = sorted(parts), len(job.pairings)
     schema = _schema(job, (parts[span].schema for span in spans))
@@ -40,7 +40,7 @@ def _rows_of(points: np.ndarray, each: int) -> np.ndarray:
     return (points[:, None] * each + np.arange(each)).ravel()
 
 
-def _schema(job: Job, found: Iterator[pa.Schema]) -> pa.Schema:
+def _schema(job: SweepJob, found: Iterator[pa.Schema]) -> pa.Schema:
     """The columns that every audit has, then any others, then those that a sweep adds."""
     text, number = pa.string(), pa.float64()
     measures = dict.fromkeys((*MEASURES, *job.case.game.names.outcomes), number)

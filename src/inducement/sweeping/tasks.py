@@ -15,7 +15,7 @@ from inducement.solvers.exact.pairings import pass_bytes
 from inducement.spec.errors import InputError
 from inducement.sweeping.batch import FEWEST_POINTS, Shape, batch_rows, shape_for
 from inducement.sweeping.grid import Grid, Points, point_at
-from inducement.sweeping.job import Job, stacked
+from inducement.sweeping.job import SweepJob, stacked
 
 _SECONDS_PER_TASK = 0.5
 _MOST_SINGLE_AUDITS = 32
@@ -33,7 +33,7 @@ class Done(NamedTuple):
     seconds: float
 
 
-def perform(job: Job, task: Task, threads: int = 1) -> Done:
+def perform(job: SweepJob, task: Task, threads: int = 1) -> Done:
     """The rows of a task's points, in order."""
     began = time.perf_counter()
     if task.shape is not None:
@@ -59,7 +59,7 @@ class Workers(Protocol):
 class Threads:
     """This machine's cores. Compiled programs release Python's lock, and all threads share them."""
 
-    def __init__(self, job: Job, grid: Grid, threads: int | None) -> None:
+    def __init__(self, job: SweepJob, grid: Grid, threads: int | None) -> None:
         threads = threads or cores()
         self._job, self._count = job, _that_fit(job, grid, min(threads, grid.size))
         self._threads_each = threads // min(threads, grid.size)
@@ -78,7 +78,7 @@ class Threads:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _that_fit(job: Job, grid: Grid, threads: int) -> int:
+def _that_fit(job: SweepJob, grid: Grid, threads: int) -> int:
     """How many of the largest audits memory can hold at once, with room to spare."""
     counts = {axis.name: axis.values.max() for axis in grid.axes if axis.values.dtype.kind == "i"}
     try:
@@ -86,7 +86,9 @@ def _that_fit(job: Job, grid: Grid, threads: int) -> int:
     except InputError:
         case = job.case
     curves = case.game.plausible is not None
-    each = max(pass_bytes(case.game, rule, curves) for rule in case.rules.values())
+    each = max(
+        pass_bytes(case.game, rule.memory_size(case.game), curves) for rule in case.rules.values()
+    )
     while threads > 1:
         try:
             require_memory(4 * threads * each, "", "")
@@ -103,7 +105,7 @@ class Planner:
     affect each other, so their tasks are sized by how long the last one took.
     """
 
-    def __init__(self, job: Job, grid: Grid) -> None:
+    def __init__(self, job: SweepJob, grid: Grid) -> None:
         self._job, self._grid = job, grid
         self._effort_per_task = 0.0
 
@@ -141,7 +143,7 @@ class Planner:
 
 
 def completed(
-    job: Job, grid: Grid, spans: Iterable[Span], workers: Workers
+    job: SweepJob, grid: Grid, spans: Iterable[Span], workers: Workers
 ) -> Iterator[tuple[Span, pa.Table]]:
     """The rows of every stretch of work, as each is finished. Few tasks exist at any time."""
     planner = Planner(job, grid)

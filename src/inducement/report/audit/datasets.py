@@ -12,25 +12,6 @@ from inducement.numerics.arrays import Array
 from inducement.spec.errors import InputError
 
 
-def summary(game: Game, rows: Sequence[Row]) -> Columns:
-    """A line for each row, with the columns of the JSON."""
-    records = [row.record(game) for row in rows]
-    any_searched = any(row.method == "searched" for row in rows)
-    for record in records:
-        if any_searched:
-            record["plays_as"] = record.get("plays_as") or ""
-        if "implausible" in record:
-            breaches = [
-                f"{b['variable']} from round {b['first_round']}" for b in record["implausible"]
-            ]
-            record["implausible"] = "; ".join(breaches)
-    names = dict.fromkeys(name for record in records for name in record)
-    return {
-        name: [np.nan if record.get(name) is None else record[name] for record in records]
-        for name in names
-    }
-
-
 def variable_names(game: Game) -> list[str]:
     """The names of the variables in curves and paths."""
     return [*game.names.variables, *(f"{name}_estimate" for name in game.names.types)]

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from inducement.report.audit import datasets, figures
 from inducement.auditing.data import AuditData
 from inducement.auditing.endgame import EXTRA_ROUNDS
-from inducement.cases.rows import Row
+from inducement.cases.rows import Row, row_columns
 from inducement.files.tables import Columns
+from inducement.report.audit import datasets, figures
 from inducement.report.audit.findings import audit_notes, audit_report
 from inducement.report.content import Figure, Report
 from inducement.report.formulas import by_names
@@ -75,7 +75,7 @@ class Audit(AuditData, Result):
     def _summary(self) -> Columns:
         marks = [self._other_numbers(row) for row in self.rows]
         marked = {name: [mark[name] for mark in marks] for name in marks[0]}
-        return {**datasets.summary(self.case.game, self.rows), **marked}
+        return {**row_columns(self.case.game, self.rows), **marked}
 
     def to_dict(self) -> dict[str, Any]:
         game = self.case.game

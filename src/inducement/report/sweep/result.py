@@ -2,29 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from inducement.files.guard import Guard, is_among
-from inducement.files.sweeps import RESULTS, SweepFolder, read_parquet
+from inducement.files.sweeps import RESULTS, SweepFolder
 from inducement.files.tables import Columns, write_csv_pieces
 from inducement.files.toml_text import to_toml
 from inducement.report.content import Figure, Report
 from inducement.report.result import Result
 from inducement.report.style import axes_or_new
-from inducement.solvers.costs import MEASURES
+from inducement.report.sweep import figures
+from inducement.report.sweep.findings import sweep_report
 from inducement.spec.checking import require_known
-from inducement.spec.errors import InputError
-from inducement.sweeping import figures
-from inducement.sweeping.findings import sweep_report
-from inducement.sweeping.grid import Axis, Grid
-from inducement.sweeping.summary import Summary, summarised
-from inducement.sweeping.values import as_array
+from inducement.sweeping.data import SweepData
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,66 +27,15 @@ if TYPE_CHECKING:
 MOST_JSON_ROWS = 10_000
 
 
-@dataclass(frozen=True, eq=False)
-class Sweep(Result):
+class Sweep(SweepData, Result):
     """An audit at every point of a grid."""
 
     command = "sweep"
-
-    manifest: dict[str, Any]
-    """What was asked, as a folder's sweep.json holds it."""
-    grid: Grid
-    source: Path | list[pa.Table]
-    """The table's file, or its pieces."""
-    notes: tuple[str, ...] = ()
-
-    @classmethod
-    def open(cls, directory: str | Path) -> Sweep:
-        """The finished sweep in a folder."""
-        folder = SweepFolder(directory)
-        manifest = folder.manifest()
-        axes = [Axis(**{**axis, "values": as_array(axis["values"])}) for axis in manifest["vary"]]
-        sweep = cls(manifest, Grid(tuple(axes)), folder.results.absolute())
-        if not folder.is_finished(sweep.row_count):
-            raise InputError(f"{directory}: this sweep is unfinished. Run it again to resume it.")
-        return sweep
-
-    @property
-    def rules(self) -> list[str]:
-        return [rule["name"] for rule in self.manifest["rules"]]
-
-    @property
-    def strategies(self) -> list[str]:
-        return [strategy["name"] for strategy in self.manifest["strategies"]]
-
-    @property
-    def row_count(self) -> int:
-        return self.grid.size * len(self.rules) * len(self.strategies)
-
-    @cached_property
-    def columns(self) -> list[str]:
-        return next(self.pieces()).column_names
-
-    @property
-    def measures(self) -> list[str]:
-        """The columns that can be plotted."""
-        outcomes = self.manifest["scenario"].get("outcomes", ())
-        return [name for name in (*MEASURES, *outcomes, "quit_share") if name in self.columns]
-
-    def pieces(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
-        """The table as Arrow tables of whole points, for when it is too large to hold at once."""
-        if isinstance(self.source, Path):
-            return read_parquet(self.source, columns)
-        return (piece.select(columns or piece.column_names) for piece in self.source)
 
     @property
     def table(self) -> pd.DataFrame:
         """A row for each point, rule and strategy."""
         return pa.concat_tables(self.pieces()).to_pandas()
-
-    @cached_property
-    def summary(self) -> Summary:
-        return summarised(self)
 
     def to_csv(self, path: str | Path, *, force: bool = False) -> None:
         """Write the whole table, a piece at a time."""
@@ -159,4 +102,5 @@ class Sweep(Result):
             facts[key.capitalize()] = "\n".join(lines)
         shown = ["type"] * bool(asked["type"]) + ["method"]
         shown += ["runs", "seed"] * self.summary.is_sampled
+        shown += ["tolerance"] * ("grid" in self.summary.methods)
         return facts | {key.capitalize(): str(asked[key]) for key in shown}

@@ -1,30 +1,26 @@
 """A sweep in words and short tables."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from inducement.cases.rows import SAMPLED_METHODS
 from inducement.report.content import Estimate, Report, Table
 from inducement.report.numbers import format_number
 from inducement.report.wording import counted, listed, percent
 from inducement.solvers.traces import LIKELY
+from inducement.sweeping.data import SweepData
 from inducement.sweeping.grid import Axis, Grid
-from inducement.sweeping.standings import standings
 from inducement.sweeping.summary import Summary
 from inducement.sweeping.values import label
-
-if TYPE_CHECKING:
-    from inducement.sweeping.result import Sweep
 
 _MOST_LISTED_ROWS = 32
 
 
-def sweep_report(sweep: Sweep) -> Report:
+def sweep_report(sweep: SweepData) -> Report:
     summary = sweep.summary
     tables = []
     if summary.failed < summary.points:
@@ -36,9 +32,15 @@ def sweep_report(sweep: Sweep) -> Report:
     notes = list(sweep.notes)
     if summary.is_sampled:
         notes.append(
-            f"Some rows are {listed(sorted(summary.methods - {'exact'}))}, with "
+            f"Some rows are {listed(sorted(summary.methods & SAMPLED_METHODS))}, with "
             f"{counted(sweep.manifest['runs'], 'run')} and one seed for all points. Their standard "
             "errors are in the full table."
+        )
+    if "grid" in summary.methods:
+        missed = f" At {counted(summary.coarse, 'point')} it did not reach the tolerance."
+        notes.append(
+            "Some rows come from a grid, and their errors are in the full table."
+            + missed * bool(summary.coarse)
         )
     if "searched" in summary.methods:
         notes.append(
@@ -74,16 +76,18 @@ def _point(grid: Grid, number: int) -> str:
     return ", ".join(f"{axis.name} = {value_text(axis.values.item(i))}" for axis, i in places)
 
 
-def _cheapest(sweep: Sweep) -> Iterator[str]:
+def _cheapest(sweep: SweepData) -> Iterator[str]:
     summary = sweep.summary
     audited = summary.points - summary.failed
     if len(summary.rules) == 1 or not audited:
         return
-    for strategy, (wins, has_ties, methods) in standings(sweep).items():
+    standings = summary.cheapest.T, summary.has_ties.tolist(), summary.methods_by_strategy
+    for strategy, wins, has_ties, methods in zip(summary.strategies, *standings, strict=True):
         if winners := [i for i in np.argsort(-wins, kind="stable") if wins[i]]:
             shares = [f"{summary.rules[i]} at {percent(wins[i] / audited)}" for i in winners]
             shares[0] += " of points"
-            tied = ", counting ties" + " within sampling error" * bool(methods - {"exact"})
+            error = "the grid's error" if methods <= {"exact", "grid"} else "sampling error"
+            tied = ", counting ties" + f" within {error}" * bool(methods - {"exact"})
             found = ", going by the play that a search found" * ("searched" in methods)
             ending = tied * has_ties + found
             yield f"Against {strategy}, the cheapest rule is {listed(shares)}{ending}."
@@ -110,9 +114,9 @@ def _ranges(summary: Summary) -> Table:
     shown = {
         "Rule": columns["rule"],
         "Strategy": columns["strategy"],
-        "Her least cost": columns["principal_cost_min"],
-        "Her most": columns["principal_cost_max"],
-        "His most gain": columns["agent_gain_max"],
+        "Principal's least cost": columns["principal_cost_min"],
+        "Most": columns["principal_cost_max"],
+        "Agent's most gain": columns["agent_gain_max"],
     }
     note = "Costs and gains are per round."
     if summary.is_sampled:
@@ -123,11 +127,15 @@ def _ranges(summary: Summary) -> Table:
     return Table("Over the whole grid", shown, note)
 
 
-def _rows(sweep: Sweep) -> Table:
+def _rows(sweep: SweepData) -> Table:
     table = pa.concat_tables(sweep.pieces()).to_pydict()
 
     def cells(name: str) -> list[Any]:
-        errors = table.get(f"{name}_stderr", [None] * sweep.row_count)
+        blank = [None] * sweep.row_count
+        both = zip(
+            *(table.get(f"{name}_{kind}", blank) for kind in ("stderr", "error")), strict=True
+        )
+        errors = [error if stderr is None else stderr for stderr, error in both]
         bounds = [name == "agent_gain" and method == "searched" for method in table["method"]]
         return [
             None if value is None else Estimate(value, error, is_bound)
@@ -136,7 +144,7 @@ def _rows(sweep: Sweep) -> Table:
 
     shown = {name: table[name] for name in sweep.columns[: len(sweep.grid.axes)]}
     shown |= {"Rule": table["rule"], "Strategy": table["strategy"]}
-    shown |= {"Her cost": cells("principal_cost"), "His gain": cells("agent_gain")}
+    shown |= {"Principal's cost": cells("principal_cost"), "Agent's gain": cells("agent_gain")}
     if set(table["status"]) != {"ok"}:
         shown["Status"] = table["status"]
     return Table("At each point", shown, "Costs and gains are per round.")

@@ -7,10 +7,9 @@ from time import monotonic
 from typing import Any, Self
 
 from inducement.files.sweeps import Span
-from inducement.report.messages import say
+from inducement.report.messages import SECONDS_BETWEEN_LINES, say
 from inducement.sweeping.grid import Grid
 
-_SECONDS_BETWEEN_LINES = 5
 _POINTS_AT_ONCE = 2**16
 
 
@@ -48,13 +47,13 @@ class Progress:
         seconds, effort = now - self._since[0], self._since[1] - self._effort_left
         is_over = self._points == self._grid.size
         if is_over:
-            text = self._text(f"done in {_clock(now - self._began)}")
+            text = self._text(f"done in {_duration(now - self._began)}")
         elif seconds < 0.5:
             text = self._text("estimating the time left")
         else:
-            text = self._text(f"{_clock(self._effort_left * seconds / effort)} left")
+            text = self._text(f"{_duration(self._effort_left * seconds / effort)} left")
         # Lines thin out as a sweep goes on, so that a long one does not flood its log.
-        pause = max(_SECONDS_BETWEEN_LINES, min((now - self._began) / 10, 600))
+        pause = max(SECONDS_BETWEEN_LINES, min((now - self._began) / 10, 600))
         if self._bar is not None:
             self._bar.update(self._bar.task_ids[0], completed=self._points, description=text)
         elif self._shown and (now > self._spoke_at + pause or (is_over and self._has_spoken)):
@@ -65,7 +64,7 @@ class Progress:
         return f"{self._points:,} of {self._grid.size:,} points, {timing}"
 
 
-def _clock(seconds: float) -> str:
+def _duration(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
 
 

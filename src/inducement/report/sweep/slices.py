@@ -1,16 +1,13 @@
 """The part of a sweep that a figure shows: one or two axes, thinned, and the others held still."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from inducement.sweeping.findings import value_text
+from inducement.report.sweep.findings import value_text
+from inducement.sweeping.data import SweepData
 from inducement.sweeping.grid import Axis
-
-if TYPE_CHECKING:
-    from inducement.sweeping.result import Sweep
+from inducement.sweeping.summary import stderrs_of
 
 _MOST_VALUES = {1: 1000, 2: 200}
 """Along each axis, by the number of axes shown."""
@@ -26,14 +23,14 @@ class Slice(NamedTuple):
     """Where the other axes are held."""
 
 
-def longest_axes(sweep: Sweep, count: int) -> list[int]:
+def longest_axes(sweep: SweepData, count: int) -> list[int]:
     """Up to this many axes, longest first. Only the first may have a single value."""
     lengths = sweep.grid.lengths
     first, *others = sorted(range(len(lengths)), key=lambda i: -lengths[i])[:count]
     return [first, *(i for i in others if lengths[i] > 1)]
 
 
-def slice_of(sweep: Sweep, measure: str, shown: list[int]) -> Slice:
+def slice_of(sweep: SweepData, measure: str, shown: list[int]) -> Slice:
     grid, picks, held = sweep.grid, [], []
     for i, axis in enumerate(grid.axes):
         size = len(axis.values)
@@ -46,16 +43,15 @@ def slice_of(sweep: Sweep, measure: str, shown: list[int]) -> Slice:
             held.append(f"{axis.name} = {value_text(axis.values.item(picks[-1][0]))}")
     points = np.asarray(np.ravel_multi_index(np.ix_(*picks), grid.lengths))
     points = np.moveaxis(points, shown, range(len(shown))).reshape([len(picks[i]) for i in shown])
-    error = f"{measure}_stderr"
     return Slice(
         [grid.axes[i]._replace(values=grid.axes[i].values[picks[i]]) for i in shown],
         _column_at(sweep, measure, points),
-        _column_at(sweep, error, points) if error in sweep.columns else None,
+        stderrs_of(measure, sweep.columns, lambda name: _column_at(sweep, name, points)),
         ", ".join(held),
     )
 
 
-def _column_at(sweep: Sweep, name: str, points: np.ndarray) -> np.ndarray:
+def _column_at(sweep: SweepData, name: str, points: np.ndarray) -> np.ndarray:
     pairings, first = (len(sweep.rules), len(sweep.strategies)), 0
     found = np.empty((*points.shape, *pairings))
     for piece in sweep.pieces([name]):

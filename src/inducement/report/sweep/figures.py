@@ -10,16 +10,16 @@ import numpy as np
 
 from inducement.report.content import Figure
 from inducement.report.style import panels, plain, series_style
-from inducement.sweeping.findings import value_text
+from inducement.report.sweep.findings import value_text
+from inducement.report.sweep.slices import Slice, longest_axes, slice_of
+from inducement.sweeping.data import SweepData
 from inducement.sweeping.grid import Axis
-from inducement.sweeping.slices import Slice, longest_axes, slice_of
-from inducement.sweeping.summary import are_cheapest
+from inducement.sweeping.summary import KNOWN_TYPE_COLUMN, are_cheapest
 
 if TYPE_CHECKING:
     import matplotlib.figure
     from matplotlib.axes import Axes
 
-    from inducement.sweeping.result import Sweep
 
 _LABELS = {
     "principal_cost": "Principal's cost per round",
@@ -33,7 +33,7 @@ _MOST_PANELS = 6
 """Across or down. A figure of a longer line-up shows the first of it."""
 
 
-def sweep_figures(sweep: Sweep) -> list[Figure]:
+def sweep_figures(sweep: SweepData) -> list[Figure]:
     """A figure for each measure that has a number to show, and a map of the cheapest rule."""
     figures, shown = [], longest_axes(sweep, 2)
     for measure in sweep.measures:
@@ -59,7 +59,7 @@ def sweep_figures(sweep: Sweep) -> list[Figure]:
     return figures
 
 
-def draw_one(ax: Axes, sweep: Sweep, measure: str, rule: str | None, strategy: str) -> Axes:
+def draw_one(ax: Axes, sweep: SweepData, measure: str, rule: str | None, strategy: str) -> Axes:
     """A line for each rule, or one rule's heat map."""
     part = slice_of(sweep, measure, longest_axes(sweep, 1 if rule is None else 2))
     column, title = sweep.strategies.index(strategy), f"Against {strategy}"
@@ -87,13 +87,13 @@ def _size(rows: int, columns: int) -> tuple[float, float]:
     return max(6.4, 2.5 * columns + 1.2), max(3.6, 2.0 * rows + 0.8)
 
 
-def _caption(subject: str, part: Slice, sweep: Sweep) -> str:
+def _caption(subject: str, part: Slice, sweep: SweepData) -> str:
     caption = f"{subject}, by {' and '.join(axis.name for axis in part.axes)}"
     caption += f", at {part.held}." if part.held else "."
     if np.isnan(part.values).any():
         caption += " A gap or hatching is an unbounded gain or a point that failed."
     if part.stderrs is not None:
-        caption += " Some values are sampled; a band around a line is ± 2 standard errors."
+        caption += " A band around a line is ± 2 standard errors if sampled, or the grid's error."
     if max(len(sweep.rules), len(sweep.strategies)) > _MOST_PANELS:
         caption += f" Panels are drawn for the first {_MOST_PANELS} rules or strategies."
     return caption
@@ -120,7 +120,7 @@ def _positions(ax: Axes, axis: Axis, side: str) -> np.ndarray:
     return places
 
 
-def _lines(ax: Axes, sweep: Sweep, part: Slice, index: Any, rules: Sequence[str]) -> None:
+def _lines(ax: Axes, sweep: SweepData, part: Slice, index: Any, rules: Sequence[str]) -> None:
     x, shown = _positions(ax, part.axes[0], "x"), part.values[index]
     finite = shown[np.isfinite(shown)]
     if finite.size and 0 < 20 * finite.min() < finite.max() < 1e6 * finite.min():
@@ -137,7 +137,11 @@ def _lines(ax: Axes, sweep: Sweep, part: Slice, index: Any, rules: Sequence[str]
 
 
 def _draw_lines(
-    sweep: Sweep, measure: str, part: Slice, columns: list[int], figure: matplotlib.figure.Figure
+    sweep: SweepData,
+    measure: str,
+    part: Slice,
+    columns: list[int],
+    figure: matplotlib.figure.Figure,
 ) -> None:
     rows = part.axes[1].values.tolist() if len(part.axes) == 2 else [None]
     axes = panels(figure, len(rows) * len(columns), len(columns), sharex=True)
@@ -210,7 +214,11 @@ def _name_sides(figure: matplotlib.figure.Figure, part: Slice) -> None:
 
 
 def _draw_maps(
-    sweep: Sweep, measure: str, part: Slice, columns: list[int], figure: matplotlib.figure.Figure
+    sweep: SweepData,
+    measure: str,
+    part: Slice,
+    columns: list[int],
+    figure: matplotlib.figure.Figure,
 ) -> None:
     values = part.values[:, :, :_MOST_PANELS][..., columns]
     axes = panels(figure, values[0, 0].size, len(columns), sharex=True, sharey=True)
@@ -223,11 +231,12 @@ def _draw_maps(
 
 
 def _draw_cheapest(
-    sweep: Sweep, part: Slice, columns: list[int], figure: matplotlib.figure.Figure
+    sweep: SweepData, part: Slice, columns: list[int], figure: matplotlib.figure.Figure
 ) -> None:
     from matplotlib import colors, patches
 
-    cheapest, names = are_cheapest(part.values), [*sweep.rules, "a tie"]
+    known = slice_of(sweep, sweep.columns[KNOWN_TYPE_COLUMN], longest_axes(sweep, 2)).values
+    cheapest, names = are_cheapest(part.values, known, part.stderrs), [*sweep.rules, "a tie"]
     count = cheapest.sum(axis=2)
     winner = np.where(count > 1, len(sweep.rules), cheapest.argmax(axis=2))
     winner = np.where(count > 0, winner, np.nan)[..., columns]

@@ -1,0 +1,1 @@
+"""A sweep as sentences, tables, figures and a progress bar."""
