@@ -4,7 +4,7 @@ from pathlib import Path
 
 import jax.numpy as jnp
 import pytest
-from inducement.strategies.feedback import honest_manipulator
+from inducement.solvers.search.feedback import myopic_manipulator
 from scipy.stats import norm
 
 import inducement
@@ -48,7 +48,7 @@ def gain_of_work(discount):
 def blind_search(monkeypatch):
     """A search that finds nothing, however strong the real one becomes."""
     monkeypatch.setattr(
-        forward_looking, "search", lambda game, rule, *_: honest_manipulator(game, rule)
+        forward_looking, "search", lambda game, rule, *_: myopic_manipulator(game.quadratic, rule)
     )
 
 

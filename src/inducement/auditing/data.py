@@ -14,7 +14,6 @@ from inducement.cases.rows import Row
 from inducement.model.players import Agent
 from inducement.model.protocol import Rule
 from inducement.model.quadratic.benchmarks import first_best
-from inducement.solvers.choice import known_type_cost
 from inducement.solvers.interface import Accuracy, KnownTypeCost
 
 
@@ -84,5 +83,5 @@ class AuditData:
 def run_audit(case: Case, accuracy: Accuracy) -> AuditData:
     """Evaluate every rule against every strategy."""
     evaluator = Evaluator(case, accuracy)
-    rows, known = evaluator.rows(), known_type_cost(evaluator.job)
+    rows, known = evaluator.rows(), evaluator.known_type_cost()
     return AuditData(case, evaluator.rules, rows, known, accuracy, evaluator.found)

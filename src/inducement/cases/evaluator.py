@@ -1,19 +1,21 @@
 """A row for every rule and strategy of a case, from whichever solvers suit them."""
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from inducement.cases.case import Case
+from inducement.cases.diagnosis import has_formulas, refuse_undefined_formula
 from inducement.cases.rows import Row
 from inducement.cases.rule_checks import require_finite
-from inducement.model.myopic import myopic_agent, pairing_of
+from inducement.model.myopic import known_type_pairing, myopic_agent, pairing_of
 from inducement.model.players import Agent, Principal
 from inducement.model.protocol import Rule
 from inducement.model.vetting import built_rule, built_strategy, is_users_own
-from inducement.solvers.choice import evaluate, method_for
+from inducement.solvers.choice import evaluate, known_type_cost, method_for
 from inducement.solvers.exact.pairings import require_room
-from inducement.solvers.interface import Accuracy, Evaluation, Job, Match
+from inducement.solvers.interface import Accuracy, Evaluation, Job, KnownTypeCost, Match
 from inducement.spec.errors import located
 
 _MOST_REPLAYED = 10_000
@@ -78,8 +80,8 @@ class Evaluator:
     def _row(self, key: RowKey, plays: Mapping[RowKey, Evaluation]) -> Row:
         own = self._played(key)
         row = self._scored(key, plays[own])
-        if not row.is_bounded and row.is_sampled:
-            self._blame_own_code(key)
+        if row.diverges and row.method != "exact":
+            self._refuse_mistakes(key)
         if not (row.is_bounded and row.method == "searched"):
             return row
         # The agent is free to copy any play in the table, so each competes with the search's.
@@ -118,12 +120,22 @@ class Evaluator:
             diverges=play.diverges,
         )
 
-    def _blame_own_code(self, key: RowKey) -> None:
-        """A NaN from a user's own rule or strategy is a mistake, not an unbounded cost."""
+    def _refuse_mistakes(self, key: RowKey) -> None:
+        """A NaN from a formula, or from a user's own code, is a mistake and not a divergence."""
+        game, match = self.game, self.match(key)
+        agent = match.agent or myopic_agent(game, match.principal)
+        pairing = pairing_of(game, match.principal, agent)
         strategy = self.case.strategies[str(key.strategy)]
-        if is_users_own(self.rules[key.rule]) or is_users_own(strategy):
-            match = self.match(key)
-            agent = match.agent or myopic_agent(self.game, match.principal)
-            with located(f"'{key.rule}' against '{key.strategy}'"):
-                pairing = pairing_of(self.game, match.principal, agent)
-                require_finite(self.game, pairing, _MOST_REPLAYED)
+        with located(f"'{key.rule}' against '{key.strategy}'"):
+            if has_formulas(pairing.principal) or game.why_not_quadratic:
+                refuse_undefined_formula(game, pairing)
+            if is_users_own(self.rules[key.rule]) or is_users_own(strategy):
+                require_finite(game, pairing, _MOST_REPLAYED)
+
+    def known_type_cost(self) -> KnownTypeCost:
+        """The benchmark for regret."""
+        known = known_type_cost(self.job)
+        if not math.isfinite(known.value):
+            with located("with the type known"):
+                refuse_undefined_formula(self.game, known_type_pairing(self.game))
+        return known

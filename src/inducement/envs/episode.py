@@ -8,7 +8,7 @@ import numpy as np
 
 from inducement.model.game import Game
 from inducement.model.round import Played, world_of
-from inducement.model.undefined import require_values
+from inducement.model.undefined import refusing_undefined
 from inducement.numerics.arrays import Array
 from inducement.spec.errors import InputError
 
@@ -62,7 +62,13 @@ class Episodes(gymnasium.Env, ABC):
         played = self._advance(action)
         variables = dict(zip(self.game.names.variables, played.recorded.tolist(), strict=False))
         over = self._t == self.game.clock.rounds
-        return self._observation(), -float(played.costs[self._seat]), over, False, {"round": variables}
+        return (
+            self._observation(),
+            -float(played.costs[self._seat]),
+            over,
+            False,
+            {"round": variables},
+        )
 
     def _require_running(self) -> None:
         if self._t == self.game.clock.rounds:
@@ -71,8 +77,11 @@ class Episodes(gymnasium.Env, ABC):
     def _advance(self, action: Array | None) -> Played:
         shocks = self.np_random.normal(size=self._world.shocks_per_round)
         played = self._play(action, shocks)
-        require_values(self.game, played, self._t)
-        self._situation = self._world.moved(self._situation, played, shocks)
+        with refusing_undefined(f"in round {self._t + 1 - self.game.clock.history}"):
+            if not np.isfinite(played.costs).all():
+                view = self._world.view(self._t, self._situation, played.contract, ())
+                self._world.resolve(view, played.variables.agent_actions, shocks)
+            self._situation = self._world.moved(self._situation, played, shocks)
         self._t += 1
         return played
 

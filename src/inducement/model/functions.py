@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from inducement.model.names import Names, Positions, Variables
+from inducement.model.undefined import is_refusing, refuse_if_undefined
 from inducement.numerics.arrays import Array, beside, filled, is_traced, namespace, pytree, static
 from inducement.numerics.small import SCALAR_ENTRIES, apply, quadratic
 from inducement.spec.errors import located
@@ -136,6 +137,9 @@ class Formulas(RoundFunction):
     def __call__(self, variables: Variables, compare: Comparer = compared) -> Array:
         values = self.values(variables)
         entries = [evaluate(tree, values, compare) for tree in self.trees]
+        if is_refusing() and not is_traced(entries):
+            for key, tree in zip(self.keys, self.trees, strict=True):
+                refuse_if_undefined(key, tree, values, lambda part: evaluate(part, values))
         return namespace(entries).stack(entries) if entries else np.zeros(0)
 
     def reads(self, entry: int) -> set[str]:

@@ -35,7 +35,9 @@ def sampled_evaluation(
     def excess(sample: Sample) -> Tally:
         return sample.tally._replace(sums=sample.tally.sums - benchmark.sums)
 
-    if not all((abs(each.tally.sums) < _LARGEST_SUM).all() for each in (own, myopic)):
+    if not all(
+        (abs(each.tally.sums) < _LARGEST_SUM).all() for each in (own, myopic, simulation.known_type)
+    ):
         return Evaluation(method, diverges=True)
     if game.why_not_quadratic:
         known = (benchmark.sums / benchmark.mass[:, None])[: len(game.names.costs)]

@@ -20,7 +20,7 @@ class NoSolutionError(InducementError):
 
 
 class UnboundedGainError(NoSolutionError):
-    """The agent can make his cost as low as he likes, so he has no best response."""
+    """The agent can make the cost as low as desired, and so has no best response."""
 
 
 @contextmanager

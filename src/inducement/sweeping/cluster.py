@@ -103,7 +103,7 @@ def _packed(job: SweepJob, grid: Grid) -> _Parcel:
     texts = [job.description, [axis.values.tolist() for axis in grid.axes if not axis.is_numeric]]
     named = kinds.spelled(json.dumps(texts, ensure_ascii=False))
     own_kinds = [
-        {name: kind for name, kind in each.items() if not kind.player and f'"{name}"' in named}
+        {name: kind for name, kind in each.items() if not kind.is_built_in and f'"{name}"' in named}
         for each in _CATALOGUES
     ]
     classes = own_classes(job.case) + [kind.settings for x in own_kinds for kind in x.values()]

@@ -21,7 +21,6 @@ from inducement.files.scenario import Scenario
 from inducement.files.tables import arrow_table
 from inducement.model.vetting import is_users_own
 from inducement.simulate.simulation import Sampling
-from inducement.solvers.choice import known_type_cost
 from inducement.solvers.interface import Accuracy
 from inducement.spec.errors import InducementError, InputError
 from inducement.spec.kinds import kind_of
@@ -98,7 +97,7 @@ class SweepJob:
             evaluator = Evaluator(
                 self.case_at(point), Accuracy(self.method, sampling, self.tolerance)
             )
-            rows, known_cost = evaluator.rows(), known_type_cost(evaluator.job).value
+            rows, known_cost = evaluator.rows(), evaluator.known_type_cost().value
         except InducementError as error:
             return self.failed(str(error).removeprefix(f"{self.scenario.name}: "))
         except Exception as error:  # The user's own rule may raise anything.
