@@ -162,7 +162,7 @@ def test_a_vector_game_with_drift_and_history():
     game = random_game(5, (2, 1, 1, 1), scheme=True)
     found = design(game, "patient", rules=["fixed", "bayes"], **QUICK)
     assert found.principal_cost < min(rival.score.principal_cost for rival in found.rivals)
-    assert (found.rule.table.matrices["slope"] == game.stated_slope).all()
+    assert (found.rule.table.matrices["slope"] == game.quadratic.stated_slope).all()
 
 
 def test_tuning_matches_brute_force():
@@ -181,7 +181,7 @@ def test_tuning_matches_brute_force():
 def test_the_response_to_past_signals_of_a_raw_window():
     game = short().game
     table = tabulate(Window(weights=(0.25, 0.75), of={"theta": "y"}).build(game))
-    expected = game.family.offset[0, 1] * np.array([0, 0, 0.25, 0.75])
+    expected = game.quadratic.family.offset[0, 1] * np.array([0, 0, 0.25, 0.75])
     assert response_to_past(table, 4)[:, 0, 0] == pytest.approx(expected)
 
 

@@ -34,14 +34,14 @@ def respond(game, offset, slope, theta):
     """The mean of (1, θ, u, v, y) when the agent minimises his cost, from its definition."""
 
     def point(v):
-        y = game.signal @ np.r_[1, theta, v]
+        y = game.quadratic.signal @ np.r_[1, theta, v]
         return np.r_[1, theta, offset + slope @ y, v, y]
 
     size = len(game.names.agent_actions)
     origin = point(np.zeros(size))
     moves = np.array([point(v) - origin for v in np.eye(size)])
-    curvature = moves @ game.costs[1] @ moves.T
-    return point(np.linalg.solve(curvature, -moves @ game.costs[1] @ origin))
+    curvature = moves @ game.quadratic.costs[1] @ moves.T
+    return point(np.linalg.solve(curvature, -moves @ game.quadratic.costs[1] @ origin))
 
 
 def brute_cost(game, offset, slope):
@@ -50,9 +50,12 @@ def brute_cost(game, offset, slope):
     steps = np.linalg.cholesky(len(mean) * covariance).T
     points = [respond(game, offset, slope, theta) for theta in (*(mean + steps), *(mean - steps))]
     noise = np.zeros((len(points[0]), slope.shape[1]))
-    noise[game.layout.principal_actions], noise[game.layout.signals] = slope, np.eye(len(slope.T))
-    spread = np.trace(noise.T @ game.costs[0] @ noise @ game.noise_covariance)
-    return np.mean([x @ game.costs[0] @ x for x in points]) + spread
+    noise[game.positions.principal_actions], noise[game.positions.signals] = (
+        slope,
+        np.eye(len(slope.T)),
+    )
+    spread = np.trace(noise.T @ game.quadratic.costs[0] @ noise @ game.noise_covariance)
+    return np.mean([x @ game.quadratic.costs[0] @ x for x in points]) + spread
 
 
 def test_prototype(cli):
@@ -118,10 +121,10 @@ def test_basars_contract_leads_the_type_to_the_team_optimum(seed):
 
     def team_cost(actions):
         v = actions[len(game.names.principal_actions) :]
-        x = np.r_[1, theta, actions, game.signal @ np.r_[1, theta, v]]
-        return x @ game.costs[0] @ x
+        x = np.r_[1, theta, actions, game.quadratic.signal @ np.r_[1, theta, v]]
+        return x @ game.quadratic.costs[0] @ x
 
-    actions = reached[game.layout.types.stop : game.layout.signals.start]
+    actions = reached[game.positions.types.stop : game.positions.signals.start]
     assert actions == approx(minimize(team_cost, 0 * actions).x, abs=1e-4)
 
 

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from inducement.designing.scales import Scales
-from inducement.model.game import Game
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.linear import LinearRule, Step
 from inducement.model.quadratic.stage import Stage
 from inducement.numerics.arrays import Array, Tree, above, beside, pytree, static
@@ -52,7 +52,7 @@ class AdjustedRule(LinearRule):
         return self.base.exploration()
 
     def step(self, t: Array, entry: Tree, mode: Array) -> Step:
-        at, (own, knobs) = self.game.layout, entry
+        at, (own, knobs) = self.game.positions, entry
         base, inherited = self.base.step(t, own, mode), 1 + len(self.base.first_memory)
         known = inherited + self.averages
         columns = np.eye(known + len(self.game.names.signals))
@@ -90,7 +90,7 @@ class AdjustedRule(LinearRule):
         return Step(announced[:, :known], slope, estimate[:, :known], update, noise)
 
 
-def keeps_slope(game: Game) -> bool:
+def keeps_slope(game: QuadraticGame) -> bool:
     """Whether the scenario fixes the slope, by a number or by a stated contract."""
     return game.stated_slope is not None
 
@@ -164,7 +164,7 @@ class RuleSpace:
 
     def without_learning(self) -> Array:
         """The point whose offset ignores the base's estimate, so that no gain is unbounded."""
-        at, spread = self.blank.game.layout, self.blank.spread
+        at, spread = self.blank.game.positions, self.blank.spread
         knobs = Knobs(*map(np.zeros, self.shapes))
         response = self.blank.family_offset[:, 1:] * spread[at.types]
         knobs.offset[:, at.types] = -response / spread[at.principal_actions, None]

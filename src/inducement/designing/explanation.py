@@ -32,9 +32,9 @@ def with_own_estimates(table: RuleTable, goal: Goal, strategy: str) -> RuleTable
     Under a stated contract, it is moved to the nearest estimate whose contract is the one offered.
     """
     game, estimate = goal.game, table.matrices["estimate"]
-    rounds, types = game.clock.rounds, game.layout.types
+    rounds, types = game.clock.rounds, game.positions.types
     if len(table.mode_transition) == 1:
-        rule = table.build(game)
+        rule = table.build(game.quadratic)
         mean, covariance = (
             each[:rounds] for each in _state_moments(rule, goal.agent(strategy, rule))
         )
@@ -46,7 +46,7 @@ def with_own_estimates(table: RuleTable, goal: Goal, strategy: str) -> RuleTable
         level = game.mean_type(np.arange(rounds)[:, None]) + mean[:, types]
         constant = level[..., None] - slope @ mean[:, memory, None]
         estimate = np.concatenate([constant, slope], axis=-1)[:, None]
-    if (stated := game.stated_offset) is not None:
+    if (stated := game.quadratic.stated_offset) is not None:
         offered = stated[:, 1:] @ estimate + stated[:, :1] * np.eye(1, estimate.shape[-1])
         inverse = solve_least_norm(stated[:, 1:], np.eye(len(stated))).value
         estimate = estimate + inverse @ (table.matrices["offset"] - offered)
@@ -55,8 +55,8 @@ def with_own_estimates(table: RuleTable, goal: Goal, strategy: str) -> RuleTable
 
 def offset_sds(table: RuleTable, goal: Goal, strategy: str) -> Array:
     """(scored rounds, actions): the standard deviation of each offset, in a rule of one mode."""
-    game, rule = goal.game, table.build(goal.game)
-    scored, memory = slice(table.history, game.clock.rounds), slice(game.layout.types.stop, None)
+    game, rule = goal.game, table.build(goal.game.quadratic)
+    scored, memory = slice(table.history, game.clock.rounds), slice(game.positions.types.stop, None)
     covariance = _state_moments(rule, goal.agent(strategy, rule)).covariance[scored, memory, memory]
     weights = by_round(table, "offset")[scored, 0, :, 1:]
     return np.sqrt(np.maximum((weights @ covariance * weights).sum(axis=-1), 0))

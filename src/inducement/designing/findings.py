@@ -15,7 +15,6 @@ from inducement.designing.comparison import closest
 from inducement.designing.explanation import by_round, offset_sds, response_to_past
 from inducement.designing.floors import Floors, Missing
 from inducement.designing.tuning import Tuned
-from inducement.model.spread import type_spread
 from inducement.report.content import Estimate, Report, Table
 from inducement.report.numbers import format_number
 from inducement.report.wording import apart, counted, listed, other_numbers, percent
@@ -224,8 +223,10 @@ def _swings(design: Design) -> Iterator[str]:
     goal, table = design.goal, design.rule.table
     if not goal.pay_is_bottomless or len(table.mode_transition) > 1:
         return
-    by_type = goal.game.family.offset[:, 1:]
-    usual = np.sqrt((by_type @ type_spread(goal.game) * by_type).sum(axis=1))
+    by_type = goal.game.quadratic.family.offset[:, 1:]
+    usual = np.sqrt(
+        (by_type @ goal.game.types.spread(goal.game.clock.rounds) * by_type).sum(axis=1)
+    )
     sds = np.max([offset_sds(table, goal, name) for name in goal.strategies], axis=0)
     for action, sd, known in zip(table.names.principal_actions, sds.T, usual, strict=True):
         if sd.max() > _WILD * known > 0:
@@ -238,7 +239,7 @@ def _swings(design: Design) -> Iterator[str]:
 
 
 def _notes(design: Design) -> Iterator[str]:
-    if keeps_slope(design.case.game):
+    if keeps_slope(design.case.game.quadratic):
         yield "The slope is kept as the scenario gives it. Only the offsets are designed."
     if design.goal.guards_timing:
         yield (

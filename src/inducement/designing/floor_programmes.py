@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inducement.model.game import Game
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.names import AGENT, PRINCIPAL
 from inducement.model.quadratic.one_round import unlinked_stage
 from inducement.numerics.arrays import Array
@@ -43,12 +43,12 @@ class Optimum(NamedTuple):
     """Whether the solver met its own tolerances. That is needed, but is not enough."""
 
 
-def _costly_noise(game: Game) -> Array:
+def _costly_noise(game: QuadraticGame) -> Array:
     """Standard draws of the noise whose link with the principal's actions changes some cost.
 
     The rest adds only a constant, and would swamp the programme if it were large.
     """
-    at, root = game.layout, covariance_root(game.noise_covariance)
+    at, root = game.positions, covariance_root(game.noise_covariance)
     links = np.vstack(game.costs[:2, at.principal_actions, at.signals] @ root)
     links = links[links.any(axis=1)]
     if not len(links):
@@ -60,8 +60,8 @@ def _costly_noise(game: Game) -> Array:
 class Programmes:
     """Both costs as forms in (1, z, p), and the programmes over them."""
 
-    def __init__(self, cvxpy: Any, game: Game, frame: Frame) -> None:
-        at, stage = game.layout, unlinked_stage(game)
+    def __init__(self, cvxpy: Any, game: QuadraticGame, frame: Frame) -> None:
+        at, stage = game.positions, unlinked_stage(game)
         types, noise = covariance_root(game.population.covariance), _costly_noise(game)
         types = types[:, types.any(axis=0)]
         self.cvxpy, self.game, self.frame = cvxpy, game, frame
@@ -195,7 +195,7 @@ class Programmes:
         centre, spread = self.frame
         squares = held.value[:, index.diagonal()[1:noise]]
         menu = Menu(
-            draws @ self.lift[self.game.layout.types, : self.known].T,
+            draws @ self.lift[self.game.positions.types, : self.known].T,
             centre + means.value * spread,
             np.sqrt(np.maximum(squares - means.value**2, 0)) * spread,
             self.constants + self.units * np.column_stack([each.value for each in costs]),

@@ -51,7 +51,7 @@ class Floors(NamedTuple):
 
 
 def _unmet_condition(goal: Goal) -> str:
-    game = goal.game
+    game = goal.game.quadratic
     patient = [
         isinstance(each, ForwardLooking) and each.discount == 1 for each in goal.strategies.values()
     ]
@@ -61,7 +61,7 @@ def _unmet_condition(goal: Goal) -> str:
         "a constant type": (game.persistence == 1).all()
         and not (game.drift_covariance.any() or game.trend.any()),
         "signals that do not depend directly on the type": not game.signal[
-            :, game.layout.types
+            :, game.positions.types
         ].any(),
         "a game with no history": game.clock.history == 0,
     }
@@ -76,10 +76,10 @@ def floors(goal: Goal, reached: float = np.inf) -> Floors:
         cvxpy = import_extra("cvxpy", "floor", "Computing the floors")
     except InducementError as absent:
         return Floors(missing=Missing.SOLVER, detail=str(absent))
-    at = goal.game.layout
+    at = goal.game.positions
     actions = slice(at.principal_actions.start, at.agent_actions.stop)
     first = Programmes(
-        cvxpy, goal.game, Frame(goal.scales.centre[actions], goal.scales.spread[actions])
+        cvxpy, goal.game.quadratic, Frame(goal.scales.centre[actions], goal.scales.spread[actions])
     )
     if first.known * first.size > _LARGEST_BLOCK:
         return Floors(missing=Missing.TOO_LARGE)

@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.analysis.passes import shareable
 from inducement.designing.scales import Scales, scales_of
-from inducement.model.benchmarks import known_type_costs
 from inducement.model.game import Game
 from inducement.model.names import AGENT, PRINCIPAL
 from inducement.model.protocol import Strategy
@@ -18,7 +16,7 @@ from inducement.model.quadratic.linear import LinearAgent, LinearRule
 from inducement.model.quadratic.one_round import best_offset
 from inducement.model.tally import discounts_for
 from inducement.numerics.arrays import Array
-from inducement.solvers.exact.forward import moment_pass
+from inducement.solvers.exact.pairings import expectation
 from inducement.spec.errors import InputError, UnboundedGainError
 
 _ROUNDING = 1e-11
@@ -51,7 +49,7 @@ class Goal:
 
     @cached_property
     def scales(self) -> Scales:
-        return scales_of(self.game)
+        return scales_of(self.game.quadratic)
 
     @property
     def negligible(self) -> float:
@@ -61,7 +59,7 @@ class Goal:
     @cached_property
     def pay_is_bottomless(self) -> bool:
         """Whether, but for the outside cost, she would push an offset without limit."""
-        return not best_offset(self.game, self.game.family.stage).exists
+        return not best_offset(self.game.quadratic, self.game.quadratic.family.stage).exists
 
     @cached_property
     def guards_timing(self) -> bool:
@@ -79,9 +77,9 @@ class Goal:
     @cached_property
     def known(self) -> Array:
         """The known-type cost under each of `discounts`."""
-        moment = type_moment(self.game, self.discounts[-1])
-        his = (self.game.family.known_costs[AGENT] * moment).sum()
-        return np.append(known_type_costs(self.game), his)
+        moment = type_moment(self.game.quadratic, self.discounts[-1])
+        his = (self.game.quadratic.family.known_costs[AGENT] * moment).sum()
+        return np.append(self.game.quadratic.known_type_costs, his)
 
     def combined(self, costs: Mapping[str, float]) -> float:
         """One cost, from her cost against each strategy."""
@@ -103,10 +101,10 @@ class Goal:
         hers, his, highest = {}, [], -np.inf
         for name in self.strategies:
             try:
-                agent = shareable(self.agent(name, rule), rule)
+                agent = self.agent(name, rule)
             except UnboundedGainError:
                 return UNBOUNDED
-            excess = moment_pass(rule, agent, self.game.family.known_costs, self.discounts).excess
+            excess = expectation(self.game.quadratic, rule, agent, self.discounts[-1:]).excess
             costs = self.known + excess.sums / excess.mass
             if not np.isfinite(costs).all():
                 return UNBOUNDED

@@ -68,6 +68,7 @@ def design(
     require_whole("max_steps", max_steps, 1, 10**7)
     case, say = case_of(scenario, rules, strategies), progress or (lambda line: None)
     with located(case.name):
+        case.game.require_quadratic("design", "Compare rules with `inducement audit`.")
         require_room(case.game, case.rules)
         resting = Fixed().build(case.game)
         linear = {

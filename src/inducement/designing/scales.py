@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.model.game import Game
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.one_round import myopic_play
 from inducement.model.quadratic.slopes import variable_units
-from inducement.model.spread import type_spread
 from inducement.numerics.arrays import Array, beside, with_one
 
 _DROWNED = 10
@@ -22,11 +21,11 @@ class Scales(NamedTuple):
     """How much such moves change her cost and his."""
 
 
-def scales_of(game: Game) -> Scales:
-    at, family, units = game.layout, game.family, variable_units(game)
+def scales_of(game: QuadraticGame) -> Scales:
+    at, family, units = game.positions, game.family, variable_units(game)
     mean = with_one(game.prior.mean)
     centre = myopic_play(family.stage) @ beside(mean, family.offset @ mean)
-    types = type_spread(game)
+    types = game.types.spread(game.clock.rounds)
     shown = (family.loading @ types @ family.loading.T).diagonal()
     signals = shown + game.noise_covariance.diagonal()
     known = np.zeros(len(units))

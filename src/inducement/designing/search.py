@@ -93,7 +93,7 @@ class Search:
 
     def __init__(self, goal: Goal, base: LinearRule, resting: LinearRule) -> None:
         """`resting` is a rule that nobody can steer, against which the strategies are read."""
-        game, self.goal = goal.game, goal
+        game, self.goal = goal.game.quadratic, goal
         poses = {name: goal.agent(name, resting).pose for name in goal.strategies}
         breaks = [int(pose.until) for pose in poses.values() if pose]
         size = (state_size(base) + game.costs.shape[1]) ** 2 * len(base.mode_transition())

@@ -57,7 +57,7 @@ def _no_better_slope_nearby(evidence: Evidence) -> Comparison:
     paper = evidence.paper
     noise_only = game_for(dataclasses.replace(paper, mean=0, sd=0))
     noise_only = dataclasses.replace(noise_only, slope_kind="tuned")
-    gradient = slope_cost(noise_only, evidence.game.family.slope)[1][0, 0]
+    gradient = slope_cost(noise_only.quadratic, evidence.game.quadratic.family.slope)[1][0, 0]
     slack = ROUNDING * paper.noise_sd**2
     return Comparison("∂cost/∂slope", 0.0, gradient, "=", slack, paper.marginal_noise_cost)
 

@@ -76,7 +76,7 @@ def baseline(evidence: Evidence) -> Claim:
 def explore_then_commit(evidence: Evidence) -> Finding:
     paper, explore = evidence.paper, min(evidence.explore, _LONGEST_TRACED)
     means = _traced(evidence, explore).mean
-    offsets = means[:, U] - evidence.game.family.slope[0, 0] * means[:, Y]
+    offsets = means[:, U] - evidence.game.quadratic.family.slope[0, 0] * means[:, Y]
     learnt = paper.posterior_mean(explore, paper.response(evidence.probe, paper.mean))
     slack = ROUNDING * evidence.size * (1 + abs(paper.slope))
     comparisons = [
@@ -90,7 +90,9 @@ def explore_then_commit(evidence: Evidence) -> Finding:
 def posterior(evidence: Evidence) -> Finding:
     paper, explore = evidence.paper, min(evidence.explore, _LONGEST_TRACED)
     game = evidence.game.with_horizon(explore)
-    root = filter_pass(game.filter.measurement, game.clock, output="root")[explore - 1, 0, 0]
+    root = filter_pass(game.quadratic.filter.measurement, game.clock, output="root")[
+        explore - 1, 0, 0
+    ]
     mean = paper.posterior_mean(explore, paper.response(evidence.probe, paper.mean))
     ours = _traced(evidence, explore).mean[1, ESTIMATE]
     comparisons = [

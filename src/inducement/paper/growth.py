@@ -57,7 +57,7 @@ def measurable(paper: Paper) -> Paper:
     if abs(paper.beta - NO_RENT) < _FAINT_BETAS and Rounds(game_for(paper)).rent:
         beta = NO_RENT + math.copysign(_FAINT_BETAS, paper.beta - NO_RENT)
         paper = dataclasses.replace(paper, beta=beta)
-    signal_sd = abs(game_for(paper).family.loading[0, 0]) * paper.sd
+    signal_sd = abs(game_for(paper).quadratic.family.loading[0, 0]) * paper.sd
     noise_sd = np.clip(paper.noise_sd, *(signal_sd * np.sqrt(_HALVING_ROUNDS)))
     mean = np.clip(paper.mean, -_FARTHEST_MEAN * paper.sd, _FARTHEST_MEAN * paper.sd)
     return dataclasses.replace(paper, noise_sd=float(noise_sd), mean=float(mean))

@@ -28,15 +28,16 @@ def game_for(paper: Paper) -> Game:
     return load("prototype", settings).game
 
 
-def paper_for(game: Game) -> Paper:
+def paper_for(general: Game) -> Paper:
     """The paper's parameters in a game. Raises `InputError` if its formulas do not apply."""
+    game = general.require_quadratic("paper", "Use `inducement audit`.")
     if [len(group) for group in game.names[:4]] != [1] * 4:
         raise _not_the_papers("it has one type, one signal and one action for each player")
-    v = game.layout.agent_actions.start
+    v = game.positions.agent_actions.start
     sds = (float(matrix[0, 0] ** 0.5) for matrix in (game.prior.covariance, game.noise_covariance))
     beta = round(float(game.costs[PRINCIPAL, v, v]) - 1, 15)
     paper = Paper(beta, float(game.prior.mean[0]), next(sds), next(sds), game.horizon)
-    if departures := list(_departures(game, game_for(paper))):
+    if departures := list(_departures(game, game_for(paper).quadratic)):
         raise _not_the_papers(listed(departures))
     if beta <= 0:
         raise _not_the_papers("beta is above 0")

@@ -21,7 +21,7 @@ class Rounds:
     """One round of a scalar game, under the contract for any estimate z."""
 
     def __init__(self, game: Game) -> None:
-        self.game, self.family = game, game.family
+        self.game, self.family = game.quadratic, game.quadratic.family
 
     def publishing(self, constant: float, per_type: float = 0.0) -> Offer:
         """Play when z = constant + per_type·θ."""

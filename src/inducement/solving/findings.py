@@ -67,7 +67,7 @@ def _type(solution: Solution) -> str:
 
 
 def _subtitle(solution: Solution) -> str:
-    game, text = solution.case.game, "The agent is myopic. Lower costs are better."
+    game, text = solution.case.game.quadratic, "The agent is myopic. Lower costs are better."
     if game.drift_covariance.any() or game.trend.any() or (game.persistence != 1).any():
         text += " The type moves, so this is the first scored round; `audit` averages them all."
     return text

@@ -8,7 +8,7 @@ import dataclasses
 
 import numpy as np
 
-from inducement.model.game import Game
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.one_round import best_fixed_offset, team_optimum
 from inducement.model.quadratic.slopes import slope_cost, slope_units
 from inducement.model.quadratic.stage import stage_for
@@ -23,7 +23,7 @@ _DECADES = 3
 """Slopes are surveyed up to this many powers of ten on each side of their natural size."""
 
 
-def best_fixed_contract(game: Game, rival: Array | None = None) -> tuple[Offer, bool]:
+def best_fixed_contract(game: QuadraticGame, rival: Array | None = None) -> tuple[Offer, bool]:
     """The contract, and whether it is the only best one. It does at least as well as `rival`.
 
     Raises `NoSolutionError` if there is none.
@@ -59,7 +59,7 @@ def best_fixed_contract(game: Game, rival: Array | None = None) -> tuple[Offer, 
             "term in her actions would stop that."
         )
     stage = stage_for(game, found.value)
-    offset = best_fixed_offset(game, stage).value[game.layout.principal_actions]
+    offset = best_fixed_offset(game, stage).value[game.positions.principal_actions]
     return offer(game, stage, offset), bool(found.unique)
 
 

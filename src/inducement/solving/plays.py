@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from inducement.model.basics import clock_for
-from inducement.model.game import Game
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.names import AGENT, PRINCIPAL
 from inducement.model.quadratic.one_round import with_constant
 from inducement.model.quadratic.stage import Stage
@@ -22,21 +22,20 @@ class NotFoundError(NoSolutionError):
     """What was tried failed, which does not prove that there is no answer."""
 
 
-def first_scored_round(game: Game) -> Game:
+def first_scored_round(game: QuadraticGame) -> QuadraticGame:
     """The game cut down to that round. Its prior has followed the type through any history."""
     history, moves = game.clock.history, np.diag(game.persistence)
     spread = discounted_moment(game.prior.covariance, moves, game.drift_covariance, 1.0, history, 1)
     prior = Moments(game.mean_type(history), spread)
-    return dataclasses.replace(
-        game, clock=clock_for(game.names, 1, 0), prior=prior, population=prior
-    )
+    types = dataclasses.replace(game.types, prior=prior, gaussian_prior=prior, population=prior)
+    return dataclasses.replace(game, clock=clock_for(game.names, 1, 0), types=types)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Play:
     """Actions that are affine in the type. Costs are means over the game's population and noise."""
 
-    game: Game
+    game: QuadraticGame
     stage: Stage
     choices: Array
     """The map from (1, θ) to (1, θ, a, v)."""
@@ -67,7 +66,7 @@ class Play:
     @property
     def actions(self) -> dict[str, dict[str, float]]:
         """Both players' mean actions, as coefficients of "1" and of each type."""
-        names, at = self.game.names, self.game.layout
+        names, at = self.game.names, self.game.positions
         rows = self.means[at.types.stop : at.signals.start]
         actions = names.principal_actions + names.agent_actions
         return by_names(rows, actions, (CONSTANT, *names.types))
@@ -91,7 +90,7 @@ class Offer(Play):
 
     @property
     def _offsets(self) -> Array:
-        return self.choices[self.game.layout.principal_actions]
+        return self.choices[self.game.positions.principal_actions]
 
     @property
     def offset(self) -> dict[str, float]:
@@ -124,9 +123,9 @@ class Offer(Play):
         return terms | {"contract": self.contract, "response": self.response} | super().record()
 
 
-def offer(game: Game, stage: Stage, offset: Array) -> Offer:
+def offer(game: QuadraticGame, stage: Stage, offset: Array) -> Offer:
     """The contract whose offset is `offset·(1, θ)`, or `offset` itself if that is a vector."""
-    types = np.eye(game.layout.types.stop)
+    types = np.eye(game.positions.types.stop)
     by_type = offset if offset.ndim == 2 else np.outer(offset, types[0])
     return Offer(game, stage, clean_matmul(stage.myopic, above(types, by_type)))
 

@@ -26,9 +26,10 @@ def solve(
             its mean given the others. All other results are means over the prior.
     """
     case = case_of(scenario, given_type=given_type)
-    game = first_scored_round(case.game)
     with located(case.name):
-        known_type = (game.given_type(given_type) if given_type else game).population.mean
+        game = first_scored_round(case.game.require_quadratic("solve", "Use `inducement audit`."))
+        known = {game.names.types.index(name): x for name, x in case.given_type.items()}
+        known_type = (game.types.given(known) if known else game.types).population.mean
     team = basar = informed = blind = fixed = None
     missing: dict[str, str] = {}
     tied, unproved = set(), set()
@@ -49,7 +50,7 @@ def solve(
             raise NoSolutionError("there is no team optimum for it to reach.")
         basar = basar_contract(team, known_type)
     with attempt("mean_feedback"):
-        family = case.game.family
+        family = case.game.quadratic.family
         informed = offer(game, family.stage, family.offset)
         blind = offer(game, family.stage, clean_matmul(family.offset, with_one(game.prior.mean)))
         if family.slope_is_tied:

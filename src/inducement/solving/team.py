@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.model.game import Game
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.names import AGENT, PRINCIPAL
 from inducement.model.quadratic.one_round import inducing_slope, team_optimum, unlinked_stage
 from inducement.model.quadratic.stage import stage_for
@@ -33,15 +33,15 @@ class Basar(NamedTuple):
     """Whether some one slope leads every type to the team optimum."""
 
 
-def team_play(game: Game) -> Team:
+def team_play(game: QuadraticGame) -> Team:
     """Her best pair of actions for each type. Among ties, the agent's best, if he has one."""
-    team, stage, types = team_optimum(game), unlinked_stage(game), game.layout.types.stop
+    team, stage, types = team_optimum(game), unlinked_stage(game), game.positions.types.stop
     if not team.exists:
         raise NoSolutionError(
             "if she chose both players' actions, she could lower her cost without limit. A cost "
             "that is linear in money does this; a squared term in each action would bound it."
         )
-    choices = team.value[: game.layout.signals.start]
+    choices = team.value[: game.positions.signals.start]
     if team.unique:
         return Team(Play(game, stage, choices), "only")
     tied = beside(choices, _flat_directions(stage.costs[PRINCIPAL], types))
@@ -63,8 +63,9 @@ def _flat_directions(form: Array, given: int) -> Array:
 def basar_contract(team: Team, known_type: Array) -> Basar:
     """The contract through the team optimum, with the least slope that makes it his choice too."""
     point = Moments(known_type, np.zeros((len(known_type),) * 2))
-    game = dataclasses.replace(team.play.game, population=point)
-    at, target = game.layout, clean_matmul(team.play.means, with_one(known_type))
+    game = team.play.game
+    game = dataclasses.replace(game, types=dataclasses.replace(game.types, population=point))
+    at, target = game.positions, clean_matmul(team.play.means, with_one(known_type))
     slope = inducing_slope(game, target[:, None])
     others = "" if team.choice == "only" else " Another team optimum may have one."
     if not slope.exists:
@@ -82,9 +83,9 @@ def basar_contract(team: Team, known_type: Array) -> Basar:
     return Basar(offer(game, stage, offset), bool(slope.unique), every_type)
 
 
-def _why_no_slope(game: Game, target: Array) -> str:
+def _why_no_slope(game: QuadraticGame, target: Array) -> str:
     names = game.names
-    if clean_matmul(game.costs[AGENT], target)[game.layout.principal_actions].any():
+    if clean_matmul(game.costs[AGENT], target)[game.positions.principal_actions].any():
         return (
             f"at the team optimum he would change {listed(names.agent_actions)} in a way that no "
             "signal shows, so no contract can reward or punish it. Add a signal that does."
