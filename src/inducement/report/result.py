@@ -33,7 +33,7 @@ class Result(ABC):
         super().__init_subclass__()
         # `dataclass` would otherwise add a repr that lists every array in the result.
         if "__repr__" not in vars(cls):
-            cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
+            cls.__repr__ = Result.__repr__  # type: ignore[method-assign]
 
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
