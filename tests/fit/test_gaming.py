@@ -32,7 +32,7 @@ def dense_log_likelihood(log, sd, noise_sd, discount):
     game, y = GAME.game, log["y"].to_numpy().reshape(-1, 20)
     rule = Bayes().build(game)
     pushes = ForwardLooking(discount=discount).build(game, rule).pushes[:20, 0, 0]
-    _, loading, response = game.family.measurement[0]
+    _, loading, response = game.quadratic.family.measurement[0]
     theta, memory, forms = sd * np.eye(21)[0], np.zeros((len(rule.first_memory), 21)), []
     for t, push in enumerate(pushes):
         with inducement.float64():
@@ -81,10 +81,9 @@ def test_the_rule_stands_in_for_absent_actions(gamed):
 
 def test_the_rule_keeps_its_prior_while_the_population_is_estimated():
     game = GAME.game
-    mean, covariance = game.population
-    other = dataclasses.replace(
-        game, population=game.prior._replace(mean=mean + 2, covariance=4 * covariance)
-    )
+    mean, covariance = game.prior
+    population = game.prior._replace(mean=mean + 2, covariance=4 * covariance)
+    other = dataclasses.replace(game, types=dataclasses.replace(game.types, population=population))
     fit = examine(simulated(other, Bayes(), 0.9).log().drop(columns="u"))
     for each, truth in zip(fit.estimates.values(), (3, 2, 1, 0.9), strict=True):
         assert abs(each.value - truth) < 3.2 * each.stderr

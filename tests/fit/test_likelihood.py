@@ -54,7 +54,8 @@ def test_a_balanced_panel_gives_the_analysis_of_variance():
 
 
 def dense_log_likelihood(game, log):
-    """Each agent's signals as one Gaussian vector, given his offsets."""
+    """Each agent's signals as one Gaussian vector, given the offsets."""
+    game = game.quadratic
     names, measurement = game.names, game.family.measurement
     constant, loading, response = np.split(measurement, [1, 1 + len(names.types)], axis=1)
     variances = [game.prior.covariance]

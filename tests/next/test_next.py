@@ -36,7 +36,7 @@ TWO = TWO.set({"types.a.trend": 0.3}, horizon=8)
 )
 def test_it_announces_what_the_simulated_principal_did(scenario, rule):
     audit = simulated(scenario, rule, runs=10)
-    names, slope = scenario.game.names, scenario.game.family.slope
+    names, slope = scenario.game.names, scenario.game.quadratic.family.slope
     log = audit.log()
     for t in (2, 7):
         then = audit.paths[log["round"] == t]
@@ -78,7 +78,7 @@ def test_the_filter_predicts_through_gaps_and_uses_the_actions_that_applied(seed
     found = next_contracts(TWO, log, rule="bayes")
     assert any("logged action is not" in note for note in found.notes)
     for agent, rows in log.groupby("agent"):
-        mean, sd = kalman_by_hand(TWO.game, rows, 8)
+        mean, sd = kalman_by_hand(TWO.game.quadratic, rows, 8)
         contract = found.contracts[str(agent)]
         assert list(contract.estimate.values()) == pytest.approx(mean, rel=1e-9)
         assert list(contract.sd.values()) == pytest.approx(sd, rel=1e-9)
@@ -143,7 +143,7 @@ def test_a_late_entrant_keeps_the_shared_clock_unless_given_his_own():
 
 def test_many_agents_and_long_histories_cross_blocks():
     rng = np.random.default_rng(0)
-    _, loading, _ = PROTOTYPE.game.family.measurement[0]
+    _, loading, _ = PROTOTYPE.game.quadratic.family.measurement[0]
     for agents, rounds in ((1100, 70), (2, 2100)):
         y = rng.normal(size=(agents, rounds))
         agent, round_ = np.indices(y.shape).reshape(2, -1)

@@ -9,7 +9,7 @@ import numpy as np
 
 from inducement.announcing.records import Records
 from inducement.announcing.replay import Replay, implied_offsets
-from inducement.model.game import Game
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.records import measurement_under
 from inducement.numerics.arrays import Array
 from inducement.numerics.programs import compiled
@@ -49,7 +49,7 @@ class Expectation:
     Each spread adds up the types' sds, so it is an upper bound whatever their correlations.
     """
 
-    game: Game
+    game: QuadraticGame
     rows: Rows
 
     @cached_property
@@ -77,7 +77,7 @@ class Expectation:
 
     def _parts(self, signal: int) -> list[np.ndarray]:
         """The signal's constant, its loading on the types, and its response to the offsets."""
-        return np.split(self._measurements[:, signal], [1, self.game.layout.types.stop], axis=1)
+        return np.split(self._measurements[:, signal], [1, self.game.positions.types.stop], axis=1)
 
     def answers(self, signal: int) -> np.ndarray:
         """Which of the principal's actions move the signal."""
@@ -124,5 +124,5 @@ class Expectation:
 
 
 @compiled()
-def _measurements_under(game: Game, slopes: Array) -> Array:
+def _measurements_under(game: QuadraticGame, slopes: Array) -> Array:
     return jax.vmap(lambda slope: measurement_under(game, slope))(slopes)

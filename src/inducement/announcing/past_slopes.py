@@ -13,7 +13,7 @@ from inducement.announcing import wording
 from inducement.announcing.records import Records
 from inducement.announcing.replay import Player, Replay, departures, replay
 from inducement.announcing.shown_slopes import shown_slopes
-from inducement.model.game import Game
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.slopes import best_slope
 from inducement.model.quadratic.stage import stage_for
 from inducement.numerics.arrays import Tree
@@ -24,16 +24,16 @@ Slope: TypeAlias = float | Mapping[str, Mapping[str, float]] | str
 """A number, a table `{action: {signal: number}}`, "rule" or "scenario"."""
 
 
-def scenario_slope(game: Game) -> np.ndarray:
+def scenario_slope(game: QuadraticGame) -> np.ndarray:
     return np.asarray(best_slope(game)[0] if game.stated_slope is None else game.stated_slope)
 
 
-def slopes_differ(first: Game, second: Game) -> bool:
+def slopes_differ(first: QuadraticGame, second: QuadraticGame) -> bool:
     one, other = scenario_slope(first), scenario_slope(second)
     return one.shape != other.shape or not np.allclose(one, other, rtol=1e-6, atol=0)
 
 
-def slope_matrix(game: Game, given: Slope) -> np.ndarray:
+def slope_matrix(game: QuadraticGame, given: Slope) -> np.ndarray:
     """A user's slope as a matrix. NaN stands for the rule's own."""
     actions, signals = game.names.principal_actions, game.names.signals
     slope = np.zeros((len(actions), len(signals)))
@@ -62,7 +62,7 @@ def _number(given: Any) -> float:
     return float(given)
 
 
-def _require_a_best_response(game: Game, slope: np.ndarray) -> None:
+def _require_a_best_response(game: QuadraticGame, slope: np.ndarray) -> None:
     if not stage_for(game, slope).convex:
         raise InputError(
             f"under {wording.slope_text(game.names, slope)}, the agent's cost has no single "
@@ -71,7 +71,7 @@ def _require_a_best_response(game: Game, slope: np.ndarray) -> None:
 
 
 def given_slopes(
-    game: Game, records: Records, first: Slope | None, changes: Mapping[Any, Slope]
+    game: QuadraticGame, records: Records, first: Slope | None, changes: Mapping[Any, Slope]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The slope that the user gives for each of the log's rounds, and which rounds have one."""
     log, names = records.log, game.names
@@ -91,7 +91,7 @@ def given_slopes(
 def slopes_that_applied(
     name: str,
     player: Player,
-    game: Game,
+    game: QuadraticGame,
     records: Records,
     played: Replay,
     given: tuple[np.ndarray, np.ndarray],

@@ -7,7 +7,7 @@ import numpy as np
 from inducement.announcing.expectation import Expectation, Rows
 from inducement.announcing.screening import Suspects, screen, surprises_model
 from inducement.announcing.units import WrongUnits, wrong_units
-from inducement.model.game import Game
+from inducement.model.quadratic.game import QuadraticGame
 
 _REMEMBERED = 1000
 _PER_AGENT = 2
@@ -49,11 +49,11 @@ class RecentRecords:
             self._spells.append(spell)
             self._last[agent] = _last_records(spell)
 
-    def wrong_units(self, game: Game, spell: Rows) -> WrongUnits | None:
+    def wrong_units(self, game: QuadraticGame, spell: Rows) -> WrongUnits | None:
         """Only the first record is judged so. Later ones have others to be compared with."""
         return None if self._spells else wrong_units(Expectation(game, spell), spell.rounds)
 
-    def suspects(self, game: Game, spell: Rows, uses_cost: bool) -> Suspects | None:
+    def suspects(self, game: QuadraticGame, spell: Rows, uses_cost: bool) -> Suspects | None:
         """The spell's suspect rows, if it has any."""
         # Nearly every record is one that the model finds ordinary, and needs no comparing.
         if not (uses_cost or surprises_model(Expectation(game, spell))):

@@ -13,10 +13,12 @@ import pyarrow as pa
 from inducement.files.logs import Log, read_log
 from inducement.model.game import Game
 from inducement.model.names import PRINCIPAL
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.report.wording import counted
 from inducement.spec import limits
 from inducement.spec.checking import require_known, require_whole
 from inducement.spec.errors import InputError
+from inducement.spec.polynomials import NotQuadraticError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -107,7 +109,7 @@ def edges_of(agents: np.ndarray) -> np.ndarray:
 
 
 def read_records(
-    game: Game,
+    game: QuadraticGame,
     source: LogSource,
     *,
     with_cost: bool = False,
@@ -122,7 +124,7 @@ def read_records(
     names, count = game.names, len(game.names.signals)
     if taken := {"agent", "round"} & {*names.signals, *names.principal_actions}:
         raise InputError(f"a log has its own '{min(taken)}' column. Rename that variable.")
-    extra = (COST,) if with_cost and visible_cost(game) is None else ()
+    extra = (COST,) if with_cost and cost_inputs(game) is None else ()
     log = read_log(
         source, signals=names.signals + extra, actions=names.principal_actions, **options
     )
@@ -145,10 +147,22 @@ def read_records(
     return Records(log, log.signals[:, :count], costs, starts, clock, options)
 
 
-def visible_cost(game: Game) -> np.ndarray | None:
-    """Her cost as a form in (1, u, y), if nothing that she cannot see enters it."""
-    at, form = game.layout, game.costs[PRINCIPAL]
+def replayable(game: Game, job: str) -> QuadraticGame:
+    """The game as matrices. Raises `NotQuadraticError` if its logs cannot be read yet."""
+    remedy = (
+        "Use a version of the scenario with normal types, linear signals and contracts, quadratic "
+        "costs and outcomes, and no bounds, conditions or stocks."
+    )
+    quadratic = game.require_quadratic(job, remedy)
+    for what, names in (("condition", game.names.conditions), ("stock", game.names.stocks)):
+        if names:
+            raise NotQuadraticError(f"{job} cannot yet follow the {what} '{names[0]}'. {remedy}")
+    return quadratic
+
+
+def cost_inputs(game: QuadraticGame) -> np.ndarray | None:
+    """Which of (u, y) enter the principal's cost; None if something unseen does too."""
+    at, form = game.positions, game.costs[PRINCIPAL]
     if form[np.r_[at.types, at.agent_actions]].any():
         return None
-    visible = np.r_[0, at.principal_actions, at.signals]
-    return form[np.ix_(visible, visible)]
+    return form[np.r_[at.principal_actions, at.signals]].any(axis=1)

@@ -9,11 +9,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.announcing.records import Records, visible_cost
+from inducement.announcing.records import Records, cost_inputs
 from inducement.cases.case import Source, case_of
 from inducement.model.game import Game
-from inducement.model.players import Contract, Observation, Principal
+from inducement.model.players import Contract, Observation, Principal, View
 from inducement.model.protocol import Rule
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.records import (
     RecordedRule,
     on_records,
@@ -21,11 +22,11 @@ from inducement.model.quadratic.records import (
     update_under_slope,
     with_first_readings,
 )
+from inducement.model.round import World, world_of
 from inducement.model.vetting import built_rule
-from inducement.numerics.arrays import Array, Tree, beside, namespace, pytree, with_one
+from inducement.numerics.arrays import Array, Tree, beside, namespace, pytree
 from inducement.numerics.machine import require_memory
 from inducement.numerics.programs import Clock, compiled, on_device, over_rounds
-from inducement.numerics.small import quadratic
 from inducement.report.wording import listed
 from inducement.spec.errors import InputError, located
 
@@ -81,10 +82,11 @@ class AgentState(NamedTuple):
 class Player:
     """A principal for real records, with a seed, and the cost in (1, u, y) if it is visible."""
 
-    game: Game
+    world: World
+    game: QuadraticGame
     principal: Principal
     seed: Array
-    cost_form: Array | None
+    cost_inputs: Array | None
     guess_shift: Array
     """Where the log hides an offset, it is taken to be her own plus this."""
 
@@ -125,18 +127,23 @@ class Player:
         logged = implied_offsets(offered.slope, signal, action)
         guess = offered.offset + self.guess_shift
         applied = offered._replace(offset=jnp.where(jnp.isnan(logged), guess, logged))
-        if self.cost_form is not None:
-            paid = -implied_offsets(offered.slope, signal, -applied.offset)
-            known = beside(with_one(paid), signal)
-            seen_cost = quadratic(self.cost_form, jnp.where(self.cost_form.any(axis=0), known, 0))
-            cost = jnp.where(jnp.isnan(cost), seen_cost, cost)
-        return Observation(t, applied, signal, ~jnp.isnan(signal), cost[0])
+        # The round is settled with stand-ins for what was not seen. What rests on them is blanked.
+        seen, unseen_action = ~jnp.isnan(signal), np.zeros(len(self.game.names.agent_actions))
+        view = View(t, applied.estimate, applied, (), np.zeros(0), np.zeros(0))
+        played = self.world.settle(view, unseen_action, jnp.where(seen, signal, 0.0))
+        settled = self.world.observation(t, played)
+        is_paid = (seen | (applied.slope == 0)).all(axis=1)
+        action = jnp.where(jnp.isnan(action) & is_paid, settled.action, action)
+        if self.cost_inputs is not None:
+            is_known = (beside(is_paid, seen) | ~self.cost_inputs).all()
+            cost = jnp.where(jnp.isnan(cost) & is_known, settled.cost, cost)
+        return settled._replace(signal=signal, observed=seen, cost=cost[0], action=action)
 
 
 def player_for(game: Game, principal: Principal, seed: int) -> Player:
-    no_shift = np.zeros(len(game.names.principal_actions))
-    player = Player(game, on_records(principal), np.int64(seed), visible_cost(game), no_shift)
-    return on_device(player)
+    quadratic, no_shift = game.quadratic, np.zeros(len(game.names.principal_actions))
+    parts = (on_records(principal), np.int64(seed), cost_inputs(quadratic), no_shift)
+    return on_device(Player(world_of(game), quadratic, *parts))
 
 
 class Announced(NamedTuple):
@@ -207,7 +214,12 @@ class Replay:
 
 
 def replay(
-    player: Player, game: Game, records: Records, *, announce: bool = False, memories: bool = False
+    player: Player,
+    game: QuadraticGame,
+    records: Records,
+    *,
+    announce: bool = False,
+    memories: bool = False,
 ) -> Replay:
     """Play every round of the log for every agent, a block of agents at a time."""
     log, edges, names = records.log, records.edges, game.names
@@ -269,7 +281,7 @@ def no_contract(place: str) -> InputError:
     )
 
 
-def is_random(player: Player, game: Game, records: Records, played: Replay) -> bool:
+def is_random(player: Player, game: QuadraticGame, records: Records, played: Replay) -> bool:
     """Whether another seed would have given other contracts."""
     again = replay(replace(player, seed=np.int64(int(player.seed) ^ 1)), game, records)
     return not (
@@ -278,7 +290,9 @@ def is_random(player: Player, game: Game, records: Records, played: Replay) -> b
     )
 
 
-def guessed_rows(player: Player, game: Game, records: Records, played: Replay) -> np.ndarray:
+def guessed_rows(
+    player: Player, game: QuadraticGame, records: Records, played: Replay
+) -> np.ndarray:
     """The rows with a signal but a hidden offset, of agents whose next contract depends on it."""
     log = records.log
     assert played.coming is not None
@@ -296,7 +310,7 @@ def guessed_rows(player: Player, game: Game, records: Records, played: Replay) -
     return hidden & moved.any(axis=1)[log.agents]
 
 
-def absence_note(name: str, game: Game, records: Records) -> list[str]:
+def absence_note(name: str, game: QuadraticGame, records: Records) -> list[str]:
     """A note, if the log has no action columns. They may only have other headers."""
     if records.log.actions is not None:
         return []

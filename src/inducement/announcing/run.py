@@ -10,7 +10,7 @@ from inducement.announcing import wording
 from inducement.announcing.expectation import Expectation, rows_of
 from inducement.announcing.holding import Accept, accepted_rows, holds_for, unread_entrants
 from inducement.announcing.past_slopes import Slope, given_slopes, slopes_that_applied
-from inducement.announcing.records import LogSource, Records, read_records
+from inducement.announcing.records import LogSource, Records, read_records, replayable
 from inducement.announcing.replay import (
     Player,
     Replay,
@@ -28,8 +28,8 @@ from inducement.announcing.result import NextContracts
 from inducement.announcing.screening import screen
 from inducement.announcing.units import wrong_units
 from inducement.cases.case import Source, case_of
-from inducement.model.game import Game
 from inducement.model.protocol import Rule
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.records import RecordedRule, raw_types
 from inducement.report.wording import counted
 from inducement.spec.checking import require_whole
@@ -71,7 +71,8 @@ def next_contracts(
     require_whole("seed", seed, 0, 2**63 - 1)
     name, chosen = chosen_rule(scenario, rule)
     case = case_of(scenario, {name: chosen})
-    game = case.game
+    with located(case.name):
+        game = replayable(case.game, "`next`")
     records = read_records(game, log, with_cost=chosen.needs_cost, **log_options)
     accept = accept if isinstance(accept, bool | str) else list(accept)
     accepted = accepted_rows(records.log, accept)
@@ -81,7 +82,7 @@ def next_contracts(
     records = replace(records, own_start=own_start, options=options)
     last = int(records.coming.max())
     with located(case.name):
-        player = player_for(game, built_for(game, name, chosen, last + 1), seed)
+        player = player_for(case.game, built_for(case.game, name, chosen, last + 1), seed)
 
     played = replay(player, game, records, announce=True)
     try:
@@ -125,7 +126,7 @@ def _require_right_units(expectation: Expectation, records: Records) -> None:
 
 
 def _without_unreadable_rows(
-    name: str, player: Player, game: Game, records: Records, played: Replay
+    name: str, player: Player, game: QuadraticGame, records: Records, played: Replay
 ) -> tuple[Records, Replay, list[str]]:
     """Blank the rows whose contract is not known, and say how the past contracts were taken."""
     log, departed = records.log, departure_note(name, records, played)

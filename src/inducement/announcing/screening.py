@@ -206,7 +206,7 @@ def _implausible_records(expectation: Expectation) -> Iterator[Suspects]:
     game, rows = expectation.game, expectation.rows
     if (ranges := game.plausible) is None:
         return
-    at = game.layout
+    at = game.positions
     for name, form, lower, upper in zip(
         ranges.names, ranges.rows, ranges.lower, ranges.upper, strict=True
     ):
@@ -224,8 +224,8 @@ def _implausible_records(expectation: Expectation) -> Iterator[Suspects]:
 def _implied_values(expectation: Expectation, form: np.ndarray) -> tuple[np.ndarray, float]:
     """What each round's reading implies for something unseen, and how far noise may move that."""
     game, rows = expectation.game, expectation.rows
-    play, types = myopic_play(stage_for(game, rows.slopes[-1])), game.layout.types
-    measurement, mean = play[game.layout.signals], form @ play
+    play, types = myopic_play(stage_for(game, rows.slopes[-1])), game.positions.types
+    measurement, mean = play[game.positions.signals], form @ play
     by_signal = mean[types] @ least_squares_reading(measurement_of(game, measurement[:, types]))
     if not by_signal.any():
         return np.full(len(rows.rounds), np.nan), 0.0

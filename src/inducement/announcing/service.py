@@ -15,7 +15,7 @@ from inducement.announcing.expectation import Expectation, Rows, rows_of
 from inducement.announcing.holding import UNREAD, Hold
 from inducement.announcing.past_slopes import Slope, nearby, same_states, slope_matrix
 from inducement.announcing.recent import RecentRecords
-from inducement.announcing.records import COST, LogSource
+from inducement.announcing.records import COST, LogSource, replayable
 from inducement.announcing.replay import (
     ROUNDED,
     Announced,
@@ -32,8 +32,8 @@ from inducement.announcing.replay import (
 )
 from inducement.announcing.run import next_contracts
 from inducement.cases.case import Source, case_of
-from inducement.model.game import Game
 from inducement.model.protocol import Rule
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.numerics.arrays import Tree
 from inducement.numerics.programs import Clock
 from inducement.spec import limits
@@ -71,7 +71,8 @@ class Announcer:
     ) -> None:
         require_whole("seed", seed, 0, 2**63 - 1)
         self._name, self._rule = chosen_rule(scenario, rule)
-        self._game, self._seed = case_of(scenario).game, seed
+        self._general, self._seed = case_of(scenario).game, seed
+        self._game = replayable(self._general, "an `Announcer`")
         self._agents: dict[str, _Progress] = {}
         self._holds: dict[str, Hold] = {}
         self._recent = RecentRecords()
@@ -267,8 +268,8 @@ class Announcer:
         return self._player
 
     def _build(self, rounds: int) -> None:
-        principal = built_for(self._game, self._name, self._rule, rounds)
-        self._player, self._rounds = player_for(self._game, principal, self._seed), rounds
+        principal = built_for(self._general, self._name, self._rule, rounds)
+        self._player, self._rounds = player_for(self._general, principal, self._seed), rounds
 
     def _prepare(self) -> None:
         self._lock = threading.Lock()
@@ -284,7 +285,7 @@ class Announcer:
         self._prepare()
 
 
-def _require_offsets(game: Game, record: Rows) -> None:
+def _require_offsets(game: QuadraticGame, record: Rows) -> None:
     """Under another slope, the rule's own offset cannot stand in for a blank action."""
     model, seen = Expectation(game, record), np.flatnonzero(~np.isnan(record.signals[0])).tolist()
     hidden = np.isnan(implied_offsets(record.slopes, record.signals, record.actions))[0]

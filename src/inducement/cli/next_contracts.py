@@ -96,6 +96,6 @@ def _changes_slope(source: str, overridden: "Scenario") -> bool:
     from inducement.files.scenario import load
 
     try:
-        return slopes_differ(load(source).game, overridden.game)
+        return slopes_differ(load(source).game.quadratic, overridden.game.quadratic)
     except InducementError:  # The file has no slope until --set completes it.
         return False

@@ -11,7 +11,7 @@ import numpy as np
 from inducement.fitting.batch_filter import Models
 from inducement.fitting.behaviour import myopic_signals, pushed_signals
 from inducement.fitting.panel import Panel
-from inducement.model.game import Game
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.linear import LinearRule
 from inducement.model.quadratic.stage import stage_for
 from inducement.numerics.arrays import Array
@@ -55,9 +55,9 @@ class TolerantModel:
     signal, the strength of the response to each offset, and the size of each signal's effort.
     """
 
-    def __init__(self, game: Game, rule: LinearRule, panel: Panel) -> None:
+    def __init__(self, game: QuadraticGame, rule: LinearRule, panel: Panel) -> None:
         """`game` is a myopic fit, which gives the units and the start of the search."""
-        at, signals, rounds = game.layout, panel.signal_count, panel.periods[0]
+        at, signals, rounds = game.positions, panel.signal_count, panel.periods[0]
         self._pushed: Callable[[float], np.ndarray] = cache(
             lambda discount: pushed_signals(game, rule, discount)[rounds]
         )
@@ -231,7 +231,7 @@ def _centred(panel: Panel) -> tuple[Panel, np.ndarray]:
     return replace(panel, values=values), means
 
 
-def _cost_effects(game: Game, slopes: np.ndarray) -> np.ndarray:
+def _cost_effects(game: QuadraticGame, slopes: np.ndarray) -> np.ndarray:
     """By action and slope, how the myopic signals move as that action becomes cheaper.
 
     Under one slope there is none to give, since the free loading and response cover it.

@@ -4,7 +4,7 @@ import numpy as np
 
 from inducement.fitting.panel import Panel
 from inducement.fitting.whitening import Model
-from inducement.model.game import Game
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.linear import LinearRule, Step
 from inducement.model.quadratic.one_round import myopic_play
 from inducement.model.quadratic.stage import stage_for
@@ -24,7 +24,7 @@ class _AsStated(LinearRule):
         return self.stated.step(t, entry, mode)
 
 
-def myopic_signals(game: Game, slope: np.ndarray) -> np.ndarray:
+def myopic_signals(game: QuadraticGame, slope: np.ndarray) -> np.ndarray:
     """The mean signal under a slope, as a matrix on (1, θ, a)."""
     stage = stage_for(game, slope)
     if not stage.convex:
@@ -32,10 +32,10 @@ def myopic_signals(game: Game, slope: np.ndarray) -> np.ndarray:
             "agent.cost: under the log's slope, it has no single minimum in the agent's actions. "
             "Make it convex in them, or correct the slope."
         )
-    return myopic_play(stage)[game.layout.signals]
+    return myopic_play(stage)[game.positions.signals]
 
 
-def pushed_signals(game: Game, rule: LinearRule, discount: float) -> np.ndarray:
+def pushed_signals(game: QuadraticGame, rule: LinearRule, discount: float) -> np.ndarray:
     """By round, what looking ahead adds to the mean signal, as a matrix on (1, d, r)."""
     facing = _AsStated(game, rule.first_memory, rule.schedule, rule)
     pushes = best_response(facing, discount).pushes
@@ -44,10 +44,10 @@ def pushed_signals(game: Game, rule: LinearRule, discount: float) -> np.ndarray:
 
 
 def model_of(
-    game: Game, panel: Panel, spans: np.ndarray, rule: LinearRule | None, discount: float
+    game: QuadraticGame, panel: Panel, spans: np.ndarray, rule: LinearRule | None, discount: float
 ) -> Model:
     """The agents are myopic at a discount of zero, and otherwise best-respond to the rule."""
-    at, signals = game.layout, panel.signal_count
+    at, signals = game.positions, panel.signal_count
     myopic = np.stack([myopic_signals(game, slope) for slope in panel.slopes])[panel.slope_index]
     loading, means = myopic[:, :, at.types], game.mean_type(panel.rounds[:, None])
     response = np.zeros((len(myopic), signals, panel.values.shape[1] - signals))

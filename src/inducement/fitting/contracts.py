@@ -21,6 +21,7 @@ from inducement.fitting.slopes import applied_slopes
 from inducement.model.game import Game
 from inducement.model.players import Principal
 from inducement.model.protocol import Rule
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.linear import LinearRule
 from inducement.report.wording import counted
 from inducement.spec.errors import InputError
@@ -40,7 +41,7 @@ class Offered(NamedTuple):
     """For the test for gaming, whether the logged action is not the rule's."""
 
 
-def stated_contracts(game: Game, records: Records) -> Offered:
+def stated_contracts(game: QuadraticGame, records: Records) -> Offered:
     """The logged actions, under the slope that the log shows, or else the scenario's."""
     slopes, notes = applied_slopes(game, records, scenario_slope(game)[None], "the scenario")
     offsets = np.broadcast_to(np.nan, (len(records.log), slopes.shape[1]))
@@ -50,17 +51,17 @@ def stated_contracts(game: Game, records: Records) -> Offered:
 
 
 def replayed_contracts(
-    game: Game, records: Records, name: str, rule: Rule, gaming: bool
+    general: Game, records: Records, name: str, rule: Rule, gaming: bool
 ) -> Offered:
     """The rule's contracts, or the logged actions wherever there are any."""
-    log, rounds = records.log, int(records.coming.max())
+    game, log, rounds = general.quadratic, records.log, int(records.coming.max())
     if gaming and rounds > game.clock.rounds:
         raise InputError(
             f"horizon: the game has {counted(game.clock.rounds, 'round')}, and the log "
             f"{rounds:,}. Set `horizon` to the number of rounds that the agents expect in all."
         )
-    principal = built_for(game, name, rule, rounds)
-    player = player_for(game, principal, 0)
+    principal = built_for(general, name, rule, rounds)
+    player = player_for(general, principal, 0)
     played = replay(player, game, records, memories=gaming)
     notes, offsets, slopes = departure_note(name, records, played), played.offsets, played.slopes
     random = is_random(player, game, records, played)

@@ -11,7 +11,7 @@ from inducement.files.scenario import Scenario
 from inducement.fitting.behaviour import model_of
 from inducement.fitting.unknowns import DISCOUNT, Unknown
 from inducement.fitting.whitening import Model, Whitened, Whitener
-from inducement.model.game import Game
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.linear import LinearRule
 from inducement.spec.errors import InducementError, NoSolutionError
 
@@ -71,10 +71,10 @@ class Likelihood:
         pairs = zip(self.unknowns, point.values, strict=True)
         return {each.name: each.value(searched) for each, searched in pairs}
 
-    def game(self, point: Point) -> Game:
+    def game(self, point: Point) -> QuadraticGame:
         settings = self.settings(point)
         settings.pop(DISCOUNT, None)
-        return self.scenario.set(settings).game
+        return self.scenario.set(settings).game.quadratic
 
     def model(self, point: Point) -> Model:
         discount, panel = self.settings(point).get(DISCOUNT, 0.0), self.whitener.panel

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inducement.announcing.records import LogSource, Records, read_records
+from inducement.announcing.records import LogSource, Records, read_records, replayable
 from inducement.announcing.replay import chosen_rule
 from inducement.cases.case import Source, case_of
 from inducement.files.scenario import Scenario
@@ -114,8 +114,9 @@ def myopic_fit(
     case = case_of(scenario)
     if case.scenario is None:
         raise InputError("a fit needs a scenario, whose numbers have names. Use `from_formulas`.")
-    stated, game = case.scenario, case.game
+    stated = case.scenario
     with located(case.name):
+        game = replayable(case.game, "`fit`")
         unknowns = unknowns_of(stated, estimate, fix)
     tests_gaming = any(each.name == DISCOUNT for each in unknowns)
     name, chosen = chosen_rule(stated, rule) if rule is not None or tests_gaming else (None, None)
@@ -124,7 +125,7 @@ def myopic_fit(
         if name is None or chosen is None:
             offered = stated_contracts(game, records)
         else:
-            offered = replayed_contracts(game, records, name, chosen, tests_gaming)
+            offered = replayed_contracts(case.game, records, name, chosen, tests_gaming)
         first_signals = myopic_signals(game, offered.slopes[0])
     matters = _offsets_that_matter(stated, unknowns, offered.slopes)
     panel, rows, lost = usable_panel(records, offered, matters)
@@ -145,7 +146,7 @@ def myopic_fit(
     free = np.zeros((len(panel.periods[0]), panel.signal_count), bool)
     if round_effects or tests_gaming:
         anchored = _types_with_free_means(stated, unknowns)
-        free = free_effects(small, first_signals[:, game.layout.types], anchored)
+        free = free_effects(small, first_signals[:, game.positions.types], anchored)
     facing = principal if tests_gaming and isinstance(principal, LinearRule) else None
     sizes = np.fmax.reduce(abs(panel.signals), initial=0.0)
     likelihood = Likelihood(stated, _started(unknowns, panel), Whitener(small), free, sizes, facing)
@@ -187,11 +188,11 @@ def _offsets_that_matter(
     scenario: Scenario, unknowns: Sequence[Unknown], slopes: np.ndarray
 ) -> np.ndarray:
     """For each of the principal's actions, whether the agents' signals respond to its offset."""
-    matters, at = np.zeros(slopes.shape[1], bool), scenario.game.layout.principal_actions
+    matters, at = np.zeros(slopes.shape[1], bool), scenario.game.positions.principal_actions
     for each in (scenario, *_nudged(scenario, unknowns)):
         for slope in (slopes[0], slopes.mean(axis=0)):
             with suppress(InducementError):
-                matters |= myopic_signals(each.game, slope)[:, at].any(axis=0)
+                matters |= myopic_signals(each.game.quadratic, slope)[:, at].any(axis=0)
     return matters
 
 

@@ -4,14 +4,14 @@ import numpy as np
 
 from inducement.announcing.records import Records
 from inducement.announcing.shown_slopes import shown_slopes
-from inducement.model.game import Game
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.report.numbers import format_number
 from inducement.report.wording import listed
 from inducement.spec.errors import InputError
 
 
 def applied_slopes(
-    game: Game, records: Records, expected: np.ndarray, source: str
+    game: QuadraticGame, records: Records, expected: np.ndarray, source: str
 ) -> tuple[np.ndarray, list[str]]:
     """`expected`, unless the log shows others, and then a note too. Each is by row, or one for all.
 
