@@ -53,7 +53,7 @@ def action_range(world: World, view: View, myopic: Callable[[View], Array]) -> t
 
         return _STEPS[bisect_left(_STEPS[:-1], True, key=is_costly)]
 
-    reach = _REACH * (moved + [costly_step(direction) for direction in np.eye(len(centre))])
+    reach = _REACH * (moved + np.array([costly_step(each) for each in np.eye(len(centre))]))
     lowest, highest = centre - reach, centre + reach
     for i, bound in enumerate(game.bounds):
         ends = bound[:2] if bound.values is None else bound.values[[0, -1]]

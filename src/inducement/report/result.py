@@ -24,14 +24,14 @@ if TYPE_CHECKING:
 
 
 class Result(ABC):
-    """What a command found. Subclasses are frozen dataclasses."""
+    """What a command found. Each subclass also subclasses that command's frozen data."""
 
     command: ClassVar[str]
     """The command that gives this result."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        # `dataclass` would otherwise add a repr that lists every array in the result.
+        # The data class's own repr, which comes first, would list every array in the result.
         if "__repr__" not in vars(cls):
             cls.__repr__ = Result.__repr__  # type: ignore[method-assign]
 

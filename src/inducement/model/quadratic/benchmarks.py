@@ -37,7 +37,7 @@ def _expected(forms: Array, moment: Array) -> Array:
 def mean_known_costs(game: QuadraticForm, forms: Array) -> Array:
     """Each cost's mean per round under the contract for the true type and myopic play.
 
-    `forms` gives each cost in (1, θ). The principal's rounds are weighted by her discount; the other costs' are not.
+    `forms` gives each cost in (1, θ). Only the principal's is weighted by a discount.
     """
     discount = game.principal_discount
     even = type_moment(game, 1.0)
