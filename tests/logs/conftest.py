@@ -1,8 +1,18 @@
+import warnings
 from pathlib import Path
 
 import pytest
 
 from inducement.files.logs import read_log
+
+
+@pytest.fixture(autouse=True)
+def _no_deprecated_calls():
+    """Newer NumPy warns of date arithmetic that has no unit."""
+    with warnings.catch_warnings():
+        for category in (DeprecationWarning, FutureWarning):
+            warnings.filterwarnings("error", category=category, module=r"inducement\.files\.logs")
+        yield
 
 
 @pytest.fixture

@@ -54,11 +54,26 @@ def test_files_as_people_keep_them(cli, files, name, options, coming, last):
     )
 
 
+def test_the_fit_leaves_out_totals(files):
+    fit = inducement.fit(files / "quota.toml", files / "totals.csv", where="agent!=Total")
+    assert fit.estimates["types.base.mean"].value == pytest.approx(104.46, abs=0.01)
+    assert fit.estimates["types.base.sd"].value == pytest.approx(12.02, abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["प्रयास", "e\u0301lan"])
+def test_a_scenario_and_its_log_in_any_alphabet(cli, files, tmp_path, name):
+    scenario = (files / "quota.toml").read_text().replace("sales =", f'"{name}" =')
+    (tmp_path / "own.toml").write_text(scenario.replace("sales", name), "utf-8")
+    (tmp_path / "own.csv").write_text(f"agent,{name} 2023,{name} 2024\na,90,120\n", "utf-8")
+    (contract,) = cli("next", "own.toml", "own.csv", "--rule", "last", "--json").json["contracts"]
+    assert contract["estimate"]["base"] == pytest.approx(120)
+
+
 def test_text_under_the_name_of_a_workbook(files):
     scenario = inducement.load(files / "quota.toml")
     options = {"columns": {"agent": "Subject", "round": "Period"}, "where": {"Subject": 1}}
     found = inducement.next_contracts(scenario, files / "lab.xls", rule="last", **options)
-    assert found.contracts["base_estimate"].tolist() == pytest.approx([12])
+    assert found.table["base_estimate"].tolist() == pytest.approx([12])
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,31 @@ def test_a_bad_condition_is_named(read, where, message):
         read(TEXT, where=where)
 
 
+@pytest.mark.parametrize(
+    ("rounds", "where"),
+    [
+        ("2023-12-31|2024-01-01|2024-01-02", "round>=2024"),
+        ("2023-12-31|2024-01-01|2024-01-02", "round>2023"),
+        ("2023-12-31|2024-01-01|2024-01-02", "round=2024-01"),
+        ("2023Q4|2024Q1|2024Q2", "round>2023"),
+        ("FY2023|FY2024|FY2025", "round>2023"),
+        ("Round 9|Round 10|Round 11", "round>=10"),
+    ],
+)
+def test_where_knows_how_rounds_are_written(read, rounds, where):
+    rows = "".join(f"a,{label},{at}\n" for at, label in enumerate(rounds.split("|")))
+    assert read(f"agent,round,y\n{rows}", where=where).signals[:, 0].tolist() == [1, 2]
+
+
+def test_a_labelled_total_is_not_summed_with_its_parts(read):
+    rows = "a,tea,1,10|a,soap,1,20|a,Total,1,30|b,tea,1,5|b,Total,1,5".replace("|", "\n")
+    text = f"agent,product,round,y\n{rows}\n"
+    with pytest.raises(InputError, match=r"row 4 .* is a total.*'product!=Total'"):
+        read(text, sum_rows="y")
+    assert read(text, sum_rows="y", where="product!=Total").signals[:, 0].tolist() == [30, 5]
+    assert read(text.replace("Total", "rice"), sum_rows="y").signals[:, 0].tolist() == [60, 10]
+
+
 def test_rows_that_are_left_out_need_not_be_readable(read):
     log = read("id,round,y\na,1,1\nTotal,all,lots\n", columns={"agent": "id"}, where="agent!=Total")
     assert log.agent_ids.tolist() == ["a"]

@@ -21,6 +21,12 @@ def in_parts(read, header, rows, **options):
         ("year,month", "2023,11|2023,12|2024,2", [0, 1, 3], "2024-03"),
         ("Month,Year", "Nov,2023|December,2023|feb.,2024", [0, 1, 3], "2024-03"),
         ("Jahr,Monat", "2023,12|2024,01", [0, 1], "2024-02"),
+        ("year,month", "2023.0,12.0|2024.0,1.0", [0, 1], "2024-02"),
+        ("year,month", "2.023E+03,1.2E+01|2.024E+03,1E+00", [0, 1], "2024-02"),
+        ("year,month", "1.999,12|2.000,1", [0, 1], "2000-02"),
+        ("year,month", "23,11|24,1", [0, 2], "2024-02"),
+        ("anno,mese", "2023,dicembre|2024,gennaio", [0, 1], "2024-02"),
+        ("year,half", "2023,1|2024,1|2024,2", [0, 2, 3], "2025H1"),
         ("year,period", "2023,M12|2024,M01", [0, 1], "2024-02"),
         ("year,quarter,month", "2023,4,12|2024,1,1", [0, 1], "2024-02"),
         ("year,qtr", "2023,3|2023,4|2024,2", [0, 1, 3], "2024Q3"),
@@ -30,7 +36,7 @@ def in_parts(read, header, rows, **options):
         ("year,week", "2020,52|2020,53|2021,1", [0, 1, 2], "2021-W02"),
         ("year,week", "2023,52|2023,53|2024,1", [0, 1, 2], "2024 1 +1"),
         ("day,month,year", "28,2,2024|29,2,2024|1,3,2024", [0, 1, 2], "2024-03-02"),
-        ("year,half", "2023,H2|2024,H1|2024,H2", [0, 1, 2], "2024 H2 +1"),
+        ("year,half", "2023,H2|2024,H1|2024,H2", [0, 1, 2], "2025H1"),
         ("treatment,period", "1,9|1,10|2,1|2,2", [0, 1, 2, 3], "2 2 +1"),
         ("week,day", "1,Sun|2,Mon|2,Tuesday", [0, 1, 2], "2 Tuesday +1"),
         ("fiscal year,fiscal month", "2023,12|2024,1", [0, 1], "2024 1 +1"),
@@ -54,6 +60,9 @@ def test_a_round_in_parts(read, header, rows, rounds, coming):
         ("year,month", "2023,12|2024,", "row 3, column 'month'.*blank"),
         ("Fiscal Year,month", "2024,Dec|2024,Jan", "financial year"),
         ("treatment,period", "1,1|1,2|1,5", "row 4.*how many rounds"),
+        ("year,month", "1,10|1,11|2,1", "row 4.*how many rounds"),
+        ("year,period", "2023,1|2024,1|2024,2", "row 3.*how many rounds"),
+        ("period,treatment", "1,1|2,1|1,2|2,2", "count 'period' within each 'treatment'"),
         ("year,period", "2023,1|2023,2|2032,1", "row 4.*how many rounds"),
     ],
 )
@@ -94,6 +103,8 @@ def test_no_header_wins_over_another(read, columns):
         ("X2021,X2022,X2023", {}, "2024"),
         ("Nov-23,Dec-23,Jan-24", {}, "2024-02"),
         ("Q3 2023,Q4 2023,Q1 2024", {}, "2024Q2"),
+        ("Okt 2023,Nov 2023,Dez 2023", {}, "2024-01"),
+        ("2023-S1,2023-S2,2024-S1", {}, "2024H2"),
         ("Nov,Dec,Jan", {}, "Feb"),
         ("Week 1,Week 2,Week 3", {}, "4"),
         ("y1,y2,y3", {}, "4"),
@@ -154,6 +165,28 @@ def test_doubtful_wide_files(read):
         read("agent,u,2021,2022\na,5,1,2\n")
     assert read("agent,u,2021,2022\na,5,1,2\n", columns={"u": "u"}).actions.tolist() == [[5], [5]]
     assert "'2023 plan'" in read("agent,2021,2022,2023 plan\na,1,2,3\n").warnings[0]
+
+
+def test_no_period_is_skipped_for_its_header(read):
+    text = "agent,Jan-24,Feb-24,Mrach-24,Apr-24\na,1,2,3,4\n"
+    with pytest.raises(InputError, match="column 4, 'Mrach-24', stands where a period is missing"):
+        read(text)
+    assert read(text, as_written="Mrach-24").rounds.tolist() == [0, 1, 3]
+    assert read("agent,set,2021,note,2022,2023\na,x,1,y,2,3\n").rounds.tolist() == [0, 1, 2]
+    assert "'y_2023_rev'" in read("agent,y_2021,y_2022,y_2023_rev\na,1,2,3\n").warnings[0]
+
+
+def test_a_quarter_among_its_months_is_not_a_round(read):
+    text = "agent,Jan,Feb,Mar,Q1,Apr\na,1,2,3,6,4\n"
+    with pytest.raises(InputError, match=r"'Jan' and 'Q1' are of different kinds.*'round!=Q1'"):
+        read(text)
+    assert read(text, where="round!=Q1").signals[:, 0].tolist() == [1, 2, 3, 4]
+
+
+def test_a_pivot_of_periods_in_parquet(tmp_path):
+    wide = pd.DataFrame([[1.0, 2.0]], ["a"], pd.period_range("2024-05", periods=2, freq="M"))
+    wide.rename_axis("agent").to_parquet(tmp_path / "log.parquet")
+    assert read_log(tmp_path / "log.parquet", **NAMES).round_label(2) == "2024-07"
 
 
 def test_the_tables_of_a_ztree_session(read, listed):

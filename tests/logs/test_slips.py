@@ -21,7 +21,18 @@ def panel(table, ids=None):
 
 @pytest.mark.parametrize(
     "label",
-    ["Total", "TOTAL:", "Grand Total", "North Total", "Sub-total", "Total (all)", "Gesamt", "合计"],
+    [
+        "Total",
+        "TOTAL:",
+        "Grand Total",
+        "North Total",
+        "Sub-total",
+        "Total (all)",
+        "Gesamt",
+        "合计",
+        "Sum",
+        "Mean",
+    ],
 )
 def test_a_labelled_total(label):
     frame = panel([[1, 2], [5, 3], [9, 9]], ["a", label, "b"])
@@ -29,6 +40,12 @@ def test_a_labelled_total(label):
         read_log(frame, **NAMES)
     assert len(read_log(frame, as_written=label, **NAMES)) == 6
     assert len(read_log(frame, where=f"agent!={label}", **NAMES)) == 4
+
+
+@pytest.mark.parametrize("label", ["All regions", "Total sales", "World"])
+def test_a_word_and_an_exact_sum_make_a_total_even_of_round_numbers(label):
+    with pytest.raises(InputError, match=f"'{label}' equals a total"):
+        read_log(panel([[10], [20], [30]], ["a", "b", label]), **NAMES)
 
 
 def test_agents_whose_names_resemble_totals():
@@ -117,7 +134,15 @@ def test_ids_that_differ_only_in_spelling(read):
     with pytest.raises(InputError, match=r"row 3.*nearly the id of row 2 \('North'\)"):
         read("agent,round,y\nNorth,1,1\nnorth.,2,1\n")
     assert len(read("agent,round,y\nNorth,1,1\nnorth.,2,1\n", as_written="north.")) == 2
+    with pytest.raises(InputError, match=r"row 3.*nearly the id of row 2 \('1'\)"):
+        read("agent,round,y\n1,1,1\n1.0,2,1\n")
     assert read("agent,round,y\naB,1,1\nAb,1,1\n").agent_ids.tolist() == ["Ab", "aB"]
+
+
+@pytest.mark.parametrize("twin", ["Zoe\u0308", "Zoë\u200b", "\ufeffZoë", "Zoë\u00a0"])
+def test_ids_that_look_the_same_are_one_agent(read, twin):
+    log = read(f"agent,round,y\nZoë,1,1\n{twin},2,2\nZoe,1,3\n")
+    assert log.agent_ids[log.agents].tolist() == ["Zoe", "Zoë", "Zoë"]
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
@@ -205,6 +230,15 @@ def test_damaged_cells_in_a_workbook(tmp_path, row, message, suffix):
     book.save(path)
     with pytest.raises(InputError, match=f"row 3.*{message}"):
         read_log(path, **NAMES)
+
+
+def test_a_period_whose_header_is_a_formula_with_no_value(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["agent", 2021, 2022, "=C1+1"], ["a", 1, 2, 3]):
+        book.active.append(row)
+    book.save(tmp_path / "log.xlsx")
+    with pytest.raises(InputError, match="row 1, column 4: the formula has no saved value"):
+        read_log(tmp_path / "log.xlsx", **NAMES)
 
 
 def test_an_old_excel_file(files, read):

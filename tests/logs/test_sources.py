@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+import unicodedata
 
 import numpy as np
 import openpyxl
@@ -43,6 +44,28 @@ def assert_clean(log):
 )
 def test_a_file_as_people_save_it(read, text):
     assert_clean(read(text))
+
+
+@pytest.mark.parametrize("in_file", ["NFC", "NFD"])
+@pytest.mark.parametrize("typed", ["NFC", "NFD"])
+def test_accents_match_however_they_are_encoded(read, in_file, typed):
+    def values(text, **options):
+        log = read(unicodedata.normalize(in_file, text), signals=["coût"], **options)
+        return log.signals[:, 0].tolist()
+
+    def spelt(text):
+        return unicodedata.normalize(typed, text)
+
+    assert values("agent,round,Coût,coût\na,1,9,1\n") == [1]
+    assert values("agent,coût 2021,coût 2022\na,1,2\n") == [1, 2]
+    assert values("agent,été 1,été 2\na,1,2\n", columns={spelt("coût"): spelt("été {round}")}) == [
+        1,
+        2,
+    ]
+    text = "agent,round,coût,région\na,1,1,Genève\na,1,2,Genève\na,1,4,Berne\n"
+    assert values(text, where=spelt("région=Genève"), sum_rows=spelt("coût")) == [3]
+    text = "agent,round,coût\nTotal général,1,1\n"
+    assert values(text, as_written=spelt("Total général")) == [1]
 
 
 def test_another_encoding_must_be_named(read):
@@ -95,6 +118,13 @@ def test_dataframe_types(rounds):
     assert_clean(
         read_log(pd.DataFrame({"agent": agents, "round": rounds, "y": y, "u": u}), **NAMES)
     )
+
+
+def test_sparse_and_complex_columns():
+    frame = pd.DataFrame({"agent": "a", "round": [1, 2], "y": pd.arrays.SparseArray([0, 2.5])})
+    assert read_log(frame, **NAMES).signals[:, 0].tolist() == [0, 2.5]
+    with pytest.raises(InputError, match="row 0, column 'y': '1j'"):
+        read_log(frame.assign(y=[1j, 2]), **NAMES)
 
 
 def test_a_workbook_is_searched_for_the_sheet(tmp_path):

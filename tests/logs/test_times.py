@@ -48,6 +48,15 @@ def test_half_hours_are_rounds_or_add_up_to_local_days():
         stamped(utc, sum_rows="y")
 
 
+def test_the_hour_that_comes_twice():
+    local = pd.date_range("2024-11-03", periods=4, freq="h", tz="America/New_York")
+    named, zone = local.strftime("%Y-%m-%d %H:%M %Z"), {"timezone": "America/New_York"}
+    assert stamped(named, round_step="hour", **zone).rounds.tolist() == [0, 1, 2, 3]
+    for stamps, options in [(named, {}), (local.strftime("%Y-%m-%d %H:%M"), zone)]:
+        with pytest.raises(InputError, match="either side of a change of the clocks"):
+            stamped(stamps, round_step="hour", sum_rows="y", **options)
+
+
 def test_a_date_with_a_column_of_hours(read):
     text = "agent,date,hour,y\na,2024-01-31,23,1\na,2024-02-01,1,2\n"
     log = read(text, columns={"round": ["date", "hour"]}, round_step="hour")

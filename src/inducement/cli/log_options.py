@@ -37,7 +37,7 @@ SumRowsOption = Annotated[
 AsWrittenOption = Annotated[
     list[str] | None,
     typer.Option(
-        metavar="TEXT", help="An id or round that is right, though it looks like a total or a slip."
+        metavar="TEXT", help="An id, round or header that is right, though it looks like a slip."
     ),
 ]
 TimezoneOption = Annotated[
@@ -46,14 +46,15 @@ TimezoneOption = Annotated[
 ]
 DecimalOption = Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark: . or ,")]
 DateFormatOption = Annotated[
-    str | None, typer.Option(metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")
+    str | None,
+    typer.Option(metavar="FORMAT", help="How dates are written, such as %d/%m/%Y or excel."),
 ]
 RoundStepOption = Annotated[
     str | None,
     typer.Option(
         metavar="STEP",
         help="The length of a round: a number, 30min, hour, day, weekday, week, month, quarter, "
-        "year or rank.",
+        "half, year or rank.",
     ),
 ]
 MissingOption = Annotated[
@@ -65,7 +66,7 @@ ClockOption = Annotated[
     str,
     typer.Option(
         metavar="shared|own",
-        help="Whether all agents keep the log's clock, or each starts at round 1 when he joins.",
+        help="Whether all agents keep the log's clock, or each starts at round 1 on joining.",
     ),
 ]
 FirstRoundOption = Annotated[
@@ -115,12 +116,6 @@ def reads_a_log(command: Callable[..., None]) -> Callable[..., None]:
     with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_options.__annotations__ = {each.name: each.annotation for each in parameters}
     return with_options
-
-
-def refuse_to_replace(log: Path, save: Path | None) -> None:
-    """The log is the only record of what happened."""
-    if save is not None and save.resolve() == log.resolve():
-        raise InputError(f"--save {save} would overwrite the log. Choose another name.")
 
 
 def warn(warnings: list[str], as_json: bool) -> None:

@@ -12,6 +12,7 @@ from inducement.files.logs.cells import (
     Cells,
     SourceColumn,
     combinations,
+    composed,
     distinct,
     from_texts,
     matches,
@@ -93,12 +94,14 @@ def _merged_lookalikes(ids: pa.Array, indices: np.ndarray) -> tuple[pa.Array, np
 
 
 def refuse_respelt_ids(log: Log, ids: pa.Array, as_written: Collection[str]) -> None:
-    """`North` and `north.` are one agent with a split record, unless such ids share a round."""
+    """`North` and `north.`, or 1 and 1.0, are one agent spelt twice, unless they share a round."""
     folded = pc.utf8_lower(pc.utf8_normalize(ids, "NFKC"))
-    folded = pc.replace_substring_regex(pc.utf8_rtrim(folded, "."), r"\s+", " ")
+    if matches(folded, r"[.\s]").any():
+        folded = pc.replace_substring_regex(folded, r"^(\d+)\.0+$|\.+$", r"\1")
+        folded = pc.replace_substring_regex(folded, r"\s+", " ")
     groups = to_numpy(folded.dictionary_encode().indices, np.int64)
     alike = np.bincount(groups)[groups] > 1
-    if not alike.any() or not set(as_written).isdisjoint(log.agent_ids[alike]):
+    if not alike.any() or not set(as_written).isdisjoint(map(composed, log.agent_ids[alike])):
         return
     rows = np.flatnonzero(alike[log.agents])
     if len(np.unique((groups[log.agents[rows]] << 31) + log.rounds[rows])) < len(rows):

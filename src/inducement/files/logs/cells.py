@@ -4,18 +4,17 @@ Arrow's own `array`, `scalar` and `to_numpy` import pandas, which takes longer t
 most logs. The helpers here share buffers instead.
 """
 
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute
 
+from inducement.files.logs.header import Header
 from inducement.spec.errors import InputError
-
-if TYPE_CHECKING:
-    from inducement.files.logs.header import Header
 
 # Arrow generates its compute functions at import, so type checkers cannot see them.
 pc: Any = pyarrow.compute
@@ -30,7 +29,7 @@ class Cells:
     """The wanted columns of a source, by position, as text or as the source typed them."""
 
     columns: dict[int, pa.ChunkedArray]
-    header: "Header"
+    header: Header
     rows: np.ndarray  # The number by which the user knows each row.
     separator: str = ""  # Empty unless the source is delimited text.
     sheet: str = ""
@@ -57,14 +56,15 @@ class SourceColumn:
     """One column's cells, with enough about their source to complain of any of them."""
 
     cells: pa.ChunkedArray
-    header: str
+    header: str  # Empty if the cells are the periods that headers name.
     row_of: Callable[[int], int]
 
     def fault(self, index: int, problem: str) -> InputError:
         cell = self.cells[index].as_py()
+        place = f"row {self.row_of(index)}, column {shown(self.header)}:"
         return InputError(
-            f"row {self.row_of(index)}, column {shown(self.header)}: "
-            f"{shown(cell)} {GARBLED if REPLACEMENT in str(cell) else problem}"
+            f"{place if self.header else 'the period'} {shown(cell)} "
+            f"{GARBLED if REPLACEMENT in str(cell) else problem}"
         )
 
 
@@ -74,21 +74,30 @@ def shown(value: object) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
+def composed(text: object) -> str:
+    """Text with each accent joined to its letter, as in a scenario's names."""
+    return unicodedata.normalize("NFC", str(text))
+
+
 def option(name: str, value: object) -> str:
     """An option as both the command line and Python spell it."""
     return f"--{name.replace('_', '-')} {value!r} ({name}={value!r} in Python)"
 
 
+def flat(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """The cells in one piece."""
+    return pa.concat_arrays(array.chunks) if isinstance(array, pa.ChunkedArray) else array
+
+
 def to_numpy(array: pa.Array | pa.ChunkedArray, dtype: type, null: float = 0) -> np.ndarray:
     """Numbers, truth values or numerals as a NumPy array, with `null` where there is none."""
     stored = np.dtype(np.uint8 if dtype is bool else dtype)
-    cast = array.cast(pa.from_numpy_dtype(stored), safe=False)
-    flat = pa.concat_arrays(cast.chunks) if isinstance(cast, pa.ChunkedArray) else cast
+    cast = flat(array.cast(pa.from_numpy_dtype(stored), safe=False))
     values = np.frombuffer(
-        flat.buffers()[1] or b"", stored, len(flat), flat.offset * stored.itemsize
+        cast.buffers()[1] or b"", stored, len(cast), cast.offset * stored.itemsize
     )
-    if flat.null_count:
-        values = np.where(to_numpy(flat.is_null(), bool), null, values)
+    if cast.null_count:
+        values = np.where(to_numpy(cast.is_null(), bool), null, values)
     return values.astype(dtype)
 
 

@@ -1,25 +1,31 @@
 """Dates as people write them. A column is read by the one format that fits all of it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from inducement.files.logs.cells import SourceColumn, option, shown
+from inducement.files.logs.cells import SourceColumn, composed, from_texts, option, shown
+from inducement.files.logs.months import with_short_months
+from inducement.files.logs.numbers import read_counts
 from inducement.files.logs.times import local_times, split_times
 
 _NUMERIC = ("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%Y-%m", "%m/%Y")
 _NAMED = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y", "%b %Y", "%Y %b", "%b %y")
-_CODED = ("%YQ%q", "Q%q %Y", "Q%q %y", "%qQ%Y", "%YM%m", "%G-W%V")
+_CODED = ("%YQ%q", "Q%q %Y", "Q%q %y", "%qQ%Y", "%YM%m", "%G-W%V", "%YH%h", "%YS%h", "H%h %Y")
+_FISCAL = ("FY%YQ%q", "FY%yQ%q", "Q%q FY%Y", "Q%q FY%y")
+_MONTHS_IN = {"%q": 3, "%h": 6}  # Our own codes, for a quarter and a half of a year.
+_PERIODS = {"%d": "day", "%j": "day", "%V": "week", "%q": "quarter", "%h": "half"}
 _DOTTED = re.compile(r"\d\d?\. ?\d\d?\.")
-MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
-MONTH_NAME = (
-    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
-    "|oct(ober)?|nov(ember)?|dec(ember)?"
-)
+# Dates that are counts: each format's start, its unit in seconds, and its range from 1980 to 2100.
+COUNTED_DATES = {
+    "excel": ("1899-12-30", 86400, (29_221, 73_051)),
+    "%s": ("1970-01-01", 1, (315_532_800, 4_102_444_800)),
+}
+_MOST_SECONDS = 5e10  # Some 1,600 years.
 
 
 @dataclass(frozen=True)
@@ -29,25 +35,41 @@ class Dates:
     days: np.ndarray
     times: np.ndarray
     instants: np.ndarray
-    period: str  # day, week, month or quarter
+    period: str  # day, week, month, quarter, half or year
     zone: ZoneInfo | None  # That in which to show the instants, if they are in UTC.
+    unsure: np.ndarray  # Which instants a change of the clocks leaves in doubt.
 
 
 def read_dates(column: SourceColumn, date_format: str | None, zone: ZoneInfo | None) -> Dates:
     """Read a column of distinct labels, by `date_format` or by the only format that fits."""
+    if date_format in COUNTED_DATES:
+        column, date_format = _counts_as_dates(column, date_format), None
     texts, text_of, stamps = split_times(column.cells)
     firsts = np.unique(text_of, return_index=True)[1]
     dated = SourceColumn(texts, column.header, lambda index: column.row_of(firsts[index]))
     written, period = _read_days(dated, date_format)
-    days, times, instants = local_times(column, written[text_of], stamps, zone)
+    days, times, instants, unsure = local_times(column, written[text_of], stamps, zone)
     shown_in = zone or (ZoneInfo("UTC") if stamps.zoned.all() else None)
-    return Dates(days, times, instants, period, shown_in)
+    return Dates(days, times, instants, period, shown_in, unsure)
+
+
+def _counts_as_dates(column: SourceColumn, date_format: str) -> SourceColumn:
+    """Unix counts seconds from 1970 in UTC, and spreadsheets count days from the end of 1899."""
+    start, unit, _ = COUNTED_DATES[date_format]
+    seconds = unit * read_counts(column)
+    if date_format == "%s" and seconds.min() > _MOST_SECONDS:
+        seconds /= 1000  # JavaScript and Java count milliseconds.
+    if (odd := ~(abs(seconds) < _MOST_SECONDS)).any():
+        raise column.fault(int(odd.argmax()), f"is not a date of the form {date_format}. Mend it.")
+    moments = np.datetime64(start) + seconds.round().astype(np.int64).astype("m8[s]")
+    dates = np.datetime_as_string(moments, timezone="UTC" if date_format == "%s" else "naive")
+    return replace(column, cells=from_texts(dates.tolist()))
 
 
 def _read_days(column: SourceColumn, date_format: str | None) -> tuple[np.ndarray, str]:
     labels = column.cells.to_pylist()
     texts = [_simplified(label) for label in labels]
-    formats = [*_NUMERIC, *_NAMED, *_CODED, *["%y-%m-%d"] * ("-" in labels[0][:3])]
+    formats = [*_NUMERIC, *_NAMED, *_CODED, *_FISCAL, *["%y-%m-%d"] * ("-" in labels[0][:3])]
     readings, misfits = {}, {}
     for form in [date_format] if date_format else formats:
         pattern = _spaced(re.split("[T ]%[HI]", form)[0]).replace("%B", "%b")
@@ -79,9 +101,8 @@ def _read_days(column: SourceColumn, date_format: str | None) -> tuple[np.ndarra
                 f"could be {dates[index]} or {others[index]}, and no other row decides. Give "
                 f"{option('date_format', form)} for the first, {shown(rival)} for the second.",
             )
-    periods = {"%d": "day", "%j": "day", "%V": "week", "%q": "quarter"}
-    period = next((period for code, period in periods.items() if code in form), "month")
-    return dates, period
+    period = next((period for code, period in _PERIODS.items() if code in form), "month")
+    return dates, "year" if form == "%Y" else period
 
 
 def _spaced(text: str) -> str:
@@ -92,13 +113,16 @@ def _spaced(text: str) -> str:
 
 def _simplified(label: str) -> str:
     """A date without its weekday and ordinal endings, and with its month's name cut short."""
-    text = re.sub(rf"(?<=\d)(st|nd|rd|th)\b|^({'|'.join(WEEKDAYS)})[a-z]*", "", label.lower())
-    return _spaced(re.sub(f"({'|'.join(MONTHS)})[a-z]*", r"\1", text))
+    text = with_short_months(composed(label))
+    return _spaced(re.sub(rf"(?<=\d)(st|nd|rd|th)\b|^({'|'.join(WEEKDAYS)})[a-z]*", "", text))
 
 
 def _parse(text: str, pattern: str) -> datetime:
-    """`strptime`, with %q for a quarter, and with weeks that need no weekday."""
+    """`strptime`, with %q for a quarter, %h for half a year, and weeks that need no weekday."""
     if "%V" in pattern:
         return datetime.strptime(f"{text} 1", f"{pattern} %u")
-    date = datetime.strptime(text, pattern.replace("%q", "%m"))
-    return date.replace(month=3 * date.month - 2) if "%q" in pattern else date
+    for code, months in _MONTHS_IN.items():
+        if code in pattern:
+            date = datetime.strptime(text, pattern.replace(code, "%m"))
+            return date.replace(month=months * (date.month - 1) + 1)
+    return datetime.strptime(text, pattern)

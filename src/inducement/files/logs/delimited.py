@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from inducement.files.logs.cells import Cells, shown
-from inducement.files.logs.header import SEARCHED_ROWS, Wanted
+from inducement.files.logs.header_search import SEARCHED_ROWS, WantedColumns
 from inducement.files.logs.text_lines import (
     COMMENTED_OUT,
     CommentRemover,
@@ -38,7 +38,7 @@ def _refuse_unheaded_column(header: list[str], first: list[str], rest: Iterable[
         )
 
 
-def read_delimited(path: Path, wanted: Wanted, encoding: str) -> Cells:
+def read_delimited(path: Path, wanted: WantedColumns, encoding: str) -> Cells:
     """The separator is the one under which some row holds the wanted headers."""
     with path.open(encoding=encoding, errors="replace") as file:
         lines = [line.lstrip("\ufeff") for line in islice(file, 2 * SEARCHED_ROWS)]

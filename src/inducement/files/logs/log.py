@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from inducement.files.logs.cells import shown
-from inducement.files.logs.clock import RoundCalendar
+from inducement.files.logs.round_calendar import RoundCalendar
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +16,7 @@ class Log:
     source: str
     agent_ids: np.ndarray  # [agents] Text, as typed.
     agents: np.ndarray  # [rows] Indices into `agent_ids`.
-    rounds: np.ndarray  # [rows] Indices on `clock`, from 0, with gaps kept.
+    rounds: np.ndarray  # [rows] Indices on `calendar`, from 0, with gaps kept.
     signals: np.ndarray  # [rows, signals] NaN where blank.
     actions: np.ndarray | None  # [rows, actions] NaN where blank; None if the log has none.
     clock: RoundCalendar
@@ -46,9 +46,10 @@ class Log:
     def summary(self) -> str:
         """What was read and how its rounds were counted, for showing to the user."""
         empty = self.round_count - len(self.rounds_present)
+        counts = {"row": len(self), "agent": len(self.agent_ids), "round": self.round_count}
+        counted = ", ".join(f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in counts.items())
         return (
-            f"{self.source}: {len(self):,} rows, {len(self.agent_ids):,} agents, "
-            f"{self.round_count:,} rounds ({self.clock}{f'; {empty:,} empty' if empty else ''})"
+            f"{self.source}: {counted} ({self.clock}{f'; {empty:,} empty' if empty else ''})"
             + "".join(f"; {phrase}" for phrase in self.reading)
         )
 

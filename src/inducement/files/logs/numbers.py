@@ -3,15 +3,17 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from inducement.files.logs.cells import SourceColumn, matches, option, pc, to_numpy
+from inducement.files.logs.cells import SourceColumn, flat, matches, option, pc, to_numpy
 
 # A dash is not here, because accountants write it for zero.
 _BLANKS = ("", ".", "..", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "none")
 _OTHER_MARK = {".": ",", ",": "."}
+WHOLE_NUMBER = r"^[-+]?\d{1,15}([.,]0+|([.,\pZ]\d{3})+|(\.\d+)?[eE]\+\d+)?$"
 _BLOCK = 1 << 15
 _UNIT = r"[\p{Sc}%％﹪]"
 _TO_PLAIN_NUMERAL = (
@@ -50,10 +52,17 @@ def read_numbers(
     return numbers
 
 
+def read_counts(column: SourceColumn) -> np.ndarray:
+    """Numbers that are mostly whole. Of the two readings of 1.000, the nearer to the rest wins."""
+    readings = _readings(
+        replace(column, cells=pa.chunked_array([flat(column.cells)])), None, ()
+    ).values()
+    return min(readings, key=lambda values: (bool((values % 1).any()), np.ptp(values)))
+
+
 def read_whole_numbers(column: SourceColumn) -> np.ndarray:
-    """Counts, such as round numbers. Of the two readings of 1.000, the nearer to the rest wins."""
-    readings = _readings(column, None, ()).values()
-    values = min(readings, key=lambda values: (bool((values % 1).any()), np.ptp(values)))
+    """Counts that must be whole, such as round numbers."""
+    values = read_counts(column)
     if (odd := (values % 1 != 0) | (abs(values) > 2**53)).any():
         raise column.fault(
             int(odd.argmax()), "is not a whole number of at most 15 digits. Mend it."
@@ -77,7 +86,7 @@ def _readings(
         values, has_units = np.empty(len(column.cells)), False
         # Blocks bound the memory, end a wrong mark early, and keep clean stretches fast.
         for start in range(0, len(values), _BLOCK):
-            text = pa.concat_arrays(column.cells[start : start + _BLOCK].chunks)
+            text = flat(column.cells[start : start + _BLOCK])
             block, had_units = _read_block(text, mark, missing)
             values[start : start + _BLOCK] = block
             has_units |= had_units

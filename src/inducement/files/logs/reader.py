@@ -2,26 +2,28 @@
 
 import codecs
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from inducement.files.logs.agents import read_agents, refuse_respelt_ids
-from inducement.files.logs.cells import Cells, distinct, require_filled, shown, take
-from inducement.files.logs.clock import checked_step
-from inducement.files.logs.conditions import RowFilter, Where, parse_conditions
-from inducement.files.logs.header import Header, Wanted
+from inducement.files.logs.cells import Cells, composed, distinct, require_filled, shown, take
+from inducement.files.logs.header_search import WantedColumns
 from inducement.files.logs.log import Log
 from inducement.files.logs.numbers import read_numbers
 from inducement.files.logs.records import list_records, place_records, without_repeated_headers
 from inducement.files.logs.repeats import refuse_repeats, summed
+from inducement.files.logs.round_calendar import checked_step
+from inducement.files.logs.row_filter import RowFilter, Where, parse_where
 from inducement.files.logs.sources import read_file, read_frame
 from inducement.files.logs.strays import refuse_stray_rounds
 from inducement.files.logs.times import checked_zone
 from inducement.files.logs.totals import refuse_totals
+from inducement.files.logs.wide import periods_read, refuse_skipped_columns, unread_periods
 from inducement.spec.errors import InputError, located, suggest
 
 if TYPE_CHECKING:
@@ -55,24 +57,26 @@ def read_log(
         actions: The names of the principal's actions, which the log may leave out.
         columns: The header of `agent`, `round`, a signal or an action. The agent and the round
             may have a list. A measure may have a pattern, such as `"Sales {round}"`.
-        where: Conditions that keep some rows, such as `"year>=2015"` or `{"track": [1, 2]}`.
+        where: Clauses that keep some rows, such as `"year>=2015"` or `{"track": [1, 2]}`.
         sum_rows: The signals and actions to add up within each agent and round.
-        as_written: Ids and rounds that are right, although they look like totals or slips.
+        as_written: Ids, rounds and headers that are right, although they look like totals or slips.
         decimal: The decimal mark.
         date_format: The form of the dates, in `strptime` codes.
         timezone: The zone whose days the timestamps belong to, such as `"Europe/London"`.
         round_step: The length of a round: a number, `30min`, hour, day, weekday, week, month,
-            quarter, year or rank.
+            quarter, half, year or rank.
         missing: Further markers of a blank number.
         sheet: The workbook's sheet.
         encoding: The encoding of text.
     """
     name = str(source) if isinstance(source, str | os.PathLike) else "DataFrame"
-    markers, to_sum, accepted = _texts(missing), _texts(sum_rows), _texts(as_written)
+    markers, accepted = _texts(missing), [composed(text) for text in _texts(as_written)]
+    spellings = {composed(measure): measure for measure in (*signals, *actions)}
+    to_sum = [spellings.get(composed(text), text) for text in _texts(sum_rows)]
     with located(name):
-        conditions = parse_conditions(where or ())
-        filters = [condition.header for condition in conditions]
-        wanted = Wanted.from_options(signals, actions, columns or {}, filters)
+        clauses = parse_where(where or ())
+        filters = [clause.header for clause in clauses]
+        wanted = WantedColumns.from_options(signals, actions, columns or {}, filters)
         step, zone = checked_step(round_step), checked_zone(timezone)
         if decimal not in (None, ".", ","):
             raise InputError(f"the decimal mark must be '.' or ',', not {shown(decimal)}.")
@@ -82,15 +86,23 @@ def read_log(
                     f"--sum-rows names {shown(measure)}, which is not a signal or an action. "
                     + suggest(measure, [*signals, *actions])
                 )
-        cells = _read_cells(source, wanted, _checked_encoding(encoding), sheet)
+        codec = _checked_encoding(encoding)
+        cells = _read_cells(source, wanted, codec, sheet)
+
+    def every_column() -> Cells | None:
+        titles = [title for title in header.titles if title and header.titles.count(title) == 1]
+        with suppress(InputError):  # Columns that nobody asked for may hold anything.
+            return _read_cells(source, replace(wanted, filters=titles), codec, sheet)
+        return None
+
+    header = cells.header
     name += f", sheet {shown(cells.sheet)}" if cells.sheet else ""
     with located(name):
-        doubts = _unread_periods(cells.header)
         if len(cells.rows):
             cells = without_repeated_headers(cells)
         if not len(cells.rows):
             raise InputError(_NO_RECORDS)
-        cells = RowFilter(conditions, decimal, date_format, markers, zone).apply(cells)
+        cells = RowFilter(clauses, decimal, date_format, markers, zone).apply(cells)
         measures = {position: cells.column(position) for position in cells.header.numeric}
         numbers = read_numbers(measures, decimal, markers, cells.separator)
         ids, agents = read_agents(cells, np.any([~np.isnan(own) for own in numbers.values()], 0))
@@ -98,6 +110,8 @@ def read_log(
         records = list_records(cells, numbers, np.flatnonzero(agents >= 0))
         del numbers
         calendar, rounds, labels = place_records(cells, records, step, date_format, zone)
+        if records.periods is not None and not header.round:
+            refuse_skipped_columns(cells.header, header.unread, records.periods, rounds, accepted)
         agents = agents[records.rows]
         order = np.argsort((agents << 31) + rounds, kind="stable" if to_sum else None)
 
@@ -113,11 +127,11 @@ def read_log(
             actions=stacked(actions) if actions and actions[0] in records.measures else None,
             clock=calendar,
             source_rows=cells.rows[records.rows[order]],
-            reading=(*_periods_read(cells.header), *cells.left_out),
-            doubts=doubts,
+            reading=(*periods_read(cells.header), *cells.left_out),
+            doubts=unread_periods(header, accepted),
         )
         if to_sum:
-            log = summed(log, [*signals, *actions], to_sum, accepted)
+            log = summed(log, [*signals, *actions], to_sum, accepted, every_column)
         else:
             refuse_repeats(log, labels[order], signals[0])
         refuse_totals(log, ids, accepted)
@@ -133,7 +147,7 @@ def _texts(given: object) -> list[str]:
     return [] if given is None else [str(given)]
 
 
-def _read_cells(source: object, wanted: Wanted, encoding: str, sheet: str | None) -> Cells:
+def _read_cells(source: object, wanted: WantedColumns, encoding: str, sheet: str | None) -> Cells:
     if isinstance(source, str | os.PathLike):
         return read_file(Path(source), wanted, encoding, sheet)
     if hasattr(source, "iloc") and getattr(source, "ndim", 0) == 2:
@@ -165,23 +179,3 @@ def _require_records(
             f"column {shown(header.titles[positions[0]])} has no numbers. Fill it in, or name "
             "another with --column."
         )
-
-
-def _periods_read(header: Header) -> tuple[str, ...]:
-    if not header.periods:
-        return ()
-    first, last = (shown(header.titles[header.numeric[at]]) for at in (0, -1))
-    return (f"a column per period, from {first} to {last}",)
-
-
-def _unread_periods(header: Header) -> tuple[str, ...]:
-    """A header such as `2024 budget`, among plain years, may be a period or something else."""
-    read = header.positions
-    if not header.periods or not header.titles[header.numeric[0]].startswith(header.periods[0]):
-        return ()
-    unread = [
-        shown(title)
-        for position, title in enumerate(header.titles)
-        if position not in read and re.match(r"(19|20)\d\d", title)
-    ]
-    return (f"these columns were not read as periods: {', '.join(unread[:5])}.",) if unread else ()

@@ -18,16 +18,17 @@ from inducement.files.logs.cells import (
     shown,
     take,
 )
-from inducement.files.logs.clock import RoundCalendar, read_rounds
+from inducement.files.logs.round_calendar import RoundCalendar
 from inducement.files.logs.round_parts import (
     NAMED_MONTH,
+    PARTS_OF_A_YEAR,
     RoundPart,
     read_round_parts,
     unit_named_by,
 )
+from inducement.files.logs.rounds import read_rounds
+from inducement.files.logs.wide import refuse_mixed_periods
 from inducement.spec.errors import InputError
-
-_PARTS_OF_A_YEAR = {"quarter": 4, "month": 12, "week": 53}
 
 
 @dataclass(frozen=True)
@@ -103,11 +104,16 @@ def place_records(
         for (title, values, _), member in zip(parts, members, strict=True)
     ]
     first = columns[0]
-    if len(parts) == 1 and first.header and not matches(first.cells, f"(?i)^{NAMED_MONTH}$").all():
-        calendar, index_of = read_rounds(first, step, date_format, zone)
-    else:
-        spread = [RoundPart.from_column(column) for column in columns]
-        calendar, index_of = read_round_parts(spread, first_row, step, date_format, zone)
+    named_months = matches(first.cells, f"(?i)^{NAMED_MONTH}$").all()
+    try:
+        if len(parts) == 1 and first.header and not named_months:
+            calendar, index_of = read_rounds(first, step, date_format, zone)
+        else:
+            spread = [RoundPart.from_column(column) for column in columns]
+            calendar, index_of = read_round_parts(spread, first_row, step, date_format, zone)
+    except InputError:
+        refuse_mixed_periods(header)
+        raise
     rounds = index_of[label_of]
     _refuse_forgotten_year(cells, records, calendar, rounds)
     return calendar, rounds, label_of
@@ -122,7 +128,7 @@ def _refuse_forgotten_year(
         return
     part, year = header.titles[header.round[0]], header.titles[header.unused_year]
     last = calendar.origin + calendar.step * rounds.max()
-    if calendar.unit == "number" and last > _PARTS_OF_A_YEAR[str(unit_named_by(part))]:
+    if calendar.unit == "number" and last > PARTS_OF_A_YEAR[str(unit_named_by(part))]:
         return
     years, year_of = distinct(cells.columns[header.unused_year])
     ranks = np.argsort(np.argsort(years.to_pylist()))

@@ -1,13 +1,13 @@
 """Several rows for one agent and round, which are summed on request and otherwise refused."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from inducement.files.logs.cells import option, shown
+from inducement.files.logs.cells import Cells, composed, distinct, matches, option, shown
 from inducement.files.logs.log import Log
-from inducement.files.logs.totals import CHANCE, resolution
+from inducement.files.logs.totals import CHANCE, TOTAL_WORD, resolution
 from inducement.spec.errors import InputError
 
 
@@ -36,9 +36,16 @@ def refuse_repeats(log: Log, labels: np.ndarray, signal: str) -> None:
 
 
 def summed(
-    log: Log, names: Sequence[str], to_sum: Sequence[str], as_written: Collection[str]
+    log: Log,
+    names: Sequence[str],
+    to_sum: Sequence[str],
+    as_written: Collection[str],
+    every_column: Callable[[], Cells | None],
 ) -> Log:
-    """One row per agent and round. Measures that are not summed must agree within it."""
+    """One row per agent and round. Measures that are not summed must agree within it.
+
+    `every_column` reads the source again, and is called only if some rows look like totals.
+    """
     for index in log.clock.partial:
         if (label := log.round_label(index)) not in as_written:
             raise InputError(
@@ -59,8 +66,8 @@ def summed(
                     f"unknown. Fill it in, or leave such rows out with --where '{name}!='."
                 )
             merged.append(np.add.reduceat(values, starts))
-            if log.agent_ids[0] not in as_written:
-                _refuse_summed_totals(log, values, merged[-1], starts, group_of)
+            if composed(log.agent_ids[0]) not in as_written:
+                _refuse_summed_totals(log, values, merged[-1], starts, group_of, every_column)
         elif (differs := values < highest[group_of]).any():
             raise InputError(
                 f"{log.where(int(differs.argmax()))} has another {shown(name)} than other rows of "
@@ -81,14 +88,22 @@ def summed(
 
 
 def _refuse_summed_totals(
-    log: Log, values: np.ndarray, sums: np.ndarray, starts: np.ndarray, group_of: np.ndarray
+    log: Log,
+    values: np.ndarray,
+    sums: np.ndarray,
+    starts: np.ndarray,
+    group_of: np.ndarray,
+    every_column: Callable[[], Cells | None],
 ) -> None:
     """A total among an agent's own rows, such as that over products, would double every sum."""
     counts = np.add.reduceat((abs(values) > 0).astype(int), starts)
     unit = resolution(values)
     is_half = abs(2 * values - sums[group_of]) <= unit * np.sqrt(counts[group_of])
+    has_total, several = np.logical_or.reduceat(is_half, starts), counts > 1
+    if 2 * np.sum(has_total & several) >= several.sum() > 0 and (cells := every_column()):
+        _refuse_labelled_totals(log, np.flatnonzero(is_half & several[group_of]), cells)
     telling = (counts > 2) & (abs(sums) > 0)
-    if not telling.any() or not np.logical_or.reduceat(is_half, starts)[telling].all():
+    if not telling.any() or not has_total[telling].all():
         return
     _, firsts = np.unique(sums[telling], return_index=True)
     chances = (8 * unit * np.sqrt(counts[telling]) / abs(sums[telling]))[firsts]
@@ -99,3 +114,19 @@ def _refuse_summed_totals(
             "count everything twice. Leave the totals out with --where, or if they are not totals, "
             f"give {option('as_written', log.agent_ids[0])}."
         )
+
+
+def _refuse_labelled_totals(log: Log, suspects: np.ndarray, cells: Cells) -> None:
+    """A row that equals the sum of the others is a total, if one of its cells says so."""
+    rows = np.searchsorted(cells.rows, log.source_rows[suspects])
+    for position in sorted(cells.columns.keys() - {*cells.header.agent}):
+        values, value_of = distinct(cells.columns[position])
+        labelled = np.append(matches(values, TOTAL_WORD), False)[value_of]
+        if labelled[rows].any() and not labelled.all():
+            at = int(labelled[rows].argmax())
+            clause = f"{cells.header.titles[position]}!={values[value_of[rows[at]]].as_py()}"
+            raise InputError(
+                f"{log.where(suspects[at])} is a total, so summing would count the other rows "
+                f"twice. Leave the totals out with {option('where', clause)}, or if they are not "
+                f"totals, give {option('as_written', log.agent_ids[0])}."
+            )

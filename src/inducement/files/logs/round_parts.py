@@ -8,9 +8,13 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from inducement.files.logs.cells import SourceColumn, from_texts, option, shown
-from inducement.files.logs.clock import RoundCalendar, on_grid, ranked, read_rounds
-from inducement.files.logs.dates import MONTH_NAME, MONTHS, WEEKDAYS
+from inducement.files.logs.cells import SourceColumn, composed, from_texts, matches, option, shown
+from inducement.files.logs.dates import WEEKDAYS
+from inducement.files.logs.months import MONTH_NAME, MONTHS, with_short_months
+from inducement.files.logs.numbers import WHOLE_NUMBER, read_whole_numbers
+from inducement.files.logs.round_calendar import RoundCalendar, on_grid, ranked
+from inducement.files.logs.rounds import read_rounds
+from inducement.spec.errors import InputError
 
 NAMED_MONTH = rf"({MONTH_NAME})\.?"
 _HEADER_WORDS = {
@@ -34,6 +38,7 @@ _VALUE_FORMS = {
     "time": r"\d\d?:\d\d.*",
     "date": r".*\d{4}.*|\d\d?[-/.]\w+[-/.]\d\d",
 }
+PARTS_OF_A_YEAR = {"half": 2, "quarter": 4, "month": 12, "week": 53}
 _YEAR_SPAN = r"(fy ?)?\d{4}[-/–](\d\d|\d{4})"
 
 
@@ -46,12 +51,10 @@ class RoundPart:
 
     @classmethod
     def from_column(cls, column: SourceColumn) -> "RoundPart":
-        """Whole numbers lose the decimals or exponent that some programs write: 11.0, 1.1E+01."""
-        values = column.cells.to_pylist()
-        for at, value in enumerate(values):
-            if re.fullmatch(r"\d+([.,]0+|\.\d+[eE]\+\d\d?)", value):
-                values[at] = f"{float(value.replace(',', '.')):.15g}"
-        return cls(column.header, values)
+        """Whole numbers lose the marks that some programs write: 11.0, 1.1E+01 and 2,024."""
+        if matches(column.cells, WHOLE_NUMBER).all() and matches(column.cells, r"\D").any():
+            return cls(column.header, [str(number) for number in read_whole_numbers(column)])
+        return cls(column.header, [composed(value) for value in column.cells.to_pylist()])
 
     @property
     def unit(self) -> str | None:
@@ -78,11 +81,11 @@ class RoundPart:
 
     def numbers(self, row_of: Callable[[int], int]) -> np.ndarray:
         """Each value as a count: March, Q3 and Wednesday are all 3."""
-        numbers = [_number(value.lower()) for value in self.values]
+        numbers = [_number(with_short_months(value)) for value in self.values]
         if None in numbers:
             raise SourceColumn(from_texts(self.values), self.header, row_of).fault(
                 numbers.index(None),
-                "is not a number, or the English name of a month or weekday, so it cannot be put "
+                "is not a number, or a known name of a month or weekday, so it cannot be put "
                 "in order. Number it. If the row is a total, leave it out with --where.",
             )
         return np.array(numbers)
@@ -105,7 +108,7 @@ def read_round_parts(
     zone: ZoneInfo | None,
 ) -> tuple[RoundCalendar, np.ndarray]:
     """The calendar of distinct rounds that are given in parts, and each one's index on it."""
-    header = " + ".join(part.header or "the headers" for part in parts)
+    header = " + ".join(part.header for part in parts if part.header)
     joined = map(" ".join, zip(*(part.values for part in parts), strict=True))
     column = SourceColumn(from_texts(joined), header, row_of)
     if date_format is None and len(parts) == 1 and parts[0].all_are(NAMED_MONTH):
@@ -120,7 +123,10 @@ def read_round_parts(
 
 
 def _number(text: str) -> int | None:
-    for names, form in ((MONTHS, MONTH_NAME), (WEEKDAYS, r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*")):
+    for names, form in (
+        (MONTHS, "|".join(MONTHS)),
+        (WEEKDAYS, r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*"),
+    ):
         if match := re.fullmatch(rf"(?:\d\d?\W+)?({form})\.?", text):
             return names.index(match[1][:3]) + 1
     match = re.fullmatch(r"[a-z]*[ ._]*(\d{1,15})(q|(?<=\d{4})[-/–]\d+)?", text)
@@ -147,9 +153,13 @@ def _calendar_labels(
     dated = set(units) - {"time", "hour", "minute"}
     if dated in ({"date"}, {"date", "year"}) and (any(times) or "year" in dated):
         return [day + time for day, time in zip(units["date"].values, times, strict=True)]
-    if "year" not in dated or "date" in dated or numbers("year").min() < 1000:
+    if "year" not in dated or "date" in dated:
         return None
     years = numbers("year")
+    if units["year"].all_are(r"(fy)? ?\d\d"):
+        years = years + np.where(years < 69, 2000, 1900)  # As `strptime` reads %y.
+    if years.min() < 1000 or years.max() > 9999:
+        return None
     if "month" in dated and units["year"].is_fiscal:
         if units["month"].is_fiscal and units["month"].all_are(r"\d+"):
             return None
@@ -165,8 +175,9 @@ def _calendar_labels(
         return None
     if dated - {"quarter", "half"} == {"year", "month"}:
         return [f"{y}M{month:02d}" for y, month in zip(years, numbers("month"), strict=True)]
-    if dated == {"year", "quarter"}:
-        return [f"{y}Q{quarter}" for y, quarter in zip(years, numbers("quarter"), strict=True)]
+    for unit, letter in (("quarter", "Q"), ("half", "H")):
+        if dated == {"year", unit}:
+            return [f"{y}{letter}{part}" for y, part in zip(years, numbers(unit), strict=True)]
     if dated == {"year", "week"}:
         return _week_labels(list(zip(years.tolist(), numbers("week").tolist(), strict=True)))
     return None
@@ -188,7 +199,8 @@ def _nested(
     if step not in (None, "rank"):
         raise column.fault(0, f"is not a date, so the step cannot be {step}. Leave the step out.")
     counts = []
-    for part in sorted(parts, key=lambda part: part.unit not in ("year", "date")):
+    parts = sorted(parts, key=lambda part: part.unit not in ("year", "date"))
+    for part in parts:
         own = SourceColumn(from_texts(part.values), part.header, column.row_of)
         is_date = part.unit == "date"
         counts.append(
@@ -203,6 +215,11 @@ def _nested(
         np.arange(len(parts)) <= moved[:, None]
     )
     jumps = (moves[np.arange(len(moves)), moved] != 1) | ~restarted.all(axis=1)
+    if parts[0].unit == "year":  # Every year has as many parts.
+        usual = PARTS_OF_A_YEAR.get(str(parts[1].unit), table[:, 1].max())
+        jumps |= (moved == 0) & (table[:-1, 1] < (52 if parts[1].unit == "week" else usual))
+    elif step is None and parts[0].unit != "date":
+        _refuse_inner_count_first(column, parts, counts)
     if step is None and jumps.any():
         before, after = firsts[jumps.argmax() :][:2]
         raise column.fault(
@@ -212,6 +229,19 @@ def _nested(
             ", or give --round-step rank to make each distinct value the next round.",
         )
     return ranked(column, ranks.ravel())
+
+
+def _refuse_inner_count_first(
+    column: SourceColumn, parts: Sequence[RoundPart], counts: Sequence[np.ndarray]
+) -> None:
+    """The rounds come in the order of their first rows, which shows which count runs fastest."""
+    in_file = np.arange(len(column.cells))
+    if (np.lexsort(counts) == in_file).all() and (np.lexsort(counts[::-1]) != in_file).any():
+        raise InputError(
+            f"the rows count {shown(parts[0].header)} within each {shown(parts[-1].header)}. Name "
+            "the round's columns from the longest period to the shortest, or if they are so "
+            "already, give --round-step rank."
+        )
 
 
 def _months_without_year(

@@ -10,10 +10,10 @@ from zipfile import BadZipFile
 import numpy as np
 import pyarrow as pa
 
+from inducement.files.logs.cell_text import as_text
 from inducement.files.logs.cells import Cells, pc, shown
 from inducement.files.logs.delimited import read_delimited
-from inducement.files.logs.header import Wanted
-from inducement.files.logs.spelling import as_text
+from inducement.files.logs.header_search import WantedColumns
 from inducement.files.logs.workbooks import read_other_workbook, read_xlsx
 from inducement.spec.errors import InputError
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _DAMAGE = (ValueError, LookupError, SyntaxError, BadZipFile, csv.Error, struct.error, zlib.error)
 
 
-def read_file(path: Path, wanted: Wanted, encoding: str, sheet: str | None) -> Cells:
+def read_file(path: Path, wanted: WantedColumns, encoding: str, sheet: str | None) -> Cells:
     """Read a file in the format that its extension names, or else as delimited text."""
     try:
         match path.suffix.lower():
@@ -53,7 +53,7 @@ def read_file(path: Path, wanted: Wanted, encoding: str, sheet: str | None) -> C
         ) from error
 
 
-def _read_xls(path: Path, wanted: Wanted, encoding: str, sheet: str | None) -> Cells:
+def _read_xls(path: Path, wanted: WantedColumns, encoding: str, sheet: str | None) -> Cells:
     """Programs give this extension to whatever Excel will open. z-Tree's is tab-separated text."""
     with path.open("rb") as file:
         start = file.read(64)
@@ -66,7 +66,7 @@ def _read_xls(path: Path, wanted: Wanted, encoding: str, sheet: str | None) -> C
     return read_delimited(path, wanted, encoding)
 
 
-def read_frame(frame: "pd.DataFrame", wanted: Wanted, first: int = 0) -> Cells:
+def read_frame(frame: "pd.DataFrame", wanted: WantedColumns, first: int = 0) -> Cells:
     """The named levels of a DataFrame's index count as columns."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(levels) if levels else frame
@@ -76,7 +76,7 @@ def read_frame(frame: "pd.DataFrame", wanted: Wanted, first: int = 0) -> Cells:
     columns = {}
     for position in header.positions:
         series, is_measure = frame.iloc[:, position], position in header.numeric
-        if series.dtype.name == "category":
+        if series.dtype.name.startswith(("category", "Sparse", "complex")):
             series = series.astype(object)
         if series.dtype.name.startswith("period"):
             series = series.dt.start_time if "[W" in series.dtype.name else series.astype("string")
@@ -88,7 +88,7 @@ def read_frame(frame: "pd.DataFrame", wanted: Wanted, first: int = 0) -> Cells:
     return Cells(columns, header, np.arange(len(frame)) + first)
 
 
-def _read_parquet(path: Path, wanted: Wanted) -> Cells:
+def _read_parquet(path: Path, wanted: WantedColumns) -> Cells:
     import pyarrow.parquet
 
     with path.open("rb") as stream:
@@ -96,7 +96,8 @@ def _read_parquet(path: Path, wanted: Wanted) -> Cells:
         titles = file.schema_arrow.names
         _, header = wanted.find([titles])
         names = [titles[position] for position in header.positions]
-        if b"period[" in (file.schema_arrow.metadata or {}).get(b"pandas", b""):
+        typed = (file.schema_arrow.pandas_metadata or {}).get("columns", ())
+        if any(str(column.get("numpy_type")).startswith("period[") for column in typed):
             import pandas as pd  # A Period is stored as a bare count, which pandas can read.
 
             return read_frame(pd.read_parquet(stream, columns=names), wanted, first=1)

@@ -1,4 +1,4 @@
-"""A round far from all the others, such as a mistyped year, which would move the whole clock."""
+"""A round far from all the others, such as a mistyped year, which would move the whole calendar."""
 
 from collections.abc import Collection
 

@@ -8,16 +8,16 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 import numpy as np
 import pyarrow as pa
 
-from inducement.files.logs.cells import SourceColumn, matches, option, pc, shown, to_numpy
+from inducement.files.logs.cells import SourceColumn, flat, matches, option, pc, shown, to_numpy
 from inducement.spec.errors import InputError, suggest
 
 _TIMESTAMP = (
-    r"(?is)^(?P<date>.*?)(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)"
+    r"(?is)^(?P<date>.*?)(?:(?:t|,? +)(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)"
     r"(?::(?P<second>\d\d(?:\.\d+)?))? *(?P<half>[ap]m)? *(?P<name>z|[a-z]{3,4})? *"
     r"(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
 _HOUR, _DAY = 3600, 86400
-_ONE_DAY = np.timedelta64(1, "D")
+ONE_DAY = np.timedelta64(1, "D")
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,8 @@ class TimesOfDay:
 
     seconds: np.ndarray  # From midnight, as written.
     offsets: np.ndarray  # Seconds ahead of UTC, or 0 if no zone is written.
-    zoned: np.ndarray  # Whether a zone is written.
+    zoned: np.ndarray  # Whether an offset, or UTC, is written.
+    names: pa.Array  # Abbreviations such as EST, which are not unique in the world.
 
 
 def checked_zone(name: str | None) -> ZoneInfo | None:
@@ -41,8 +42,7 @@ def checked_zone(name: str | None) -> ZoneInfo | None:
 
 def split_times(labels: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray, TimesOfDay]:
     """The distinct dates as text, each label's index among them, and each label's time."""
-    flat = pa.concat_arrays(labels.chunks) if isinstance(labels, pa.ChunkedArray) else labels
-    parts = pc.extract_regex(pc.utf8_normalize(flat, "NFKC"), _TIMESTAMP)
+    parts = pc.extract_regex(pc.utf8_normalize(flat(labels), "NFKC"), _TIMESTAMP)
 
     def number(name: str) -> np.ndarray:
         return to_numpy(pc.utf8_lpad(parts.field(name), 1, "0"), np.float64)
@@ -55,6 +55,7 @@ def split_times(labels: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, np.ndarra
         seconds=_HOUR * hours + 60 * number("minute") + number("second"),
         offsets=np.where(matches(sign, "-"), -offsets, offsets),
         zoned=matches(sign, ".") | matches(parts.field("name"), "(?i)^(z|utc|gmt)$"),
+        names=pc.utf8_upper(parts.field("name")),
     )
     dates = parts.field("date").dictionary_encode()
     return dates.dictionary, to_numpy(dates.indices, np.int64), times
@@ -62,16 +63,29 @@ def split_times(labels: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, np.ndarra
 
 def local_times(
     column: SourceColumn, days: np.ndarray, stamps: TimesOfDay, zone: ZoneInfo | None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each timestamp's local day, local time and instant. One with no zone is already local."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each timestamp's local day, local time and instant, and whether that instant is in doubt.
+
+    A timestamp with no zone is already local.
+    """
     written = days + _durations(stamps.seconds)
     instants = written - _durations(stamps.offsets)
     if zone is None:
-        return days + _ONE_DAY * _on_next_day(column, days, stamps), written, instants
+        unsure = ~stamps.zoned & (len(stamps.names.unique()) > 1) & matches(stamps.names, ".")
+        return days + ONE_DAY * _on_next_day(column, days, stamps), written, instants, unsure
     ahead = _offsets(instants, lambda time: time.replace(tzinfo=UTC).astimezone(zone).utcoffset())
     times = np.where(stamps.zoned, instants + ahead, written)
-    instants = np.where(stamps.zoned, instants, written - _offsets(written, zone.utcoffset))
-    return np.where(stamps.zoned, times.astype("M8[D]"), days), times, instants
+    offsets = _offsets(written, zone.utcoffset)
+    # When the clocks go back an hour comes twice, and only a name such as EST tells which it is.
+    later = _offsets(written, lambda time: zone.utcoffset(time.replace(fold=1)))
+    unsure = ~stamps.zoned & (later < offsets)
+    for at in np.flatnonzero(unsure):
+        names = [zone.tzname(written[at].item().replace(fold=fold)) for fold in (0, 1)]
+        unsure[at] = stamps.names[at].as_py() not in names
+        if stamps.names[at].as_py() == names[1]:
+            offsets[at] = later[at]
+    instants = np.where(stamps.zoned, instants, written - offsets)
+    return np.where(stamps.zoned, times.astype("M8[D]"), days), times, instants, unsure
 
 
 def _durations(seconds: np.ndarray) -> np.ndarray:
@@ -109,7 +123,7 @@ def _on_next_day(column: SourceColumn, days: np.ndarray, stamps: TimesOfDay) -> 
                 f"unclear. Give the records' zone, as in {option('timezone', 'Europe/London')}.",
             )
     if evening.all() and fixed_time and stamps.zoned.all() and not (times % 900).any():
-        following = days + _ONE_DAY
+        following = days + ONE_DAY
         firsts = np.all(following == following.astype("M8[M]"))
         working = len(days) > 4 and np.is_busday(following).all() and not np.is_busday(days).all()
         return as_written + int(firsts or working)

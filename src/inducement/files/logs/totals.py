@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from inducement.files.logs.agents import JOINER
-from inducement.files.logs.cells import matches, option, shown
+from inducement.files.logs.cells import composed, matches, option, shown
 from inducement.files.logs.log import Log
 from inducement.spec.errors import InputError
 
@@ -25,17 +25,17 @@ _TOTAL = (
 )
 # A whole id, or one column's part of it, that is a total whatever its numbers.
 _CERTAIN = (
-    rf"(?i)(^| / )\W*({_TOTAL}|average|overall|.*[ _-](sub-?)?totals?|sub-?totals?\b.*"
-    r"|totals? *(for |of |all\b|[:(–-]).*)[ :.*)=\]-]*($| / )"
+    rf"(?i)(^| / )\W*({_TOTAL}|average|avg|mean|median|sum|overall|.*[ _-](sub-?)?totals?"
+    r"|sub-?totals?\b.*|totals? *(for |of |all\b|[:(–-]).*)[ :.*)=\]-]*($| / )"
 )
 # A word that makes an id a total if the numbers agree.
-_LIKELY = (
+TOTAL_WORD = (
     rf"(?i)(^|[^\pL])({_TOTAL}|all|sum|mean|avg|average|overall|combined|world|national)($|[^\pL])"
 )
 
 
 @dataclass(frozen=True)
-class _Comparison:
+class _CandidateSums:
     """One round's values beside the sums that they might be."""
 
     agents: np.ndarray
@@ -43,15 +43,16 @@ class _Comparison:
     sums: np.ndarray
     counts: np.ndarray  # How many agents each sum covers.
     spacings: np.ndarray  # How far from its sum an honest value would typically lie.
+    covers_all: bool = False  # Whether each sum is over all the other agents.
 
 
 def refuse_totals(log: Log, ids: pa.Array, as_written: Collection[str]) -> None:
     doubted = np.ones(len(ids), bool)
-    for text in as_written:
-        doubted &= log.agent_ids != text
+    if as_written:
+        doubted &= [composed(name) not in as_written for name in log.agent_ids]
     if (labelled := matches(ids, _CERTAIN) & doubted).any():
         raise _refusal(log, labelled, "is labelled as a total")
-    likely = matches(ids, _LIKELY)
+    likely = matches(ids, TOTAL_WORD)
     present = log.rounds_present
     checked = present[np.unique(np.linspace(0, len(present) - 1, _CHECKED_ROUNDS).astype(int))]
     rounds = [np.flatnonzero(log.rounds == index) for index in checked]
@@ -81,10 +82,12 @@ def resolution(values: np.ndarray) -> float:
     return 1e-9 * largest
 
 
-def _compare(agents: np.ndarray, values: np.ndarray, likely: np.ndarray) -> Iterator[_Comparison]:
+def _compare(
+    agents: np.ndarray, values: np.ndarray, likely: np.ndarray
+) -> Iterator[_CandidateSums]:
     """Against the sum of all others, of the rows above or below, and the unlabelled agents'."""
     sizes, others = abs(values), np.full(len(values), len(values) - 1)
-    yield _Comparison(agents, values, values.sum() - values, others, sizes)
+    yield _CandidateSums(agents, values, values.sum() - values, others, sizes, covers_all=True)
     yield _nearest_run(agents, values)
     yield _nearest_run(agents[::-1], values[::-1])
     # Subtotals that are listed apart from their members still add up to the rest, together.
@@ -92,13 +95,13 @@ def _compare(agents: np.ndarray, values: np.ndarray, likely: np.ndarray) -> Iter
         return
     marked = likely[agents]
     rest, counts = values[~marked].sum(), np.where(marked, np.sum(~marked), 0)
-    yield _Comparison(agents, values, values + rest - values[marked].sum(), counts, sizes)
+    yield _CandidateSums(agents, values, values + rest - values[marked].sum(), counts, sizes)
     mean = rest / max(counts.max(), 1)
     spread = np.std(values) * np.ones(len(values))
-    yield _Comparison(agents, values, np.full(len(values), mean), counts, spread)
+    yield _CandidateSums(agents, values, np.full(len(values), mean), counts, spread)
 
 
-def _nearest_run(agents: np.ndarray, values: np.ndarray) -> _Comparison:
+def _nearest_run(agents: np.ndarray, values: np.ndarray) -> _CandidateSums:
     """For each row, the run of rows just above it whose sum is nearest to its value."""
     before = np.r_[0, np.cumsum(abs(values))][:-1]
     target = before - abs(values)
@@ -108,10 +111,12 @@ def _nearest_run(agents: np.ndarray, values: np.ndarray) -> _Comparison:
     signed = np.r_[0, np.cumsum(values)][:-1]
     counts = np.arange(len(values)) - start
     members = abs(values) / np.maximum(counts, 1)
-    return _Comparison(agents, values, signed - signed[start], counts, members)
+    return _CandidateSums(agents, values, signed - signed[start], counts, members)
 
 
-def _adds_up(comparisons: tuple[_Comparison, ...], unit: float, likely: np.ndarray) -> np.ndarray:
+def _adds_up(
+    comparisons: tuple[_CandidateSums, ...], unit: float, likely: np.ndarray
+) -> np.ndarray:
     """Which agents match their sums in all of their rounds, beyond what chance explains.
 
     An honest agent's first match has a chance of about the tolerance over the spacing.
@@ -149,6 +154,8 @@ def _adds_up(comparisons: tuple[_Comparison, ...], unit: float, likely: np.ndarr
     first = width / np.maximum(spacing, width)
     later = width / np.maximum(np.minimum(movement, spacing), width)
     chance = first * later ** (rounds - 1)
+    if comparisons[0].covers_all:
+        chance[exact & likely[candidates]] = 0
     found = np.zeros(len(likely), bool)
     found[candidates] = chance < np.where(
         likely[candidates], _HINTED_CHANCE, CHANCE / possible.sum()

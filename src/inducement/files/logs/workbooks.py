@@ -14,15 +14,16 @@ from typing import Any
 
 import numpy as np
 
+from inducement.files.logs.cell_text import as_text, spelt
 from inducement.files.logs.cells import Cells, shown
-from inducement.files.logs.header import SEARCHED_ROWS, Header, Wanted
-from inducement.files.logs.spelling import as_text, spelt
+from inducement.files.logs.header import Header
+from inducement.files.logs.header_search import SEARCHED_ROWS, WantedColumns
 from inducement.spec.errors import InputError, suggest
 
 _KEPT_DIGITS = 15  # A spreadsheet turns any further digits of a number into zeros.
 
 
-def read_xlsx(path: Path, wanted: Wanted, sheet: str | None) -> Cells:
+def read_xlsx(path: Path, wanted: WantedColumns, sheet: str | None) -> Cells:
     with _opened(path, formulas=False) as book:
         names = _chosen_sheets([page.title for page in book.worksheets], sheet)
         name, header_row, header = _find_header({name: book[name].values for name in names}, wanted)
@@ -42,12 +43,14 @@ def read_xlsx(path: Path, wanted: Wanted, sheet: str | None) -> Cells:
                 for at, value in enumerate(values[position])
                 if value == 0
             }
+    if header.periods:  # A year's header may be the one before it, plus one.
+        unsaved |= {(header_row, at) for at, title in enumerate(header.titles) if not title}
     if unsaved:
         _refuse_formulas(path, name, header, unsaved)
     return _cells(values, header, header_row, name)
 
 
-def read_other_workbook(path: Path, wanted: Wanted, sheet: str | None) -> Cells:
+def read_other_workbook(path: Path, wanted: WantedColumns, sheet: str | None) -> Cells:
     from python_calamine import CalamineError, CalamineWorkbook, CellError
 
     try:
@@ -90,7 +93,7 @@ def _chosen_sheets(names: list[str], sheet: str | None) -> list[str]:
 
 
 def _find_header(
-    sheets: Mapping[str, Iterable[Sequence[object]]], wanted: Wanted
+    sheets: Mapping[str, Iterable[Sequence[object]]], wanted: WantedColumns
 ) -> tuple[str, int, Header]:
     """The one sheet that has the columns, and the number of its header's row."""
     candidates = [
@@ -119,11 +122,12 @@ def _as_displayed(cell: Any) -> object:
 def _refuse_formulas(path: Path, name: str, header: Header, unsaved: set[tuple[int, int]]) -> None:
     with _opened(path, formulas=True) as book:
         for number, row in enumerate(book[name].iter_rows(max_col=len(header.titles)), start=1):
-            for position in header.positions:
-                if (number, position) in unsaved and row[position].data_type == "f":
+            for position, cell in enumerate(row):
+                if (number, position) in unsaved and cell.data_type == "f":
+                    title = shown(header.titles[position]) if header.titles[position] else None
                     raise InputError(
-                        f"row {number}, column {shown(header.titles[position])}: the formula has "
-                        "no saved value. Open the workbook in a spreadsheet, and save it again."
+                        f"row {number}, column {title or position + 1}: the formula has no saved "
+                        "value. Open the workbook in a spreadsheet, and save it again."
                     )
 
 

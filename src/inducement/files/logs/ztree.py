@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from inducement.files.logs.cells import Cells, from_texts
-from inducement.files.logs.header import Header, Wanted
+from inducement.files.logs.header import Header
+from inducement.files.logs.header_search import WantedColumns
 
 _UNHEADED = ("session", "treatment", "table")  # What the first three cells of any row hold.
 
@@ -16,7 +17,7 @@ def is_ztree(first_line: str) -> bool:
     return bool(re.match(r"\w+\t\d+\tglobals\tPeriod\t", first_line))
 
 
-def read_ztree(lines: Iterable[str], wanted: Wanted) -> Cells:
+def read_ztree(lines: Iterable[str], wanted: WantedColumns) -> Cells:
     """The rows of the first table that has the wanted columns, in each treatment that has them."""
     tables: dict[tuple[str, ...], list[tuple[int, list[str]]]] = {}
     current: dict[tuple[str, ...], list[tuple[int, list[str]]]] = {}
