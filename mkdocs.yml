@@ -7,6 +7,20 @@ markdown_extensions:
   - pymdownx.superfences
   - pymdownx.highlight:
       noclasses: true
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            show_source: false
+            show_root_heading: true
+            show_root_full_path: false
+            show_bases: false
+            heading_level: 3
+            members_order: source
+            filters: ["!^_"]
 validation:
   omitted_files: warn
   anchors: warn
@@ -44,5 +58,6 @@ nav:
       - reference/logs.md
       - reference/saved-rules.md
       - reference/python.md
+      - reference/api.md
       - reference/limits.md
       - reference/speed.md

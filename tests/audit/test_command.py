@@ -98,7 +98,7 @@ def test_correlations_reach_the_game_and_a_given_type():
     game = inducement.load("two-tasks", correlations=pairs).game
     assert game.prior.covariance.tolist() == [[1, 1], [1, 4]]
     assert game.noise_covariance.tolist() == [[1, -0.1], [-0.1, 0.25]]
-    mean, covariance = game.given_type({"a": 3}).population
+    mean, covariance = game.given_type({"a": 3}).types.population
     assert mean == pytest.approx([3, 1.5]) and covariance.ravel() == pytest.approx([0, 0, 0, 3])
 
 

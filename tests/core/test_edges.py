@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from games import SHAPES, random_game, random_settings, row, seeds
 from hypothesis import given, settings
-from inducement.model.benchmarks import known_type_costs
 from scipy.optimize import minimize
 
 import inducement
@@ -151,11 +150,11 @@ def test_an_unbounded_gain_is_one_rows_finding(cli):
 @given(seed=seeds)
 def test_no_slope_does_better_than_the_one_chosen(kind, seed):
     still = {"persistence": 1, "drift_covariance": 0, "horizon": 1}
-    chosen = random_game(seed, SHAPES[1], slope=kind, **still).family.slope
+    chosen = random_game(seed, SHAPES[1], slope=kind, **still).quadratic.family.slope
     quiet = {"noise_covariance": 0} if kind == "ideal" else {}
 
     def cost(slope):
-        return known_type_costs(random_game(seed, SHAPES[1], slope=slope, **still, **quiet))[0]
+        return random_game(seed, SHAPES[1], slope=slope, **still, **quiet).quadratic.known_type_costs[0]
 
     grid = np.tan(np.linspace(-1.56, 1.56, 41))
     best = minimize(lambda q: cost(q[0]), min(grid, key=cost), method="Nelder-Mead").fun
@@ -167,7 +166,7 @@ def test_tied_slopes_give_the_least_norm_one_and_say_so():
     audit = inducement.audit(inducement.load("prototype", signals), rules="fixed")
     assert audit.slope["u"] == pytest.approx({"y": -1 / 15, "z": -2 / 15})
     assert "Several slopes tie" in str(audit)
-    tax = inducement.load("career-concerns", {"principal.slope": "ideal"}).game.family
+    tax = inducement.load("career-concerns", {"principal.slope": "ideal"}).game.quadratic.family
     assert tax.slope == 0 and tax.slope_is_tied
 
 
@@ -180,7 +179,7 @@ def test_the_ideal_slope_of_a_large_game_is_stationary():
     game = random_game(0, (4, 21, 21, 21), slope="tuned")
     for kind in ("ideal", "tuned"):
         chosen = dataclasses.replace(game, slope_kind=kind)
-        cost, gradient, _ = slope_cost(chosen, chosen.family.slope)
+        cost, gradient, _ = slope_cost(chosen.quadratic, chosen.quadratic.family.slope)
         assert abs(gradient).max() < 1e-6 * cost
 
 

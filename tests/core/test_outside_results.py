@@ -87,7 +87,7 @@ def test_grad_and_vmap_reach_from_a_parameter_to_a_cost(slope, rule):
 
 def test_tracing_in_float32_is_refused():
     with pytest.raises(inducement.InputError, match="float64"):
-        jax.grad(lambda beta: inducement.load(beta=beta).game.costs.sum())(1.5)
+        jax.grad(lambda beta: inducement.load(beta=beta).game.quadratic.costs.sum())(1.5)
 
 
 def test_the_host_programs_jax_settings_are_left_alone():

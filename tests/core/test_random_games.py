@@ -79,7 +79,7 @@ def test_no_perturbation_of_the_best_response_does_better(seed, discount, size):
     def cost(shift):
         agent = dataclasses.replace(best, pushes=best.pushes + shift)
         discounts = discounts_for(game, [discount])
-        return moment_pass(rule, agent, game.family.known_costs, discounts).excess.sums[-1]
+        return moment_pass(rule, agent, game.quadratic.family.known_costs, discounts).excess.sums[-1]
 
     assert min(cost(noise), cost(-noise)) > cost(0)
 

@@ -14,7 +14,7 @@ def test_a_traced_search_gives_each_games_slope_and_nan_for_nan(setting):
     scenario = inducement.load("prototype", {"principal.slope": "tuned"})
 
     def slope(value):
-        return scenario.set({setting: value}).game.family.slope[0, 0]
+        return scenario.set({setting: value}).game.quadratic.family.slope[0, 0]
 
     with inducement.float64():
         found = np.asarray(jax.jit(jax.vmap(slope))(np.array([2.0, np.nan])))
@@ -26,5 +26,5 @@ def test_a_search_stops_at_the_first_descent_into_a_pole(monkeypatch):
     monkeypatch.setattr(slopes, "slope_cost", lambda *args: calls.append(1) or slope_cost(*args))
     concave = random_settings(1)["principal_cost"] - 2 * np.diag(np.arange(9) == 5)
     with pytest.raises(inducement.NoSolutionError, match="no ideal slope"):
-        random_game(1, principal_cost=concave, slope="ideal").family  # noqa: B018
+        random_game(1, principal_cost=concave, slope="ideal").quadratic.family  # noqa: B018
     assert len(calls) < 200

@@ -15,12 +15,13 @@ SETTINGS = {
     "smoothing": {"rate": 0.3},
     "window": {"size": 2},
     "high-x-of-y": {"x": 2, "y": 3},
+    "formula": {"next": {"theta": "max(theta, y)"}},
     "equilibrium": {"discount": 0.5},
 }
 
 
 def built_in(catalogue):
-    return [name for name, kind in catalogue.items() if kind.player]
+    return [name for name, kind in catalogue.items() if kind.is_built_in]
 
 
 def player(name, catalogue):

@@ -117,7 +117,7 @@ def test_a_table_mixes_engines_and_keeps_paths_where_it_samples():
     assert [each.method for each in result.rows] == ["exact", "simulated"]
     assert row(result, "ucb", "myopic")["regret_stderr"] > 0
     assert set(result.paths.rule) == {"ucb"}
-    with pytest.raises(inducement.NoSolutionError, match="'ucb' is not linear"):
+    with pytest.raises(inducement.NoSolutionError, match="'ucb' has no exact answer"):
         audit(rules=rules, method="exact")
 
 

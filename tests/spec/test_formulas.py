@@ -8,6 +8,12 @@ from hypothesis import strategies as st
 import inducement
 from inducement import InputError
 from inducement.spec.formulas import Scope
+from inducement.spec.polynomials import polynomial
+
+
+def expanded(formula, variables, **parameters):
+    scope = Scope(parameters, variables)
+    return polynomial(scope.formula(formula), scope.values.get)
 
 
 @pytest.mark.parametrize(
@@ -47,7 +53,7 @@ linear = st.recursive(
 @given(linear, linear, linear)
 def test_expansion_agrees_with_python(first, second, third):
     formula, point = f"({first})*({second}) - ({third})**2", {"x": 1.3, "y": -0.7}
-    terms = Scope({"k": 1.7}, point).polynomial(formula)
+    terms = expanded(formula, point, k=1.7)
     value = sum(c * np.prod([point[name] for name in names]) for names, c in terms.items())
     assert value == pytest.approx(eval(formula, {"k": 1.7, **point}), abs=1e-10)
 
@@ -56,7 +62,7 @@ def test_expansion_agrees_with_python(first, second, third):
 @given(st.text("xk029.e+-*/^(), _'²sqrt", max_size=12))
 def test_any_text_is_a_polynomial_or_a_clear_error(text):
     try:
-        terms = Scope({"k": -2}, ["x"]).polynomial(text)
+        terms = expanded(text, ["x"], k=-2)
     except InputError as error:
         assert str(error).endswith((".", "?"))
     else:
@@ -64,7 +70,7 @@ def test_any_text_is_a_polynomial_or_a_clear_error(text):
 
 
 def test_a_long_sum_needs_no_deep_recursion():
-    assert Scope({}, ["x"]).polynomial(" + ".join(["x^2"] * 5000)) == {("x", "x"): 5000}
+    assert expanded(" + ".join(["x^2"] * 5000), ["x"]) == {("x", "x"): 5000}
 
 
 @pytest.mark.parametrize(
