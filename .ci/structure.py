@@ -29,7 +29,7 @@ def import_circles() -> Iterator[str]:
 def modules_in_strings() -> Iterator[str]:
     """A module that is named in a string is hidden from every check on imports."""
     packages = "|".join(path.name for path in SOURCE.iterdir() if path.is_dir())
-    pattern = re.compile(rf"inducement\.({packages})([.:]\w+)*\.?")
+    pattern = re.compile(rf"inducement\.({packages})([.:]\w+)+")
     for path, tree in TREES.items():
         own = path.relative_to(SOURCE).parts[0]
         for node in ast.walk(tree):

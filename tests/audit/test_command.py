@@ -34,10 +34,8 @@ def test_the_sentences_name_the_best_rule_and_the_cost_of_gaming(cli):
     text = prose(cli("audit"))
     assert "etc explores for 64 rounds" in text
     assert "bayes is the best rule against myopic (1.2663 a round)" in text
-    assert (
-        "most under etc, where patient gains 0.456 a round and her cost goes from 1.306 to 3.132"
-        in text
-    )
+    assert "most under etc, where patient gains 0.456 a round and the principal's cost" in text
+    assert "cost goes from 1.306 to 3.132" in text
 
 
 def test_a_file_saved_on_windows_reads_the_same(cli):

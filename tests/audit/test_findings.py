@@ -20,12 +20,12 @@ def test_a_large_unavoidable_cost_does_not_make_rules_tie():
     assert "bayes is the best rule" in prose(inducement.audit(scenario, strategies="myopic"))
 
 
-def test_gaming_that_lowers_her_cost_is_not_called_harm():
+def test_gaming_that_lowers_the_principals_cost_is_not_called_harm():
     scenario = inducement.load("pollution-tax", {"principal.discount": 0})
     audit = inducement.audit(scenario, rules=["yearly", "lagged"])
     myopic, patient = audit.rows[2:]
     assert patient.principal_cost < myopic.principal_cost
-    assert "most under yearly" in prose(audit) and "still costs her" not in prose(audit)
+    assert "most under yearly" in prose(audit) and "still costs" not in prose(audit)
 
 
 def test_a_strategy_that_only_loses_is_not_said_to_pay():

@@ -154,7 +154,9 @@ def test_no_slope_does_better_than_the_one_chosen(kind, seed):
     quiet = {"noise_covariance": 0} if kind == "ideal" else {}
 
     def cost(slope):
-        return random_game(seed, SHAPES[1], slope=slope, **still, **quiet).quadratic.known_type_costs[0]
+        return random_game(
+            seed, SHAPES[1], slope=slope, **still, **quiet
+        ).quadratic.known_type_costs[0]
 
     grid = np.tan(np.linspace(-1.56, 1.56, 41))
     best = minimize(lambda q: cost(q[0]), min(grid, key=cost), method="Nelder-Mead").fun

@@ -61,7 +61,7 @@ def test_exact_engine_equals_brute_force(shape, scheme, seed):
 @given(seed=seeds)
 def test_unbounded_exactly_when_the_whole_problem_has_no_minimum(seed):
     keywords = random_settings(seed, SHAPES[0], horizon=6) | {"slope": np.zeros((1, 1))}
-    keywords["agent_cost"][2, 2] -= 2  # Concave in her action, but still convex in his.
+    keywords["agent_cost"][2, 2] -= 2  # Concave in the principal's action only.
     rule, strategy = {"kind": "bayes"}, {"kind": "forward-looking", "discount": 1}
     game = inducement.from_matrices(**keywords)
     found = inducement.audit(game, rules={"r": rule}, strategies={"s": strategy}).rows[0]
@@ -79,7 +79,9 @@ def test_no_perturbation_of_the_best_response_does_better(seed, discount, size):
     def cost(shift):
         agent = dataclasses.replace(best, pushes=best.pushes + shift)
         discounts = discounts_for(game, [discount])
-        return moment_pass(rule, agent, game.quadratic.family.known_costs, discounts).excess.sums[-1]
+        return moment_pass(rule, agent, game.quadratic.family.known_costs, discounts).excess.sums[
+            -1
+        ]
 
     assert min(cost(noise), cost(-noise)) > cost(0)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from inducement.auditing.endgame import Ending, check_ending
 from inducement.auditing.myopic_play import MyopicPlay, myopic_play
+from inducement.auditing.near_target import NearTarget, near_target
 from inducement.cases.case import Case
 from inducement.cases.designed_for import Mismatch, mismatches
 from inducement.cases.evaluator import Evaluator, RowKey
@@ -49,6 +50,18 @@ class AuditData:
     @property
     def is_sampled(self) -> bool:
         return any(row.is_sampled for row in self.rows)
+
+    @property
+    def uses_grid(self) -> bool:
+        return any(row.method == "grid" for row in self.rows)
+
+    @cached_property
+    def near_target(self) -> NearTarget | None:
+        """The pay curve, and play near its main threshold. None if the contract has none."""
+        if self.case.game.contract_is_affine:
+            return None
+        rows = [row for row in self.rows if row.is_bounded]
+        return near_target(Evaluator(self.case, self.accuracy, self.found), rows)
 
     @cached_property
     def traced_rows(self) -> list[Row]:

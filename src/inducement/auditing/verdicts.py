@@ -1,7 +1,7 @@
 """What an audit's rows show, as plain data. `findings` puts it into words."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -144,12 +144,8 @@ class Verdicts:
         return Effect(row, myopic, _gap(row, myopic), margin)
 
     def _margin(self, *rows: Row) -> float:
-        errors = [row.stderrs.get("principal_cost", 0.0) for row in rows]
+        errors = [row.stderr("principal_cost") for row in rows]
         return cost_margin(rows[0].principal_cost, self.known_type_cost, math.hypot(*errors))
-
-
-def any_sampled(rows: Sequence[Row | None]) -> bool:
-    return any(row and row.is_sampled for row in rows)
 
 
 def _gap(first: Row, second: Row) -> float:
@@ -159,4 +155,4 @@ def _gap(first: Row, second: Row) -> float:
 def _gain_margin(row: Row) -> float:
     if row.method == "exact":  # Its rounding error is already removed.
         return 0.0
-    return 2 * row.stderrs["agent_gain"] + 1e-12 * abs(row.values["agent_cost"])
+    return 2 * row.stderr("agent_gain") + 1e-12 * abs(row.values["agent_cost"])

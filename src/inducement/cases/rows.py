@@ -1,6 +1,6 @@
 """One row of results: a rule against a strategy."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -68,7 +68,7 @@ class Row:
         record |= {name: self.values.get(name) for name in measures}
         record |= {"method": self.method, "status": "ok" if self.is_bounded else "unbounded"}
         record |= {f"{name}_stderr": value for name, value in self.stderrs.items()}
-        record |= {f"{name}_error": value for name, value in self.errors.items()}
+        record |= {error_column(name, measures): value for name, value in self.errors.items()}
         record |= {f"principal_cost_{name}": value for name, value in self.quantiles.items()}
         if self.errors:
             record["meets_tolerance"] = self.meets_tolerance
@@ -79,6 +79,14 @@ class Row:
         if game.plausible is not None:
             record["implausible"] = [breach._asdict() for breach in self.breaches]
         return record
+
+
+def error_column(measure: str, outcomes: Collection[str]) -> str:
+    """The name of a grid's error for a measure. It gains an underscore if an outcome has it."""
+    name = f"{measure}_error"
+    while name in outcomes:
+        name += "_"
+    return name
 
 
 def row_columns(game: Game, rows: Sequence[Row]) -> Columns:

@@ -8,7 +8,10 @@ import re
 SWEEP_MANIFEST, SWEEP_CSV = "sweep.json", "results.csv"
 
 _TABLES_AND_FIGURES = {
-    "audit": ("summary|curves|paths", r"costs|regret|(action|contract|estimate)(-\d+)?"),
+    "audit": (
+        "summary|curves|paths|pay-curve|near-target",
+        r"costs|regret|pay-curve|bunching|(action|contract|estimate|by-distance)(-\d+)?",
+    ),
     "solve": ("summary|contracts", "costs|by-type"),
     "design": ("summary|response|menu", "costs|response|menu"),
     "fit": ("estimates|residuals|round_effects|profile", r"residuals(_\d+)?|discount"),

@@ -6,12 +6,12 @@ from inducement.numerics.arrays import Array
 
 
 class Curves(NamedTuple):
-    """Arrays with a row for each round. The variables are (θ, u, v, y), then the estimate."""
+    """Arrays with a row for each round. The variables are `Names.variables`, then the estimate."""
 
     costs: Array
     """The expectation of each of the game's costs."""
     regret: Array
-    """Her expected cost less the known-type cost."""
+    """The principal's expected cost less the known-type cost."""
     mean: Array
     variance: Array
     implausible: Array

@@ -185,7 +185,7 @@ def _form(key: str, given: Any, names: Names) -> Array:
     if array.shape != (full, full):
         raise InputError(
             f"{key}: expected {short}×{short} for (θ, u, v) or {full}×{full} for (1, θ, u, v, y), "
-            f"but its shape is {array.shape}. If she has several actions, set `principal_actions`."
+            f"but its shape is {array.shape}. Is `principal_actions` right?"
         )
     return (array + array.T) / 2
 

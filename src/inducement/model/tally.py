@@ -1,4 +1,4 @@
-"""Discounted sums of each round's costs, kept alike by the exact engine and the simulator."""
+"""Discounted sums of each round's costs, kept alike by every solver and the simulator."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -38,6 +38,6 @@ def empty_tally(size: int) -> Tally:
 
 
 def discounts_for(game: GameBasics, patiences: Sequence[Array]) -> Array:
-    """The discount of each sum: hers, none for the other costs, then each of the agent's."""
+    """The discount of each sum: the principal's, 1 for other costs, then each of the agent's."""
     discounts = [game.principal_discount, *[1.0] * (len(game.names.costs) - 1), *patiences]
     return namespace(discounts).asarray(discounts, dtype=float)

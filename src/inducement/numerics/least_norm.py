@@ -11,7 +11,7 @@ _RANK_TOLERANCE = 1e-11
 _RESIDUAL_TOLERANCE = 1e-9
 
 
-class Solution(NamedTuple):
+class LeastNorm(NamedTuple):
     """A least-norm answer, whether it is an answer at all, and whether it is the only one."""
 
     value: Array
@@ -31,7 +31,7 @@ def pseudo_inverse(matrix: Array) -> Array:
     return xp.linalg.pinv(matrix, rtol=_RANK_TOLERANCE)
 
 
-def _solve_scaled(matrix: Array, right: Array, rows: Array, columns: Array) -> Solution:
+def _solve_scaled(matrix: Array, right: Array, rows: Array, columns: Array) -> LeastNorm:
     xp = namespace(matrix, right)
     matrix, right = matrix / rows[:, None] / columns, right / rows[:, None]
     inverse = pseudo_inverse(matrix)
@@ -44,16 +44,16 @@ def _solve_scaled(matrix: Array, right: Array, rows: Array, columns: Array) -> S
     free = xp.where(is_free.any(axis=0), free, 0.0) * columns / columns[:, None]
     free = free / _nonzero(abs(free).max(axis=0))
     value = scaled / columns[:, None]
-    return Solution(value - free @ (pseudo_inverse(free) @ value), exists, ~is_free.any())
+    return LeastNorm(value - free @ (pseudo_inverse(free) @ value), exists, ~is_free.any())
 
 
-def solve_least_norm(matrix: Array, right: Array) -> Solution:
+def solve_least_norm(matrix: Array, right: Array) -> LeastNorm:
     """The least-norm X with `matrix @ X == right`; least squares if there is none."""
     rows = _nonzero(abs(matrix).max(axis=1))
     return _solve_scaled(matrix, right, rows, _nonzero(abs(matrix / rows[:, None]).max(axis=0)))
 
 
-def minimise_last(form: Array, given: int) -> Solution:
+def minimise_last(form: Array, given: int) -> LeastNorm:
     """Minimise `x @ form @ x` over all but the first `given` entries of x.
 
     The value is the matrix that maps the given entries to the whole least-norm minimiser.
@@ -67,4 +67,4 @@ def minimise_last(form: Array, given: int) -> Solution:
     # A variable with no curvature of its own has no scale, so its cross terms are tested apart.
     saddle = ((diagonal(curvature) == 0) & (curvature != 0)).any()
     convex = (lowest > -_RANK_TOLERANCE) & ~saddle
-    return Solution(above(np.eye(given), best.value), best.exists & convex, best.unique)
+    return LeastNorm(above(np.eye(given), best.value), best.exists & convex, best.unique)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inducement.numerics.arrays import Array
-from inducement.numerics.least_norm import Solution
+from inducement.numerics.least_norm import LeastNorm
 from inducement.numerics.machine import one_blas_thread
 
 _NEWTON_LIMIT = 400
@@ -34,7 +34,7 @@ class Objective(NamedTuple):
         return float(value), (gradient * self.units).ravel(), float(size) or 1.0
 
 
-def least_norm_minimum(objective: Objective, guess: Array) -> Solution | None:
+def least_norm_minimum(objective: Objective, guess: Array) -> LeastNorm | None:
     """The least-norm one of the lowest minima found from several fixed starts.
 
     It does not `exist` if the descent runs away. It is None if no start had a finite value.
@@ -52,7 +52,7 @@ def least_norm_minimum(objective: Objective, guess: Array) -> Solution | None:
     for start in (start for start in starts if np.isfinite(objective(start)[0])):
         ends.append(_descend(objective, start))
         if _fell_into_pole(objective, start, ends[-1]):
-            return Solution((ends[-1] * units).reshape(guess.shape), np.False_, np.False_)
+            return LeastNorm((ends[-1] * units).reshape(guess.shape), np.False_, np.False_)
     if not ends:
         return None
     values, _, sizes = zip(*(objective(end) for end in ends), strict=True)
@@ -69,7 +69,7 @@ def least_norm_minimum(objective: Objective, guess: Array) -> Solution | None:
             if exists:
                 point, unique = polished.value, polished.unique
                 break
-    return Solution((point * units).reshape(guess.shape), np.bool_(exists), np.bool_(unique))
+    return LeastNorm((point * units).reshape(guess.shape), np.bool_(exists), np.bool_(unique))
 
 
 def curvature_inverse(objective: Objective, minimum: Array) -> Array:
@@ -116,7 +116,7 @@ def _curvature(objective: Objective, point: Array, flat: float) -> tuple[Array, 
     return (vectors[:, curved] / values[curved]) @ vectors[:, curved].T, vectors[:, ~curved]
 
 
-def _polish(objective: Objective, point: Array, flat: float) -> Solution:
+def _polish(objective: Objective, point: Array, flat: float) -> LeastNorm:
     """Newton's steps across the valley, and steps along its floor towards the least norm."""
     units = objective.units.ravel()
     for _ in range(30):
@@ -127,5 +127,5 @@ def _polish(objective: Objective, point: Array, flat: float) -> Solution:
         if not abs(point).max() < _FAR:
             break
         if abs(step).max() <= 1e-8 * (1 + abs(point).max()):
-            return Solution(np.where(abs(point) < 1e-12, 0.0, point), True, along.size == 0)
-    return Solution(point, False, False)
+            return LeastNorm(np.where(abs(point) < 1e-12, 0.0, point), True, along.size == 0)
+    return LeastNorm(point, False, False)

@@ -61,7 +61,7 @@ class Simulation(NamedTuple):
     samples: list[Sample]
 
 
-class _Summary:
+class _RunningMoments:
     """The running mean and squared spread across runs of each recorded variable, by round."""
 
     def __init__(self, rounds: int, width: int) -> None:
@@ -69,7 +69,7 @@ class _Summary:
         self.mean, self.squares = np.zeros((2, rounds, width))
 
     @np.errstate(over="ignore", invalid="ignore")  # Play that diverges is reported as unbounded.
-    def merge(self, other: "_Summary") -> None:
+    def merge(self, other: "_RunningMoments") -> None:
         gap, share = other.mean - self.mean, other.count / (self.count + other.count)
         self.squares += other.squares + gap**2 * self.count * share
         self.mean += gap * share
@@ -78,7 +78,7 @@ class _Summary:
 
 class _BlockResult(NamedTuple):
     tally: Tally
-    summary: _Summary | None
+    summary: _RunningMoments | None
     paths: Array
 
 
@@ -133,7 +133,7 @@ class _Simulator:
         inputs = [(self.world, players, self.discounts, place) for players in self.players]
         blocks = [start_block(*each, type_draws) for each in inputs]
         summaries = [
-            _Summary(rounds, self.width + self.ranges) if sampling.curves else None for _ in blocks
+            _RunningMoments(rounds, self.width + self.ranges) if sampling.curves else None for _ in blocks
         ]
         paths = [np.zeros((traced, rounds, self.width)) for _ in blocks]
         for first in range(0, rounds, len(shocks)):
@@ -158,7 +158,7 @@ class _Simulator:
         )
 
     @np.errstate(over="ignore", invalid="ignore")
-    def _summarise(self, summary: _Summary, span: slice, record: Array) -> None:
+    def _summarise(self, summary: _RunningMoments, span: slice, record: Array) -> None:
         values = record
         if ranges := self.game.plausible:
             level = record[:, self.game.plausible_places]
@@ -174,7 +174,7 @@ class _Merged:
 
     def __init__(self, first: _BlockResult) -> None:
         self.tally = first.tally
-        self.summary = first.summary and _Summary(*first.summary.mean.shape)
+        self.summary = first.summary and _RunningMoments(*first.summary.mean.shape)
         self.sums: list[Array] = []
         self.paths: list[Array] = []
 

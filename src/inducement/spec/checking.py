@@ -173,11 +173,11 @@ def _check_roles(spec: ScenarioSpec, scope: Scope) -> None:
         return
     if "slope" in principal.model_fields_set:
         raise KeyedError("principal.slope", "[principal.contract] sets the slope. Remove one.")
-    require_known("principal.contract", principal.contract, actions, "one of her actions")
+    require_known("principal.contract", principal.contract, actions, "a principal's action")
     for action in actions:
         key = f"principal.contract.{action}"
         if action not in principal.contract:
-            raise KeyedError(key, "each of her actions needs a formula. Add this one.")
+            raise KeyedError(key, "each of the principal's actions needs a formula. Add this one.")
         require_readable(key, principal.contract[action], roles.hidden_from_contracts())
 
 
@@ -202,10 +202,10 @@ def rule_formulas(
 def _check_references(spec: ScenarioSpec) -> None:
     principal = spec.principal
     if isinstance(principal.slope, dict):
-        require_known("principal.slope", principal.slope, principal.actions, "one of her actions")
+        require_known("principal.slope", principal.slope, principal.actions, "a principal's action")
         for action, row in principal.slope.items():
             require_known(f"principal.slope.{action}", row, spec.signals, "a signal")
-    require_known("agent.bounds", spec.agent.bounds, spec.agent.actions, "one of his actions")
+    require_known("agent.bounds", spec.agent.bounds, spec.agent.actions, "an agent's action")
     pairs = set()
     for first, second, _ in spec.correlations:
         require_known("correlations", [first], [*spec.types, *spec.signals], "a type or signal")

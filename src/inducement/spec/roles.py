@@ -29,7 +29,7 @@ class Roles(NamedTuple):
 
     def hidden_from_signals(self) -> dict[str, str]:
         reason = (
-            "a signal cannot depend on the principal's action, her estimate or another signal. Put "
+            "a signal cannot depend on the principal's action, an estimate or another signal. Put "
             "that term in a cost."
         )
         names = (*self.principal_actions, *self.signals, *map(estimate_of, self.types))
@@ -39,7 +39,7 @@ class Roles(NamedTuple):
         reason = "the principal does not see the agent's action. Use a signal of it."
         return dict.fromkeys(self.agent_actions, reason) | {
             stock: f"the principal cannot compute this stock, as it depends on '{cause}', which "
-            "she does not see. Build it from signals instead."
+            "only the agent sees. Build it from signals instead."
             for stock, cause in self.private_stocks().items()
         }
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
-from inducement.cases.rows import SAMPLED_METHODS
+from inducement.cases.rows import SAMPLED_METHODS, error_column
 from inducement.files.tables import Columns
 from inducement.solvers.costs import cost_margin
 from inducement.sweeping.job import FAILED
@@ -86,10 +86,13 @@ class Summary:
 
 
 def stderrs_of(
-    measure: str, columns: Collection[str], read: Callable[[str], np.ndarray]
+    measure: str,
+    columns: Collection[str],
+    read: Callable[[str], np.ndarray],
+    outcomes: Collection[str] = (),
 ) -> np.ndarray | None:
     """A measure's standard errors, with half of a grid's error as one. None if all is exact."""
-    shares = {f"{measure}_stderr": 1.0, f"{measure}_error": 0.5}
+    shares = {f"{measure}_stderr": 1.0, error_column(measure, outcomes): 0.5}
     found = [share * np.nan_to_num(read(name)) for name, share in shares.items() if name in columns]
     return np.sum(found, axis=0) if found else None
 

@@ -6,7 +6,7 @@ from inducement.model.names import AGENT, PRINCIPAL
 from inducement.model.quadratic.form import QuadraticForm
 from inducement.model.quadratic.stage import Stage, stage_for
 from inducement.numerics.arrays import Array, above, padded
-from inducement.numerics.least_norm import Solution, minimise_last, solve_least_norm
+from inducement.numerics.least_norm import LeastNorm, minimise_last, solve_least_norm
 from inducement.numerics.small import clean_matmul
 from inducement.numerics.steps import Moments
 
@@ -22,7 +22,7 @@ def unlinked_stage(game: QuadraticForm) -> Stage:
     return stage_for(game, np.zeros((len(game.names.principal_actions), len(game.names.signals))))
 
 
-def team_optimum(game: QuadraticForm) -> Solution:
+def team_optimum(game: QuadraticForm) -> LeastNorm:
     """The map from (1, θ) to the mean of x when the principal picks both actions."""
     lift = unlinked_stage(game).lift
     best = minimise_last(
@@ -31,7 +31,7 @@ def team_optimum(game: QuadraticForm) -> Solution:
     return best._replace(value=clean_matmul(lift, best.value))
 
 
-def inducing_slope(game: QuadraticForm, target: Array) -> Solution:
+def inducing_slope(game: QuadraticForm, target: Array) -> LeastNorm:
     """The least-norm slope under which the agent's cost is stationary at each column of `target`.
 
     It solves `∇v + (∂y/∂v)ᵀ·slopeᵀ·∇u = 0`, where ∇ is his cost's gradient at a column, an x.
@@ -42,7 +42,7 @@ def inducing_slope(game: QuadraticForm, target: Array) -> Solution:
     own = clean_matmul(direction.T, game.costs[AGENT], target)
     pull = solve_least_norm(by_action.T, -own)
     slope = solve_least_norm(gradient[at.principal_actions].T, pull.value.T)
-    return Solution(slope.value, pull.exists & slope.exists, pull.unique & slope.unique)
+    return LeastNorm(slope.value, pull.exists & slope.exists, pull.unique & slope.unique)
 
 
 def myopic_play(stage: Stage) -> Array:
@@ -50,7 +50,7 @@ def myopic_play(stage: Stage) -> Array:
     return clean_matmul(stage.lift, stage.myopic)
 
 
-def best_offset(game: QuadraticForm, stage: Stage) -> Solution:
+def best_offset(game: QuadraticForm, stage: Stage) -> LeastNorm:
     """The map from (1, θ) to (1, θ, a) that is best for her against a myopic agent of type θ."""
     play = myopic_play(stage)
     return minimise_last(
@@ -58,7 +58,7 @@ def best_offset(game: QuadraticForm, stage: Stage) -> Solution:
     )
 
 
-def best_fixed_offset(game: QuadraticForm, stage: Stage) -> Solution:
+def best_fixed_offset(game: QuadraticForm, stage: Stage) -> LeastNorm:
     """As `best_offset`, but with one offset for all types: the best one for the prior mean."""
     play, types = myopic_play(stage), game.positions.types.stop
     at_mean = clean_matmul(play[:, :types], with_constant(game.prior).mean)

@@ -20,13 +20,13 @@ from inducement.model.quadratic.one_round import (
 )
 from inducement.model.quadratic.stage import stage_for
 from inducement.numerics.arrays import Array, detached, is_traced, namespace
-from inducement.numerics.least_norm import Solution, solve_least_norm
+from inducement.numerics.least_norm import LeastNorm, solve_least_norm
 from inducement.numerics.minimise import Objective, curvature_inverse, least_norm_minimum
 from inducement.numerics.small import solve_definite
 from inducement.spec.errors import NoSolutionError
 
 
-def reaching_slope(game: QuadraticForm) -> tuple[Solution, Array]:
+def reaching_slope(game: QuadraticForm) -> tuple[LeastNorm, Array]:
     """The slope that reaches the team optimum, and whether it settles the matter with no search."""
     team = team_optimum(game)
     reaching = inducing_slope(game, team.value)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,6 +12,8 @@ from inducement.auditing.data import AuditData
 from inducement.auditing.endgame import EXTRA_ROUNDS, Continuing
 from inducement.cases.rows import Row
 from inducement.report.audit.datasets import variable_names
+from inducement.report.audit.layout import legend_above, panel_size, titled_panels
+from inducement.report.audit.target_figures import target_figures
 from inducement.report.content import Figure
 from inducement.report.style import panels, plain, series_style
 
@@ -43,19 +44,20 @@ def audit_figures(audit: AuditData) -> list[Figure]:
         ),
         Figure(
             "regret",
-            "Regret so far: what she has paid beyond the cost of knowing the type.",
+            "Regret so far: what the principal has paid beyond the cost of knowing the type.",
             partial(_draw_regret, audit=audit),
-            _size(len(audit.case.strategies)),
+            panel_size(len(audit.case.strategies)),
         ),
     ]
+    figures[1:1] = target_figures(audit)
     kinds = {
         "action": ("The agent's {}", names.agent_actions, ""),
         "contract": ("The principal's {}", names.principal_actions, ""),
-        "estimate": ("Her published estimate of {}", names.types, "_estimate"),
+        "estimate": ("The published estimate of {}", names.types, "_estimate"),
     }
     thin_lines = (
-        f" Thin lines show play if he expected {EXTRA_ROUNDS} more rounds; where they part from "
-        "the thick ones, the game's ending is the cause."
+        f" Thin lines show play if the agent expected {EXTRA_ROUNDS} more rounds; where they "
+        "part from the thick ones, the game's ending is the cause."
         + " Play with no thin line was not checked."
         * bool(ending.unchecked)
     )
@@ -68,19 +70,16 @@ def audit_figures(audit: AuditData) -> list[Figure]:
                     f"{phrase.format(name)} in each round: its mean, with a band of one standard "
                     f"deviation.{thin_lines if unending else ''}",
                     partial(_draw_variable, audit=audit, index=index, unending=unending),
-                    _size(len(audit.rules)),
+                    panel_size(len(audit.rules)),
                 )
             )
     return figures
 
 
-def _size(count: int) -> tuple[float, float]:
-    return 7.2, 1.0 + 2.4 * math.ceil(count / 2)
-
-
 def draw_costs(ax: Axes, audit: AuditData) -> Axes:
     """A line for each rule, with a mark for each strategy."""
     rules, strategies = list(audit.rules), list(audit.case.strategies)
+    bars = ["2 standard errors"] * audit.is_sampled + ["the grid's error"] * audit.uses_grid
     for i, strategy in enumerate(strategies):
         rows = [row for row in audit.rows if row.strategy == strategy]
         shift = 0.5 * (i - (len(strategies) - 1) / 2) / len(strategies)
@@ -89,9 +88,7 @@ def draw_costs(ax: Axes, audit: AuditData) -> Axes:
         ax.errorbar(
             [row.values.get("principal_cost", np.nan) for row in rows],
             heights,
-            xerr=[2 * row.stderrs.get("principal_cost", np.nan) for row in rows]
-            if audit.is_sampled
-            else None,
+            xerr=[2 * row.stderr("principal_cost") or np.nan for row in rows] if bars else None,
             label=plain(strategy),
             **style,
         )
@@ -102,36 +99,20 @@ def draw_costs(ax: Axes, audit: AuditData) -> Axes:
     ax.axvline(audit.known_type_cost, color="0.4", linewidth=0.8, label="type known")
     ax.set_yticks(range(len(rules)), [plain(rule) for rule in rules])
     ax.set_ylim(len(rules) - 0.5, -0.5)
-    ax.set_xlabel("principal's cost per round" + (" (± 2 standard errors)" * audit.is_sampled))
+    ax.set_xlabel("principal's cost per round" + f" (± {' or '.join(bars)})" * bool(bars))
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=1.2)
     return ax
 
 
-def _grid(
+def _by_round(
     figure: matplotlib.figure.Figure, titles: Sequence[str], label: str, shared: bool
 ) -> dict[str, Axes]:
     from matplotlib.ticker import MaxNLocator
 
-    axes = panels(figure, len(titles), columns=2, sharex=True, sharey=shared)
-    for i, (ax, title) in enumerate(zip(axes, titles, strict=True)):
-        ax.set_title(plain(title))
+    axes = titled_panels(figure, titles, "round", label, shared)
+    for ax in axes.values():
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-        if i % 2 == 0:
-            ax.set_ylabel(plain(label))
-        if i >= len(axes) - 2:
-            ax.set_xlabel("round")
-    return dict(zip(titles, axes, strict=True))
-
-
-def _legend(figure: matplotlib.figure.Figure) -> None:
-    lines = {
-        label: line
-        for ax in figure.axes
-        for line, label in zip(*ax.get_legend_handles_labels(), strict=True)
-    }
-    figure.legend(
-        lines.values(), lines.keys(), loc="outside upper center", ncols=min(len(lines), 4)
-    )
+    return axes
 
 
 def _style(row: Row, index: int) -> dict:
@@ -142,7 +123,7 @@ def _style(row: Row, index: int) -> dict:
 
 def _draw_regret(figure: matplotlib.figure.Figure, audit: AuditData) -> None:
     axes, rules = (
-        _grid(figure, list(audit.case.strategies), "regret so far", False),
+        _by_round(figure, list(audit.case.strategies), "regret so far", False),
         list(audit.rules),
     )
     for row in audit.traced_rows:
@@ -150,7 +131,7 @@ def _draw_regret(figure: matplotlib.figure.Figure, audit: AuditData) -> None:
         style = _style(row, rules.index(row.rule))
         rounds, _, regret = row.trace.thinned(_MOST_DRAWN_ROUNDS)
         axes[row.strategy].plot(rounds, regret, label=plain(row.rule), **style)
-    _legend(figure)
+    legend_above(figure)
 
 
 def _draw_variable(
@@ -159,7 +140,7 @@ def _draw_variable(
     index: int,
     unending: Mapping[tuple[str, str], Continuing],
 ) -> None:
-    axes = _grid(figure, list(audit.rules), variable_names(audit.case.game)[index], True)
+    axes = _by_round(figure, list(audit.rules), variable_names(audit.case.game)[index], True)
     strategies = list(audit.case.strategies)
     for row in audit.traced_rows:
         assert row.trace
@@ -173,4 +154,4 @@ def _draw_variable(
             label = plain(f"{row.strategy}, no end in sight")
             unended = other.trace.curves.mean[:, index]
             ax.plot(rounds, unended, color=style["color"], linewidth=0.7, label=label)
-    _legend(figure)
+    legend_above(figure)

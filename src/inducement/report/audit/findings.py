@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from inducement.auditing.data import AuditData
 from inducement.auditing.endgame import EXTRA_ROUNDS, LONGEST_HORIZON, Unchecked
-from inducement.auditing.verdicts import Effect, Effects, Ranking, Verdicts, any_sampled
+from inducement.auditing.verdicts import Effect, Effects, Ranking, Verdicts
 from inducement.cases.rows import Row
 from inducement.report.content import Estimate, Report, Table
 from inducement.report.numbers import format_number
@@ -36,6 +36,7 @@ def audit_report(audit: AuditData) -> Report:
         findings=[
             *_best_rules(verdicts),
             *_strategic_play(audit, verdicts),
+            *_coarse_rows(audit),
             *_searches(verdicts),
             *_unbounded(verdicts),
             *_ending(audit, verdicts),
@@ -62,22 +63,23 @@ def _subtitle(audit: AuditData) -> str:
     if given := audit.case.given_type:
         values = (f"{name} = {format_number(x, 10)}" for name, x in given.items())
         text += f", for agents with {listed(values)}"
+    errors = ["the grid's error"] * audit.uses_grid
     if audit.is_sampled:
-        text += f"; ± is one standard error over {sampling.runs:,} runs, seed {sampling.seed}"
-    else:
-        text += "; all figures are exact"
-    known, best = audit.known_type_cost, audit.first_best
-    text += f". Knowing the type, the principal would pay {format_number(known, 5)} a round"
-    return text + ("." if best is None else f"; her first best is {format_number(best, 5)}.")
+        errors.append(f"one standard error over {sampling.runs:,} runs, seed {sampling.seed}")
+    text += f"; ± is {', or '.join(errors)}" if errors else "; all figures are exact"
+    (known, stderr, error), best = audit.known_type, audit.first_best
+    text += f". Knowing the type, the principal would pay {format_number(known, 5)}"
+    text += f" ± {format_number(size, 2)} a round" if (size := stderr or error) else " a round"
+    return text + ("." if best is None else f"; the first best is {format_number(best, 5)}.")
 
 
 def _cell(row: Row, name: str) -> object:
     if not row.is_bounded:
         return "unbounded" if name == "agent_gain" else None
-    if name not in row.stderrs:
+    if (error := (row.stderrs or row.errors).get(name)) is None:
         return row.values[name]
     at_least = row.method == "searched" and name == "agent_gain"
-    return Estimate(row.values[name], row.stderrs[name], at_least)
+    return Estimate(row.values[name], error, at_least)
 
 
 def _table(audit: AuditData) -> Table:
@@ -143,6 +145,28 @@ def _searched(rows: Iterable[Row]) -> list[Row]:
     return [row for row in rows if row.method == "searched"]
 
 
+def _within_error(rows: Iterable[Row]) -> str:
+    """The words that qualify a tie between these rows. There are none if all are exact."""
+    inexact = [row for row in rows if row.method != "exact"]
+    if not inexact:
+        return ""
+    return (
+        ", within sampling error"
+        if any(r.is_sampled for r in inexact)
+        else ", within the grid's error"
+    )
+
+
+def _coarse_rows(audit: AuditData) -> Iterator[str]:
+    coarse = [f"{row.rule} against {row.strategy}" for row in audit.rows if not row.meets_tolerance]
+    if coarse:
+        yield (
+            f"The grid did not reach the tolerance of {audit.accuracy.tolerance:g} for "
+            f"{listed(coarse)}, as a finer one would take too long. The errors shown are the ones "
+            "reached."
+        )
+
+
 def _best_rules(verdicts: Verdicts) -> Iterator[str]:
     """A sentence for each group of strategies against which the verdict is the same."""
     groups, is_only = defaultdict(list), len(verdicts.case.rules) == 1
@@ -161,8 +185,8 @@ def _best_rules(verdicts: Verdicts) -> Iterator[str]:
         elif len(rankings[0].winners) == 1:
             sentence = f"{winners} is {title} against {against}"
         else:
-            sampled = any(any_sampled(ranking.winners) for ranking in rankings)
-            error = ", within sampling error," * sampled
+            error = _within_error(row for ranking in rankings for row in ranking.winners)
+            error += "," * bool(error)
             sentence = f"{winners} tie{error} as {title} against {against}"
         sentence += ", going by the play that a search found." if searched else "."
         yield " ".join(filter(None, [sentence, *map(_quitting, rankings)]))
@@ -173,7 +197,7 @@ def _quitting(ranking: Ranking) -> str:
     if not shares:
         return ""
     under = listed(f"{percent(shares[row.rule])} with {row.rule}" for row in ranking.winners)
-    share = "estimated share" if any_sampled(ranking.rows) else "share"
+    share = "estimated share" if _within_error(ranking.rows) else "share"
     sentence = f"The {share} of {ranking.rows[0].strategy} agents who would rather quit is {under}"
     least = min(shares[row.rule] for row in ranking.winners)
     if least <= _FEW_QUIT or len(shares) == 1:
@@ -218,20 +242,20 @@ def _clear_effects(effects: Effects, subject: str) -> Iterator[str]:
     verb = "costs the principal" if largest.myopic else "pays"
     yield f"{subject} {verb}{' most' * effects.stands_out} under {_change(largest)}."
     if (best := effects.under_best_rule) and best.myopic:
-        yield f"It still costs her under {_change(best)}."
+        yield f"It still costs the principal under {_change(best)}."
 
 
 def _change(effect: Effect) -> str:
     row, gain = effect.row, effect.row.agent_gain
     verb = "loses" if gain < 0 else "gains at least" if row.method == "searched" else "gains"
     amount = format_number(abs(gain), 3)
-    if error := row.stderrs.get("agent_gain"):
+    if error := (row.stderrs or row.errors).get("agent_gain"):
         amount += f" ± {format_number(error, 1)}"
     text = f"{row.rule}, where {row.strategy} {verb} {amount} a round"
     if effect.myopic is None:
         return text
     before, after = apart(effect.myopic.principal_cost, row.principal_cost)
-    return f"{text} and her cost goes from {before} to {after}"
+    return f"{text} and the principal's cost goes from {before} to {after}"
 
 
 def _no_effect(effects: list[Effect], subject: str, rules: int) -> str:
@@ -240,8 +264,8 @@ def _no_effect(effects: list[Effect], subject: str, rules: int) -> str:
     claim = (
         "adds nothing to the principal's cost" if effects[0].myopic else "gains the agent nothing"
     )
-    sampled = any_sampled([*rows, *(each.myopic for each in effects)])
-    sentence = f"{subject} {claim} under {where}{', within sampling error' * sampled}"
+    error = _within_error([*rows, *(each.myopic for each in effects if each.myopic)])
+    sentence = f"{subject} {claim} under {where}{error}"
     # An agent with another discount might do more.
     sentence += f", for {_strategies_of(rows)}." if subject == _LOOKING_AHEAD else "."
     helpful = min(effects, key=lambda each: each.size + each.margin)
@@ -309,10 +333,10 @@ def _ending(audit: AuditData, verdicts: Verdicts) -> Iterator[str]:
     if (found := verdicts.flattery(audit.ending)) is None:
         return
     row, best = found.row, found.best_rules
-    effect = "his gain would be unbounded"
+    effect = "the gain would be unbounded"
     if math.isfinite(found.unending_cost):
         before, after = apart(row.principal_cost, found.unending_cost)
-        effect = f"her cost in these same rounds would be {after}, not {before}"
+        effect = f"the principal's cost in these same rounds would be {after}, not {before}"
     sentence = (
         f"The game's ending flatters {row.rule}{' most' * found.stands_out}: if {row.strategy} "
         f"expected {EXTRA_ROUNDS} more rounds, {effect}."

@@ -11,6 +11,7 @@ from inducement.cases.rows import Row, row_columns
 from inducement.files.tables import Columns
 from inducement.report.audit import datasets, figures
 from inducement.report.audit.findings import audit_notes, audit_report
+from inducement.report.audit.target_figures import target_tables
 from inducement.report.content import Figure, Report
 from inducement.report.formulas import by_names
 from inducement.report.result import Result, data_frame
@@ -88,6 +89,7 @@ class Audit(AuditData, Result):
             {"rule": rule, "strategy": strategy, "reason": str(reason)}
             for (rule, strategy), reason in self.ending.unchecked.items()
         ]
+        errors = ("stderr", self.known_type.stderr), ("error", self.known_type.error)
         continuing = {"extra_rounds": EXTRA_ROUNDS, "results": unending, "unchecked": unchecked}
         return {
             "scenario": self.case.name,
@@ -98,7 +100,9 @@ class Audit(AuditData, Result):
                 if self.is_sampled
                 else {}
             ),
+            **({"tolerance": self.accuracy.tolerance} if self.uses_grid else {}),
             "known_type_cost": self.known_type_cost,
+            **{f"known_type_cost_{kind}": x for kind, x in errors if x is not None},
             "first_best": self.first_best,
             "slope": self.slope,
             "rules": rules,
@@ -117,7 +121,7 @@ class Audit(AuditData, Result):
             tables["curves"] = datasets.curves(game, self.traced_rows)
         if kept := [row for row in self.rows if row.paths is not None]:
             tables["paths"] = datasets.paths(game, kept)
-        return tables
+        return {**tables, **target_tables(self)}
 
     def figures(self) -> Sequence[Figure]:
         return figures.audit_figures(self)
@@ -133,4 +137,4 @@ class Audit(AuditData, Result):
                 "Runs": str(self.accuracy.sampling.runs),
                 "Seed": str(self.accuracy.sampling.seed),
             }
-        return facts
+        return facts | ({"Tolerance": str(self.accuracy.tolerance)} if self.uses_grid else {})

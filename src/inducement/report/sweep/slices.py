@@ -1,5 +1,6 @@
 """The part of a sweep that a figure shows: one or two axes, thinned, and the others held still."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +47,9 @@ def slice_of(sweep: SweepData, measure: str, shown: list[int]) -> Slice:
     return Slice(
         [grid.axes[i]._replace(values=grid.axes[i].values[picks[i]]) for i in shown],
         _column_at(sweep, measure, points),
-        stderrs_of(measure, sweep.columns, lambda name: _column_at(sweep, name, points)),
+        stderrs_of(
+            measure, sweep.columns, partial(_column_at, sweep, points=points), sweep.measures
+        ),
         ", ".join(held),
     )
 

@@ -1,0 +1,62 @@
+"""Where a contract's pay curve jumps or bends, as a signal rises."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from inducement.model.functions import evaluate
+from inducement.numerics.arrays import Array
+from inducement.spec.syntax import Expression
+
+_HALVINGS = 40
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """The place where two parts of a formula are equal."""
+
+    left: Expression
+    right: Expression
+    is_jump: bool
+    """Whether it comes from a comparison, and not from min, max or abs."""
+
+    @np.errstate(all="ignore")
+    def level(self, signal: str, values: Mapping[str, Array], reach: float) -> Array:
+        """For each record, the signal's value at the threshold; NaN if none is within `reach`.
+
+        `values` has an array of records for each name. The search is a bisection.
+        """
+
+        def is_past(level: Array) -> Array:
+            at = {**values, signal: level}
+            return evaluate(self.left, at) > evaluate(self.right, at)
+
+        low, high = values[signal] - reach, values[signal] + reach
+        starts_past = is_past(low)
+        crosses = starts_past != is_past(high)
+        for _ in range(_HALVINGS):
+            middle = (low + high) / 2
+            is_before = is_past(middle) == starts_past
+            low, high = np.where(is_before, middle, low), np.where(is_before, high, middle)
+        return np.where(crosses, (low + high) / 2, np.nan)
+
+
+def thresholds_in(formula: Expression, signal: str) -> list[Threshold]:
+    """Each distinct comparison, min, max and abs that depends on the signal."""
+    found = dict.fromkeys(_all_thresholds(formula))
+    return [each for each in found if signal in each.left.names() | each.right.names()]
+
+
+def _all_thresholds(node: Expression) -> Iterator[Threshold]:
+    if node.kind == "comparison":
+        yield Threshold(node.parts[0], node.parts[1], is_jump=True)
+    elif node.kind == "call" and node.word in ("min", "max", "abs"):
+        sides = (*node.parts, _ZERO) if node.word == "abs" else node.parts
+        yield from (Threshold(*pair, is_jump=False) for pair in itertools.combinations(sides, 2))
+    for part in node.parts:
+        yield from _all_thresholds(part)
+
+
+_ZERO = Expression("number", "0", (), "0")
