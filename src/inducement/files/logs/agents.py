@@ -11,6 +11,7 @@ from inducement.files.logs.cells import (
     SPREADSHEET_ERROR,
     Cells,
     SourceColumn,
+    all_bytes,
     combinations,
     composed,
     distinct,
@@ -33,7 +34,8 @@ def read_agents(cells: Cells, filled: np.ndarray) -> tuple[pa.Array, np.ndarray]
     """The ids in order, and each row's index among them. Only `filled` rows need one."""
     columns = [cells.column(position) for position in cells.header.agent]
     parts = [_read_ids(column, bool(cells.separator)) for column in columns]
-    filled = filled | np.any([indices >= 0 for _, indices in parts], axis=0)
+    for _, indices in parts:
+        filled = filled | (indices >= 0)
     for column, (_, indices) in zip(columns, parts, strict=True):
         require_filled(column, filled & (indices < 0), "agent")
     if len(parts) == 1 or not filled.any():
@@ -58,32 +60,42 @@ def _read_ids(column: SourceColumn, from_text: bool) -> tuple[pa.Array, np.ndarr
     rounded = (
         "is a number too long to be kept exactly, so agents may have merged. Save ids as text."
     )
+    text = all_bytes(ids)
     faults = {
-        SPREADSHEET_ERROR: "is a spreadsheet's error, not an id. Mend the formula.",
-        r"^\d(\.\d+)?[eE]\+(1[1-9]|[2-9]\d)$": rounded,
+        "#": (SPREADSHEET_ERROR, "is a spreadsheet's error, not an id. Mend the formula."),
+        "+": (r"^\d(\.\d+)?[eE]\+(1[1-9]|[2-9]\d)$", rounded),
     }
-    for pattern, problem in (faults | ({REPLACEMENT: GARBLED} if from_text else {})).items():
-        if (faulty := matches(ids, pattern)).any():
+    if from_text:
+        faults[REPLACEMENT] = (REPLACEMENT, GARBLED)
+    for sign, (pattern, problem) in faults.items():
+        if sign.encode() in text and (faulty := matches(ids, pattern)).any():
             raise column.fault(int(np.argmax(indices == faulty.argmax())), problem)
     if pa.types.is_floating(column.cells.type):
         exact_below = 2.0 ** (np.finfo(f"f{column.cells.type.bit_width // 8}").nmant + 1)
         if (inexact := abs(to_numpy(column.cells, np.float64)) >= exact_below).any():
             raise column.fault(int(inexact.argmax()), rounded)
-    if matches(ids, r"[^ -~]").any():
+    if not text.isascii() or b"\0" in text:
         ids, indices = _merged_lookalikes(ids, indices)
-    if from_text:
+    if from_text and b"'" in text:
         # Undo the quote that keeps a spreadsheet from running an id as a formula.
         bare = pc.replace_substring_regex(ids, r"^'([-=+@\t\r])", r"\1").dictionary_encode()
         ids, indices = bare.dictionary, np.append(to_numpy(bare.indices, np.int64), -1)[indices]
-    keys = {"id": ids}
-    if matches(ids, r"^\d+$").all():
-        digits = pc.utf8_ltrim(ids, "0")
-        keys = {"length": pc.utf8_length(digits), "digits": digits, "id": ids}
-    table = pa.Table.from_arrays(list(keys.values()), list(keys))
-    order = to_numpy(pc.sort_indices(table, [(key, "ascending") for key in keys]), np.int64)
+    order = _id_order(ids)
     ranks = np.full(len(ids) + 1, -1)
     ranks[order] = np.arange(len(ids))
     return take(ids, order), ranks[indices]
+
+
+def _id_order(ids: pa.Array) -> np.ndarray:
+    keys = {"id": ids}
+    if all_bytes(ids).isdigit():
+        lengths = to_numpy(pc.binary_length(ids), np.int32)
+        if lengths.max() < 19:  # They fit in 64 bits.
+            return np.lexsort((-lengths, to_numpy(ids, np.int64)))
+        digits = pc.utf8_ltrim(ids, "0")
+        keys = {"length": pc.utf8_length(digits), "digits": digits, "id": ids}
+    table = pa.Table.from_arrays(list(keys.values()), list(keys))
+    return to_numpy(pc.sort_indices(table, [(key, "ascending") for key in keys]), np.int64)
 
 
 def _merged_lookalikes(ids: pa.Array, indices: np.ndarray) -> tuple[pa.Array, np.ndarray]:
@@ -95,9 +107,13 @@ def _merged_lookalikes(ids: pa.Array, indices: np.ndarray) -> tuple[pa.Array, np
 
 def refuse_respelt_ids(log: Log, ids: pa.Array, as_written: Collection[str]) -> None:
     """`North` and `north.`, or 1 and 1.0, are one agent spelt twice, unless they share a round."""
-    folded = pc.utf8_lower(pc.utf8_normalize(ids, "NFKC"))
-    if matches(folded, r"[.\s]").any():
+    text = all_bytes(ids)
+    if text.isalnum() and text in (text.lower(), text.upper()):
+        return
+    folded = pc.utf8_lower(ids if text.isascii() else pc.utf8_normalize(ids, "NFKC"))
+    if b"." in (text := all_bytes(folded)):
         folded = pc.replace_substring_regex(folded, r"^(\d+)\.0+$|\.+$", r"\1")
+    if any(space in text for space in (b"  ", b"\t", b"\n", b"\r")):
         folded = pc.replace_substring_regex(folded, r"\s+", " ")
     groups = to_numpy(folded.dictionary_encode().indices, np.int64)
     alike = np.bincount(groups)[groups] > 1

@@ -98,7 +98,7 @@ def to_numpy(array: pa.Array | pa.ChunkedArray, dtype: type, null: float = 0) ->
     )
     if cast.null_count:
         values = np.where(to_numpy(cast.is_null(), bool), null, values)
-    return values.astype(dtype)
+    return values.astype(dtype, copy=not values.flags.owndata)
 
 
 def from_indices(indices: np.ndarray) -> pa.Array:
@@ -118,6 +118,15 @@ def take(array: pa.Array | pa.ChunkedArray, indices: np.ndarray) -> Any:
     return array.take(from_indices(indices))
 
 
+def all_bytes(text: pa.Array | pa.ChunkedArray) -> bytes:
+    """The cells' text end to end, with that of the rest of any array that they are a slice of.
+
+    A search of this costs next to nothing, and spares a clean log most regular expressions.
+    """
+    chunks = text.chunks if isinstance(text, pa.ChunkedArray) else [text]
+    return b"".join(chunk.buffers()[2] or b"" for chunk in chunks)
+
+
 def matches(text: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
     """Which cells hold a match of a regular expression."""
     return to_numpy(pc.match_substring_regex(text, pattern), bool)
@@ -132,6 +141,8 @@ def distinct(cells: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
         numbers = to_numpy(values, np.float64)
         if np.all((numbers == np.round(numbers)) & (abs(numbers) < 2.0**63)):
             values = values.cast(pa.int64(), safe=False)
+    if pa.types.is_integer(cells.type) and not values.null_count:
+        return values.cast(pa.string()), rows
     text = pc.utf8_trim_whitespace(values.cast(pa.string()))
     # Among numbers a blank is spelt "nan". Among text that could be somebody's id.
     filled = pc.match_substring_regex(text, "." if cells.type == pa.string() else "[^na]")

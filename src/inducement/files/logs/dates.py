@@ -113,6 +113,8 @@ def _spaced(text: str) -> str:
 
 def _simplified(label: str) -> str:
     """A date without its weekday and ordinal endings, and with its month's name cut short."""
+    if re.fullmatch(r"[\d./-]+", label):
+        return re.sub(r"\D+", " ", label).strip()
     text = with_short_months(composed(label))
     return _spaced(re.sub(rf"(?<=\d)(st|nd|rd|th)\b|^({'|'.join(WEEKDAYS)})[a-z]*", "", text))
 

@@ -27,7 +27,7 @@ class Log:
     def __len__(self) -> int:
         return len(self.rounds)
 
-    @property
+    @cached_property
     def round_count(self) -> int:
         """How many rounds the log spans, which is also the index of the coming round."""
         return int(self.rounds.max()) + 1
@@ -35,7 +35,9 @@ class Log:
     @cached_property
     def rounds_present(self) -> np.ndarray:
         """The rounds that have records, in order."""
-        return np.unique(self.rounds)
+        if self.round_count > len(self):
+            return np.unique(self.rounds)
+        return np.flatnonzero(np.bincount(self.rounds))
 
     @property
     def first_round_number(self) -> int | None:

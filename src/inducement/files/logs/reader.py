@@ -112,11 +112,12 @@ def read_log(
         calendar, rounds, labels = place_records(cells, records, step, date_format, zone)
         if records.periods is not None and not header.round:
             refuse_skipped_columns(cells.header, header.unread, records.periods, rounds, accepted)
-        agents = agents[records.rows]
-        order = np.argsort((agents << 31) + rounds, kind="stable" if to_sum else None)
+        agents = records.of(agents)
+        order = _sorting(agents, rounds, stable=bool(to_sum))
 
         def stacked(names: Sequence[str]) -> np.ndarray:
-            return np.stack([records.measures.pop(name)[order] for name in names], axis=1)
+            own = [records.measures.pop(name)[order] for name in names]
+            return np.stack(own, axis=1) if own[1:] else own[0][:, None]
 
         log = Log(
             source=name,
@@ -126,7 +127,7 @@ def read_log(
             signals=stacked(signals),
             actions=stacked(actions) if actions and actions[0] in records.measures else None,
             clock=calendar,
-            source_rows=cells.rows[records.rows[order]],
+            source_rows=records.of(cells.rows)[order],
             reading=(*periods_read(cells.header), *cells.left_out),
             doubts=unread_periods(header, accepted),
         )
@@ -138,6 +139,17 @@ def read_log(
         refuse_respelt_ids(log, ids, accepted)
         refuse_stray_rounds(log, accepted)
     return log
+
+
+def _sorting(agents: np.ndarray, rounds: np.ndarray, stable: bool) -> np.ndarray | slice:
+    """What sorts records by agent and then by round."""
+    keys = agents << 31
+    keys += rounds
+    runs = 1 + np.count_nonzero(keys[1:] < keys[:-1])
+    if runs == 1:
+        return slice(None)
+    # The stable sort merges runs, so it is the quicker one where they are long.
+    return np.argsort(keys, kind="stable" if stable or 10 * runs < len(keys) else None)
 
 
 def _texts(given: object) -> list[str]:

@@ -1,6 +1,7 @@
 """From a source's rows to records, each of which has an agent, a round's label and measures."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
@@ -10,6 +11,7 @@ import numpy as np
 from inducement.files.logs.cells import (
     Cells,
     SourceColumn,
+    all_bytes,
     combinations,
     distinct,
     from_texts,
@@ -39,15 +41,24 @@ class SourceRecords:
     periods: np.ndarray | None  # Indices into the header's periods.
     measures: dict[str, np.ndarray]
 
+    def of(self, by_row: np.ndarray) -> np.ndarray:
+        """Each record's entry in an array that has one for each row."""
+        one_each = self.periods is None and len(self.rows) == len(by_row)
+        return by_row if one_each else by_row[self.rows]
+
 
 def without_repeated_headers(cells: Cells) -> Cells:
     """Files that were joined end to end have the header again at each seam."""
-    repeated = np.ones(len(cells.rows), bool)
-    for position in (*cells.header.agent, *cells.header.round, *cells.header.numeric[:1]):
-        column = cells.column(position)
-        if column.cells.type != "string" or not repeated.any():
+    positions = (*cells.header.numeric[:1], *cells.header.round, *cells.header.agent)
+    columns = [cells.column(position) for position in positions]
+    for column in columns:
+        start = re.split("[^ -~]", column.header)[0]  # Accents may be encoded either way.
+        if column.cells.type != "string" or start.encode() not in all_bytes(column.cells):
             return cells
-        repeated &= matches(column.cells, rf"^\W*{re.escape(column.header)}\s*$")
+    repeated = np.ones(len(cells.rows), bool)
+    for column in columns:
+        spellings = {unicodedata.normalize(form, column.header) for form in ("NFC", "NFD")}
+        repeated &= matches(column.cells, rf"^\W*({'|'.join(map(re.escape, spellings))})\s*$")
     return cells.only(~repeated, "left out as repeats of the header")
 
 
@@ -84,15 +95,17 @@ def place_records(
     header, parts = cells.header, []
     for position in header.round:
         values, value_of = distinct(cells.columns[position])
-        blank = np.zeros(len(value_of), bool)
-        blank[records.rows] = value_of[records.rows] < 0
-        require_filled(cells.column(position), blank, "round")
-        parts.append((header.titles[position], values, value_of[records.rows]))
+        own = records.of(value_of)
+        if own.min() < 0:
+            blank = np.isin(np.arange(len(value_of)), records.rows[own < 0])
+            require_filled(cells.column(position), blank, "round")
+        parts.append((header.titles[position], values, own))
     if records.periods is not None:
         parts.append(("", from_texts(header.periods), records.periods))
     if len(parts) == 1:  # The labels keep the order of the columns, or of their first rows.
         used = np.bincount(parts[0][2]) > 0
-        members, label_of = [np.flatnonzero(used)], (np.cumsum(used) - 1)[parts[0][2]]
+        members = [np.flatnonzero(used)]
+        label_of = parts[0][2] if used.all() else (np.cumsum(used) - 1)[parts[0][2]]
     else:
         members, label_of = combinations([value_of for *_, value_of in parts])
 

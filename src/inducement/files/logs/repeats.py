@@ -12,7 +12,7 @@ from inducement.spec.errors import InputError
 
 
 def _repeats_previous(log: Log) -> np.ndarray:
-    return np.r_[False, (np.diff(log.agents) == 0) & (np.diff(log.rounds) == 0)]
+    return np.r_[False, (log.agents[1:] == log.agents[:-1]) & (log.rounds[1:] == log.rounds[:-1])]
 
 
 def refuse_repeats(log: Log, labels: np.ndarray, signal: str) -> None:

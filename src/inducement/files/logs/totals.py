@@ -4,14 +4,15 @@ A label such as `Total` is enough. Any other agent is a total only if it equals 
 every round that is checked, and more closely than chance would explain.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from inducement.files.logs.agents import JOINER
-from inducement.files.logs.cells import composed, matches, option, shown
+from inducement.files.logs.cells import all_bytes, composed, from_texts, matches, option, shown
 from inducement.files.logs.log import Log
 from inducement.spec.errors import InputError
 
@@ -29,9 +30,8 @@ _CERTAIN = (
     r"|sub-?totals?\b.*|totals? *(for |of |all\b|[:(–-]).*)[ :.*)=\]-]*($| / )"
 )
 # A word that makes an id a total if the numbers agree.
-TOTAL_WORD = (
-    rf"(?i)(^|[^\pL])({_TOTAL}|all|sum|mean|avg|average|overall|combined|world|national)($|[^\pL])"
-)
+_WORDS = f"{_TOTAL}|all|sum|mean|median|avg|average|overall|combined|world|national"
+TOTAL_WORD = rf"(?i)(^|[^\pL])({_WORDS})($|[^\pL])"
 
 
 @dataclass(frozen=True)
@@ -46,25 +46,38 @@ class _CandidateSums:
     covers_all: bool = False  # Whether each sum is over all the other agents.
 
 
+# From a round's values, in the file's order, and its agents, to the sums for some of its rows.
+_Summing = Callable[[np.ndarray, np.ndarray, np.ndarray], _CandidateSums]
+
+
 def refuse_totals(log: Log, ids: pa.Array, as_written: Collection[str]) -> None:
     doubted = np.ones(len(ids), bool)
     if as_written:
         doubted &= [composed(name) not in as_written for name in log.agent_ids]
-    if (labelled := matches(ids, _CERTAIN) & doubted).any():
-        raise _refusal(log, labelled, "is labelled as a total")
-    likely = matches(ids, TOTAL_WORD)
+    likely = np.zeros(len(ids), bool)
+    if matches(from_texts([all_bytes(ids).decode(errors="replace")]), f"(?i){_WORDS}").any():
+        if (labelled := matches(ids, _CERTAIN) & doubted).any():
+            raise _refusal(log, labelled, "is labelled as a total")
+        likely = matches(ids, TOTAL_WORD)
+    kinds: list[_Summing] = [_all_others, _run_above, _run_below]
+    if likely.any():
+        kinds += [partial(_unlabelled_sum, likely), partial(_unlabelled_mean, likely)]
     present = log.rounds_present
     checked = present[np.unique(np.linspace(0, len(present) - 1, _CHECKED_ROUNDS).astype(int))]
     rounds = [np.flatnonzero(log.rounds == index) for index in checked]
     rounds = [rows[np.argsort(log.source_rows[rows], kind="stable")] for rows in rounds]
     for signal in log.signals.T:
-        filled = [rows[abs(signal[rows]) > 0] for rows in rounds]
-        panel = [(log.agents[rows], signal[rows]) for rows in filled if len(rows) > 2]
+        panel = []
+        for rows in rounds:
+            values = signal[rows]
+            if (filled := abs(values) > 0).sum() > 2:
+                panel.append((log.agents[rows[filled]], values[filled]))
         if not panel:
             continue
         unit = resolution(np.concatenate([values for _, values in panel]))
-        for comparisons in zip(*(_compare(*each, likely) for each in panel), strict=True):
-            if (found := _adds_up(comparisons, unit, likely) & doubted).any():
+        for kind in kinds:
+            comparisons, possible = _compared(kind, panel, unit, len(ids))
+            if (found := _adds_up(comparisons, possible, unit, likely) & doubted).any():
                 raise _refusal(log, found, "equals a total of other agents, round after round")
 
 
@@ -82,57 +95,77 @@ def resolution(values: np.ndarray) -> float:
     return 1e-9 * largest
 
 
-def _compare(
-    agents: np.ndarray, values: np.ndarray, likely: np.ndarray
-) -> Iterator[_CandidateSums]:
-    """Against the sum of all others, of the rows above or below, and the unlabelled agents'."""
-    sizes, others = abs(values), np.full(len(values), len(values) - 1)
-    yield _CandidateSums(agents, values, values.sum() - values, others, sizes, covers_all=True)
-    yield _nearest_run(agents, values)
-    yield _nearest_run(agents[::-1], values[::-1])
-    # Subtotals that are listed apart from their members still add up to the rest, together.
-    if not likely.any():
-        return
-    marked = likely[agents]
-    rest, counts = values[~marked].sum(), np.where(marked, np.sum(~marked), 0)
-    yield _CandidateSums(agents, values, values + rest - values[marked].sum(), counts, sizes)
-    mean = rest / max(counts.max(), 1)
-    spread = np.std(values) * np.ones(len(values))
-    yield _CandidateSums(agents, values, np.full(len(values), mean), counts, spread)
+def _all_others(agents: np.ndarray, values: np.ndarray, rows: np.ndarray) -> _CandidateSums:
+    own, others = values[rows], np.full(len(rows), len(values) - 1)
+    return _CandidateSums(agents[rows], own, values.sum() - own, others, abs(own), covers_all=True)
 
 
-def _nearest_run(agents: np.ndarray, values: np.ndarray) -> _CandidateSums:
+def _run_above(agents: np.ndarray, values: np.ndarray, rows: np.ndarray) -> _CandidateSums:
     """For each row, the run of rows just above it whose sum is nearest to its value."""
-    before = np.r_[0, np.cumsum(abs(values))][:-1]
-    target = before - abs(values)
+    before, own = np.r_[0, np.cumsum(abs(values))], values[rows]
+    target = before[rows] - abs(own)
     after = np.searchsorted(before, target)
     earlier = np.maximum(after - 1, 0)
     start = np.where(target - before[earlier] < before[after] - target, earlier, after)
-    signed = np.r_[0, np.cumsum(values)][:-1]
-    counts = np.arange(len(values)) - start
-    members = abs(values) / np.maximum(counts, 1)
-    return _CandidateSums(agents, values, signed - signed[start], counts, members)
+    signed = np.r_[0, np.cumsum(values)] if values.min() < 0 else before
+    counts = rows - start
+    members = abs(own) / np.maximum(counts, 1)
+    return _CandidateSums(agents[rows], own, signed[rows] - signed[start], counts, members)
+
+
+def _run_below(agents: np.ndarray, values: np.ndarray, rows: np.ndarray) -> _CandidateSums:
+    return _run_above(agents[::-1], values[::-1], len(values) - 1 - rows[::-1])
+
+
+def _unlabelled_sum(
+    likely: np.ndarray, agents: np.ndarray, values: np.ndarray, rows: np.ndarray
+) -> _CandidateSums:
+    """Subtotals that are listed apart from their members still add up to the rest, together."""
+    marked, own = likely[agents], values[rows]
+    sums = own + values[~marked].sum() - values[marked].sum()
+    return _CandidateSums(agents[rows], own, sums, marked[rows] * np.sum(~marked), abs(own))
+
+
+def _unlabelled_mean(
+    likely: np.ndarray, agents: np.ndarray, values: np.ndarray, rows: np.ndarray
+) -> _CandidateSums:
+    marked, ones = likely[agents], np.ones(len(rows))
+    mean, counts = values[~marked].sum() / max(np.sum(~marked), 1), marked[rows] * np.sum(~marked)
+    return _CandidateSums(agents[rows], values[rows], mean * ones, counts, np.std(values) * ones)
+
+
+def _compared(
+    kind: _Summing, panel: Sequence[tuple[np.ndarray, np.ndarray]], unit: float, count: int
+) -> tuple[list[_CandidateSums], np.ndarray]:
+    """Each round's sums, and which agents are of about the size of theirs in every round."""
+    seen, ruled_out, comparisons = np.zeros(count, bool), np.zeros(count, bool), []
+    for agents, values in panel:
+        rows = np.flatnonzero(~ruled_out[agents])
+        if rows.size:
+            each = kind(agents, values, rows)
+            near = abs(each.values - each.sums) <= abs(each.values) / 2 + unit
+            seen[each.agents], ruled_out[each.agents] = True, ~near | (each.counts < 2)
+            comparisons.append(each)
+    return comparisons, seen & ~ruled_out
 
 
 def _adds_up(
-    comparisons: tuple[_CandidateSums, ...], unit: float, likely: np.ndarray
+    comparisons: Sequence[_CandidateSums], possible: np.ndarray, unit: float, likely: np.ndarray
 ) -> np.ndarray:
     """Which agents match their sums in all of their rounds, beyond what chance explains.
 
     An honest agent's first match has a chance of about the tolerance over the spacing.
     Later matches are evidence only so far as the agent's values move between rounds.
     """
-    possible, close = np.zeros(len(likely), bool), np.ones(len(likely), bool)
-    for each in comparisons:
-        possible[each.agents] = True
-    for each in comparisons:
-        misses = abs(each.values - each.sums)
-        possible[each.agents] &= (each.counts > 1) & (misses <= abs(each.values) / 2 + unit)
-        close[each.agents] &= misses <= unit * np.sqrt(each.counts + 1)
-    candidates = np.flatnonzero(possible & close)
+    close = possible.copy()
+    for each in comparisons if possible.any() else ():
+        rows = np.flatnonzero(close[each.agents])
+        misses = abs(each.values[rows] - each.sums[rows])
+        close[each.agents[rows]] = misses <= unit * np.sqrt(each.counts[rows] + 1)
+    candidates = np.flatnonzero(close)
     if not candidates.size:
-        return possible & close
-    kept = [(possible & close)[each.agents] for each in comparisons]
+        return close
+    kept = [close[each.agents] for each in comparisons]
     agents, values, sums, spacings, counts = (
         np.concatenate(
             [getattr(each, name)[own] for each, own in zip(comparisons, kept, strict=True)]
