@@ -21,6 +21,8 @@ NAME = '_<script>"$\\oops{$'
 
 @dataclass(frozen=True)
 class Example(Result):
+    command = "example"
+
     cost: float = 1.5
     broken: bool = False
 

@@ -74,6 +74,36 @@ def test_users_text_stays_text():
     assert text.count(r"[red]a\x1b[2J\u202e b") == 8
 
 
+def test_markup_and_emoji_codes_are_not_interpreted():
+    names = ["[/bold]", ":smile:", "\\[x]", "[link=x]a"]
+    assert shown({"[b]Agent": names}).splitlines()[-6:] == ["[b]Agent", "-" * 9, *names]
+
+
+def test_wide_characters_wrapped_text_and_decimal_points_line_up():
+    columns = {
+        "Agent": ["東京", "b", "c"],
+        "Why": ["short", "a reason that needs two lines", ""],
+        "Mean gain": [Estimate(1.5, 0.25), 12.25, Estimate(0.5, 0.25)],
+    }
+    lines = render_text(Report("", [], [Table("", columns)]), width=50).splitlines()
+    assert lines == [
+        "Agent  Why                           Mean gain",
+        "-----  -----------------------  --------------",
+        "東京   short                     1.500 ± 0.250",
+        "b      a reason that needs two  12.250",
+        "       lines",
+        "c                                0.500 ± 0.250",
+    ]
+
+
+def test_the_text_does_not_depend_on_the_terminal(monkeypatch):
+    columns = {"Agent": ["a" * 40], "Cost": [1.5]}
+    plain = shown(columns)
+    for name, value in {"COLUMNS": "10", "LINES": "1", "FORCE_COLOR": "1", "TERM": "dumb"}.items():
+        monkeypatch.setenv(name, value)
+    assert shown(columns) == plain
+
+
 def test_ascii_stream_still_lines_up(monkeypatch):
     stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
     monkeypatch.setattr(sys, "stdout", stream)

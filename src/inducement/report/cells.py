@@ -10,7 +10,7 @@ from inducement.report.numbers import format_column, is_number
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-class Column(NamedTuple):
+class FormattedColumn(NamedTuple):
     """Formatted cells under their header. Numeric ones are to be aligned on the right."""
 
     header: str
@@ -25,14 +25,14 @@ def printable(text: str) -> str:
     )
 
 
-def format_table(table: Table, most_rows: int) -> tuple[list[Column], str]:
+def format_table(table: Table, most_rows: int) -> tuple[list[FormattedColumn], str]:
     """The first rows of a table, and a line that counts the rest (empty if there are none)."""
     columns = []
     for header, cells in table.columns.items():
         shown = list(cells[:most_rows])
         texts = [printable(text) for text in format_column(shown)]
         numeric = any(map(is_number, shown)) or all(cell is None for cell in shown)
-        columns.append(Column(printable(header), texts, numeric))
+        columns.append(FormattedColumn(printable(header), texts, numeric))
     if len(columns) > 1:
         first = next(iter(table.columns.values()))
         for row in range(1, len(columns[0].cells)):
