@@ -1,62 +1,239 @@
-"""A global search for the action with the least expected cost in one round."""
+"""A global search for the action with the least expected cost in one round.
+
+It minimises `E[cost(action, signal) + continuation(round)]` over the signal's noise. The
+expectation is in `model.noise`, the candidates in `model.action_ranges`, and the search itself in
+`numerics.global_minimum`.
+"""
+
+import math
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.model.bounds import Bound
+from inducement.model.action_ranges import (
+    action_ranges,
+    bounds_of,
+    is_open,
+    resting_action,
+    scans_for,
+    signal_spans,
+)
 from inducement.model.game import Game
 from inducement.model.names import AGENT
+from inducement.model.noise import Breaks, Nodes, Noise, noise_for
 from inducement.model.players import View
-from inducement.model.round import World, world_of
-from inducement.numerics.arrays import Array, pytree
+from inducement.model.round import Played, World, world_of
+from inducement.model.switches import bends_sharply, switches_of
+from inducement.numerics.arrays import Array, is_traced, pytree, static
+from inducement.numerics.global_minimum import ROUGH, SHARP, SMOOTH, Objective, Scan, global_minimum
+from inducement.numerics.small import apply
 
-_NOISE_POINTS = 128
-_CANDIDATES = 33
-_ZOOMS = 4
+Continuation = Callable[[Played], Array]
+"""The agent's discounted cost from the next round on, given what happened in this one.
+
+It may depend on the agent's actions only through the signals and the next stocks.
+"""
+
+MOST_JOINT_ACTIONS = 4
+"""More actions than this are searched one at a time, in turn, which may miss the global minimum."""
+_TURNS = 12
 
 
 @pytree
 class ActionSearch:
-    world: World
-    shocks: Array
-    """`[points, signals]`: equally likely standard normal shocks."""
+    """Make one with `action_search`. Its methods take one run's view; batch them with `vmap`."""
 
-    def expected_cost(self, view: View, action: Array) -> Array:
-        def cost(shocks: Array) -> Array:
-            return self.world.resolve(view, action, shocks).costs[AGENT]
+    noise: Noise
+    scans: tuple[Scan, ...]
+    is_carried: tuple[bool, ...] = static()
+    """Whether each action goes into some next stock."""
+    finest: float = static()
+    """As for `global_minimum`."""
 
-        return jax.vmap(cost)(self.shocks).mean()
+    @property
+    def world(self) -> World:
+        return self.noise.world
 
-    def best(self, view: View) -> Array:
-        """Scans each action's whole range in turn, then closes in on the best point."""
-        game = self.world.game
-        bounds = game.bounds or [Bound()] * len(game.names.agent_actions)
-        action = jnp.stack([bound.nearest(jnp.zeros(())) for bound in bounds])
-        for i, bound in list(enumerate(bounds)) * len(bounds):
-            trials = _whole_range(bound)
-            for _ in range(1 if bound.values is not None else _ZOOMS):
-                actions = jax.vmap(action.at[i].set)(trials)
-                best = jax.vmap(self.expected_cost, (None, 0))(view, actions).argmin()
-                action, ends = (
-                    actions[best],
-                    jnp.asarray(trials)[jnp.clip(best + np.r_[-1, 1], 0, len(trials) - 1)],
-                )
-                trials = jnp.linspace(ends[0], ends[1], 9)
-        return action
+    @property
+    def starts(self) -> int:
+        """How many local minima are refined."""
+        return 3 if self.finest == ROUGH else 2
+
+    def trials(self) -> tuple[int, int]:
+        """About how many times a search evaluates the agent's cost, and the continuation."""
+
+        def count(scans: Sequence[Scan]) -> int:
+            free = sum(not scan.is_discrete for scan in scans)
+            refining = self.starts * {SMOOTH: 3, SHARP: 6, ROUGH: 24}[self.finest] * 3**free
+            return math.prod(len(scan.candidates) for scan in scans) + refining * bool(scans)
+
+        carried = [scan for scan, is_so in zip(self.scans, self.is_carried, strict=True) if is_so]
+        ahead = self.scans if self.noise.whitening is None else carried
+        return self.noise.size * count(self.scans), self.noise.size * count(ahead)
+
+    def best(
+        self, view: View, continuation: Continuation | None = None, breaks: Breaks | None = None
+    ) -> Array:
+        """The best action. A continuation needs a search that was made with `looks_ahead`."""
+        return self.minimum(view, continuation, breaks)[0]
+
+    def minimum(
+        self, view: View, continuation: Continuation | None = None, breaks: Breaks | None = None
+    ) -> tuple[Array, Array]:
+        """The best action and its expected cost, which is infinite if no action's has a value."""
+        shares_nodes = self.noise.whitening is not None
+        objective = (self._on_shared_nodes if shares_nodes else self._on_own_nodes)(
+            view, continuation, breaks
+        )
+        rest = jnp.asarray(resting_action(self.world.game), float)
+        if len(self.scans) <= MOST_JOINT_ACTIONS:
+            action, cost = self._joint(objective, self.scans)
+        else:
+            action, cost = self._in_turn(objective, rest)
+        return jnp.where(cost == jnp.inf, rest, action), cost
+
+    def expected_cost(
+        self,
+        view: View,
+        action: Array,
+        continuation: Continuation | None = None,
+        breaks: Breaks | None = None,
+    ) -> Array:
+        """What `best` minimises, for one action."""
+
+        def cost(signal: Array) -> Array:
+            played = self.world.settle(view, action, signal)
+            return played.costs[AGENT] + (continuation(played) if continuation else 0.0)
+
+        nodes = self.noise.nodes(view, action, None, breaks)
+        return nodes.expectation(jax.vmap(cost)(nodes.signals))
+
+    def _joint(self, objective: Objective, scans: Sequence[Scan]) -> tuple[Array, Array]:
+        return global_minimum(objective, scans, finest=self.finest, starts=self.starts)
+
+    def _in_turn(self, objective: Objective, start: Array) -> tuple[Array, Array]:
+        def turn(_: Array, found: tuple[Array, Array]) -> tuple[Array, Array]:
+            action, cost = found
+            for i, scan in enumerate(self.scans):
+
+                def along(lists: Sequence[Array], i: int = i, action: Array = action) -> Array:
+                    return objective([*action[:i, None], *lists, *action[i + 1 :, None]]).ravel()
+
+                best, cost = self._joint(along, [scan])
+                action = action.at[i].set(best[0])
+            return action, cost
+
+        return jax.lax.fori_loop(0, _TURNS, turn, (start, jnp.zeros(())))
+
+    def _on_own_nodes(
+        self, view: View, continuation: Continuation | None, breaks: Breaks | None
+    ) -> Objective:
+        return lambda lists: _over(
+            lambda action: self.expected_cost(view, action, continuation, breaks), lists
+        )
+
+    def _on_shared_nodes(
+        self, view: View, continuation: Continuation | None, breaks: Breaks | None
+    ) -> Objective:
+        world, middle = self.world, jnp.stack([(x.lowest + x.highest) / 2 for x in self.scans])
+        mean = world.mean_signal(view, middle)
+
+        def shift(action: Array) -> Array:
+            return apply(self.noise.whitening, world.mean_signal(view, action) - mean)
+
+        shifts = _over(shift, [scan.candidates for scan in self.scans]).reshape(-1, len(mean))
+        shifts = jnp.where(jnp.isfinite(shifts), shifts, 0.0)
+        reach = jnp.stack([shifts.min(axis=0), shifts.max(axis=0)])
+        nodes: Nodes = self.noise.nodes(view, middle, reach, breaks)
+
+        def at_nodes(function: Continuation, action: Array) -> Array:
+            return jax.vmap(lambda y: function(world.settle(view, action, y)))(nodes.signals)
+
+        def expected(action: Array, ahead: Array) -> Array:
+            costs = at_nodes(lambda played: played.costs[AGENT], action)
+            return nodes.expectation(costs + ahead, shift(action))
+
+        if continuation is None or not any(self.is_carried):
+            ahead = at_nodes(continuation, middle) if continuation else 0.0
+            return lambda lists: _over(lambda action: expected(action, ahead), lists)
+
+        def objective(lists: Sequence[Array]) -> Array:
+            few = [x if self.is_carried[i] else middle[i, None] for i, x in enumerate(lists)]
+            ahead = _over(lambda action: at_nodes(continuation, action), few)
+            ahead = jnp.broadcast_to(ahead, (*map(len, lists), ahead.shape[-1]))
+            return _over(expected, lists, ahead)
+
+        return objective
 
 
-def _whole_range(bound: Bound) -> Array:
-    if bound.values is not None:
-        return jnp.asarray(bound.values)
-    if bound.lowest is not None and bound.highest is not None:
-        return jnp.linspace(bound.lowest, bound.highest, _CANDIDATES)
-    return jax.vmap(bound.nearest)(1e-6 * np.sinh(np.linspace(-40, 40, 4 * _CANDIDATES + 1)))
+def _over(function: Callable[..., Array], lists: Sequence[Array], *tables: Array) -> Array:
+    """A function of a vector, and of each table's entry, at every combination of the lists."""
+
+    def at(vector: Sequence[Array], *entries: Array) -> Array:
+        return function(jnp.stack(vector), *entries)
+
+    for i in reversed(range(len(lists))):
+        axes = [0 if j == i else None for j in range(len(lists))]
+        at = jax.vmap(at, (axes, *[0] * len(tables)))
+    return at(list(lists), *tables)
 
 
-def action_search(game: Game) -> ActionSearch:
-    from scipy.special import ndtri
-    from scipy.stats import qmc
+def action_search(
+    game: Game, *, looks_ahead: bool = False, ranges: Array | None = None, breaks: int = 0
+) -> ActionSearch:
+    """The search for a game. Raises `UnboundedGainError` if a round's cost has no minimum.
 
-    points = qmc.Sobol(len(game.names.signals), scramble=False).random(_NOISE_POINTS)
-    return ActionSearch(world_of(game), ndtri(points + 0.5 / _NOISE_POINTS))
+    Args:
+        game: The game.
+        looks_ahead: Whether the search will be given a continuation.
+        ranges: `[2, actions]`: limits to keep to, in place of any open ends. With a continuation
+            they make the search several times faster. `default_ranges` gives a first guess.
+        breaks: The length of the vector of `Breaks` that the search will be given.
+    """
+    world, names = world_of(game), game.names
+    has_tails = ranges is None and any(map(is_open, bounds_of(game)))
+    ranges = default_ranges(game) if ranges is None else ranges
+    spans = signal_spans(world, ranges)
+    shared = None if spans is None or has_tails else spans.sum(axis=0)
+    if shared is not None and not np.isfinite(shared).all():
+        shared = None
+    noise = noise_for(world, looks_ahead=looks_ahead, breaks=breaks, spans=shared)
+    if shared is not None:
+        own = noise_for(world, looks_ahead=looks_ahead, breaks=breaks)
+        noise = noise if noise.size <= (8 if looks_ahead else 2) * own.size else own
+    stocks = game.next_stocks if looks_ahead else None
+    carried = set().union(*map(stocks.reads, range(len(names.stocks)))) if stocks else set()
+    is_rough = _is_rough(world, looks_ahead, breaks) or noise.scattered is not None
+    is_sharp = any(bends_sharply(x, names.agent_actions) for x in (game.signal, game.costs, stocks))
+    return ActionSearch(
+        noise,
+        scans_for(game, ranges, spans, is_rough, has_tails),
+        tuple(name in carried for name in names.agent_actions),
+        ROUGH if is_rough else SHARP if is_sharp else SMOOTH,
+    )
+
+
+def default_ranges(game: Game) -> Array:
+    """`[2, actions]`: each action's bounds, with an open end closed well past myopic play."""
+    return action_ranges(noise_for(world_of(game)))
+
+
+def _is_rough(world: World, looks_ahead: bool, breaks: int) -> bool:
+    """Whether a continuous action moves some switch that no noise blurs."""
+    game, names = world.game, world.game.names
+    bounds = zip(names.agent_actions, bounds_of(game), strict=True)
+    moved = {name for name, bound in bounds if bound.values is None}
+    variances = game.noise_covariance.diagonal()
+    noisy = {x for i, x in enumerate(names.signals) if is_traced(variances) or variances[i] > 0}
+    steered = {x for i, x in enumerate(names.signals) if game.signal.reads(i) & moved}
+    moved |= steered - noisy
+    for i, name in enumerate(names.principal_actions):
+        reads = game.contract.reads(i) if game.contract else set(names.signals)
+        moved |= {name} if reads & moved else set()
+    functions = [game.signal, game.contract, game.next_stocks if looks_ahead else None]
+    found = [switches_of(each, moved) for each in functions]
+    found.append(switches_of(game.costs, moved, slice(AGENT, AGENT + 1)))
+    is_bare = any(not tree.names() & noisy for each in found if each for tree in each.trees)
+    return is_bare or bool(breaks and steered - noisy)

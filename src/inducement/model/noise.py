@@ -1,0 +1,249 @@
+"""The signals at which to evaluate a round, so that a weighted sum is its expectation over noise.
+
+A signal is `mean + noise_root·z`, with z standard normal. Each entry of z gets its own nodes, given
+the entries before it: cells cut at every jump and kink, or Gauss-Hermite nodes if there is none.
+
+An action only shifts the mean. So where the nodes reach far enough, one set serves every action,
+under the weights `width·exp(−|z − shift|²/2)`, and what follows from each signal is computed once.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from inducement.model.functions import Formulas
+from inducement.model.game import Game
+from inducement.model.names import AGENT
+from inducement.model.players import View
+from inducement.model.round import Played, World
+from inducement.model.switches import is_monotone, is_straight, switches_of
+from inducement.numerics.arrays import Array, beside, is_traced, pytree, static
+from inducement.numerics.quadrature import (
+    NODES_PER_CELL,
+    TAIL,
+    cell_nodes,
+    cut_at,
+    hermite_nodes,
+    normal_points,
+    zero_crossing,
+)
+from inducement.numerics.small import apply
+from inducement.spec.polynomials import NotQuadraticError
+
+Breaks = Callable[[Played], Array]
+"""Further switches: a vector with a zero wherever something that follows the round breaks."""
+
+_CELL = 1.45, 2.0, 2.5
+"""A cell's width in standard deviations, for one, two and more kinked signals."""
+_HERMITE = 9, 5, 3
+"""Likewise, the nodes for a smooth signal."""
+_MOST_NODES = 1500
+_MOST_SHARED_CELLS = 48
+_SCATTERED_NODES = 512
+_NEGLIGIBLE = 4.0
+"""A formula need have no value this many standard deviations out."""
+
+
+class Line(NamedTuple):
+    """The nodes for one entry of z."""
+
+    shock: int
+    cells: int
+    """Zero for Gauss-Hermite nodes."""
+    smooth_nodes: int
+    cuts: tuple[int, ...]
+    """The switches that it moves."""
+    second_cuts: tuple[int, ...]
+    """Those that may cross zero twice."""
+    passes: int
+    """Cuts are placed by linear interpolation, which a second pass improves if one is curved."""
+
+    @property
+    def size(self) -> int:
+        pieces = self.cells + len(self.cuts) + len(self.second_cuts)
+        return NODES_PER_CELL * pieces if self.cells else self.smooth_nodes
+
+
+class Nodes(NamedTuple):
+    signals: Array
+    """`[nodes, signals]`."""
+    shocks: tuple[Array, ...]
+    """Each entry of z, `[nodes]`."""
+    widths: Array
+
+    def expectation(self, values: Array, shift: Array | None = None) -> Array:
+        """The mean of `values[nodes]`, when z has this mean."""
+        shifts = [0.0] * len(self.shocks) if shift is None else shift
+        distance = sum((z - by) ** 2 for z, by in zip(self.shocks, shifts, strict=True))
+        weights, is_number = self.widths * jnp.exp(-distance / 2), jnp.isfinite(values)
+        counts = is_number | ((distance < _NEGLIGIBLE**2) & (self.widths > 0))
+        return jnp.where(counts, weights * values, 0.0).sum() / weights.sum()
+
+
+@pytree
+class Noise:
+    world: World
+    contract_switches: Formulas | None
+    round_switches: tuple[Formulas, ...]
+    lines: tuple[Line, ...] = static()
+    scattered: Array | None
+    """Equally likely values of z, which stand in for the lines when there are too many."""
+    whitening: Array | None
+    """The inverse of `noise_root`, if one set of nodes serves every action."""
+
+    @property
+    def size(self) -> int:
+        """The number of nodes."""
+        scattered = self.scattered
+        return math.prod(line.size for line in self.lines) if scattered is None else len(scattered)
+
+    def switches(self, view: View, played: Played, breaks: Breaks | None) -> Array:
+        """The value of every switch."""
+        known, contract = played.variables, self.contract_switches
+        values = [contract(known._replace(types=view.contract.estimate))] if contract else []
+        values += [each(known) for each in self.round_switches]
+        return beside(np.zeros(0), *values, *([breaks(played)] if breaks else []))
+
+    def nodes(
+        self, view: View, action: Array, reach: Array | None = None, breaks: Breaks | None = None
+    ) -> Nodes:
+        """Nodes around an action's mean signal. `reach[2, signals]` bounds the shifts to serve."""
+        world = self.world
+        mean, count = world.mean_signal(view, action), len(world.noise_root)
+
+        def signal(z: Array) -> Array:
+            return mean + apply(world.noise_root, z)
+
+        def switches(z: Array) -> Array:
+            return self.switches(view, world.settle(view, action, signal(z)), breaks)
+
+        z, widths = np.zeros((1, count)), np.ones(1)
+        if self.scattered is not None:
+            z, widths = self.scattered, jnp.exp((self.scattered**2).sum(axis=1) / 2)
+        for line in self.lines:
+            ends = np.zeros(2) if reach is None else reach[:, line.shock]
+            z, more = jax.vmap(lambda z: _along(line, z, ends, switches))(z)  # noqa: B023
+            z, widths = z.reshape(-1, count), (widths[:, None] * more).ravel()
+        return Nodes(jax.vmap(signal)(z), tuple(z.T), widths)
+
+
+def _along(
+    line: Line, start: Array, ends: Array, switches: Callable[[Array], Array]
+) -> tuple[Array, Array]:
+    """The points of one line through `start`, and their widths."""
+    direction = np.eye(len(start))[line.shock]
+
+    def along(places: Array) -> Array:
+        return jax.vmap(switches)(start + places[:, None] * direction)
+
+    if line.cells:
+        share = np.linspace(0, 1, line.cells + 1)
+        even = edges = (ends[0] - TAIL) * (1 - share) + (ends[1] + TAIL) * share
+        for _ in range(line.passes):
+            values = along(edges)
+            cuts = [zero_crossing(edges, values[:, line.cuts])]
+            if line.second_cuts:
+                cuts.append(zero_crossing(edges, values[:, line.second_cuts], last=True))
+            edges = cut_at(even, beside(*cuts))
+        places, widths = cell_nodes(edges)
+    else:
+        places, widths = map(jnp.asarray, hermite_nodes(line.smooth_nodes))
+    return start + places[:, None] * direction, widths
+
+
+def noise_for(
+    world: World,
+    *,
+    entries: slice = slice(AGENT, AGENT + 1),
+    looks_ahead: bool = False,
+    breaks: int = 0,
+    spans: Array | None = None,
+) -> Noise:
+    """The nodes that a game needs.
+
+    Args:
+        world: The game.
+        entries: The costs whose expectation is wanted.
+        looks_ahead: Whether so is that of some function of the next round's state.
+        breaks: How many further switches that function has.
+        spans: How far the actions can move each entry of z, if all are to share their nodes. They
+            do not share them if that would take too many, or if an action moves a switch.
+    """
+    game, names = world.game, world.game.names
+    noisy = (*names.signals, *names.principal_actions)
+    contract = switches_of(game.contract, noisy)
+    others = [switches_of(game.costs, noisy, entries)]
+    others += [switches_of(game.next_stocks, noisy)] if looks_ahead else []
+    in_round = tuple(each for each in others if each)
+    trees = [tree for each in (contract, *in_round) if each for tree in each.trees]
+    further = tuple(range(len(trees), len(trees) + breaks))
+
+    cuts = {}
+    for shock, moved in _moved_by_noise(world).items():
+        own = [i for i, tree in enumerate(trees) if tree.names() & moved]
+        twice = [i for i in own if not is_monotone(trees[i], moved)]
+        paid = moved & set(names.principal_actions)
+        is_curved = any(trees[i].names() & paid or not is_straight(trees[i], moved) for i in own)
+        cuts[shock] = (*own, *further), tuple(twice), bool(own or further) + is_curved
+    if spans is not None and any(tree.names() & set(names.agent_actions) for tree in trees):
+        spans = None
+    is_polynomial = _is_quadratic_in_noise(game, entries, looks_ahead)
+    lines = _lines(cuts, spans, is_polynomial, looks_ahead)
+    if spans is not None and not _fit(lines):
+        lines, spans = _lines(cuts, None, is_polynomial, looks_ahead), None
+    if not _fit(lines):
+        points = normal_points(_SCATTERED_NODES, len(names.signals), 0)
+        return Noise(world, None, (), (), points, None)
+    whitening = None if spans is None else np.linalg.pinv(world.noise_root, rcond=0)
+    return Noise(world, contract, in_round, lines, None, whitening)
+
+
+def _moved_by_noise(world: World) -> dict[int, set[str]]:
+    """For each entry of z that matters, the signals and principal's actions that it moves."""
+    game, names = world.game, world.game.names
+    root = np.tri(len(names.signals)) if is_traced(world.noise_root) else world.noise_root
+    moved = {}
+    for shock in np.flatnonzero(root.any(axis=0)).tolist():
+        signals = {name for name, x in zip(names.signals, root[:, shock], strict=True) if x}
+        paid = enumerate(names.principal_actions)
+        stated = game.contract
+        moved[shock] = signals | {x for i, x in paid if not stated or stated.reads(i) & signals}
+    return moved
+
+
+def _is_quadratic_in_noise(game: Game, entries: slice, looks_ahead: bool) -> bool:
+    if game.contract and not game.contract_is_affine:
+        return False
+    try:
+        for entry in range(len(game.names.costs))[entries]:
+            game.costs.form(entry)
+    except NotQuadraticError:
+        return False
+    return not looks_ahead or game.why_not_quadratic is None
+
+
+def _lines(
+    cuts: dict[int, tuple[tuple[int, ...], tuple[int, ...], int]],
+    spans: Array | None,
+    is_polynomial: bool,
+    looks_ahead: bool,
+) -> tuple[Line, ...]:
+    """Smooth lines come first, so that the cuts in each later one are placed given their values."""
+    span = {shock: 0.0 if spans is None else float(spans[shock]) for shock in cuts}
+    in_cells = {shock for shock in cuts if cuts[shock][0] or span[shock]}
+    if looks_ahead and len(cuts) == 1 and not is_polynomial:
+        in_cells = set(cuts)
+    width = _CELL[min(len(in_cells), len(_CELL)) - 1]
+    smooth = 2 + looks_ahead if is_polynomial else _HERMITE[min(len(cuts), len(_HERMITE)) - 1]
+    cells = {x: math.ceil(min((2 * TAIL + span[x]) / width, 1e6)) for x in in_cells}
+    lines = [Line(shock, cells.get(shock, 0), smooth, *cuts[shock]) for shock in cuts]
+    return tuple(sorted(lines, key=lambda line: len(line.cuts)))
+
+
+def _fit(lines: Sequence[Line]) -> bool:
+    is_short = all(line.cells <= _MOST_SHARED_CELLS for line in lines)
+    return is_short and math.prod(line.size for line in lines) <= _MOST_NODES
