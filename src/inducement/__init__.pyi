@@ -4,11 +4,13 @@ from .announcing.result import NextContracts as NextContracts
 from .announcing.run import next_contracts as next_contracts
 from .announcing.service import Announcer as Announcer
 from .api.audit import audit as audit
+from .api.design import design as design
+from .api.paper import check_paper as check_paper
+from .api.solve import solve as solve
+from .api.sweep import sweep as sweep
 from .cases.expected_costs import expected_costs as expected_costs
 from .cases.rule_checks import check_rule as check_rule
 from .cases.rule_checks import check_strategy as check_strategy
-from .designing.result import Design as Design
-from .designing.run import design as design
 from .files.builtin import example_names as example_names
 from .files.saved_rules import SavedRule as SavedRule
 from .files.scenario import Scenario as Scenario
@@ -29,16 +31,15 @@ from .model.players import View as View
 from .model.protocol import Rule as Rule
 from .model.protocol import Strategy as Strategy
 from .numerics.programs import float64 as float64
-from .paper.run import check_paper as check_paper
 from .report.audit.result import Audit as Audit
+from .report.design.result import Design as Design
+from .report.paper.result import PaperCheck as PaperCheck
+from .report.solve.result import Solution as Solution
+from .report.sweep.result import Sweep as Sweep
 from .solvers.costs import Costs as Costs
-from .solving.result import Solution as Solution
-from .solving.run import solve as solve
 from .spec.errors import InducementError as InducementError
 from .spec.errors import InputError as InputError
 from .spec.errors import NoSolutionError as NoSolutionError
 from .spec.errors import UnboundedGainError as UnboundedGainError
-from .report.sweep.result import Sweep as Sweep
-from .api.sweep import sweep as sweep
 
 __version__: str

@@ -79,7 +79,7 @@ def test_two_rounds_match_a_search_over_every_linear_rule():
         # Each quantity is a vector of loadings on (1, θ − 1, w1, w2).
         one, shock, first_noise, second_noise = np.eye(4)
         theta, (a1, q1, a2, q2, carry) = one + shock, rule
-        kept = 1 / (1 + (1 + q2) ** 2)  # His second-round cost is kept·(θ − offset)².
+        kept = 1 / (1 + (1 + q2) ** 2)  # The agent's second cost is kept·(θ − offset)².
         pull = (1 + q1) * (theta - a1 * one) + kept * carry * (theta - a2 * one)
         v1 = pull / ((1 + q1) ** 2 + 1 + kept * carry**2)
         offset = a2 * one + carry * (v1 + first_noise)

@@ -31,7 +31,7 @@ def test_the_market_sees_through_career_concerns():
     pushes = best_response(rule.build(game), 0.9).pushes
     assert pushes[:40, 0, 0, 0] == pytest.approx(effort, abs=1e-9)
     cost = expected_costs(game, rule, ForwardLooking(discount=0.9)).principal_cost
-    # The wage stays the estimate of talent, so the effort that she foresees is still unpaid.
+    # The wage stays the estimate of talent, so the effort that is foreseen is still unpaid.
     assert cost == pytest.approx(np.mean(1 / precision + np.square(effort)), rel=1e-9)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import inducement
 from inducement.designing.floor_programmes import Programmes
-from inducement.designing.floors import Missing, floors
+from inducement.designing.floors import NoFloor, floors
 from inducement.designing.goal import Goal
 from inducement.strategies import ForwardLooking
 
@@ -50,10 +50,10 @@ def test_both_floors_are_first_best_where_one_contract_suits_every_type():
 
 
 def test_a_solve_that_is_inaccurate_or_above_a_real_rules_cost_gives_no_floor(monkeypatch):
-    assert floors(goal(), reached=1.02)[:4] == (None, None, None, Missing.INACCURATE)
+    assert floors(goal(), reached=1.02)[:4] == (None, None, None, NoFloor.INACCURATE)
     solve = Programmes._least
     monkeypatch.setattr(Programmes, "_least", lambda *a: solve(*a)._replace(is_accurate=False))
-    assert floors(goal())[:4] == (None, None, None, Missing.INACCURATE)
+    assert floors(goal())[:4] == (None, None, None, NoFloor.INACCURATE)
 
 
 def test_the_coarse_grid_of_two_types_gives_a_menu_but_no_floor(monkeypatch):
@@ -66,12 +66,12 @@ def test_the_coarse_grid_of_two_types_gives_a_menu_but_no_floor(monkeypatch):
     found = floors(goal(**changes))
     alike = floors(goal(**{"types.theta.sd": 1.25**0.5}))
     assert found.linear.cost == pytest.approx(alike.linear.cost, rel=1e-6)
-    assert found.any_rule is None and found.missing == Missing.NO_FINE_GRID and found.menu
+    assert found.any_rule is None and found.missing == NoFloor.NO_FINE_GRID and found.menu
 
 
 def test_loud_noise_neither_stalls_the_design_nor_hides_its_gap():
     scenario = inducement.load("prototype", {"horizon": 12, "signals.y.noise_sd": 1e4})
     found = inducement.design(scenario, "patient", tune=False)
-    # The signal is useless, so the best rule is a constant u, and he answers with (θ − u)/2.
+    # The signal is useless, so the best rule is a constant u, and the response is (θ − u)/2.
     assert found.principal_cost == pytest.approx(5 / 8 + 10 / 21, abs=1e-5)
     assert "The design is 0.071 above that" in " ".join(found.report().findings)

@@ -7,12 +7,12 @@ import pytest
 from pytest import approx
 
 import inducement
-from inducement.paper import assertions, equations
 from inducement.paper.claims import Claim, Comparison
+from inducement.paper.data import check_claim
 from inducement.paper.evidence import Evidence
 from inducement.paper.printed import Paper
 from inducement.paper.setting import game_for
-from inducement.paper.solver import Rounds
+from inducement.paper.solver import OneRound
 from inducement.report.style import render_figure
 
 USUAL = {
@@ -81,15 +81,16 @@ def test_closed_forms_match_the_solver_at_random_settings(seed):
     bayes = paper.phi * paper.posterior_variance(np.arange(paper.horizon)).sum()
     assert check.table.set_index("claim").ours["Conjecture 2"] == approx(bayes)
 
-    rounds, theta = Rounds(game), np.array([1, rng.normal()])
-    mimicking, best = (theta @ -rounds.excess(p, 1) @ theta for p in (rounds.blind, rounds.steered))
+    rounds, theta = OneRound(game.quadratic), np.array([1, rng.normal()])
+    plays = rounds.mean_feedback, rounds.agents_choice
+    mimicking, best = (theta @ -rounds.excess(p, 1) @ theta for p in plays)
     assert mimicking == approx(paper.corrected_mimic_gain(theta[1]))
     assert best == approx(4 * theta[1] ** 2 * (beta**2 + 1) / (3 * beta + 2) ** 2)
 
 
 def test_long_games_approach_the_limit_that_section_5_is_judged_by():
     evidence = Evidence(Paper(1.5))
-    limit, growth = assertions.gaming(evidence).headline.ours, evidence.growth
+    limit, growth = check_claim("Section 5", evidence).headline.ours, evidence.growth
     # The gap closes like 1/√T, so a fit in that variable finds the limit.
     fit = np.polyfit(growth.horizons**-0.5, growth.gamed / growth.horizons, 2)
     assert fit[-1] == approx(limit, rel=1e-3)
@@ -131,13 +132,13 @@ def test_a_scenario_can_be_named(cli):
 def test_a_wrong_formula_changes_the_verdict(monkeypatch):
     monkeypatch.setattr(Paper, "noise_cost", 0.333)
     evidence = Evidence(Paper(1.5, horizon=1000))
-    for check in (equations.baseline, equations.stage_cost, equations.etc_cost):
-        assert check(evidence).verdict == "does not hold"
+    for name in ("Equation 5", "Equation 8", "Equation 9"):
+        assert check_claim(name, evidence).verdict == "does not hold"
 
 
 def test_a_number_that_is_not_finite_never_agrees():
     for relation in "=≤≥":
-        assert Claim("", "", [Comparison("", 1.0, np.nan, relation)]).verdict == "does not hold"
+        assert Claim("", [Comparison("", 1.0, np.nan, relation)]).verdict == "does not hold"
 
 
 def test_the_gain_is_drawn_even_if_the_game_is_too_short_to_allow_any():

@@ -11,8 +11,8 @@ beta, sd, noise_sd, T, H = sp.symbols("beta sigma_0 sigma_w T H", positive=True)
 theta, z, z0, u, v, w, slope = sp.symbols("theta z z_0 u v w Q", real=True)
 PAPER = Paper(beta, z0, sd, noise_sd, T)
 SECTION_FIVE = Paper(beta, horizon=T)
-HERS = (theta - u - v) ** 2 + 2 * u**2 + beta * v**2
-HIS = (theta - u - v) ** 2 + v**2
+PRINCIPAL_COST = (theta - u - v) ** 2 + 2 * u**2 + beta * v**2
+AGENT_COST = (theta - u - v) ** 2 + v**2
 ROOT = sp.sqrt(3) - 1
 
 
@@ -38,48 +38,51 @@ def under_contract(cost):
 
 @cache
 def response():
-    return minimiser(under_contract(HIS), v)
+    return minimiser(under_contract(AGENT_COST), v)
 
 
 @cache
 def stage(cost):
-    """A player's cost when she publishes z and he responds myopically."""
+    """A player's cost when z is published and the agent responds myopically."""
     return under_contract(cost).subs(v, response())
 
 
 def test_equation_2():
-    team = sp.solve([sp.diff(HERS, u), sp.diff(HERS, v)], [u, v])
+    team = sp.solve([sp.diff(PRINCIPAL_COST, u), sp.diff(PRINCIPAL_COST, v)], [u, v])
     assert all(map(same, (team[u], team[v]), PAPER.team(theta)))
-    assert sp.hessian(HERS, (u, v)).det().expand().is_positive
-    stationary = (sp.diff(HIS, v) + slope * sp.diff(HIS, u)).subs(team)
+    assert sp.hessian(PRINCIPAL_COST, (u, v)).det().expand().is_positive
+    stationary = (sp.diff(AGENT_COST, v) + slope * sp.diff(AGENT_COST, u)).subs(team)
     assert same(sp.solve(stationary, slope)[0], PAPER.slope)
 
 
 def test_equation_3_is_her_best_offset_for_the_type_z():
     offset = sp.Symbol("a")
-    his, hers = (cost.subs(u, offset + PAPER.slope * v) for cost in (HIS, HERS))
-    best = minimiser(hers.subs(v, minimiser(his, v)), offset)
+    agent, principal = (
+        cost.subs(u, offset + PAPER.slope * v) for cost in (AGENT_COST, PRINCIPAL_COST)
+    )
+    best = minimiser(principal.subs(v, minimiser(agent, v)), offset)
     assert same(best + PAPER.slope * v, PAPER.contract(v, theta))
 
 
 def test_equation_4():
-    assert same(sp.diff(under_contract(HIS), v, 2), 2 + 2 / beta**2)
+    assert same(sp.diff(under_contract(AGENT_COST), v, 2), 2 + 2 / beta**2)
     assert same(response(), PAPER.response(theta, z))
     assert same(response().subs(z, theta), PAPER.team(theta)[1])
 
 
 def test_equations_5_and_8():
-    assert same(stage(HERS), PAPER.stage_cost(theta, z))
-    assert same(mean_over(stage(HERS).subs(z, theta), theta, z0, sd**2), PAPER.baseline)
+    assert same(stage(PRINCIPAL_COST), PAPER.stage_cost(theta, z))
+    assert same(mean_over(stage(PRINCIPAL_COST).subs(z, theta), theta, z0, sd**2), PAPER.baseline)
 
 
 def test_another_slope_costs_less_unless_beta_is_one():
     offset = sp.Symbol("a")
-    his, hers = (
-        mean_over(cost.subs(u, offset + slope * (v + w)), w, 0, noise_sd**2) for cost in (HIS, HERS)
+    agent, principal = (
+        mean_over(cost.subs(u, offset + slope * (v + w)), w, 0, noise_sd**2)
+        for cost in (AGENT_COST, PRINCIPAL_COST)
     )
-    # Her offset is optimal, so it may be held still while the slope moves.
-    marginal = sp.diff(hers.subs(v, minimiser(his, v)), slope)
+    # The offset is optimal, so it may be held still while the slope moves.
+    marginal = sp.diff(principal.subs(v, minimiser(agent, v)), slope)
     at_ideal = marginal.subs({slope: PAPER.slope, offset: PAPER.contract(0, theta)})
     assert same(at_ideal, PAPER.marginal_noise_cost)
 
@@ -133,7 +136,7 @@ def test_equation_11():
 
 
 def test_equation_12_corrected():
-    gain = stage(HIS).subs(z, theta) - stage(HIS).subs(z, z0)
+    gain = stage(AGENT_COST).subs(z, theta) - stage(AGENT_COST).subs(z, z0)
     assert same(gain, PAPER.corrected_mimic_gain(theta))
     assert not same(gain.subs(z0, 1), SECTION_FIVE.mimic_gain(theta))
     assert same(gain.subs(theta, z0), 0)
@@ -144,11 +147,11 @@ def test_equation_12_corrected():
 
 
 def test_the_best_response_in_the_limit():
-    his, kappa = stage(HIS), PAPER.kappa
-    assert sp.factor(sp.diff(his, z, 2) / kappa**2).is_positive
-    steered = minimiser(his, z)
+    agent, kappa = stage(AGENT_COST), PAPER.kappa
+    assert sp.factor(sp.diff(agent, z, 2) / kappa**2).is_positive
+    steered = minimiser(agent, z)
     assert same(steered, beta * theta * (3 * beta + 2) / kappa)
-    gain = his.subs(z, theta) - his.subs(z, steered)
+    gain = agent.subs(z, theta) - agent.subs(z, steered)
     assert same(gain, 4 * theta**2 * (beta**2 + 1) / (3 * beta + 2) ** 2)
     regret = PAPER.phi * (steered - theta) ** 2
     assert same(regret, 4 * theta**2 * (beta + 1) / (3 * beta + 2))

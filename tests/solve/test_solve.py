@@ -31,7 +31,7 @@ def terms(contract):
 
 
 def respond(game, offset, slope, theta):
-    """The mean of (1, θ, u, v, y) when the agent minimises his cost, from its definition."""
+    """The mean of (1, θ, u, v, y) at the minimum of the agent's cost, from its definition."""
 
     def point(v):
         y = game.quadratic.signal @ np.r_[1, theta, v]
@@ -45,7 +45,7 @@ def respond(game, offset, slope, theta):
 
 
 def brute_cost(game, offset, slope):
-    """Her mean cost, by a quadrature that is exact for quadratics."""
+    """The principal's mean cost, by a quadrature that is exact for quadratics."""
     mean, covariance = game.prior
     steps = np.linalg.cholesky(len(mean) * covariance).T
     points = [respond(game, offset, slope, theta) for theta in (*(mean + steps), *(mean - steps))]
@@ -129,7 +129,7 @@ def test_basars_contract_leads_the_type_to_the_team_optimum(seed):
 
 
 def test_basars_slope_can_depend_on_the_type():
-    # The team plays u = 0 and v = θ, where his marginal cost is θ − slope.
+    # The team plays u = 0 and v = θ, where the agent's marginal cost is θ − slope.
     scenario = scalar("(v - theta)^2 + u^2", "v^2/2 - u")
     for theta in (2, -3):
         found = inducement.solve(scenario, given_type={"theta": theta}).to_dict()["basar"]

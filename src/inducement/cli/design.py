@@ -63,7 +63,7 @@ def design(
     for name in () if rules else left_out:
         common.say(f"Leaving out {name}: {save} has no rule for this game yet.")
 
-    from inducement.designing.run import design as run_design
+    from inducement.api.design import design as run_design
 
     result = run_design(
         loaded,

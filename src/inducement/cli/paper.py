@@ -15,7 +15,7 @@ def paper(
     guard = common.guard_for("paper", loaded, None, force)
     guard.check(folder=out)
 
-    from inducement.paper.run import check_paper
+    from inducement.api.paper import check_paper
 
     result = check_paper(loaded)
     if out is not None:

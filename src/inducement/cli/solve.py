@@ -18,6 +18,6 @@ def solve(
     guard = common.guard_for("solve", loaded, imports, force)
     guard.check(folder=out)
 
-    from inducement.solving.run import solve as run_solve
+    from inducement.api.solve import solve as run_solve
 
     common.show(run_solve(loaded, given_type=known_type), as_json, out, guard)

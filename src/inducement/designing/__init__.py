@@ -1,1 +1,1 @@
-"""The rule that is hardest to game, and how close it is to the limit."""
+"""What `design` computes: the best linear rule, tuned simple rules, and the floors."""

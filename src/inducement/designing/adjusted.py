@@ -5,8 +5,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from inducement.designing.scales import Scales
-from inducement.model.quadratic.game import QuadraticGame
+from inducement.designing.goal import Goal
 from inducement.model.quadratic.linear import LinearRule, Step
 from inducement.model.quadratic.stage import Stage
 from inducement.numerics.arrays import Array, Tree, above, beside, pytree, static
@@ -18,28 +17,36 @@ _EVERY_ROUND = 24
 _LEAST_WEIGHT = 1e-6
 
 
-class Knobs(NamedTuple):
+class Adjustments(NamedTuple):
     """One round's adjustments, in units of each variable's spread. Zero changes nothing."""
 
     offset: Array
-    """Added offset, on (1, the base's estimate, the averages)."""
+    """`[actions, 1 + types + averages]`."""
     slope: Array
+    """`[actions, signals]`, with no columns if the slope is kept."""
     weights: Array
-    """What each average takes in from each signal."""
+    """`[averages, signals]`: what each average takes in from each signal."""
     pace: Array
-    """The log-odds of the share of each average that this round replaces."""
+    """`[averages]`: the log-odds of the share of each average that this round replaces."""
 
 
 @pytree
 class AdjustedRule(LinearRule):
-    """The memory is the base rule's, then running averages of the surprises in the signals."""
+    """The memory is the base rule's, then running averages m of the surprises in the signals.
+
+    With z the base's estimate less the type's mean, and each variable in units of its spread:
+
+        offset = base's offset + adjustments.offset·(1, z, m)
+        slope  = base's slope + adjustments.slope
+        m'     = (1 − p)·m + p·adjustments.weights·(y − the mean type's y),  p = sigmoid(pace)
+    """
 
     base: LinearRule
     spread: Array
     family_offset: Array
     measurement: Array
     kept_stage: Stage | None
-    """The stage, if the slope is not hers to change."""
+    """The stage, if the scenario fixes the slope."""
     averages: int = static()
 
     def constant_stage(self) -> Stage | None:
@@ -52,7 +59,7 @@ class AdjustedRule(LinearRule):
         return self.base.exploration()
 
     def step(self, t: Array, entry: Tree, mode: Array) -> Step:
-        at, (own, knobs) = self.game.positions, entry
+        at, (own, adjustments) = self.game.positions, entry
         base, inherited = self.base.step(t, own, mode), 1 + len(self.base.first_memory)
         known = inherited + self.averages
         columns = np.eye(known + len(self.game.names.signals))
@@ -65,19 +72,21 @@ class AdjustedRule(LinearRule):
             return beside(matrix, np.zeros((len(matrix), len(columns) - inherited)))
 
         mean, estimate = self.game.mean_type(t)[:, None] * one, widened(base.estimate)
-        added = actions * matmul(knobs.offset, above(one, (estimate - mean) / types, averages))
+        added = actions * matmul(
+            adjustments.offset, above(one, (estimate - mean) / types, averages)
+        )
         offset, slope = widened(base.offset) + added, base.slope
         if self.kept_stage is None:
             # A steeper contract turns about the usual signal, so that mean pay stays much the same.
             usual = above(one, mean, matmul(self.family_offset, above(one, mean)))
-            steeper = actions * knobs.slope / signals.T
+            steeper = actions * adjustments.slope / signals.T
             turn = matmul(steeper, self.measurement, usual)
             announced, slope = offset - turn, slope + steeper
         else:
             announced = offset
         surprise = (signal - matmul(self.measurement, above(one, mean, offset))) / signals
-        pace = jax.nn.sigmoid(knobs.pace)[:, None]
-        averaged = (1 - pace) * averages + pace * matmul(knobs.weights, surprise)
+        pace = jax.nn.sigmoid(adjustments.pace)[:, None]
+        averaged = (1 - pace) * averages + pace * matmul(adjustments.weights, surprise)
         # The base sees the signal that its own offset would have drawn from a myopic agent.
         cleaned = signal - matmul(self.measurement[:, at.types.stop :], added)
         remembered = widened(base.update[:, :inherited]) + matmul(
@@ -90,35 +99,30 @@ class AdjustedRule(LinearRule):
         return Step(announced[:, :known], slope, estimate[:, :known], update, noise)
 
 
-def keeps_slope(game: QuadraticGame) -> bool:
-    """Whether the scenario fixes the slope, by a number or by a stated contract."""
-    return game.stated_slope is not None
-
-
 class RuleSpace:
-    """Maps a flat vector of unknowns to knobs that are piecewise linear in time between knots."""
+    """Maps a vector of unknowns to adjustments that are linear in time between knots."""
 
-    def __init__(self, base: LinearRule, scales: Scales, breaks: list[int]) -> None:
+    def __init__(self, base: LinearRule, goal: Goal, breaks: list[int]) -> None:
         game, names = base.game, base.game.names
         rounds, history = game.clock.rounds, game.clock.history
         actions, types, signals = len(names.principal_actions), len(names.types), len(names.signals)
         # A second set of averages helps a little, and is worth its time only for one signal.
         sets = 2 if signals == 1 else 1
         averages = sets * signals
-        self.shapes = Knobs(
+        self.shapes = Adjustments(
             (actions, 1 + types + averages),
-            (actions, 0 if keeps_slope(game) else signals),
+            (actions, 0 if goal.keeps_slope else signals),
             (averages, signals),
             (averages,),
         )
         knots, times = _knots(rounds, [history, *breaks]), np.arange(rounds)
-        hats = np.column_stack([np.interp(times, knots, unit) for unit in np.eye(len(knots))])
+        ramps = np.column_stack([np.interp(times, knots, unit) for unit in np.eye(len(knots))])
         weights = np.maximum(
             game.principal_discount ** np.maximum(times - history, 0), _LEAST_WEIGHT
         )
         # Each unknown is scaled by the share of the game that it covers, to even out curvature.
-        self.covered = np.sqrt(weights @ hats / weights.sum())
-        self.basis = hats / self.covered
+        self.covered = np.sqrt(weights @ ramps / weights.sum())
+        self.basis = ramps / self.covered
         self.is_scored = times >= history
         self.size = len(knots) * sum(int(np.prod(shape)) for shape in self.shapes)
         # One set starts as the plain mean of all signals, and the other forgets sooner.
@@ -128,47 +132,53 @@ class RuleSpace:
             np.tile(np.eye(signals), (sets, 1)),
         )
         family = game.family
-        self.blank = AdjustedRule(
+        self.unadjusted = AdjustedRule(
             game,
             np.concatenate([base.first_memory, np.zeros(averages)]),
             None,
             base,
-            scales.spread,
+            goal.scales.spread,
             family.offset,
             family.measurement,
-            base.constant_stage() if keeps_slope(game) else None,
+            base.constant_stage() if goal.keeps_slope else None,
             averages,
         )
 
-    def knobs(self, point: Array) -> Knobs:
-        """The knobs of every round."""
+    def adjustments(self, point: Array) -> Adjustments:
+        """The adjustments of every round: `basis·point`, with `basis` as `[rounds, knots]`."""
         flat = self.basis @ point.reshape(self.basis.shape[1], -1)
         sizes = [int(np.prod(shape)) for shape in self.shapes]
         parts = np.split(flat, np.cumsum(sizes)[:-1].tolist(), axis=1)
         free = self._scored_only(
-            Knobs(*(p.reshape(len(flat), *s) for p, s in zip(parts, self.shapes, strict=True)))
+            Adjustments(
+                *(p.reshape(len(flat), *s) for p, s in zip(parts, self.shapes, strict=True))
+            )
         )
         return free._replace(
             weights=free.weights + self.first_weights, pace=free.pace + self.first_pace
         )
 
-    def pulled_back(self, gradient: Knobs) -> Array:
-        """A gradient in the knobs, as one in the unknowns."""
+    def pulled_back(self, gradient: Adjustments) -> Array:
+        """A gradient in the adjustments, as one in the unknowns."""
         parts = [part.reshape(len(part), part[0].size) for part in self._scored_only(gradient)]
         return (self.basis.T @ np.hstack(parts)).ravel()
 
-    def _scored_only(self, knobs: Knobs) -> Knobs:
+    def _scored_only(self, adjustments: Adjustments) -> Adjustments:
         """The contracts of history have already been offered."""
         scored = self.is_scored[:, None, None]
-        return knobs._replace(offset=knobs.offset * scored, slope=knobs.slope * scored)
+        return adjustments._replace(
+            offset=adjustments.offset * scored, slope=adjustments.slope * scored
+        )
 
     def without_learning(self) -> Array:
         """The point whose offset ignores the base's estimate, so that no gain is unbounded."""
-        at, spread = self.blank.game.positions, self.blank.spread
-        knobs = Knobs(*map(np.zeros, self.shapes))
-        response = self.blank.family_offset[:, 1:] * spread[at.types]
-        knobs.offset[:, at.types] = -response / spread[at.principal_actions, None]
-        return np.outer(self.covered, np.concatenate([part.ravel() for part in knobs])).ravel()
+        at, spread = self.unadjusted.game.positions, self.unadjusted.spread
+        adjustments = Adjustments(*map(np.zeros, self.shapes))
+        response = self.unadjusted.family_offset[:, 1:] * spread[at.types]
+        adjustments.offset[:, at.types] = -response / spread[at.principal_actions, None]
+        return np.outer(
+            self.covered, np.concatenate([part.ravel() for part in adjustments])
+        ).ravel()
 
 
 def _knots(rounds: int, breaks: list[int]) -> Array:

@@ -28,7 +28,7 @@ def _state_moments(rule: LinearRule, agent: LinearAgent) -> Moments:
 def with_own_estimates(table: RuleTable, goal: Goal, strategy: str) -> RuleTable:
     """The same rule, publishing the estimate that its own contracts stand for.
 
-    That is the best linear estimate of the type from its memory, if the agent plays `strategy`.
+    That is `E θ + Cov(θ, r)·Var(r)⁺·(r − E r)` for the memory r, if the agent plays `strategy`.
     Under a stated contract, it is moved to the nearest estimate whose contract is the one offered.
     """
     game, estimate = goal.game, table.matrices["estimate"]
@@ -54,7 +54,7 @@ def with_own_estimates(table: RuleTable, goal: Goal, strategy: str) -> RuleTable
 
 
 def offset_sds(table: RuleTable, goal: Goal, strategy: str) -> Array:
-    """(scored rounds, actions): the standard deviation of each offset, in a rule of one mode."""
+    """`[scored rounds, actions]`: the standard deviation of each offset, in a rule of one mode."""
     game, rule = goal.game, table.build(goal.game.quadratic)
     scored, memory = slice(table.history, game.clock.rounds), slice(game.positions.types.stop, None)
     covariance = _state_moments(rule, goal.agent(strategy, rule)).covariance[scored, memory, memory]
@@ -69,9 +69,10 @@ def by_round(table: RuleTable, name: str) -> Array:
 
 
 def response_to_past(table: RuleTable, t: int) -> Array:
-    """(t, actions, signals): what one more unit of each earlier signal adds to round t's offset.
+    """`[t, actions, signals]`: what a unit more of each earlier signal adds to round t's offset.
 
-    It is averaged over the rule's modes.
+    For round s that is `offset_t·carry_(t−1)···carry_(s+1)·listen_s`, where an update's columns
+    are (constant, carry, listen). It is averaged over the rule's modes.
     """
     offsets, updates, moves = (
         by_round(table, "offset"),

@@ -1,8 +1,11 @@
 """The semidefinite programmes behind the floors.
 
 A rule gives each type some average first and second moments of play, and no type may prefer
-another's. Types are written as standard normal draws z, and play as p = (u, v, w), centred and
-scaled.
+another's. Types are written as standard normal draws z, and play as p = (u, v, noise), centred and
+scaled. With M(z) the moment E[(1, p)(1, p)ᵀ] of type z, both costs are linear in M:
+
+    minimise E_z principal_cost(z, M(z))  over M(z) ⪰ 0,
+    subject to agent_cost(z, M(z)) ≤ agent_cost(z, M(z')) for all z and z'.
 """
 
 import itertools
@@ -11,8 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.names import AGENT, PRINCIPAL
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.one_round import unlinked_stage
 from inducement.numerics.arrays import Array
 from inducement.numerics.small import covariance_root
@@ -20,24 +23,24 @@ from inducement.numerics.small import covariance_root
 _SHOWN_REACH = 3.0
 
 
-class Menu(NamedTuple):
-    """The best menu, with a row for each type. Actions are hers, then his."""
+class TypeMenu(NamedTuple):
+    """The best menu, with a row for each type. The principal's actions come first."""
 
     types: Array
     means: Array
     sds: Array
     costs: Array
-    """Hers and his, per round."""
+    """`[types, 2]`: the principal's and the agent's, per round."""
 
 
-class Frame(NamedTuple):
+class ActionScale(NamedTuple):
     """Where both players' actions are measured from, and in what units."""
 
     centre: Array
     spread: Array
 
 
-class Optimum(NamedTuple):
+class ProgrammeValue(NamedTuple):
     cost: float
     is_accurate: bool
     """Whether the solver met its own tolerances. That is needed, but is not enough."""
@@ -60,18 +63,18 @@ def _costly_noise(game: QuadraticGame) -> Array:
 class Programmes:
     """Both costs as forms in (1, z, p), and the programmes over them."""
 
-    def __init__(self, cvxpy: Any, game: QuadraticGame, frame: Frame) -> None:
+    def __init__(self, cvxpy: Any, game: QuadraticGame, scale: ActionScale) -> None:
         at, stage = game.positions, unlinked_stage(game)
         types, noise = covariance_root(game.population.covariance), _costly_noise(game)
         types = types[:, types.any(axis=0)]
-        self.cvxpy, self.game, self.frame = cvxpy, game, frame
-        self.known, self.actions = 1 + types.shape[1], len(frame.centre)
+        self.cvxpy, self.game, self.scale = cvxpy, game, scale
+        self.known, self.actions = 1 + types.shape[1], len(scale.centre)
         self.size = self.actions + noise.shape[1]
         self.lift = np.column_stack(
             [
-                stage.lift @ np.r_[1, game.population.mean, frame.centre],
+                stage.lift @ np.r_[1, game.population.mean, scale.centre],
                 stage.lift[:, at.types] @ types,
-                stage.lift[:, at.types.stop :] * frame.spread,
+                stage.lift[:, at.types.stop :] * scale.spread,
                 stage.noise_lift @ noise,
             ]
         )
@@ -96,12 +99,12 @@ class Programmes:
         return form[:known, :known], form[:known, known:][:, : self.actions], form[known:, known:]
 
     def _noise_is_given(self, moment: Any) -> list[Any]:
-        """In a moment of p, the noise is standard, and his action cannot foresee it."""
-        hers, rest = len(self.game.names.principal_actions), self.actions
-        wanted = np.eye(self.size)[rest:, hers:]
-        return [moment[rest:, hers:] == wanted] if wanted.size else []
+        """In a moment of p, the noise is standard, and the agent cannot foresee it."""
+        first_of_agent, rest = len(self.game.names.principal_actions), self.actions
+        wanted = np.eye(self.size)[rest:, first_of_agent:]
+        return [moment[rest:, first_of_agent:] == wanted] if wanted.size else []
 
-    def _least(self, costs: list[Any], constraints: list[Any]) -> Optimum | None:
+    def _least(self, costs: list[Any], constraints: list[Any]) -> ProgrammeValue | None:
         cvxpy, outside = self.cvxpy, self.game.outside_cost
         if outside is not None:
             constraints.append(
@@ -116,9 +119,9 @@ class Programmes:
         if problem.status not in (cvxpy.OPTIMAL, cvxpy.OPTIMAL_INACCURATE):
             return None
         cost = float(self.constants[PRINCIPAL] + self.units[PRINCIPAL] * problem.value)
-        return Optimum(cost, problem.status == cvxpy.OPTIMAL)
+        return ProgrammeValue(cost, problem.status == cvxpy.OPTIMAL)
 
-    def best_linear(self) -> tuple[Optimum, Frame] | None:
+    def best_linear(self) -> tuple[ProgrammeValue, ActionScale] | None:
         """The least cost of a linear rule, and the mean and sd of the actions that reach it.
 
         Under such a rule the actions' means are K·(1, z), with K varying over the rounds.
@@ -139,17 +142,17 @@ class Programmes:
             costs.append(
                 np.trace(own) + cvxpy.trace(posed + 2 * mixed) + cvxpy.trace(play @ scatter)
             )
-            if player == AGENT and known > 1:  # Posing as his own type must be his best pose.
+            if player == AGENT and known > 1:  # The true type must be the best pose.
                 constraints += [(posed + mixed)[1:] == 0, posed[1:, 1:] >> 0]
         if (least := self._least(costs, constraints)) is None:
             return None
         means, squares = moment.value[0, columns[0]], scatter.value.diagonal()[:actions]
         squares = squares + moment.value.diagonal()[1:].reshape(known, actions).sum(axis=0)
-        centre, spread = self.frame
+        centre, spread = self.scale
         sds = np.sqrt(np.maximum(squares - means**2, 0))
-        return least, Frame(centre + means * spread, sds * spread)
+        return least, ActionScale(centre + means * spread, sds * spread)
 
-    def best_menu(self, points: int, reach: float) -> tuple[Optimum, Menu] | None:
+    def best_menu(self, points: int, reach: float) -> tuple[ProgrammeValue, TypeMenu] | None:
         """On a grid of types, with neighbours indifferent at their midpoint."""
         cvxpy, uncertain, width = self.cvxpy, self.known - 1, 1 + self.size
         places = np.array(list(itertools.product(range(points), repeat=uncertain)), int)
@@ -166,10 +169,10 @@ class Programmes:
             cvxpy.reshape(held[i] @ spreading, (width, width), order="C") >> 0
             for i in range(len(places))
         ]
-        noise, hers = 1 + self.actions, 1 + len(self.game.names.principal_actions)
+        noise, first_of_agent = 1 + self.actions, 1 + len(self.game.names.principal_actions)
         for row, column in [
             (0, 0),
-            *itertools.product(range(noise, width), [0, *range(hers, width)]),
+            *itertools.product(range(noise, width), [0, *range(first_of_agent, width)]),
         ]:
             constraints.append(held[:, index[row, column]] == float(row == column))
         means = moments[:, 1:noise]
@@ -192,9 +195,9 @@ class Programmes:
         least = self._least([each @ (chances / chances.sum()) for each in costs], constraints)
         if least is None:
             return None
-        centre, spread = self.frame
+        centre, spread = self.scale
         squares = held.value[:, index.diagonal()[1:noise]]
-        menu = Menu(
+        menu = TypeMenu(
             draws @ self.lift[self.game.positions.types, : self.known].T,
             centre + means.value * spread,
             np.sqrt(np.maximum(squares - means.value**2, 0)) * spread,
@@ -202,4 +205,4 @@ class Programmes:
         )
         # Types further out are so rare that the solver leaves their entries rough.
         shown = np.linalg.norm(draws[:, 1:], axis=1) <= _SHOWN_REACH + 1e-9
-        return least, Menu(*(each[shown] for each in menu))
+        return least, TypeMenu(*(each[shown] for each in menu))

@@ -9,23 +9,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inducement.designing.floor_programmes import Frame, Menu, Programmes
+from inducement.designing.floor_programmes import ActionScale, Programmes, TypeMenu
 from inducement.designing.goal import Goal
 from inducement.model.names import PRINCIPAL
 from inducement.spec.errors import InducementError, import_extra
-from inducement.strategies.forward_looking import ForwardLooking
 
 _LINE_POINTS, _LINE_REACH = (61, 121, 241, 481), 6.0
 """Grids for one uncertain type, each twice as fine as the last, out to this many sds."""
 _PLANE_POINTS, _PLANE_REACH = 25, 4.8
 _LARGEST_BLOCK = 60
 _MOST_ENTRIES = 60_000
-_MOST_FRAMES = 5
+_MOST_RESCALINGS = 5
 _ACCURACY = 5e-5
 """A floor's error, as a share of its size or of what is at stake, if that is more."""
 
 
-class Missing(Enum):
+class NoFloor(Enum):
     """Why a floor is not given."""
 
     CONDITION = auto()
@@ -43,18 +42,16 @@ class Floor(NamedTuple):
 class Floors(NamedTuple):
     linear: Floor | None = None
     any_rule: Floor | None = None
-    menu: Menu | None = None
+    menu: TypeMenu | None = None
     """It attains `any_rule`. Without that floor, it is only the best on a coarse grid."""
-    missing: Missing | None = None
+    missing: NoFloor | None = None
     detail: str = ""
     """The condition that is not met, or how to install the solver."""
 
 
 def _unmet_condition(goal: Goal) -> str:
     game = goal.game.quadratic
-    patient = [
-        isinstance(each, ForwardLooking) and each.discount == 1 for each in goal.strategies.values()
-    ]
+    patient = [each.plans_ahead and each.patience() == 1 for each in goal.strategies.values()]
     conditions = {
         "a forward-looking agent with a discount of 1": (all if goal.shares else any)(patient),
         "a principal with a discount of 1": game.principal_discount == 1,
@@ -71,31 +68,33 @@ def _unmet_condition(goal: Goal) -> str:
 def floors(goal: Goal, reached: float = np.inf) -> Floors:
     """Each floor that holds and is accurate. None can be above `reached`, a linear rule's cost."""
     if unmet := _unmet_condition(goal):
-        return Floors(missing=Missing.CONDITION, detail=unmet)
+        return Floors(missing=NoFloor.CONDITION, detail=unmet)
     try:
         cvxpy = import_extra("cvxpy", "floor", "Computing the floors")
     except InducementError as absent:
-        return Floors(missing=Missing.SOLVER, detail=str(absent))
+        return Floors(missing=NoFloor.SOLVER, detail=str(absent))
     at = goal.game.positions
     actions = slice(at.principal_actions.start, at.agent_actions.stop)
     first = Programmes(
-        cvxpy, goal.game.quadratic, Frame(goal.scales.centre[actions], goal.scales.spread[actions])
+        cvxpy,
+        goal.game.quadratic,
+        ActionScale(goal.scales.centre[actions], goal.scales.spread[actions]),
     )
     if first.known * first.size > _LARGEST_BLOCK:
-        return Floors(missing=Missing.TOO_LARGE)
+        return Floors(missing=NoFloor.TOO_LARGE)
     linear, programmes = _linear_floor(cvxpy, first)
     if linear is None or linear.cost - linear.error > reached:
-        return Floors(missing=Missing.INACCURATE)
+        return Floors(missing=NoFloor.INACCURATE)
     uncertain = programmes.known - 1
     points = {0: 1, 1: _LINE_POINTS[2], 2: _PLANE_POINTS**2}.get(uncertain, np.inf)
     if points * programmes.size**2 > _MOST_ENTRIES:
-        return Floors(linear, missing=Missing.NO_FINE_GRID)
+        return Floors(linear, missing=NoFloor.NO_FINE_GRID)
     if uncertain == 2:
         coarse = programmes.best_menu(_PLANE_POINTS, _PLANE_REACH)
         menu = coarse[1] if coarse and coarse[0].is_accurate else None
-        return Floors(linear, menu=menu, missing=Missing.NO_FINE_GRID)
+        return Floors(linear, menu=menu, missing=NoFloor.NO_FINE_GRID)
     found = _floor_of_any_rule(programmes, linear, first.stake)
-    return Floors(linear, *found) if found else Floors(linear, missing=Missing.INACCURATE)
+    return Floors(linear, *found) if found else Floors(linear, missing=NoFloor.INACCURATE)
 
 
 def _allowed_error(cost: float, stake: float) -> float:
@@ -103,9 +102,9 @@ def _allowed_error(cost: float, stake: float) -> float:
 
 
 def _linear_floor(cvxpy: Any, programmes: Programmes) -> tuple[Floor | None, Programmes]:
-    """Solve again in the frame that each answer suggests, until two accurate answers agree."""
+    """Solve again at the scale that each answer suggests, until two accurate answers agree."""
     previous, stake = None, programmes.stake
-    for _ in range(_MOST_FRAMES):
+    for _ in range(_MOST_RESCALINGS):
         if (solved := programmes.best_linear()) is None:
             break
         least, (centre, spread) = solved
@@ -114,14 +113,14 @@ def _linear_floor(cvxpy: Any, programmes: Programmes) -> tuple[Floor | None, Pro
             if error <= _allowed_error(least.cost, stake):
                 return Floor(least.cost, float(error)), programmes
         # An action that is the same for every type still needs a unit.
-        frame = Frame(centre, np.maximum(spread, programmes.frame.spread / 4))
-        previous, programmes = least, Programmes(cvxpy, programmes.game, frame)
+        scale = ActionScale(centre, np.maximum(spread, programmes.scale.spread / 4))
+        previous, programmes = least, Programmes(cvxpy, programmes.game, scale)
     return None, programmes
 
 
 def _floor_of_any_rule(
     programmes: Programmes, linear: Floor, stake: float
-) -> tuple[Floor, Menu] | None:
+) -> tuple[Floor, TypeMenu] | None:
     """Refine the grid until two estimates of its limit agree."""
     is_certain = programmes.known == 1
     # With no uncertain type the two floors are the same programme, and check each other.

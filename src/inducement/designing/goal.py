@@ -3,26 +3,31 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from inducement.designing.scales import Scales, scales_of
 from inducement.model.game import Game
 from inducement.model.names import AGENT, PRINCIPAL
-from inducement.model.protocol import Strategy
+from inducement.model.players import Agent, Principal
+from inducement.model.protocol import Rule, Strategy
 from inducement.model.quadratic.benchmarks import type_moment
 from inducement.model.quadratic.linear import LinearAgent, LinearRule
 from inducement.model.quadratic.one_round import best_offset
 from inducement.model.tally import discounts_for
+from inducement.model.vetting import built_rule, built_strategy
 from inducement.numerics.arrays import Array
+from inducement.solvers.choice import method_for
+from inducement.solvers.costs import levels_from
 from inducement.solvers.exact.pairings import expectation
-from inducement.spec.errors import InputError, UnboundedGainError
+from inducement.solvers.interface import Job, Match
+from inducement.spec.errors import InputError, UnboundedGainError, located
 
 _ROUNDING = 1e-11
 
 
-class Score(NamedTuple):
+class RuleScore(NamedTuple):
     """How a rule does against the agents of a goal. Costs are infinite if a gain is unbounded."""
 
     principal_cost: float
@@ -33,15 +38,36 @@ class Score(NamedTuple):
 
     @property
     def rank(self) -> tuple[bool, float]:
+        """Lower is better."""
         return not self.acceptable, self.principal_cost
 
 
-UNBOUNDED = Score(np.inf, np.inf, False)
+UNBOUNDED = RuleScore(np.inf, np.inf, False)
+
+
+def _is_exact(game: Game, principal: Principal, agent: Agent | None = None) -> bool:
+    return method_for(Job(game), Match(principal, agent)) == "exact"
+
+
+def exact_rule(game: Game, rule: Rule) -> LinearRule | None:
+    """The rule's player, if the exact solver can take it."""
+    principal = built_rule(rule, game)
+    return cast(LinearRule, principal) if _is_exact(game, principal) else None
+
+
+def exact_agent(game: Game, name: str, strategy: Strategy, rule: LinearRule) -> LinearAgent | None:
+    """The strategy's player against a rule, if the exact solver can take the two."""
+    with located(f"agent.strategies.{name}"):
+        agent = built_strategy(strategy, game, rule)
+    return cast(LinearAgent, agent) if _is_exact(game, rule, agent) else None
 
 
 @dataclass(frozen=True, eq=False)
 class Goal:
-    """Her cost against some strategies: their mean under `shares`, or else the worst of them."""
+    """The principal's cost against some strategies: their mean under `shares`, or else the worst.
+
+    The game must be quadratic.
+    """
 
     game: Game
     strategies: dict[str, Strategy]
@@ -53,66 +79,77 @@ class Goal:
 
     @property
     def negligible(self) -> float:
-        """A difference in her cost that is within the search's tolerance."""
+        """A difference in the principal's cost that is within the search's tolerance."""
         return 1e-6 * float(self.scales.costs[PRINCIPAL])
 
-    @cached_property
-    def pay_is_bottomless(self) -> bool:
-        """Whether, but for the outside cost, she would push an offset without limit."""
-        return not best_offset(self.game.quadratic, self.game.quadratic.family.stage).exists
+    @property
+    def keeps_slope(self) -> bool:
+        """Whether the scenario fixes the slope, by a number or by a stated contract."""
+        return self.game.quadratic.stated_slope is not None
 
     @cached_property
-    def guards_timing(self) -> bool:
-        """Whether the outside cost must also hold under her discount.
+    def pay_is_unbounded_below(self) -> bool:
+        """Whether, but for the outside cost, the principal would move an offset without limit."""
+        game = self.game.quadratic
+        return not best_offset(game, game.family.stage).exists
 
-        Otherwise she could charge him any sum now, and repay it in rounds that matter less to her.
+    @property
+    def limits_discounted_cost(self) -> bool:
+        """Whether the outside cost must also hold under the principal's discount.
+
+        Otherwise the principal could charge any sum now, and repay it in rounds that weigh less.
         """
-        return self.pay_is_bottomless and bool(self.game.principal_discount < 1)
+        return self.pay_is_unbounded_below and bool(self.game.principal_discount < 1)
 
     @cached_property
     def discounts(self) -> Array:
-        """The last sum is his cost, under her discount if `guards_timing`."""
-        return discounts_for(self.game, [self.game.principal_discount if self.guards_timing else 1])
+        """For each of the game's costs, then for the agent's cost in the second limit on it."""
+        last = self.game.principal_discount if self.limits_discounted_cost else 1
+        return discounts_for(self.game, [last])
 
     @cached_property
     def known(self) -> Array:
         """The known-type cost under each of `discounts`."""
-        moment = type_moment(self.game.quadratic, self.discounts[-1])
-        his = (self.game.quadratic.family.known_costs[AGENT] * moment).sum()
-        return np.append(self.game.quadratic.known_type_costs, his)
+        game = self.game.quadratic
+        last = (game.family.known_costs[AGENT] * type_moment(game, self.discounts[-1])).sum()
+        return np.append(game.known_type_costs, last)
 
     def combined(self, costs: Mapping[str, float]) -> float:
-        """One cost, from her cost against each strategy."""
+        """One cost, from the principal's cost against each strategy."""
         if self.shares is None:
             return max(costs[name] for name in self.strategies)
         return sum(share * costs[name] for name, share in self.shares.items())
 
     def agent(self, name: str, rule: LinearRule) -> LinearAgent:
-        agent = self.strategies[name].build(self.game, rule)
-        if not isinstance(agent, LinearAgent):
+        """One of the strategies, built against a rule."""
+        agent = exact_agent(self.game, name, self.strategies[name], rule)
+        if agent is None:
             raise InputError(
                 f"the strategy '{name}' is not linear, so no rule can be designed against it. "
                 "Choose myopic, mimic or forward-looking strategies with --against."
             )
         return agent
 
-    def score(self, rule: LinearRule) -> Score:
+    def score(self, rule: LinearRule) -> RuleScore:
         """The exact costs of a rule."""
-        hers, his, highest = {}, [], -np.inf
+        costs = {}
         for name in self.strategies:
             try:
                 agent = self.agent(name, rule)
             except UnboundedGainError:
                 return UNBOUNDED
             excess = expectation(self.game.quadratic, rule, agent, self.discounts[-1:]).excess
-            costs = self.known + excess.sums / excess.mass
-            if not np.isfinite(costs).all():
+            costs[name] = np.array(levels_from(self.known, excess))
+            if not np.isfinite(costs[name]).all():
                 return UNBOUNDED
-            hers[name], highest = float(costs[PRINCIPAL]), max(highest, costs[AGENT], costs[-1])
-            his.append(float(costs[AGENT]))
-        return Score(self.combined(hers), max(his), self.is_attractive(highest))
+        highest = np.max(list(costs.values()), axis=0)
+        return RuleScore(
+            self.combined({name: float(each[PRINCIPAL]) for name, each in costs.items()}),
+            float(highest[AGENT]),
+            self.is_attractive(max(highest[AGENT], highest[-1])),
+        )
 
     def is_attractive(self, agent_cost: float) -> bool:
-        """Whether he would take part at this cost."""
+        """Whether the agent would take part at this cost."""
         outside = self.game.outside_cost
         return outside is None or bool(agent_cost <= outside + _ROUNDING * self.scales.costs[AGENT])

@@ -1,15 +1,15 @@
 """The best setting of each simple rule, for those who may change nothing else."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from inducement.designing.goal import Goal, Score
+from inducement.designing.goal import Goal, RuleScore, exact_rule
 from inducement.model.game import Game
 from inducement.model.protocol import Rule
-from inducement.model.quadratic.linear import LinearRule
 from inducement.rules.averaging import Smoothing, Window
 from inducement.rules.explore import ExploreThenCommit
 from inducement.rules.filtered import Lagged, Periodic
@@ -28,13 +28,18 @@ _SETTINGS = {
 }
 
 
-class Tuned(NamedTuple):
+@dataclass(frozen=True)
+class Tuned:
     """A rule with one setting changed to its best value."""
+
+    method: ClassVar[str] = "exact"
+    stderr: ClassVar[float] = 0.0
+    error: ClassVar[float] = 0.0
 
     name: str
     setting: str
     rule: Rule
-    score: Score
+    score: RuleScore
     at_limit: bool
     """Whether it is the longest window that was tried."""
 
@@ -48,8 +53,11 @@ class Tuned(NamedTuple):
         return self.setting != "size" and self.value >= game.clock.rounds
 
 
-def tune(goal: Goal, rules: Mapping[str, Rule]) -> list[Tuned]:
-    """Tune each of these rules, and the usual simple rules of any kind that they lack."""
+def tune(goal: Goal, rules: Mapping[str, Rule], taken: Collection[str]) -> list[Tuned]:
+    """Tune these linear rules, and the usual simple rules of any kind that they lack.
+
+    An added rule is named for its kind, after "plain" if that name is `taken`.
+    """
     usual = {
         "smoothing": Smoothing(rate=0.2),
         "window": Window(size=1),
@@ -57,7 +65,11 @@ def tune(goal: Goal, rules: Mapping[str, Rule]) -> list[Tuned]:
         "etc": ExploreThenCommit(explore=1),
     }
     kinds = {type(rule) for rule in rules.values()}
-    lacking = [(name, rule) for name, rule in usual.items() if type(rule) not in kinds]
+    lacking = [
+        ("plain " * (name in taken) + name, rule)
+        for name, rule in usual.items()
+        if type(rule) not in kinds
+    ]
     return [
         _tuned(goal, name, rule, setting)
         for name, rule in [*rules.items(), *lacking]
@@ -72,24 +84,28 @@ def _settings_of(rule: Rule) -> Iterator[str]:
             yield setting
 
 
-def longest_window(game: Game) -> int:
+def has_settings(rule: Rule) -> bool:
+    """Whether it is of a kind that would be tuned, if it were linear."""
+    return any(_settings_of(rule))
+
+
+def _longest_window(game: Game) -> int:
+    """The largest size for which `rounds·(size·types)³` is within `_WINDOW_WORK`."""
     rounds = game.clock.rounds
     memory = max((_WINDOW_WORK / rounds) ** (1 / 3), 10)
     return int(np.clip(memory // len(game.names.types), 1, rounds))
 
 
 def _tuned(goal: Goal, name: str, rule: Rule, setting: str) -> Tuned:
-    game, longest = goal.game, longest_window(goal.game)
+    game, longest = goal.game, _longest_window(goal.game)
 
     @functools.cache
-    def score(value: float) -> Score:
+    def score(value: float) -> RuleScore:
         changes: dict = {setting: value}
         if setting == "size":  # Weights of zero let every size share one program.
             weights = (np.arange(longest) >= longest - value) / value
             changes = {"size": None, "weights": tuple(weights.tolist())}
-        built = rule.replace(**changes).build(game)
-        assert isinstance(built, LinearRule)
-        return goal.score(built)
+        return _score(goal, rule.replace(**changes))
 
     def rank(value: float) -> tuple[bool, float]:
         return score(value).rank
@@ -102,12 +118,16 @@ def _tuned(goal: Goal, name: str, rule: Rule, setting: str) -> Tuned:
         best = _best_count(rank, game.clock.rounds, _TRY_ALL)
     at_limit = setting == "size" and best == longest
     tuned = Tuned(name, setting, rule.replace(**{setting: best}), score(best), at_limit)
-    if setting == "size" and (own := getattr(rule, setting)) > longest:
-        built = rule.build(game)
-        assert isinstance(built, LinearRule)
-        if (kept := goal.score(built)).rank < tuned.score.rank:
-            return Tuned(name, setting, rule, kept, own > longest)
+    is_longer = setting == "size" and getattr(rule, setting) > longest
+    if is_longer and (kept := _score(goal, rule)).rank < tuned.score.rank:
+        return Tuned(name, setting, rule, kept, at_limit=True)
     return tuned
+
+
+def _score(goal: Goal, rule: Rule) -> RuleScore:
+    linear = exact_rule(goal.game, rule)
+    assert linear is not None  # No setting that is tuned makes a linear rule otherwise.
+    return goal.score(linear)
 
 
 def _best_count(rank: Callable[[int], tuple], largest: int, budget: int) -> int:

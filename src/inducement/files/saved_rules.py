@@ -35,7 +35,12 @@ class SavedRule(SavedSettings, Rule, kind="saved"):
 
     def build(self, game: Game) -> TabulatedRule:
         with located(str(self.path)):
-            return read_rule(self.path).build(game.quadratic)
+            table = read_rule(self.path)
+            if not game.has_quadratic_form:  # Bounds alone are no obstacle to playing it.
+                game.require_quadratic(
+                    "a saved rule", "Write the rule as a `formula` rule instead."
+                )
+            return table.build(game.quadratic)
 
 
 def write_rule(

@@ -1,1 +1,1 @@
-"""The paper's results, recomputed by the general solver and compared with its formulas."""
+"""What `paper` computes: the claims of the paper, each beside the general solver."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 HOLDS = "holds"
 SLIP = "typographical slip"
@@ -39,21 +39,14 @@ class Comparison:
     def agrees_once_corrected(self) -> bool:
         return self.agrees if self.corrected is None else self._fits(self.corrected)
 
-    def record(self) -> dict[str, Any]:
-        corrected = None if self.corrected is None else self.corrected + 0.0
-        values = {"paper": self.paper + 0.0, "ours": self.ours + 0.0, "corrected": corrected}
-        return {"quantity": self.quantity, "relation": self.relation, **values}
-
 
 @dataclass(frozen=True)
 class Claim:
     """One row of the check."""
 
     name: str
-    statement: str
     comparisons: Sequence[Comparison]
-    comment: str = ""
-    remedy: str = FAILS
+    verdict_if_corrected: str = FAILS
     """The verdict if the paper's numbers disagree with ours, but the corrected ones agree."""
 
     @property
@@ -63,16 +56,9 @@ class Claim:
         if all(each.agrees for each in self.comparisons):
             return HOLDS
         mended = all(each.agrees_once_corrected for each in self.comparisons)
-        return self.remedy if mended else FAILS
+        return self.verdict_if_corrected if mended else FAILS
 
     @property
     def headline(self) -> Comparison | None:
         """The first comparison that disagrees, or else the first."""
         return min(self.comparisons, key=lambda each: each.agrees, default=None)
-
-    def summary(self) -> dict[str, Any]:
-        """The claim as one line of a table."""
-        blank = dict.fromkeys(("quantity", "relation", "paper", "ours", "corrected"))
-        shown = self.headline.record() if self.headline else blank
-        text = {"claim": self.name, "statement": self.statement}
-        return text | shown | {"verdict": self.verdict, "comment": self.comment}

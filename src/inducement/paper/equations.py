@@ -9,14 +9,13 @@ from inducement.model.names import AGENT, PRINCIPAL
 from inducement.model.players import Observation
 from inducement.model.protocol import Strategy
 from inducement.model.quadratic.learning import filter_pass
-from inducement.model.quadratic.one_round import with_constant
-from inducement.paper.claims import CORRECTED, SLIP, Claim, Comparison
-from inducement.paper.evidence import ROUNDING, Evidence, Finding, about_learning
-from inducement.paper.solver import at_type, played
-from inducement.report.formulas import CONSTANT
-from inducement.report.numbers import format_number
+from inducement.paper.claims import Comparison
+from inducement.paper.evidence import ROUNDING, Evidence
+from inducement.paper.solver import at_type, evaluated
 from inducement.rules.explore import ExploreThenCommit
-from inducement.strategies.simple import Mimic
+from inducement.solvers.interface import Accuracy
+from inducement.solvers.one_round.team import Basar, Team, basar_contract, team_play
+from inducement.strategies.simple import Mimic, Myopic
 
 U, V, Y, ESTIMATE = 1, 2, 3, 4
 """Columns of the curves of a scalar game."""
@@ -24,111 +23,98 @@ _LONGEST_TRACED = 4_000
 
 
 def _traced(evidence: Evidence, explore: int, strategy: Strategy | None = None) -> Curves:
-    """The probe type's play, from the last round of exploration to two rounds after it."""
-    game = evidence.game.with_horizon(explore + 2).given_type({"theta": evidence.probe})
-    trace = played(game, ExploreThenCommit(explore=explore), strategy, curves=True).trace
+    """The example type's play, from the last round of exploration to two rounds after it."""
+    game = evidence.game.with_horizon(explore + 2).given_type({"theta": evidence.example_type})
+    rules, agents = {"etc": ExploreThenCommit(explore=explore)}, {"agent": strategy or Myopic()}
+    trace = evaluated(game, rules, agents, Accuracy().keeping(curves=True))[0].trace
     assert trace
     return Curves(*(array[-3:] for array in trace.curves))
 
 
-def team_optimum(evidence: Evidence) -> Claim:
-    paper, solution = evidence.paper, evidence.solution
-    assert solution.team_optimum and solution.basar
-    (u, v), ours = paper.team(1), solution.team_optimum.actions
-    comparisons = [
-        Comparison("v/θ", v, ours["v"]["theta"]),
-        Comparison("u/θ", u, ours["u"]["theta"]),
-    ]
-    if evidence.probe:  # Every slope works for the type 0.
-        slope = solution.basar.slope["u"]["y"]
+def team_optimum(evidence: Evidence) -> list[Comparison]:
+    """Equation 2."""
+    paper, team = evidence.paper, team_play(evidence.game.quadratic)
+    assert isinstance(team, Team)
+    (u, v), (our_u, our_v) = paper.team(1), team.play.means[2:4, 1].tolist()
+    comparisons = [Comparison("v/θ", v, our_v), Comparison("u/θ", u, our_u)]
+    if evidence.example_type:  # Every slope works for the type 0.
+        basar = basar_contract(team, np.array([float(evidence.example_type)]))
+        assert isinstance(basar, Basar)
+        slope = float(basar.play.stage.slope[0, 0])
         comparisons.insert(0, Comparison("slope Q", paper.slope, slope, slack=ROUNDING))
-    return Claim("Equation 2", "The team optimum and Başar's slope", comparisons)
+    return comparisons
 
 
-def contract(evidence: Evidence) -> Claim:
-    paper, ours = evidence.paper, evidence.rounds.blind
-    offset = paper.contract(0, paper.mean)
-    comparisons = [
-        Comparison("offset", offset, ours.offset["u"], slack=ROUNDING * evidence.size),
-        Comparison("slope", paper.slope, ours.slope["u"]["y"], slack=ROUNDING),
+def contract(evidence: Evidence) -> list[Comparison]:
+    """Equation 3."""
+    paper, ours = evidence.paper, evidence.one_round.mean_feedback
+    offset, slope = float(ours.offsets[0, 0]), float(ours.stage.slope[0, 0])
+    return [
+        Comparison("offset", paper.contract(0, paper.mean), offset, slack=ROUNDING * evidence.size),
+        Comparison("slope", paper.slope, slope, slack=ROUNDING),
     ]
-    return Claim("Equation 3", "The mean-feedback contract", comparisons)
 
 
-def response(evidence: Evidence) -> Claim:
-    paper, ours = evidence.paper, evidence.rounds.publishing(1.0).actions["v"]
-    comparisons = [
-        Comparison("∂v/∂θ", paper.response(1, 0), ours["theta"]),
-        Comparison("∂v/∂z", paper.response(0, 1), ours[CONSTANT], slack=ROUNDING),
+def response(evidence: Evidence) -> list[Comparison]:
+    """Equation 4."""
+    paper = evidence.paper
+    by_estimate, by_type = evidence.one_round.publishing(1.0).means[3].tolist()
+    return [
+        Comparison("∂v/∂θ", paper.response(1, 0), by_type),
+        Comparison("∂v/∂z", paper.response(0, 1), by_estimate, slack=ROUNDING),
     ]
-    return Claim("Equation 4", "The agent's myopic response", comparisons)
 
 
-def baseline(evidence: Evidence) -> Claim:
-    ours = evidence.rounds.informed.principal_cost
-    comparison = Comparison(
-        "known-type cost", evidence.paper.baseline, ours, "=", evidence.cost_slack
-    )
-    return Claim("Equation 5", "Her cost when she knows the type", [comparison])
+def baseline(evidence: Evidence) -> list[Comparison]:
+    """Equation 5."""
+    ours = evidence.one_round.known_type.principal_cost
+    return [Comparison("known-type cost", evidence.paper.baseline, ours, "=", evidence.cost_slack)]
 
 
-@about_learning("Equation 6", "The contract is for z0 through round H, then for z_H")
-def explore_then_commit(evidence: Evidence) -> Finding:
+def explore_then_commit(evidence: Evidence) -> list[Comparison]:
+    """Equation 6."""
     paper, explore = evidence.paper, min(evidence.explore, _LONGEST_TRACED)
     means = _traced(evidence, explore).mean
-    offsets = means[:, U] - evidence.game.quadratic.family.slope[0, 0] * means[:, Y]
-    learnt = paper.posterior_mean(explore, paper.response(evidence.probe, paper.mean))
+    offsets = means[:, U] - evidence.game.offers.slope[0, 0] * means[:, Y]
+    learnt = paper.posterior_mean(explore, paper.response(evidence.example_type, paper.mean))
     slack = ROUNDING * evidence.size * (1 + abs(paper.slope))
-    comparisons = [
+    return [
         Comparison(f"offset, t = {explore + k}", paper.contract(0, z), offsets[k], slack=slack)
         for k, z in ((1, learnt), (2, learnt), (0, paper.mean))
     ]
-    return comparisons, ""
 
 
-@about_learning("Equation 7", "The posterior after exploring")
-def posterior(evidence: Evidence) -> Finding:
+def posterior(evidence: Evidence) -> list[Comparison]:
+    """Equation 7."""
     paper, explore = evidence.paper, min(evidence.explore, _LONGEST_TRACED)
-    game = evidence.game.with_horizon(explore)
-    root = filter_pass(game.quadratic.filter.measurement, game.clock, output="root")[
-        explore - 1, 0, 0
-    ]
-    mean = paper.posterior_mean(explore, paper.response(evidence.probe, paper.mean))
+    game = evidence.game.with_horizon(explore).quadratic
+    root = filter_pass(game.filter.measurement, game.clock, output="root")[explore - 1, 0, 0]
+    mean = paper.posterior_mean(explore, paper.response(evidence.example_type, paper.mean))
     ours = _traced(evidence, explore).mean[1, ESTIMATE]
-    comparisons = [
+    return [
         Comparison("variance σ_H²", paper.posterior_variance(explore), root**2),
         Comparison("mean of z_H", mean, ours, slack=ROUNDING * evidence.size),
     ]
-    return comparisons, ""
 
 
-def stage_cost(evidence: Evidence) -> Claim:
-    paper, rounds, theta = evidence.paper, evidence.rounds, evidence.probe
-    cost = at_type(rounds.blind.forms[PRINCIPAL], theta)
-    weight = rounds.excess(rounds.publishing(0.0), PRINCIPAL)[1, 1]
-    comparisons = [
+def stage_cost(evidence: Evidence) -> list[Comparison]:
+    """Equation 8."""
+    paper, one_round, theta = evidence.paper, evidence.one_round, evidence.example_type
+    cost = at_type(one_round.mean_feedback.forms[PRINCIPAL], theta)
+    weight = one_round.excess(one_round.publishing(0.0), PRINCIPAL)[1, 1]
+    claimed = paper.stage_cost(theta, paper.mean)
+    return [
         Comparison("weight φ", paper.phi, weight, slack=ROUNDING),
-        Comparison(
-            "cost f(z0)", paper.stage_cost(theta, paper.mean), cost, "=", evidence.cost_slack
-        ),
+        Comparison("cost f(z0)", claimed, cost, "=", evidence.cost_slack),
     ]
-    return Claim("Equation 8", "Her cost under the contract for any estimate", comparisons)
 
 
-@about_learning("Equation 9", "Her total cost under etc", SLIP)
-def etc_cost(evidence: Evidence) -> Finding:
+def etc_cost(evidence: Evidence) -> list[Comparison]:
+    """Equation 9."""
     paper, explore = evidence.paper, evidence.explore
-    ours = paper.horizon * evidence.myopic.rows[0].principal_cost
-    corrected = paper.corrected_etc_cost(explore)
-    slack = paper.horizon * evidence.cost_slack
-    comparison = Comparison("total cost", paper.etc_cost(explore), ours, "=", slack, corrected)
-    comment = (
-        "The first two terms are costs per round, and lack a factor T. With it the formula gives "
-        f"{format_number(corrected, 6)}. Equation 10 has the factor, so nothing later is affected."
-    )
-    if comparison.agrees:
-        comment = "The first two terms lack a factor T, which makes no difference at this setting."
-    return [comparison], comment
+    ours = paper.horizon * evidence.myopic["etc"].principal_cost
+    corrected, slack = paper.corrected_etc_cost(explore), paper.horizon * evidence.cost_slack
+    return [Comparison("total cost", paper.etc_cost(explore), ours, "=", slack, corrected)]
 
 
 def least_whole_regret(evidence: Evidence) -> float:
@@ -138,43 +124,36 @@ def least_whole_regret(evidence: Evidence) -> float:
     return min(paper.etc_regret(explore) for explore in np.clip(nearest, 1, paper.horizon))
 
 
-@about_learning("Equation 10", "The regret of etc at its best exploration length")
-def least_regret(evidence: Evidence) -> Finding:
-    paper, ours = evidence.paper, evidence.myopic.rows[0].values["regret"]
+def least_regret(evidence: Evidence) -> list[Comparison]:
+    """Equation 10."""
+    paper, ours = evidence.paper, evidence.myopic["etc"].values["regret"]
     slack = paper.horizon * evidence.cost_slack
-    comparisons = [
+    return [
         Comparison("regret", least_whole_regret(evidence), ours, slack=slack),
         Comparison("regret, H not whole", paper.least_regret, ours, "≥", slack),
     ]
-    if ours <= slack:
-        return comparisons, "No exploration length has any regret here."
-    comment = (
-        f"The best whole H is {evidence.explore:,}. The closed form, which lets H be a fraction, "
-        f"gives H* = {format_number(paper.best_exploration)} and a regret of "
-        f"{format_number(paper.least_regret, 6)}."
-    )
-    return comparisons, comment
 
 
-def steered_estimate(evidence: Evidence) -> Claim:
+def steered_estimate(evidence: Evidence) -> list[Comparison]:
+    """Equation 11."""
     evidence = evidence.section_five
     paper, game, pose = evidence.paper, evidence.game, 3.0
     explore = min(math.ceil(paper.horizon**0.5 / paper.loading), _LONGEST_TRACED)
     means = _traced(evidence, explore, Mimic(pose_as={"theta": pose})).mean
     action, announced = means[0, V], game.contract_for(game.prior.mean)
     limit = game.reading(Observation(0, announced, np.array([action]), np.ones(1, bool), 0.0))
-    comparisons = [
+    return [
         Comparison("steered z_H", paper.posterior_mean(explore, action), means[1, ESTIMATE]),
         Comparison("its limit", paper.steered_estimate(action), limit[0]),
     ]
-    return Claim("Equation 11", "Where a constant action steers the estimate", comparisons)
 
 
-def mimic_gain(evidence: Evidence) -> Claim:
+def mimic_gain(evidence: Evidence) -> list[Comparison]:
+    """Equation 12."""
     evidence = evidence.section_five
-    paper, rounds = evidence.paper, evidence.rounds
-    gain = -rounds.excess(rounds.blind, AGENT)
-    comparisons = [
+    paper, one_round = evidence.paper, evidence.one_round
+    gain = -one_round.excess(one_round.mean_feedback, AGENT)
+    return [
         Comparison(
             f"gain at θ = {theta}",
             paper.mimic_gain(theta),
@@ -184,16 +163,3 @@ def mimic_gain(evidence: Evidence) -> Claim:
         )
         for theta in (1, 2, 0)
     ]
-    mean = float((gain * with_constant(evidence.game.prior).second).sum())
-    formula = "−κ(θ−z0)((5β²+2β+2)θ − κ·z0) / ((3β+2)²(β²+1)), with κ = β²+2β−2"
-    if all(each.agrees for each in comparisons):
-        comment = f"Mimicking gains nothing at this β. At others the gain is {formula}."
-    else:
-        comment = (
-            "The gain must be 0 at θ = z0, where mimicking is myopic play. The formula in our copy "
-            f"of the paper differs from the one that we derive, {formula}. Its mean over the "
-            f"prior, here {format_number(mean)}, is positive exactly when β < √3−1, so the "
-            "paper's conclusion stands on average."
-        )
-    statement = "What the agent gains by posing as the mean type"
-    return Claim("Equation 12", statement, comparisons, comment, CORRECTED)

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.api.audit import audit
 from inducement.numerics.arrays import Array
 from inducement.numerics.programs import Clock
 from inducement.paper.printed import Paper
 from inducement.paper.setting import game_for
-from inducement.paper.solver import Rounds, played
+from inducement.paper.solver import OneRound, best_length, evaluated
 from inducement.rules.explore import ExploreThenCommit
 from inducement.rules.filtered import Bayes
 from inducement.strategies.forward_looking import ForwardLooking
@@ -54,7 +53,7 @@ def measurable(paper: Paper) -> Paper:
     The noise decides only how soon they show, and a far mean only costs digits. So does a tiny
     rent, of which a myopic agent's regret is a multiple.
     """
-    if abs(paper.beta - NO_RENT) < _FAINT_BETAS and Rounds(game_for(paper)).rent:
+    if abs(paper.beta - NO_RENT) < _FAINT_BETAS and OneRound(game_for(paper).quadratic).rent:
         beta = NO_RENT + math.copysign(_FAINT_BETAS, paper.beta - NO_RENT)
         paper = dataclasses.replace(paper, beta=beta)
     signal_sd = abs(game_for(paper).quadratic.family.loading[0, 0]) * paper.sd
@@ -66,12 +65,13 @@ def measurable(paper: Paper) -> Paper:
 def regret_growth(paper: Paper, horizons: Sequence[int] = FITTED) -> Growth:
     """Regret at each horizon. It is all zero where the rent is too small to tell from rounding."""
     game, regrets = game_for(paper), np.zeros((len(horizons), 3))
-    rounds = Rounds(game)
-    if rounds.rent > _RESOLVED * rounds.informed.principal_cost:
+    one_round = OneRound(game.quadratic)
+    if one_round.rent > _RESOLVED * one_round.known_type.principal_cost:
         for i, horizon in enumerate(horizons):
             # One capacity for every horizon, so that all share their programs.
             longer = dataclasses.replace(game, clock=Clock(horizon, 0, max(horizons)))
-            myopic = audit(longer, rules=[ExploreThenCommit(), Bayes()], strategies=["myopic"])
-            gamed = played(longer, next(iter(myopic.rules.values())), ForwardLooking())
-            regrets[i] = [row.values["regret"] for row in (*myopic.rows, gamed)]
+            etc = {"etc": ExploreThenCommit(explore=best_length(longer))}
+            rows = evaluated(longer, {**etc, "bayes": Bayes()})
+            rows += evaluated(longer, etc, {"patient": ForwardLooking()})
+            regrets[i] = [row.values["regret"] for row in rows]
     return Growth(np.array(horizons), *regrets.T)

@@ -55,7 +55,7 @@ class Paper:
 
     @property
     def marginal_noise_cost(self) -> Value:
-        """Our addition: how fast her known-type cost rises with the slope, at equation 2's."""
+        """Our addition: how fast the known-type cost rises with the slope, at equation 2's."""
         return 6 * self.slope * self.noise_sd**2
 
     @property

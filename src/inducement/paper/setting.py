@@ -7,9 +7,9 @@ import numpy as np
 from inducement.files.scenario import load
 from inducement.model.game import Game
 from inducement.model.names import AGENT, PRINCIPAL
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.paper.printed import Paper
-from inducement.report.wording import listed
-from inducement.spec.errors import InputError
+from inducement.spec.errors import InputError, listed
 
 _BETAS = (1e-3, 1e3)
 _SPREAD = 1e5
@@ -30,7 +30,9 @@ def game_for(paper: Paper) -> Game:
 
 def paper_for(general: Game) -> Paper:
     """The paper's parameters in a game. Raises `InputError` if its formulas do not apply."""
-    game = general.require_quadratic("paper", "Use `inducement audit`.")
+    game = general.require_quadratic(
+        "paper", "Ask the same questions of this game with `inducement audit`."
+    )
     if [len(group) for group in game.names[:4]] != [1] * 4:
         raise _not_the_papers("it has one type, one signal and one action for each player")
     v = game.positions.agent_actions.start
@@ -61,7 +63,7 @@ def paper_for(general: Game) -> Paper:
     return paper
 
 
-def _departures(game: Game, original: Game) -> Iterator[str]:
+def _departures(game: QuadraticGame, original: QuadraticGame) -> Iterator[str]:
     assumptions = {
         "the principal's cost is equation 1's": (game.costs[PRINCIPAL], original.costs[PRINCIPAL]),
         "the agent's cost is equation 1's": (game.costs[AGENT], original.costs[AGENT]),

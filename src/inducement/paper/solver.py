@@ -1,75 +1,88 @@
 """What the general solver finds in the paper's game. None of the paper's formulas is used here."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from inducement.api.audit import audit
+from inducement.cases.case import case_of
+from inducement.cases.evaluator import Evaluator
 from inducement.cases.rows import Row
 from inducement.model.game import Game
 from inducement.model.names import AGENT
 from inducement.model.protocol import Rule, Strategy
+from inducement.model.quadratic.game import QuadraticGame
 from inducement.numerics.arrays import Array, above, with_one
 from inducement.numerics.least_norm import minimise_last
 from inducement.numerics.small import clean_matmul, without_rounding
-from inducement.report.audit.result import Audit
-from inducement.solving.plays import Offer, extra_cost, offer
+from inducement.rules.explore import best_exploration
+from inducement.solvers.interface import Accuracy
+from inducement.solvers.one_round.plays import Play, information_rent, under_contract
 from inducement.strategies.simple import Myopic
 
 
-class Rounds:
+@dataclass(frozen=True, eq=False)
+class OneRound:
     """One round of a scalar game, under the contract for any estimate z."""
 
-    def __init__(self, game: Game) -> None:
-        self.game, self.family = game.quadratic, game.quadratic.family
+    game: QuadraticGame
 
-    def publishing(self, constant: float, per_type: float = 0.0) -> Offer:
+    def publishing(self, constant: float, per_type: float = 0.0) -> Play:
         """Play when z = constant + per_type·θ."""
-        estimate = np.array([[1.0, 0.0], [constant, per_type]])
-        return offer(self.game, self.family.stage, clean_matmul(self.family.offset, estimate))
+        family, estimate = self.game.family, np.array([[1.0, 0.0], [constant, per_type]])
+        return under_contract(self.game, family.stage, clean_matmul(family.offset, estimate))
 
     @cached_property
-    def informed(self) -> Offer:
+    def known_type(self) -> Play:
+        """Play when z = θ."""
         return self.publishing(0.0, 1.0)
 
     @cached_property
-    def blind(self) -> Offer:
+    def mean_feedback(self) -> Play:
+        """Play when z is the prior mean."""
         return self.publishing(self.game.prior.mean[0])
 
     @property
     def rent(self) -> float:
-        return extra_cost(self.blind, self.informed)
+        return information_rent(self.mean_feedback, self.known_type)
 
     @cached_property
-    def steered(self) -> Offer:
-        """Play when z is whatever the agent likes best.
+    def agents_choice(self) -> Play:
+        """Play when z minimises the agent's cost.
 
-        This is the limit of his best response to `etc`: exploration, and so the cost of steering,
+        This is the limit of the best response to `etc`: exploration, and so the cost of steering,
         becomes a vanishing share of the game.
         """
-        offset = self.family.offset
+        stage, offset = self.game.family.stage, self.game.family.offset
         facing = above(np.eye(2, 3), np.array([[offset[0, 0], 0.0, offset[0, 1]]]))
-        choices = clean_matmul(self.family.stage.myopic, facing)
-        best = minimise_last(clean_matmul(choices.T, self.family.stage.costs[AGENT], choices), 2)
+        choices = clean_matmul(stage.myopic, facing)  # From (1, θ, z) to (1, θ, a, v).
+        best = minimise_last(clean_matmul(choices.T, stage.costs[AGENT], choices), 2)
         return self.publishing(*best.value[2])
 
-    def excess(self, play: Offer, player: int) -> Array:
-        """A player's cost less the known-type cost, as a form in (1, θ)."""
-        first, second = play.forms[player], self.informed.forms[player]
+    def excess(self, play: Play, player: int) -> Array:
+        """`[2, 2]`: a player's cost less the known-type cost, as a form in (1, θ)."""
+        first, second = play.forms[player], self.known_type.forms[player]
         return without_rounding(first - second, abs(first) + abs(second))
 
 
 def at_type(form: Array, theta: float) -> float:
-    """A form in (1, θ), for one type."""
+    """`(1, θ)·form·(1, θ)ᵀ`."""
     point = with_one(np.array([theta]))
     return float(clean_matmul(point, form, point))
 
 
-def played(game: Game, rule: Rule, strategy: Strategy | None = None, curves: bool = False) -> Row:
-    """One exact pairing. The agent is myopic by default."""
-    return audit(game, rules=[rule], strategies=[strategy or Myopic()], curves=curves).rows[0]
+def evaluated(
+    game: Game,
+    rules: Mapping[str, Rule],
+    strategies: Mapping[str, Strategy] | None = None,
+    accuracy: Accuracy | None = None,
+) -> list[Row]:
+    """A row for each rule and strategy. The agent is myopic by default."""
+    case = case_of(game, rules, strategies or {"myopic": Myopic()})
+    return Evaluator(case, accuracy or Accuracy()).rows()
 
 
-def explored(result: Audit) -> int:
-    """How long the rule named `etc` explores."""
-    return int(dict(result.rules["etc"])["explore"])
+def best_length(game: Game) -> int:
+    """How long `etc` explores by default."""
+    return int(best_exploration(game.quadratic))

@@ -1,17 +1,10 @@
 """Phrases that several analyses use."""
 
-from collections.abc import Iterable
-
 from inducement.cases.designed_for import Change, Mismatch
 from inducement.report.numbers import format_number
+from inducement.spec.errors import listed as listed
 
 _MOST_CHANGES = 3
-
-
-def listed(words: Iterable[str]) -> str:
-    """`a`, `a and b`, or `a, b and c`."""
-    *others, last = words
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,1 +1,1 @@
-"""The one-round game: its optima, its contracts and the information rent."""
+"""What `solve` computes."""

@@ -34,6 +34,12 @@ def located(place: str) -> Iterator[None]:
         raise
 
 
+def listed(words: Iterable[str]) -> str:
+    """`a`, `a and b`, or `a, b and c`."""
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known name closest to a mistyped one, or else lists them."""
     by_folded = {candidate.casefold(): candidate for candidate in known}

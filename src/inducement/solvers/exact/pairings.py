@@ -13,7 +13,7 @@ from inducement.model.tally import discounts_for
 from inducement.numerics.arrays import Array, is_traced, padded
 from inducement.numerics.machine import require_memory
 from inducement.numerics.small import covariance_root
-from inducement.solvers.costs import Costs, costs_from
+from inducement.solvers.costs import Costs, costs_from, levels_from
 from inducement.solvers.exact.backward import cost_by_type
 from inducement.solvers.exact.dynamics import state_size
 from inducement.solvers.exact.forward import Expectation, moment_pass
@@ -36,6 +36,17 @@ def expectation(
     agent = _in_shared_shape(game, rule, agent)
     weights = discounts_for(game, discounts)
     return moment_pass(rule, agent, game.family.known_costs, weights, curves=curves)
+
+
+def excess_per_round(
+    rule: LinearRule, agent: LinearAgent, known_costs: Array, discounts: Array
+) -> list[Array]:
+    """The mean of each cost less its known-type cost, under `discounts_for`.
+
+    It takes `family.known_costs` as an argument, so a compiled caller need not derive the family.
+    """
+    excess = moment_pass(rule, agent, known_costs, discounts).excess
+    return levels_from(np.zeros(len(discounts)), excess)
 
 
 def exact_costs(

@@ -1,17 +1,14 @@
 """The one-round solution in tables and plain sentences."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from inducement.report.content import Report, Table
-from inducement.report.formulas import equations, formula
+from inducement.report.formulas import equations
 from inducement.report.numbers import format_number
+from inducement.report.solve.absences import reasons
+from inducement.report.solve.plays import NamedContract, NamedPlay
 from inducement.report.wording import apart, listed
-
-if TYPE_CHECKING:
-    from inducement.solving.result import Solution
+from inducement.solving.data import SolveData
 
 LABELS = {
     "team_optimum": "team optimum",
@@ -43,59 +40,56 @@ _TIES = {
 _SAME = 1e-9
 
 
-def solution_report(solution: Solution) -> Report:
-    costs = {key: play.costs(play.game.prior) for key, play in solution.plays.items()}
+def solution_report(solution: SolveData) -> Report:
+    costs = solution.mean_costs
     tables = [_actions(solution), _costs("Mean costs over the prior", costs)] if costs else []
     if solution.case.given_type and solution.at_type:
         tables.append(_costs(f"Costs for {_type(solution)}", solution.at_type))
-    absent = [
-        (_NOT_FOUND if key in solution.unproved else _ABSENT)[key].format(type=_type(solution))
-        + why
-        for key, why in solution.missing.items()
-    ]
     return Report(
         title=f"One round of {solution.case.name}",
         subtitle=_subtitle(solution),
         tables=tables,
         notes=[*solution.case.notes, *_ties(solution), *_participation(solution)],
-        findings=[*_basar(solution), *_rent(solution), *_best_fixed(solution), *absent],
+        findings=[*_basar(solution), *_rent(solution), *_best_fixed(solution), *_absent(solution)],
     )
 
 
-def _type(solution: Solution) -> str:
+def _type(solution: SolveData) -> str:
     return listed(f"{name} = {format_number(x, 6)}" for name, x in solution.type.items())
 
 
-def _subtitle(solution: Solution) -> str:
+def _absent(solution: SolveData) -> Iterator[str]:
+    for key, why in reasons(solution).items():
+        opening = (_ABSENT if solution.absences[key].is_proved else _NOT_FOUND)[key]
+        yield opening.format(type=_type(solution)) + why
+
+
+def _subtitle(solution: SolveData) -> str:
     game, text = solution.case.game.quadratic, "The agent is myopic. Lower costs are better."
     if game.drift_covariance.any() or game.trend.any() or (game.persistence != 1).any():
         text += " The type moves, so this is the first scored round; `audit` averages them all."
     return text
 
 
-def _actions(solution: Solution) -> Table:
+def _actions(solution: SolveData) -> Table:
     names, rows = solution.case.game.names, []
-    if team := solution.team_optimum:
-        formulas = {action: formula(terms) for action, terms in team.actions.items()}
-        hers, his = (
-            {name: formulas[name] for name in group}
-            for group in (names.principal_actions, names.agent_actions)
-        )
-        rows.append((LABELS["team_optimum"], hers, his))
-    for key in ("known_type", "mean_feedback", "best_fixed"):
-        if offer := getattr(solution, key):
-            rows.append((LABELS[key], offer.contract, offer.response))
+    for key, play in solution.plays.items():
+        if key == "team_optimum":
+            principal = NamedPlay.of(play).formulas(names.principal_actions)
+        else:
+            principal = NamedContract.of(play).contract
+        rows.append((LABELS[key], principal, NamedPlay.of(play).formulas(names.agent_actions)))
     columns: dict[str, list[str]] = {"": [], "principal": [], "agent": []}
-    for label, hers, his in rows:
-        count = max(len(hers), len(his))
+    for label, principal, agent in rows:
+        count = max(len(principal), len(agent))
         columns[""] += [label] * count
-        for header, formulas in (("principal", hers), ("agent", his)):
+        for header, formulas in (("principal", principal), ("agent", agent)):
             columns[header] += equations(formulas) + [""] * (count - len(formulas))
     note = ""
-    if solution.known_type:
+    if "known_type" in solution.plays:
         note = (
-            f"With the type known she uses {_SLOPES[solution.case.game.slope_kind]}. Mean feedback "
-            "is the same contract with the prior mean in place of the type."
+            f"With the type known, the principal uses {_SLOPES[solution.case.game.slope_kind]}. "
+            "Mean feedback is the same contract with the prior mean in place of the type."
         )
     return Table("Contracts and actions", columns, note)
 
@@ -107,7 +101,7 @@ def _costs(title: str, costs: Mapping[str, Mapping[str, float]]) -> Table:
     return Table(title, columns)
 
 
-def _ties(solution: Solution) -> Iterator[str]:
+def _ties(solution: SolveData) -> Iterator[str]:
     if solution.team and solution.team.choice in _TIES:
         yield f"Several team optima tie, and {_TIES[solution.team.choice]} is shown."
     if "mean_feedback" in solution.tied:
@@ -119,7 +113,7 @@ def _ties(solution: Solution) -> Iterator[str]:
         yield "Several fixed contracts tie as the best found, and the smallest slope is shown."
 
 
-def _participation(solution: Solution) -> Iterator[str]:
+def _participation(solution: SolveData) -> Iterator[str]:
     outside = solution.case.game.outside_cost
     refused = [
         LABELS[key]
@@ -128,19 +122,20 @@ def _participation(solution: Solution) -> Iterator[str]:
     ]
     if refused:
         yield (
-            f"The agent's mean cost is above his outside cost under {listed(refused)}. "
-            "No contract here is adjusted to keep him in."
+            f"The agent's mean cost is above the outside cost under {listed(refused)}. "
+            "No contract here is adjusted to meet it."
         )
 
 
-def _basar(solution: Solution) -> Iterator[str]:
+def _basar(solution: SolveData) -> Iterator[str]:
     if basar := solution.basar_solution:
-        noise = basar.offer.stage.slope @ solution.case.game.noise_covariance
+        noise = basar.play.stage.slope @ solution.case.game.noise_covariance
+        contract = NamedContract.of(basar.play).contract
         text = (
-            f"For {_type(solution)}, Başar's contract {listed(equations(basar.offer.contract))} "
+            f"For {_type(solution)}, Başar's contract {listed(equations(contract))} "
             "leads the agent to the team optimum"
         )
-        text += ", but passes noise into her action." if noise.any() else "."
+        text += ", but passes noise into the principal's action." if noise.any() else "."
         if not basar.unique:
             text += " Other slopes do too; this is the smallest."
         if (
@@ -158,41 +153,42 @@ def _basar(solution: Solution) -> Iterator[str]:
             yield text + " At least one of them works for every type."
 
 
-def _rent(solution: Solution) -> Iterator[str]:
-    rent, blind, known = solution.information_rent, solution.mean_feedback, solution.known_type_cost
-    if rent is None or blind is None or known is None:
+def _rent(solution: SolveData) -> Iterator[str]:
+    rent, known = solution.information_rent, solution.known_type_cost
+    if rent is None or known is None:
         return
     if rent == 0:
         yield (
-            "The information rent is 0: on average, knowing the type would save her nothing under "
+            "The information rent is 0: on average, knowing the type would save nothing under "
             f"{_SLOPES[solution.case.game.slope_kind]}."
         )
         return
-    paid, informed = apart(blind.principal_cost, known)
+    paid, informed = apart(solution.plays["mean_feedback"].principal_cost, known)
     yield (
-        f"The information rent is {format_number(rent)}: she pays {paid} under mean feedback, and "
-        f"{informed} if she knows the type."
-        + " It is negative because the stated contract is not her best for a known type."
+        f"The information rent is {format_number(rent)}: the principal pays {paid} under mean "
+        f"feedback, and {informed} with the type known."
+        + " It is negative because the stated contract is not the best for a known type."
         * (rent < 0)
     )
 
 
-def _best_fixed(solution: Solution) -> Iterator[str]:
-    best, blind, known = solution.best_fixed, solution.mean_feedback, solution.known_type_cost
-    kind = solution.case.game.slope_kind
+def _best_fixed(solution: SolveData) -> Iterator[str]:
+    best, for_mean = map(solution.plays.get, ("best_fixed", "mean_feedback"))
+    known, kind = solution.known_type_cost, solution.case.game.slope_kind
     held = "If the slope must stay as given, mean feedback is the best fixed contract."
     if best is None:
-        yield from [held] * (kind == "given" and blind is not None)
+        yield from [held] * (kind == "given" and for_mean is not None)
         return
     cost = best.principal_cost
     text = (
         "The best fixed contract found by a search over slopes is "
-        f"{listed(equations(best.contract))}. It costs her {format_number(cost, 5)}"
+        f"{listed(equations(NamedContract.of(best).contract))}. It costs the principal "
+        f"{format_number(cost, 5)}"
     )
-    if blind is None or known is None:
+    if for_mean is None or known is None:
         yield text + "."
         return
-    saving = blind.principal_cost - cost
+    saving = for_mean.principal_cost - cost
     if saving <= _SAME * abs(cost):
         yield text + ", the same as mean feedback."
         return

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from inducement.designing import datasets
+from inducement.designing.data import DesignData
 from inducement.designing.explanation import by_round, response_to_past
-from inducement.designing.findings import menu_title
-from inducement.designing.floor_programmes import Menu
+from inducement.designing.floor_programmes import TypeMenu
 from inducement.model.names import Names
 from inducement.report.content import Figure
+from inducement.report.design import datasets
+from inducement.report.design.findings import menu_title
 from inducement.report.style import panels, plain, series_style
 from inducement.rules.tabulated import RuleTable
 
@@ -20,19 +21,17 @@ if TYPE_CHECKING:
     import matplotlib.figure
     from matplotlib.axes import Axes
 
-    from inducement.designing.result import Design
-
 _MOST_PAIRS = 4
 _MOST_MARKED_ROUNDS = 30
 
 
-def design_figures(design: Design) -> list[Figure]:
+def design_figures(design: DesignData) -> list[Figure]:
     table, names = design.rule.table, design.case.game.names
     pairs = list(np.ndindex(len(names.principal_actions), len(names.signals)))[:_MOST_PAIRS]
     figures = [
         Figure(
             "costs",
-            "Her cost per round under the design, the scenario's rules and tuned rules.",
+            "The principal's cost per round under the design and each other rule.",
             lambda figure: _draw_costs(panels(figure, 1)[0], design),
             (6.4, 1.6 + 0.28 * (len(design.rivals) + len(design.tuned))),
         ),
@@ -45,14 +44,14 @@ def design_figures(design: Design) -> list[Figure]:
         ),
     ]
     if (menu := design.floors.menu) is not None and len(menu.types) > 1:
-        caption = f"{menu_title(design.floors)}: each type's mean actions, and his cost."
+        caption = f"{menu_title(design.floors)}: each type's mean actions, and the agent's cost."
         figures.append(
             Figure("menu", caption, partial(_draw_menu, names=names, menu=menu), (7.6, 3.2))
         )
     return figures
 
 
-def _draw_costs(ax: Axes, design: Design) -> None:
+def _draw_costs(ax: Axes, design: DesignData) -> None:
     rows = datasets.summary(design)
     labels = [
         plain(f"{rule}{f', {setting} = {value:.4g}' if setting else ''}")
@@ -110,7 +109,7 @@ def _draw_contract(
         right.set_xlabel("round")
 
 
-def _draw_menu(figure: matplotlib.figure.Figure, names: Names, menu: Menu) -> None:
+def _draw_menu(figure: matplotlib.figure.Figure, names: Names, menu: TypeMenu) -> None:
     titles = [*names.principal_actions, *names.agent_actions, "agent's cost"]
     values = np.column_stack([menu.means, menu.costs[:, 1]])
     varying = np.flatnonzero(np.ptp(menu.types, axis=0) > 0)

@@ -51,9 +51,9 @@ def paper_figures(data: Experiments) -> list[Figure]:
         "exponent tends to 1, and does so slowly when β is near √3 − 1."
     )
     estimate = (
-        f"The published estimate of an agent with θ = {format_number(data.evidence.probe)}. Lines "
-        f"are exact means; bands hold the middle 90% of {RUNS} simulated runs. The mimic poses as "
-        f"the mean type through round {data.explore:,}, the end of exploration."
+        f"The published estimate of an agent with θ = {format_number(data.evidence.example_type)}. "
+        f"Lines are exact means; bands hold the middle 90% of {RUNS} simulated runs. The mimic "
+        f"poses as the mean type through round {data.explore:,}, the end of exploration."
     )
     gain = (
         "What the agent gains per round against explore-then-commit, compared with myopic play. "
@@ -132,7 +132,9 @@ def _draw_estimate(figure: matplotlib.figure.Figure, data: Experiments) -> None:
             colour = series_style(index)["color"]
             ax.fill_between(rounds, low, high, color=colour, alpha=0.16, linewidth=0)
             ax.plot(rounds, mean, label=strategy, **series_style(index, markers=len(rounds) < 10))
-        ax.axhline(data.evidence.probe, label="true type θ", linestyle=":", color="0.1", lw=1)
+        ax.axhline(
+            data.evidence.example_type, label="true type θ", linestyle=":", color="0.1", lw=1
+        )
         ax.set(title=title, xlabel="round", xscale="log")
     axes[0].set_ylabel("published estimate of θ")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)

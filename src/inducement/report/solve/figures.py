@@ -11,19 +11,18 @@ import numpy as np
 from inducement.model.names import PRINCIPAL
 from inducement.report.content import Figure
 from inducement.report.numbers import format_number
+from inducement.report.solve.findings import LABELS
 from inducement.report.style import panels, plain, series_style
-from inducement.solving.findings import LABELS
+from inducement.solving.data import SolveData
 
 if TYPE_CHECKING:
     import matplotlib.figure
     from matplotlib.axes import Axes
 
-    from inducement.solving.result import Solution
-
 _MOST_TYPES = 4
 
 
-def solution_figures(solution: Solution) -> list[Figure]:
+def solution_figures(solution: SolveData) -> list[Figure]:
     if not solution.plays:
         return []
     types = min(len(solution.type), _MOST_TYPES)
@@ -36,7 +35,7 @@ def solution_figures(solution: Solution) -> list[Figure]:
         ),
         Figure(
             "by-type",
-            "Her cost against each type, within three standard deviations of the prior mean."
+            "The principal's cost by type, within three standard deviations of the prior mean."
             + " Other types are held at their means." * (len(solution.type) > 1),
             partial(_draw_by_type, solution=solution, count=types),
             (6.4, 1.2 + 2.6 * math.ceil(types / 2)),
@@ -44,7 +43,7 @@ def solution_figures(solution: Solution) -> list[Figure]:
     ]
 
 
-def draw_costs(ax: Axes, solution: Solution) -> Axes:
+def draw_costs(ax: Axes, solution: SolveData) -> Axes:
     """A bar for each play."""
     costs = {LABELS[key]: play.principal_cost for key, play in solution.plays.items()}
     bars = ax.barh(list(costs), list(costs.values()), 0.6, color=series_style(0)["color"])
@@ -56,7 +55,7 @@ def draw_costs(ax: Axes, solution: Solution) -> Axes:
     return ax
 
 
-def _draw_by_type(figure: matplotlib.figure.Figure, solution: Solution, count: int) -> None:
+def _draw_by_type(figure: matplotlib.figure.Figure, solution: SolveData, count: int) -> None:
     axes = panels(figure, count, columns=2)
     for i, (ax, name) in enumerate(zip(axes, solution.type, strict=False)):
         for index, (key, play) in enumerate(solution.plays.items()):

@@ -1,44 +1,35 @@
 """A design in a few tables and plain sentences."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from inducement.cases.designed_for import mismatches
-from inducement.designing import datasets
-from inducement.designing.adjusted import keeps_slope
-from inducement.designing.comparison import closest
-from inducement.designing.explanation import by_round, offset_sds, response_to_past
-from inducement.designing.floors import Floors, Missing
-from inducement.designing.tuning import Tuned
+from inducement.designing.data import DesignData
+from inducement.designing.explanation import by_round, response_to_past
+from inducement.designing.floors import Floors, NoFloor
+from inducement.designing.rivals import Rival
+from inducement.designing.tuning import Tuned, has_settings
 from inducement.report.content import Estimate, Report, Table
+from inducement.report.design import datasets
 from inducement.report.numbers import format_number
 from inducement.report.wording import apart, counted, listed, other_numbers, percent
 
-if TYPE_CHECKING:
-    from inducement.designing.result import Design, Rival
-
 _FEW_QUIT = 0.05
-_WILD = 3
-"""Offsets that vary this many times as much as with a known type are pointed out."""
 _MENU_ROWS = 7
 _MOST_DESCRIBED = 4
 _NO_FLOOR = {
-    Missing.CONDITION: "There are no floors here: they hold only for {detail}.",
-    Missing.SOLVER: "{detail}",
-    Missing.TOO_LARGE: "There are no floors here: the game has too many variables.",
-    Missing.NO_FINE_GRID: "The floor over all rules is left out: it is accurate only in a small "
+    NoFloor.CONDITION: "There are no floors here: they hold only for {detail}.",
+    NoFloor.SOLVER: "{detail}",
+    NoFloor.TOO_LARGE: "There are no floors here: the game has too many variables.",
+    NoFloor.NO_FINE_GRID: "The floor over all rules is left out: it is accurate only in a small "
     "game with at most one uncertain type.",
-    Missing.INACCURATE: "A floor is left out, because its programme has no minimum or could not be "
+    NoFloor.INACCURATE: "A floor is left out, because its programme has no minimum or could not be "
     "solved accurately.",
 }
 
 
-def design_report(design: Design) -> Report:
+def design_report(design: DesignData) -> Report:
     tables = [
         _comparison(design, "The scenario's rules", design.rivals, "design saves"),
         *(
@@ -57,14 +48,14 @@ def design_report(design: Design) -> Report:
             *_gaps(design),
             *_mechanism(design),
             *_risks(design),
-            *_swings(design),
+            *_wide_offsets(design),
         ],
         tables=tables,
         notes=[*design.case.notes, *_notes(design)],
     )
 
 
-def _aim(design: Design) -> str:
+def _aim(design: DesignData) -> str:
     names, shares = list(design.goal.strategies), design.goal.shares
     if shares is None:
         return f"the worst of {listed(names)}"
@@ -79,20 +70,19 @@ def _label(other: Rival | Tuned) -> str:
     return other.name if other.is_exact else f"{other.name} ({other.method})"
 
 
-def _comparison(design: Design, title: str, others: Sequence[Rival | Tuned], gap: str) -> Table:
+def _comparison(design: DesignData, title: str, others: Sequence[Rival | Tuned], gap: str) -> Table:
     records = [datasets.record(design, each) for each in others]
     columns: dict[str, list[object]] = {"rule": [each.name for each in others]}
     if tuned := [each for each in others if isinstance(each, Tuned)]:
         columns["best setting"] = [f"{t.setting} = {format_number(t.value)}" for t in tuned]
     headers = {"principal_cost": "principal cost", "agent_cost": "agent cost", "saving": gap}
     columns |= {header: [each[key] for each in records] for key, header in headers.items()}
-    if any("principal_cost_stderr" in each for each in records):
+    errors = [each.stderr + each.error or None for each in others]
+    if any(errors):
         for key in ("principal_cost", "saving"):
             columns[headers[key]] = [
-                None
-                if each[key] is None
-                else Estimate(each[key], each.get("principal_cost_stderr"))
-                for each in records
+                None if each[key] is None else Estimate(each[key], error)
+                for each, error in zip(records, errors, strict=True)
             ]
     for key, usual in (("method", "exact"), ("status", "ok")):
         if any(each[key] != usual for each in records):
@@ -102,7 +92,7 @@ def _comparison(design: Design, title: str, others: Sequence[Rival | Tuned], gap
     )
 
 
-def _by_strategy(design: Design) -> Table:
+def _by_strategy(design: DesignData) -> Table:
     rows = design.rows
     columns: dict[str, list[object]] = {"strategy": [row.strategy for row in rows]}
     for name in ("principal_cost", "agent_cost", "agent_gain", *design.case.game.names.outcomes):
@@ -117,7 +107,7 @@ def menu_title(floors: Floors) -> str:
     )
 
 
-def _menu(design: Design) -> Iterator[Table]:
+def _menu(design: DesignData) -> Iterator[Table]:
     if (menu := design.floors.menu) is not None:
         kept = np.unique(np.linspace(0, len(menu.types) - 1, _MENU_ROWS).round().astype(int))
         columns = datasets.menu(design.case.game, menu).items()
@@ -126,7 +116,7 @@ def _menu(design: Design) -> Iterator[Table]:
         yield Table(menu_title(design.floors), shown, note)
 
 
-def _headline(design: Design) -> Iterator[str]:
+def _headline(design: DesignData) -> Iterator[str]:
     cost = design.principal_cost
     yield f"The designed rule costs the principal {format_number(cost, 5)} a round."
     if not design.converged:
@@ -140,13 +130,15 @@ def _headline(design: Design) -> Iterator[str]:
     yield from _best_of(design, design.tuned, "tuned rule")
 
 
-def _best_of(design: Design, others: Sequence[Rival | Tuned], phrase: str) -> Iterator[str]:
-    if (found := closest(design, others)) is None:
+def _best_of(design: DesignData, others: Sequence[Rival | Tuned], phrase: str) -> Iterator[str]:
+    if (found := design.best_of(others)) is None:
         return
     best, gap = found.best, found.gap
     verdict = f"{format_number(abs(gap))} {'more' if gap > 0 else 'less'} than the design"
     if found.is_level:
-        verdict = "as good as the design" + ", within sampling error" * found.is_sampled
+        verdict = "as good as the design"
+        if best.stderr or best.error:
+            verdict += ", within sampling error" if best.stderr else ", within the grid's error"
     if found.has_search:
         verdict += ", going by the play that a search found"
     kept = ", leaving out those that the agent would quit," * found.cheaper_one_is_quit
@@ -162,7 +154,7 @@ def _best_of(design: Design, others: Sequence[Rival | Tuned], phrase: str) -> It
         yield f"The agent's cost is {loss} higher than under {best.name}."
 
 
-def _gaps(design: Design) -> Iterator[str]:
+def _gaps(design: DesignData) -> Iterator[str]:
     kinds = {
         "linear rule": design.floors.linear,
         "rule that sees only the signals": design.floors.any_rule,
@@ -180,7 +172,7 @@ def _gaps(design: Design) -> Iterator[str]:
             )
 
 
-def _mechanism(design: Design) -> Iterator[str]:
+def _mechanism(design: DesignData) -> Iterator[str]:
     table = design.rule.table
     shown = math.ceil((table.horizon + 1) / 2)
     t, names = table.history + shown - 1, table.names
@@ -194,7 +186,7 @@ def _mechanism(design: Design) -> Iterator[str]:
             )
 
 
-def _risks(design: Design) -> Iterator[str]:
+def _risks(design: DesignData) -> Iterator[str]:
     for row in design.rows:
         if not row.is_bounded:
             risk = "makes its play diverge" if row.diverges else "could game it without limit"
@@ -218,39 +210,34 @@ def _risks(design: Design) -> Iterator[str]:
         )
 
 
-def _swings(design: Design) -> Iterator[str]:
-    """Where her cost is linear in pay, nothing in the search keeps pay steady."""
-    goal, table = design.goal, design.rule.table
-    if not goal.pay_is_bottomless or len(table.mode_transition) > 1:
-        return
-    by_type = goal.game.quadratic.family.offset[:, 1:]
-    usual = np.sqrt(
-        (by_type @ goal.game.types.spread(goal.game.clock.rounds) * by_type).sum(axis=1)
-    )
-    sds = np.max([offset_sds(table, goal, name) for name in goal.strategies], axis=0)
-    for action, sd, known in zip(table.names.principal_actions, sds.T, usual, strict=True):
-        if sd.max() > _WILD * known > 0:
-            yield (
-                f"The offset of {action} varies widely: its standard deviation is "
-                f"{format_number(sd.max(), 3)} in round {sd.argmax() + 1:,}, against "
-                f"{format_number(known, 3)} if the type were known. For a steadier rule, add a "
-                f"small multiple of {action}^2 to principal.cost."
-            )
-
-
-def _notes(design: Design) -> Iterator[str]:
-    if keeps_slope(design.case.game.quadratic):
-        yield "The slope is kept as the scenario gives it. Only the offsets are designed."
-    if design.goal.guards_timing:
+def _wide_offsets(design: DesignData) -> Iterator[str]:
+    for each in design.wide_offsets:
         yield (
-            "The outside cost is also met under the principal's discount. Otherwise she could gain "
-            "without limit by paying later."
+            f"The offset of {each.action} varies widely: its standard deviation is "
+            f"{format_number(each.sd, 3)} in round {each.round:,}, against "
+            f"{format_number(each.known_type_sd, 3)} if the type were known. For a steadier rule, "
+            f"add a small multiple of {each.action}^2 to principal.cost."
         )
-    others: list[Rival | Tuned] = [*design.rivals, *design.tuned]
-    if any(math.isfinite(o.score.agent_cost) and not o.score.acceptable for o in others):
+
+
+def _notes(design: DesignData) -> Iterator[str]:
+    if design.goal.keeps_slope:
+        yield "The slope is kept as the scenario gives it. Only the offsets are designed."
+    if design.goal.limits_discounted_cost:
+        yield (
+            "The outside cost is also met under the principal's discount. Otherwise the principal "
+            "could gain without limit by paying later."
+        )
+    if any(math.isfinite(o.score.agent_cost) and not o.score.acceptable for o in design.others):
         yield "'agent quits' marks a rule that misses the outside cost, which the design must meet."
     if idle := [_label(each) for each in design.tuned if each.never_learns(design.case.game)]:
         yield f"These settings mean that the estimate is never updated: {'; '.join(idle)}."
+    untuned = [each.name for each in design.rivals if not each.is_exact and has_settings(each.rule)]
+    if design.tuned and untuned:
+        yield (
+            f"Only linear rules are tuned, which leaves out {listed(untuned)}. Use `inducement "
+            "sweep` to try other settings."
+        )
     for each in design.tuned:
         if each.at_limit:
             yield f"{each.name}: sizes over {each.value:,} were not tried, and may do better."
@@ -266,7 +253,7 @@ def _notes(design: Design) -> Iterator[str]:
             f"The design was not tried against {listed(sorted(untried))}, whose play is not "
             "linear. Audit the saved rule to see that."
         )
-    for rule, mismatch in mismatches(design.case).items():
+    for rule, mismatch in design.mismatches.items():
         yield other_numbers(rule, mismatch)
     if design.converged and design.linear_floor is None:
         yield "The search is local, and no floor shows how near the best linear rule it came."

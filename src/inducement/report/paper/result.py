@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from inducement.files.tables import Columns
-from inducement.paper import figures
-from inducement.paper.claims import HOLDS, NOT_APPLICABLE, Claim
-from inducement.paper.evidence import Evidence
-from inducement.paper.experiments import Experiments
+from inducement.paper.claims import HOLDS, NOT_APPLICABLE
+from inducement.paper.data import PaperData
 from inducement.paper.growth import FIT_ERROR, FITTED
 from inducement.report.content import Figure, Report, Table
 from inducement.report.numbers import format_number
+from inducement.report.paper import figures
+from inducement.report.paper.claims import StatedClaim, stated
 from inducement.report.result import Result, data_frame
 from inducement.report.style import axes_or_new
 from inducement.report.wording import listed
@@ -27,30 +26,20 @@ if TYPE_CHECKING:
 _SOURCE = 'Velicheti, Bose and Başar, "Learning against a strategic agent in principal-agent games"'
 
 
-@dataclass(frozen=True, eq=False)
-class PaperCheck(Result):
+class PaperCheck(PaperData, Result):
     """Each claim of the paper, with its value, the general solver's, and a verdict."""
 
     command = "paper"
 
-    evidence: Evidence
-    claims: list[Claim]
-    scenario_notes: list[str]
-
-    @property
-    def verdicts(self) -> dict[str, str]:
-        """Each claim's verdict, by name."""
-        return {claim.name: claim.verdict for claim in self.claims}
+    @cached_property
+    def claims(self) -> list[StatedClaim]:
+        """Each claim, with its `name`, `statement`, `comparisons`, `verdict` and `comment`."""
+        return [stated(claim, self.evidence) for claim in self.checked]
 
     @property
     def table(self) -> pd.DataFrame:
         """A row for each claim."""
         return data_frame(_columns([claim.summary() for claim in self.claims]))
-
-    @cached_property
-    def experiments(self) -> Experiments:
-        """The numbers behind the figures, each computed when first used."""
-        return Experiments(self.evidence)
 
     def to_dict(self) -> dict[str, Any]:
         paper, exponents = self.evidence.paper, None
@@ -64,9 +53,7 @@ class PaperCheck(Result):
             "prior_sd": paper.sd,
             "noise_sd": paper.noise_sd,
             "horizon": paper.horizon,
-            "claims": [
-                claim.summary() | {"comparisons": _compared(claim)} for claim in self.claims
-            ],
+            "claims": [claim.summary() | {"comparisons": claim.records()} for claim in self.claims],
             "exponents": exponents,
             "notes": list(self._notes()),
         }
@@ -90,7 +77,9 @@ class PaperCheck(Result):
         )
 
     def _notes(self) -> Iterator[str]:
-        yield from self.scenario_notes
+        yield from self.case.notes
+        if self.has_own_line_up:
+            yield "The scenario's rules and strategies are not used: each claim names its own."
         evidence, paper = self.evidence, self.evidence.paper
         if evidence.learns:
             text = (
@@ -125,7 +114,7 @@ class PaperCheck(Result):
         return text + (f". For the others, see {listed(others)} above." if others else ".")
 
     def datasets(self) -> Mapping[str, Columns]:
-        compared = [{"claim": c.name, **each} for c in self.claims for each in _compared(c)]
+        compared = [{"claim": c.name, **each} for c in self.claims for each in c.records()]
         return {
             "claims": _columns([claim.summary() for claim in self.claims]),
             "comparisons": _columns(compared),
@@ -148,10 +137,6 @@ def _cell(value: float, slack: float, relation: str = "=") -> str:
     # Values of every size share these columns, so each is written to its own digits.
     text = format_number(0.0 if abs(value) <= min(slack, 1e-12) else float(value), 6)
     return text if relation == "=" else f"{relation} {text}"
-
-
-def _compared(claim: Claim) -> list[dict[str, Any]]:
-    return [each.record() | {"agrees": each.agrees} for each in claim.comparisons]
 
 
 def _columns(records: Sequence[Mapping[str, Any]]) -> Columns:

@@ -1,42 +1,39 @@
 """A design's tidy tables."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from inducement.designing.data import DesignData
 from inducement.designing.explanation import by_round, response_to_past
-from inducement.designing.floor_programmes import Menu
+from inducement.designing.floor_programmes import TypeMenu
+from inducement.designing.rivals import Rival
 from inducement.designing.tuning import Tuned
 from inducement.files.tables import Columns
 from inducement.model.game import Game
 from inducement.numerics.arrays import Array
 from inducement.rules.tabulated import RuleTable
 
-if TYPE_CHECKING:
-    from inducement.designing.result import Design, Rival
 
-
-def record(design: Design, other: Rival | Tuned) -> dict[str, Any]:
+def record(design: DesignData, other: Rival | Tuned) -> dict[str, Any]:
     """A rule that the design is compared with. `saving` is what the design saves against it."""
-    hers, his, acceptable = other.score
-    bounded = math.isfinite(hers)
-    stderr = None if isinstance(other, Tuned) else other.stderr
+    cost, agent_cost, acceptable = other.score
+    bounded = math.isfinite(cost)
+    errors = {"principal_cost_stderr": other.stderr, "principal_cost_error": other.error}
     return {
         "rule": other.name,
         **({"setting": other.setting, "value": other.value} if isinstance(other, Tuned) else {}),
-        "principal_cost": hers if bounded else None,
-        **({"principal_cost_stderr": stderr} if stderr and bounded else {}),
-        "agent_cost": his if bounded else None,
-        "saving": hers - design.principal_cost if bounded else None,
-        "method": "exact" if isinstance(other, Tuned) else other.method,
+        "principal_cost": cost if bounded else None,
+        **{key: error for key, error in errors.items() if error},
+        "agent_cost": agent_cost if bounded else None,
+        "saving": cost - design.principal_cost if bounded else None,
+        "method": other.method,
         "status": "ok" if acceptable else "agent quits" if bounded else "unbounded",
     }
 
 
-def summary(design: Design) -> Columns:
+def summary(design: DesignData) -> Columns:
     own = {
         "rule": "redesigned" if "designed" in design.case.rules else "designed",
         "setting": None,
@@ -47,12 +44,11 @@ def summary(design: Design) -> Columns:
         "method": "exact",
         "status": "ok",
     }
-    others: list[Rival | Tuned] = [*design.rivals, *design.tuned]
-    records = [own, *(record(design, each) for each in others)]
+    records = [own, *(record(design, each) for each in design.others)]
     return {key: [each.get(key) for each in records] for key in own}
 
 
-def menu(game: Game, best: Menu) -> dict[str, Array]:
+def menu(game: Game, best: TypeMenu) -> dict[str, Array]:
     names = game.names
     columns = dict(zip(names.types, best.types.T, strict=True))
     for i, action in enumerate(names.principal_actions + names.agent_actions):
@@ -66,7 +62,7 @@ def shown_rounds(table: RuleTable) -> list[int]:
 
 
 def response(table: RuleTable) -> Columns:
-    """What a unit of each round's signal adds to her action in that or a later round."""
+    """What a unit of each round's signal adds to the principal's action, then or later."""
     parts, names = [], table.names
     for shown in shown_rounds(table):
         t = table.history + shown - 1

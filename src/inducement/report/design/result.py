@@ -3,93 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from inducement.cases.case import Case
 from inducement.cases.designed_for import design_record
-from inducement.cases.rows import Row
-from inducement.designing import datasets, figures
-from inducement.designing.findings import design_report
-from inducement.designing.floors import Floors
-from inducement.designing.goal import Goal, Score
-from inducement.designing.tuning import Tuned
+from inducement.designing.data import DesignData
 from inducement.files.guard import Guard
 from inducement.files.saved_rules import SavedRule, write_rule
 from inducement.files.tables import Columns
-from inducement.model.protocol import Rule
 from inducement.report.content import Figure, Report
+from inducement.report.design import datasets, figures
+from inducement.report.design.findings import design_report
 from inducement.report.result import Result, data_frame
 from inducement.report.style import axes_or_new
-from inducement.rules.tabulated import Tabulated
 from inducement.spec.version import __version__
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-DESIGNED = "designed"
 
-
-class Rival(NamedTuple):
-    """One of the scenario's rules, measured as the design is."""
-
-    name: str
-    rule: Rule
-    score: Score
-    method: str
-    stderr: float = 0.0
-    """Of the principal's cost, or a bound on it where several strategies are combined."""
-
-    @property
-    def is_exact(self) -> bool:
-        return self.method == "exact"
-
-
-@dataclass(frozen=True, eq=False)
-class Design(Result):
+class Design(DesignData, Result):
     """The best linear rule that was found, and how it compares."""
 
     command = "design"
-
-    case: Case
-    goal: Goal
-    rule: Tabulated
-    """The designed rule, to use wherever a rule is wanted."""
-    rows: list[Row]
-    """Its exact audit against each linear strategy of the scenario."""
-    rivals: list[Rival]
-    tuned: list[Tuned]
-    floors: Floors
-    steps: int
-    converged: bool
-    origin: str | None
-    """The name of the simple rule that this is, if no search improved on it."""
-
-    @property
-    def targeted_rows(self) -> list[Row]:
-        return [row for row in self.rows if row.strategy in self.goal.strategies]
-
-    @property
-    def principal_cost(self) -> float:
-        """Her cost per round against the agents that it was designed for."""
-        return self.goal.combined({row.strategy: row.principal_cost for row in self.targeted_rows})
-
-    @property
-    def agent_cost(self) -> float:
-        """The highest cost per round among those agents."""
-        return max(row.values["agent_cost"] for row in self.targeted_rows)
-
-    @property
-    def floor(self) -> float | None:
-        """The least cost against a patient agent of any rule that sees only the signals."""
-        return self.floors.any_rule.cost if self.floors.any_rule else None
-
-    @property
-    def linear_floor(self) -> float | None:
-        """The least cost that any linear rule can reach against a patient agent."""
-        return self.floors.linear.cost if self.floors.linear else None
 
     @property
     def table(self) -> pd.DataFrame:
@@ -160,7 +97,7 @@ class Design(Result):
         return figures.design_figures(self)
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """How her first action's offset answers each earlier round's first signal."""
+        """How the first offset answers each earlier round's first signal."""
         return figures.draw_response(axes_or_new(ax), self.rule.table, 0, 0)
 
     def provenance(self) -> Mapping[str, str]:

@@ -1,0 +1,42 @@
+"""Why a part of the one-round solution is missing, in words."""
+
+from inducement.report.wording import listed
+from inducement.solvers.one_round.absence import Cause
+from inducement.solving.data import SolveData
+
+_CAUSES = {
+    Cause.UNBOUNDED_TEAM_COST: "by choosing both players' actions, the principal could lower the "
+    "cost without limit. A cost that is linear in money does this; a squared term in each action "
+    "would bound it.",
+    Cause.NO_TEAM_OPTIMUM: "there is no team optimum for it to reach.",
+    Cause.UNSEEN_DEVIATION: "at the team optimum the agent would change {agent_actions} in a way "
+    "that no signal shows, so no contract can reward or punish it. Add a signal that does.",
+    Cause.INDIFFERENT_AGENT: "at the team optimum the agent wants to change {agent_actions}, but "
+    "is indifferent to small changes in {principal_actions}, so no slope can prevent it.",
+    Cause.NOT_A_MINIMUM: "the smallest slope that makes the agent's cost level at the team optimum "
+    "does not make that its one minimum. Make that cost more convex in the agent's actions.",
+    Cause.NO_CONTRACT_FAMILY: "{detail}",
+    Cause.UNBOUNDED_OFFSET: "the principal's cost falls without limit as {principal_actions} is "
+    "shifted. Add a squared term, or compare stated contracts under [principal.contract].",
+    Cause.NO_RESPONSE: "the agent's cost has no single minimum under any slope that was tried. Add "
+    "squared terms that make extreme actions costly to the agent.",
+    Cause.SEARCH_UNSETTLED: "the search did not settle. The principal's cost keeps falling as the "
+    "slope grows or as the agent's cost loses its minimum, or is too flat to tell. Noisy signals "
+    "and a squared term in the principal's actions would stop that.",
+}
+
+
+def reasons(solution: SolveData) -> dict[str, str]:
+    """A reason for each missing part, by its key in JSON."""
+    names, team = solution.case.game.names, solution.team
+    found = {
+        key: _CAUSES[absence.cause].format(
+            agent_actions=listed(names.agent_actions),
+            principal_actions=listed(names.principal_actions),
+            detail=absence.detail,
+        )
+        for key, absence in solution.absences.items()
+    }
+    if "basar" in found and team and team.choice != "only":
+        found["basar"] += " Another team optimum may have one."
+    return found

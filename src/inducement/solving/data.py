@@ -1,0 +1,115 @@
+"""The best one-round contracts of a case."""
+
+from dataclasses import dataclass
+
+from inducement.cases.case import Case
+from inducement.model.quadratic.game import QuadraticGame
+from inducement.numerics.arrays import Array, with_one
+from inducement.numerics.small import clean_matmul
+from inducement.solvers.one_round.absence import Absence, Cause
+from inducement.solvers.one_round.fixed import best_fixed_contract
+from inducement.solvers.one_round.plays import (
+    Play,
+    first_scored_round,
+    information_rent,
+    one_type,
+    under_contract,
+)
+from inducement.solvers.one_round.team import Basar, Team, basar_contract, team_play
+from inducement.spec.errors import NoSolutionError
+
+COMPARED = ("team_optimum", "known_type", "mean_feedback", "best_fixed")
+"""The plays that apply to every type."""
+
+_REMEDY = "For one round of any game, use `inducement audit --set horizon=1`."
+
+
+@dataclass(frozen=True, eq=False)
+class SolveData:
+    """The plays of the first scored round that exist, and why the others do not."""
+
+    case: Case
+    chosen_type: Array
+    plays: dict[str, Play]
+    """Those of `COMPARED` that exist."""
+    team: Team | None
+    basar_solution: Basar | None
+    absences: dict[str, Absence]
+    tied: frozenset[str]
+    """The contracts for which other slopes do as well."""
+
+    @property
+    def first_best(self) -> float | None:
+        """The principal's cost at the team optimum; None if unbounded."""
+        return self.team.play.principal_cost if self.team else None
+
+    @property
+    def known_type_cost(self) -> float | None:
+        """The principal's cost under the scenario's contract for the true type."""
+        return self.plays["known_type"].principal_cost if "known_type" in self.plays else None
+
+    @property
+    def information_rent(self) -> float | None:
+        """The principal's cost under the mean-feedback contract, less the known-type cost."""
+        if "mean_feedback" not in self.plays:
+            return None
+        return information_rent(self.plays["mean_feedback"], self.plays["known_type"])
+
+    @property
+    def type(self) -> dict[str, float]:
+        """The type that Başar's contract and `at_type` are for."""
+        return dict(zip(self.case.game.names.types, self.chosen_type.tolist(), strict=True))
+
+    @property
+    def mean_costs(self) -> dict[str, dict[str, float]]:
+        """Both costs and each outcome under each play, over the prior."""
+        return {key: play.costs(play.game.prior) for key, play in self.plays.items()}
+
+    @property
+    def at_type(self) -> dict[str, dict[str, float]]:
+        """Both costs and each outcome under each play, for the chosen type alone."""
+        plays = self.plays | ({"basar": self.basar_solution.play} if self.basar_solution else {})
+        return {key: play.costs(one_type(self.chosen_type)) for key, play in plays.items()}
+
+
+def run_solve(case: Case) -> SolveData:
+    """Solve the first scored round. Raises `NotQuadraticError` for a game that is not quadratic."""
+    whole = case.game.require_quadratic("solve", _REMEDY)
+    game = first_scored_round(whole)
+    given = {game.names.types.index(name): value for name, value in case.given_type.items()}
+    theta = (game.types.given(given) if given else game.types).population.mean
+
+    team = team_play(game)
+    basar = (
+        basar_contract(team, theta) if isinstance(team, Team) else Absence(Cause.NO_TEAM_OPTIMUM)
+    )
+    parts: dict[str, Play | Absence] = {
+        "team_optimum": team.play if isinstance(team, Team) else team,
+        "basar": basar.play if isinstance(basar, Basar) else basar,
+        **_scenarios_contracts(whole, game),
+    }
+    family = whole.family if "known_type" in parts else None
+    parts["best_fixed"], is_unique = best_fixed_contract(game, family.slope if family else None)
+    ties = {"mean_feedback": family and family.slope_is_tied, "best_fixed": not is_unique}
+    return SolveData(
+        case,
+        theta,
+        {key: play for key in COMPARED if isinstance(play := parts.get(key), Play)},
+        team if isinstance(team, Team) else None,
+        basar if isinstance(basar, Basar) else None,
+        {key: part for key, part in parts.items() if isinstance(part, Absence)},
+        frozenset(key for key, is_tied in ties.items() if is_tied),
+    )
+
+
+def _scenarios_contracts(whole: QuadraticGame, game: QuadraticGame) -> dict[str, Play | Absence]:
+    """Play in the one-round `game` under the whole game's contracts for θ and for the mean."""
+    try:
+        family = whole.family
+    except NoSolutionError as error:
+        return {"mean_feedback": Absence(Cause.NO_CONTRACT_FAMILY, detail=str(error))}
+    for_mean = clean_matmul(family.offset, with_one(game.prior.mean))
+    return {
+        "known_type": under_contract(game, family.stage, family.offset),
+        "mean_feedback": under_contract(game, family.stage, for_mean),
+    }
