@@ -4,11 +4,11 @@ from pathlib import Path
 
 import jax.numpy as jnp
 import pytest
-from inducement.solvers.search.feedback import myopic_manipulator
 from scipy.stats import norm
 
 import inducement
 from inducement.rules import Bayes, HighXOfY
+from inducement.solvers.search.feedback import myopic_manipulator
 from inducement.strategies import ForwardLooking, Mimic, forward_looking
 
 

@@ -18,6 +18,7 @@ from inducement.model.vetting import built_rule, built_strategy, is_users_own
 from inducement.numerics.arrays import Array, Tree, beside
 from inducement.numerics.programs import compiled
 from inducement.rules.filtered import Bayes
+from inducement.rules.fixed import Fixed
 from inducement.spec.errors import InputError, located
 
 _ROUNDS, _RUNS = 40, 8
@@ -38,6 +39,13 @@ def check_rule(rule: Rule, scenario: Source = "prototype") -> None:
     The rule must compile, keep its state's shape, announce finite contracts that the agent can
     answer, and take its randomness from its keys. It must also ignore signals that were not
     observed and survive an unknown cost, as it will have to on a real log.
+
+    Args:
+        rule: The rule to check.
+        scenario: A scenario, a game, a file, or the name of a built-in example.
+
+    Example:
+        >>> inducement.check_rule(inducement.rules.Smoothing(rate=0.2), "sales-quota")
     """
     game = _game_for(rule, Rule, scenario)
 
@@ -70,13 +78,22 @@ def check_rule(rule: Rule, scenario: Source = "prototype") -> None:
 def check_strategy(
     strategy: Strategy, scenario: Source = "prototype", rule: Rule | None = None
 ) -> None:
-    """Raise `InputError` unless a strategy can play against a rule, by default `Bayes`.
+    """Raise `InputError` unless a strategy can be played in a game.
 
     It must compile, keep its state's shape, take finite actions, and take its randomness from its
     keys.
+
+    Args:
+        strategy: The strategy to check.
+        scenario: A scenario, a game, a file, or the name of a built-in example.
+        rule: The opponent. The default is `Bayes` in a quadratic game, and `Fixed` in any other.
+
+    Example:
+        >>> inducement.check_strategy(inducement.strategies.Mimic(until=3), "sales-quota")
     """
     game = _game_for(strategy, Strategy, scenario)
-    principal = built_rule((rule or Bayes()).resolved(game), game)
+    rule = rule or (Fixed() if game.why_not_quadratic else Bayes())
+    principal = built_rule(rule.resolved(game), game)
 
     def pairing() -> Pairing:
         return pairing_of(game, principal, built_strategy(strategy, game, principal))

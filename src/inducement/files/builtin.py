@@ -9,7 +9,15 @@ _FOLDER = Path(__file__).with_name("examples")
 
 
 def example_names() -> list[str]:
-    """The names that `load` and every command accept in place of a file."""
+    """The names that `load` and every command accept in place of a file.
+
+    Returns:
+        The built-in examples' names, sorted.
+
+    Example:
+        >>> "sales-plan" in inducement.example_names()
+        True
+    """
     return sorted(path.stem for path in _FOLDER.glob("*.toml"))
 
 

@@ -140,10 +140,20 @@ class Scenario:
 def load(
     source: str | Path | None = None, overrides: Mapping[str, Any] | None = None, /, **named: Any
 ) -> Scenario:
-    """Read a scenario file, or a built-in example by name, with overrides as in `Scenario.set`.
+    """Read a scenario file, or a built-in example.
 
-    The default is `prototype`. Both arguments may be given by keyword. Once the source has been
-    given by position, `source=` sets a parameter of that name.
+    Args:
+        source: A path, or an example's name. The default is `prototype`. Once it has been given by
+            position, `source=` sets a parameter of that name.
+        overrides: New values for parameters, `horizon`, or dotted paths such as `types.theta.sd`.
+        **named: More overrides, for names that need no dot.
+
+    Returns:
+        The checked scenario.
+
+    Example:
+        >>> inducement.load("prototype", {"types.theta.sd": 2}, beta=0.5).parameters
+        {'beta': 0.5}
     """
     source = named.pop("source", "prototype") if source is None else source
     if not isinstance(source, str | os.PathLike):
@@ -170,7 +180,30 @@ def _merged(overrides: Mapping[str, Any] | None, named: dict[str, Any]) -> dict[
 
 
 def from_formulas(**tables: Any) -> Scenario:
-    """A scenario with no file. The keywords are a scenario file's top-level keys and tables."""
+    """A scenario with no file.
+
+    Args:
+        **tables: A scenario file's top-level keys, and its tables as dictionaries.
+
+    Returns:
+        The checked scenario.
+
+    Example:
+        >>> scenario = inducement.from_formulas(
+        ...     horizon=8,
+        ...     types={"base": {"mean": 100, "sd": 10}},
+        ...     signals={"sales": {"value": "base + effort", "noise_sd": 5}},
+        ...     principal={
+        ...         "actions": ["bonus"],
+        ...         "cost": "bonus - sales",
+        ...         "contract": {"bonus": "0.3*max(0, sales - base)"},
+        ...         "rules": {"ratchet": {"kind": "formula", "next": {"base": "max(base, sales)"}}},
+        ...     },
+        ...     agent={"actions": ["effort"], "cost": "effort^2/60 - bonus"},
+        ... )
+        >>> list(scenario.rules)
+        ['ratchet']
+    """
     return Scenario("scenario", overridden(tables, {}), Path.cwd())
 
 

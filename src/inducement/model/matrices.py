@@ -55,13 +55,47 @@ def from_matrices(
     identity in a covariance.
 
     Args:
-        prior_mean: Of length n.
+        horizon: The number of scored rounds.
+        prior_mean: The first type's mean, of length n.
+        prior_covariance: n×n.
+        noise_covariance: k×k.
+        principal_cost: The matrix C.
+        agent_cost: The same for the agent.
         signal_by_action: k×m.
+        signal_by_type: k×n.
+        signal_constant: Of length k.
         principal_actions: Their names, or their number p.
+        persistence: The share of each type's gap from its mean that survives a round.
+        drift_covariance: Of each round's shock to the types, n×n.
+        trend: How much each type's mean rises in a round.
         slope: "ideal", "tuned", or the p×k matrix in the contract `u = a + slope·y`.
         offset: For a contract of your own, the p×(1+n) matrix in `a = offset·(1, estimate)`.
+        history: Rounds that are played myopically before the scored ones.
+        principal_discount: Round t's weight in the principal's cost is this to the power t − 1.
+        outside_cost: The agent's cost per round on not taking part.
+        outcomes: A matrix C for each name.
         plausible: The (min, max) of any variable or linear outcome.
-        types, agent_actions, signals: Names. The defaults are theta, v and y, numbered if several.
+        types: Their names. The default is theta, numbered if there are several.
+        agent_actions: Their names. The default is v, numbered likewise.
+        signals: Their names. The default is y, numbered likewise.
+
+    Returns:
+        The game, which every command takes in place of a scenario.
+
+    Example:
+        >>> import numpy as np
+        >>> shortfall = np.outer([1, -1, -1], [1, -1, -1])
+        >>> game = inducement.from_matrices(
+        ...     horizon=100,
+        ...     prior_mean=1,
+        ...     prior_covariance=1,
+        ...     signal_by_action=1,
+        ...     noise_covariance=1,
+        ...     principal_cost=shortfall + np.diag([0, 2, 1.5]),
+        ...     agent_cost=shortfall + np.diag([0, 0, 1]),
+        ... )
+        >>> game.names.variables
+        ('theta', 'u', 'v', 'y')
     """
     require_whole("horizon", horizon, 1, limits.ROUNDS)
     require_whole("history", history, 0, limits.ROUNDS)

@@ -25,7 +25,19 @@ _programs_lock = threading.Lock()
 
 @contextmanager
 def float64() -> Iterator[None]:
-    """Set JAX, for this thread and block only, as every computation here assumes it."""
+    """Set JAX, for this thread and block only, as every computation here assumes it.
+
+    Only code that applies `jax.grad`, `vmap` or `jit` to this library's functions needs it.
+
+    Yields:
+        Nothing. JAX's settings are as they were once the block ends.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> with inducement.float64():
+        ...     print(jnp.zeros(1).dtype)
+        float64
+    """
     with (
         jax.enable_x64(),
         jax.threefry_partitionable(True),
