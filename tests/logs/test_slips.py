@@ -48,6 +48,13 @@ def test_a_word_and_an_exact_sum_make_a_total_even_of_round_numbers(label):
         read_log(panel([[10], [20], [30]], ["a", "b", label]), **NAMES)
 
 
+def test_a_total_that_covers_withheld_agents():
+    table = [[11, 12], [20, 23], [14, 15], [31, 28], [93, 99]]
+    with pytest.raises(InputError, match="'All clinics' is named like a total"):
+        read_log(panel(table, [*"abcd", "All clinics"]), **NAMES)
+    assert len(read_log(panel(table, [*"abcd", "Big clinic"]), **NAMES)) == 10
+
+
 def test_agents_whose_names_resemble_totals():
     ids = ["Total Care ACO", "TotalEnergies", "All Saints", "Sum Lee", "ALL", "World Gym", "b"]
     table = np.random.default_rng(0).normal(100, 20, (7, 3)).round(1)

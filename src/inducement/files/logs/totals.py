@@ -19,6 +19,7 @@ from inducement.spec.errors import InputError
 CHANCE = 1e-3  # How often an honest log may be expected to add up by accident.
 _HINTED_CHANCE = 0.05  # The same, for an agent with a word such as "all" in the id.
 _CHECKED_ROUNDS = 8
+_LEAST_MEMBERS = 4  # Among fewer, one agent may well be as large as the rest.
 
 _TOTAL = (
     "(grand |sub[- ]?)?totals?|totale|totaal|totalt|total g[eé]n[eé]ral|sous-total|gesamt"
@@ -79,6 +80,8 @@ def refuse_totals(log: Log, ids: pa.Array, as_written: Collection[str]) -> None:
             comparisons, possible = _compared(kind, panel, unit, len(ids))
             if (found := _adds_up(comparisons, possible, unit, likely) & doubted).any():
                 raise _refusal(log, found, "equals a total of other agents, round after round")
+        if likely.any() and (found := _outweighs_the_rest(panel, likely) & doubted).any():
+            raise _refusal(log, found, "is named like a total, and is as large as all the rest")
 
 
 def resolution(values: np.ndarray) -> float:
@@ -194,6 +197,19 @@ def _adds_up(
         likely[candidates], _HINTED_CHANCE, CHANCE / possible.sum()
     )
     return found
+
+
+def _outweighs_the_rest(
+    panel: Sequence[tuple[np.ndarray, np.ndarray]], likely: np.ndarray
+) -> np.ndarray:
+    """A total exceeds the sum of the rows where some of its members are withheld."""
+    seen, ruled_out = np.zeros(len(likely), bool), ~likely
+    for agents, values in panel:
+        others = values[~likely[agents]]
+        if len(others) >= _LEAST_MEMBERS and others.min() > 0:
+            seen[agents] = True
+            ruled_out[agents] |= values < 0.95 * others.sum()
+    return seen & ~ruled_out
 
 
 def _refusal(log: Log, totals: np.ndarray, reason: str) -> InputError:
