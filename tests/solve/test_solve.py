@@ -1,5 +1,8 @@
 """`solve` against closed forms, the audit, and a brute force that shares none of its code."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from games import SHAPES, random_game, row
@@ -198,6 +201,11 @@ def test_a_printed_contract_can_be_pasted_into_a_scenario():
     del document["principal"]["slope"]
     pasted = inducement.solve(inducement.from_formulas(**document)).mean_feedback
     assert pasted.principal_cost == approx(best.principal_cost, rel=1e-6)
+
+
+def test_a_bare_game_needs_no_earlier_import_of_the_rules():
+    program = "import inducement; inducement.solve(inducement.load().game)"
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_formulas():

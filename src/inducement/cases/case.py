@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from inducement.files.players import players_of
 from inducement.files.scenario import Scenario, load
 from inducement.model.game import Game
 from inducement.model.protocol import Rule, Strategy
@@ -115,10 +116,10 @@ def _line_up(
                 entries[f"{name} {len(entries) + 1}" if name in entries else name] = entry
     if not entries:
         raise InputError(f"give at least one {what}.")
-    players = {}
+    players: dict[str, Any] = {}
     for name, entry in entries.items():
         with located(f"{what} '{name}'"):
-            players[name] = kinds.choose(entry, catalogue).player()
+            players |= players_of({name: kinds.choose(entry, catalogue)})
             if not isinstance(players[name], role):
                 raise InputError(f"expected a {role.__name__}, not {entry!r}.")
     return players
