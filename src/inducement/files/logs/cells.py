@@ -136,7 +136,7 @@ def distinct(cells: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
     """The distinct cells as trimmed text, and each row's index among them, or -1 if blank."""
     encoded = cells.dictionary_encode()
     values = encoded.chunks[-1].dictionary
-    rows = to_numpy(pa.chunked_array([chunk.indices for chunk in encoded.chunks]), np.int32, -1)
+    rows = to_numpy(pa.chunked_array([chunk.indices for chunk in encoded.chunks]), np.int64, -1)
     if pa.types.is_floating(values.type):
         numbers = to_numpy(values, np.float64)
         if np.all((numbers == np.round(numbers)) & (abs(numbers) < 2.0**63)):
@@ -147,7 +147,9 @@ def distinct(cells: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
     # Among numbers a blank is spelt "nan". Among text that could be somebody's id.
     filled = pc.match_substring_regex(text, "." if cells.type == pa.string() else "[^na]")
     merged = pc.if_else(filled, text, pa.nulls(len(text), pa.string())).dictionary_encode()
-    return merged.dictionary, np.append(to_numpy(merged.indices, np.int32, -1), np.int32(-1))[rows]
+    if len(merged.dictionary) == len(values):  # Nothing was blank or merged.
+        return merged.dictionary, rows
+    return merged.dictionary, np.append(to_numpy(merged.indices, np.int64, -1), -1)[rows]
 
 
 def combinations(parts: Sequence[np.ndarray]) -> tuple[list[np.ndarray], np.ndarray]:

@@ -112,8 +112,7 @@ def read_log(
         calendar, rounds, labels = place_records(cells, records, step, date_format, zone)
         if records.periods is not None and not header.round:
             refuse_skipped_columns(cells.header, header.unread, records.periods, rounds, accepted)
-        agents = records.of(agents)
-        order = _sorting(agents, rounds, stable=bool(to_sum))
+        order, agents, rounds = _sorted(records.of(agents), rounds, stable=bool(to_sum))
 
         def stacked(names: Sequence[str]) -> np.ndarray:
             own = [records.measures.pop(name)[order] for name in names]
@@ -122,8 +121,8 @@ def read_log(
         log = Log(
             source=name,
             agent_ids=np.array(ids.to_pylist(), dtype=object),
-            agents=agents[order],
-            rounds=rounds[order],
+            agents=agents,
+            rounds=rounds,
             signals=stacked(signals),
             actions=stacked(actions) if actions and actions[0] in records.measures else None,
             clock=calendar,
@@ -134,22 +133,26 @@ def read_log(
         if to_sum:
             log = summed(log, [*signals, *actions], to_sum, accepted, every_column)
         else:
-            refuse_repeats(log, labels[order], signals[0])
+            refuse_repeats(log, lambda: labels[order], signals[0])
         refuse_totals(log, ids, accepted)
         refuse_respelt_ids(log, ids, accepted)
         refuse_stray_rounds(log, accepted)
     return log
 
 
-def _sorting(agents: np.ndarray, rounds: np.ndarray, stable: bool) -> np.ndarray | slice:
-    """What sorts records by agent and then by round."""
+def _sorted(
+    agents: np.ndarray, rounds: np.ndarray, stable: bool
+) -> tuple[np.ndarray | slice, np.ndarray, np.ndarray]:
+    """The order of the records by agent and then by round, and their agents and rounds in it."""
     keys = agents << 31
     keys += rounds
     runs = 1 + np.count_nonzero(keys[1:] < keys[:-1])
     if runs == 1:
-        return slice(None)
+        return slice(None), agents, rounds
     # The stable sort merges runs, so it is the quicker one where they are long.
-    return np.argsort(keys, kind="stable" if stable or 10 * runs < len(keys) else None)
+    order = np.argsort(keys, kind="stable" if stable or 10 * runs < len(keys) else None)
+    counts = np.bincount(agents)
+    return order, np.repeat(np.arange(len(counts)), counts), rounds[order]
 
 
 def _texts(given: object) -> list[str]:

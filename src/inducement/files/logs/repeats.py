@@ -15,12 +15,13 @@ def _repeats_previous(log: Log) -> np.ndarray:
     return np.r_[False, (log.agents[1:] == log.agents[:-1]) & (log.rounds[1:] == log.rounds[:-1])]
 
 
-def refuse_repeats(log: Log, labels: np.ndarray, signal: str) -> None:
+def refuse_repeats(log: Log, labels: Callable[[], np.ndarray], signal: str) -> None:
+    """`labels` tells which way each row's round was written, and is called only for the error."""
     repeats = np.flatnonzero(_repeats_previous(log))
     if repeats.size:
         at = repeats[log.source_rows[repeats].argmin()]
         first, second = sorted([at - 1, at], key=log.source_rows.item)
-        respelt = labels[first] != labels[second] and log.clock.unit != "number"
+        respelt = np.ptp(labels()[[first, second]]) > 0 and log.clock.unit != "number"
         raise InputError(
             f"{log.where(second)} repeats the agent and round of row {log.source_rows[first]}. "
             "Delete one, or add them up with "

@@ -66,7 +66,7 @@ def refuse_totals(log: Log, ids: pa.Array, as_written: Collection[str]) -> None:
     present = log.rounds_present
     checked = present[np.unique(np.linspace(0, len(present) - 1, _CHECKED_ROUNDS).astype(int))]
     rounds = [np.flatnonzero(log.rounds == index) for index in checked]
-    rounds = [rows[np.argsort(log.source_rows[rows], kind="stable")] for rows in rounds]
+    rounds = [rows[np.argsort(log.source_rows[rows])] for rows in rounds]
     for signal in log.signals.T:
         panel = []
         for rows in rounds:
