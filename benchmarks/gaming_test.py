@@ -1,4 +1,4 @@
-"""How often the test for gaming accuses honest agents, and how often it catches gamers.
+"""How often the test for gaming accuses myopic agents, and how often it catches gamers.
 
 Run `python -m benchmarks.gaming_test RESULTS.csv`. Each verdict is appended as it comes, and a
 second run carries on from there. The logs are of the paper's game, made here with NumPy alone.
@@ -16,7 +16,7 @@ import pandas as pd
 
 import inducement
 from inducement.fitting.gaming import verdict_on, why_untestable
-from inducement.fitting.run import myopic_fit
+from inducement.fitting.myopic_fit import myopic_fit
 from inducement.numerics.machine import one_blas_thread
 
 ROUNDS, BETA, EXPLORE = 20, 1.5, 5
@@ -55,7 +55,7 @@ class World(NamedTuple):
 
 
 _ALL = World("bayes", 0, (1.1, 0.9), 0.4, True, 1.25, 0.25, 0.95, 0.2)
-HONEST = {
+MYOPIC = {
     "No mistake": World(),
     "Noise falls by round": World(noise=(1.1, 0.9)),
     "Noise varies by agent": World(noise_spread=0.5),
@@ -138,18 +138,18 @@ def main() -> None:
         file.seek(0)
         for name, agents, seed, accused, _ in csv.reader(file):
             verdicts[name, int(agents)][int(seed)] = accused == "True"
-        cases = [(name, agents) for name in HONEST for agents in given.agents]
+        cases = [(name, agents) for name in MYOPIC for agents in given.agents]
         cases += [(name, min(given.agents)) for name in GAMING]
         for seed in range(given.logs):
             for name, agents in cases:
                 if seed not in verdicts[name, agents]:
-                    world = (HONEST | GAMING)[name]
+                    world = (MYOPIC | GAMING)[name]
                     accused, p_value = is_accused(made_log(world, agents, seed), world.rule)
                     verdicts[name, agents][seed] = accused
                     csv.writer(file).writerow([name, agents, seed, accused, p_value])
     print("| Truth |", *(f"Accused, of {agents:,} agents |" for agents in given.agents))
     print("|---|" + "---|" * len(given.agents))
-    for name in HONEST | GAMING:
+    for name in MYOPIC | GAMING:
         found = [verdicts[name, agents].values() for agents in given.agents]
         print(f"| {name} |", *(f"{sum(x)} of {len(x)} logs |" if x else "|" for x in found))
 

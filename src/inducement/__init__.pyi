@@ -1,10 +1,10 @@
 from . import rules as rules
 from . import strategies as strategies
-from .announcing.result import NextContracts as NextContracts
-from .announcing.run import next_contracts as next_contracts
-from .announcing.service import Announcer as Announcer
+from .api.announcer import Announcer as Announcer
 from .api.audit import audit as audit
 from .api.design import design as design
+from .api.fit import fit as fit
+from .api.next_contracts import next_contracts as next_contracts
 from .api.paper import check_paper as check_paper
 from .api.solve import solve as solve
 from .api.sweep import sweep as sweep
@@ -16,8 +16,6 @@ from .files.saved_rules import SavedRule as SavedRule
 from .files.scenario import Scenario as Scenario
 from .files.scenario import from_formulas as from_formulas
 from .files.scenario import load as load
-from .fitting.result import Fit as Fit
-from .fitting.run import fit as fit
 from .model.game import Game as Game
 from .model.matrices import from_matrices as from_matrices
 from .model.myopic import myopic_action as myopic_action
@@ -33,6 +31,8 @@ from .model.protocol import Strategy as Strategy
 from .numerics.programs import float64 as float64
 from .report.audit.result import Audit as Audit
 from .report.design.result import Design as Design
+from .report.fit.result import Fit as Fit
+from .report.next.result import NextContracts as NextContracts
 from .report.paper.result import PaperCheck as PaperCheck
 from .report.solve.result import Solution as Solution
 from .report.sweep.result import Sweep as Sweep

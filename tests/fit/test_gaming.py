@@ -96,7 +96,7 @@ def test_a_common_trend_leaves_the_test_as_it_was(gamed):
     assert trending.gaming.discount == pytest.approx(plain.gaming.discount, abs=1e-3)
 
 
-def honest_log(seed, agents, noise_sd=1.0, cost=1.0, persistence=1.0, drift=0.0):
+def myopic_log(seed, agents, noise_sd=1.0, cost=1.0, persistence=1.0, drift=0.0):
     """The paper's game under `bayes`, by hand. Noise is by round and agent, and cost by agent."""
     rng, rows = np.random.default_rng(seed), []
     theta, estimate = rng.normal(1, 1, agents), np.ones(agents)
@@ -126,8 +126,8 @@ FALLING = np.linspace(1.1, 0.9, 20)[:, None]
     ],
     ids=lambda mistakes: "-".join(mistakes),
 )
-def test_honest_agents_are_not_accused_for_the_scenarios_mistakes(mistakes):
-    fit = examine(honest_log(1, 2000, **mistakes))
+def test_myopic_agents_are_not_accused_for_the_scenarios_mistakes(mistakes):
+    fit = examine(myopic_log(1, 2000, **mistakes))
     assert fit.gaming.detected is False and fit.to_dict()["gaming"]["detected"] is False
     assert fit.gaming.p_value >= 0.05 and fit.gaming.converged
     assert "no evidence that the agents game" in fit.report().findings[-1]
@@ -136,8 +136,8 @@ def test_honest_agents_are_not_accused_for_the_scenarios_mistakes(mistakes):
     assert fit.log_likelihood == fit.gaming.myopic_log_likelihood
 
 
-def test_a_large_honest_log_rules_out_the_examples_impatient_agents():
-    assert examine(honest_log(0, 2000)).gaming.interval[1] < 0.99
+def test_a_large_myopic_log_rules_out_the_examples_impatient_agents():
+    assert examine(myopic_log(0, 2000)).gaming.interval[1] < 0.99
 
 
 def test_contracts_that_rest_on_lost_rows_are_not_read_as_evidence():
@@ -156,12 +156,12 @@ def test_an_unfinished_search_accuses_no_one(gamed, monkeypatch):
 
 def test_gaming_is_found_in_other_units_and_types_that_drift():
     tax = inducement.load("pollution-tax")
-    gamed, honest = (
+    gamed, myopic = (
         examine(simulated(each, "yearly", discount).log(), tax, "yearly").gaming
         for each, discount in ((tax, 0.9), (tax.set(ease=2), 0))
     )
     assert gamed.detected and gamed.interval[0] < 0.9 < gamed.interval[1]
-    assert not honest.detected
+    assert not myopic.detected
 
 
 @pytest.mark.parametrize(

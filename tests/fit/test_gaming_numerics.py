@@ -5,7 +5,7 @@ import pytest
 from scipy.linalg import block_diag
 from scipy.optimize import lsq_linear
 
-from inducement.fitting.batch_filter import BatchFilter, Models
+from inducement.fitting.batch_filter import BatchFilter, ModelBatch
 from inducement.fitting.panel import panel_of, reduced
 from inducement.fitting.tested_rows import before_hidden_records
 from inducement.fitting.tested_rows import tested_panel as rows_tested
@@ -18,7 +18,7 @@ SLOPES = np.zeros((1, 1, SIGNALS))
 def random_models(rng, count=2):
     noise = rng.normal(size=(count, len(ROUNDS), SIGNALS, 4))
     first = rng.normal(size=(count, STATES, 4))
-    return Models(
+    return ModelBatch(
         rng.normal(size=(count, len(ROUNDS), SIGNALS, 1)),
         rng.normal(size=(count, len(ROUNDS), SIGNALS, STATES)),
         noise @ noise.mT,

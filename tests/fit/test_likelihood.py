@@ -8,7 +8,7 @@ from panels import piece_rate, piece_rate_log, simulated, values_of, with_holes
 from scipy.stats import multivariate_normal
 
 import inducement
-from inducement.fitting import run
+from inducement.fitting import myopic_fit
 
 
 def mixed_model(formula, log):
@@ -118,10 +118,12 @@ def test_sufficient_statistics_change_nothing(monkeypatch):
     log = piece_rate_log(4, agents=9000, rounds=5, kept=0.85, drift=4.0)  # Two chunks of rows.
     options = {"estimate": ["k", "drift_sd"], "round_effects": True}
     scenario = piece_rate(k=150, **{"types.theta.sd": 20, "signals.done.noise_sd": 10})
-    sizes, reduced = [], run.reduced
-    monkeypatch.setattr(run, "reduced", lambda x: sizes.append(len(reduced(x))) or reduced(x))
+    sizes, reduced = [], myopic_fit.reduced
+    monkeypatch.setattr(
+        myopic_fit, "reduced", lambda x: sizes.append(len(reduced(x))) or reduced(x)
+    )
     quick = inducement.fit(scenario, log, **options)
-    monkeypatch.setattr(run, "reduced", lambda panel: panel)
+    monkeypatch.setattr(myopic_fit, "reduced", lambda panel: panel)
     slow = inducement.fit(scenario, log, **options)
     assert sizes[0] < len(log) / 20
     assert quick.log_likelihood == pytest.approx(slow.log_likelihood, abs=1e-6)
@@ -135,7 +137,7 @@ def test_pooling_constant_types_changes_nothing(monkeypatch):
     log = with_holes(simulated(scenario, "bayes", runs=40).log(), 1, [], lost=0.4)
     quick = inducement.fit(scenario, log)
     assert quick.log_likelihood == pytest.approx(dense_log_likelihood(quick.scenario.game, log))
-    monkeypatch.setattr(run, "pooled", lambda panel: panel)
+    monkeypatch.setattr(myopic_fit, "pooled", lambda panel: panel)
     slow = inducement.fit(scenario, log)
     for ours, theirs in zip(quick.estimates.values(), slow.estimates.values(), strict=True):
         assert ours[:2] == pytest.approx(theirs[:2], rel=1e-3)

@@ -51,8 +51,8 @@ def test_what_the_log_cannot_identify_is_named():
     absorbed = inducement.fit(piece_rate(k=150), LOG, estimate="trend", round_effects=True)
     assert missing(absorbed) == {"types.theta.trend"}
     assert "round effects" in absorbed.estimates["types.theta.trend"].reason
-    hers = inducement.fit(PROTOTYPE, simulated(PROTOTYPE, "bayes").log(), estimate="beta")
-    assert missing(hers) == {"beta"} and hers.scenario.parameters["beta"] == 1.5
+    payers = inducement.fit(PROTOTYPE, simulated(PROTOTYPE, "bayes").log(), estimate="beta")
+    assert missing(payers) == {"beta"} and payers.scenario.parameters["beta"] == 1.5
 
 
 def test_the_maximum_is_reached_even_where_it_is_not_unique():

@@ -13,6 +13,8 @@ from panels import simulated, with_holes
 
 import inducement
 from inducement import Announcer, InputError, next_contracts, rules
+from inducement.cases.case import case_of
+from inducement.cases.designed_for import design_record
 from inducement.files.saved_rules import write_rule
 from inducement.rules.equilibrium import Equilibrium
 from inducement.rules.tabulated import tabulate
@@ -129,7 +131,7 @@ def test_a_blank_signal_leaves_the_type_that_only_it_measures():
     assert found.estimate == pytest.approx({"a": 2.0, "b": 3.0})
 
 
-def test_a_late_entrant_keeps_the_shared_clock_unless_given_his_own():
+def test_a_late_entrant_keeps_the_shared_clock_unless_each_has_its_own():
     rule = rules.ExploreThenCommit(explore=2)
     log = pd.DataFrame({"agent": [*"aabb"], "round": [1, 2, 4, 5], "y": [2.0, 3.0] * 2})
     shared, own = (next_contracts(PROTOTYPE, log, rule=rule, clock=x) for x in ("shared", "own"))
@@ -234,7 +236,7 @@ def test_a_saved_rule_keeps_its_slopes_and_stops_at_its_horizon(tmp_path):
         assert found.contracts[str(row.agent)].actions({"y": row.y})["u"] == pytest.approx(row.u)
     with pytest.raises(InputError, match="round 13 is past the horizon"):
         next_contracts(PROTOTYPE, log, rule=rule)
-    # A blank counts as the signal that her estimate led her to expect.
+    # A blank counts as the signal that the estimate led the principal to expect.
     early = log[(log["agent"] == 1) & (log["round"] <= 3)].drop(columns="u")
     followed = {"rule": rule, "past_slope": "rule"}
     third = next_contracts(PROTOTYPE, early[:2], **followed).contracts["1"]
@@ -262,3 +264,21 @@ def test_the_command_keeps_ids_as_text_and_names_the_coming_date(cli):
     assert "are consecutive" in cli(*reading, "--rule", "slow", "--json").err
     unnamed = cli(*reading)
     assert unnamed.status == 2 and "Choose from: three_years" in unnamed.err
+
+
+def test_a_rule_that_was_designed_for_other_numbers_is_flagged(cli):
+    case = case_of(PROTOTYPE)
+    table = tabulate(rules.Bayes().build(case.game))
+    write_rule(table, Path("rule.json"), design_record(case, {}))
+    log = pd.DataFrame({"agent": ["a"], "round": [1], "y": [0.5]})
+    log.to_csv("log.csv", index=False)
+    command = ("next", "prototype", "log.csv", "--set", "horizon=12", "--rule", "best")
+    command += ("--set", "principal.rules.best={kind='saved', path='rule.json'}")
+    assert cli(*command, "--json").json["warnings"] == []
+    noisier = ("--set", "signals.y.noise_sd=2")
+    ran = cli(*command, *noisier, "--json")
+    assert "designed for other numbers" in ran.err and ran.json["warnings"][0] in ran.err
+    assert "best was designed for other numbers" in cli(*command, *noisier).out
+    rule = inducement.SavedRule(path=Path("rule.json"))
+    assert not Announcer(PROTOTYPE, rule).warnings
+    assert "other numbers" in Announcer(PROTOTYPE.set({"signals.y.noise_sd": 2}), rule).warnings[0]

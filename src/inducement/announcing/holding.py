@@ -9,7 +9,7 @@ from inducement.announcing.screening import Suspects
 from inducement.files.logs import Log
 from inducement.spec.errors import InputError, suggest
 
-Accept: TypeAlias = Iterable[object] | str | bool
+Accept: TypeAlias = Iterable[object] | str | int
 """Agents, and single records as "AGENT@ROUND"; or True for the whole log."""
 
 UNREAD = "unread"
@@ -33,14 +33,22 @@ class Hold(NamedTuple):
     """The log's usual value, the agent's neighbouring record, or the end of the range."""
 
 
-def accepted_rows(log: Log, accept: Accept) -> np.ndarray:
+def accepted_texts(accept: Accept) -> list[str] | bool:
+    """What the user accepts, as text."""
+    if isinstance(accept, bool | np.bool_):
+        return bool(accept)
+    if isinstance(accept, str) or not isinstance(accept, Iterable):
+        accept = [accept]
+    return [str(each).strip() for each in accept]
+
+
+def accepted_rows(log: Log, accept: list[str] | bool) -> np.ndarray:
     """The rows that the user vouches for."""
     if isinstance(accept, bool):
         return np.full(len(log), accept)
     accepted = np.zeros(len(log), bool)
-    texts = [str(each).strip() for each in ([accept] if isinstance(accept, str) else accept)]
-    agents = {agent: index for index, agent in enumerate(log.agent_ids)} if texts else {}
-    for text in texts:
+    agents = {agent: index for index, agent in enumerate(log.agent_ids)} if accept else {}
+    for text in accept:
         agent, label = (text, None) if text in agents or "@" not in text else text.rsplit("@", 1)
         if agent not in agents:
             raise InputError(f"accept {text}: the log has no such agent. {suggest(agent, agents)}")
@@ -56,11 +64,20 @@ def accepted_rows(log: Log, accept: Accept) -> np.ndarray:
 
 
 def holds_for(log: Log, suspects: Suspects) -> list[Hold]:
+    """The suspect rows, by the names that the user knows."""
     rows = suspects.rows
     rounds, which = np.unique(log.rounds[rows], return_inverse=True)
     labels = np.array([log.round_label(index) for index in rounds], object)[which]
     columns = (log.agent_ids[log.agents[rows]], labels, log.source_rows[rows], *suspects[1:])
     return list(map(Hold, *(column.tolist() for column in columns)))
+
+
+def held_agents(log: Log, holds: Iterable[Hold]) -> np.ndarray:
+    """For each of the log's agents, whether there is any hold on it."""
+    held = {hold.agent for hold in holds}
+    if not held:
+        return np.zeros(len(log.agent_ids), bool)
+    return np.array([agent in held for agent in log.agent_ids])
 
 
 def unread_entrants(edges: np.ndarray, unread: np.ndarray, types: tuple[str, ...]) -> Suspects:

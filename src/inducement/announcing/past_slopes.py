@@ -9,14 +9,15 @@ from typing import Any, TypeAlias
 import jax
 import numpy as np
 
-from inducement.announcing import wording
-from inducement.announcing.records import Records
-from inducement.announcing.replay import Player, Replay, departures, replay
-from inducement.announcing.shown_slopes import shown_slopes
+from inducement.announcing.refusals import RefusedError, SlopeConflict, UnknownSlope
 from inducement.model.quadratic.game import QuadraticGame
-from inducement.model.quadratic.slopes import best_slope
 from inducement.model.quadratic.stage import stage_for
 from inducement.numerics.arrays import Tree
+from inducement.replay.departures import departures
+from inducement.replay.records import Records
+from inducement.replay.replayer import Replayer
+from inducement.replay.shown_slopes import scenario_slope, shown_slopes, steady_stretches
+from inducement.replay.whole_log import Replay, replay
 from inducement.spec.checking import require_known
 from inducement.spec.errors import InputError, located
 
@@ -24,11 +25,8 @@ Slope: TypeAlias = float | Mapping[str, Mapping[str, float]] | str
 """A number, a table `{action: {signal: number}}`, "rule" or "scenario"."""
 
 
-def scenario_slope(game: QuadraticGame) -> np.ndarray:
-    return np.asarray(best_slope(game)[0] if game.stated_slope is None else game.stated_slope)
-
-
 def slopes_differ(first: QuadraticGame, second: QuadraticGame) -> bool:
+    """Whether two scenarios have other slopes."""
     one, other = scenario_slope(first), scenario_slope(second)
     return one.shape != other.shape or not np.allclose(one, other, rtol=1e-6, atol=0)
 
@@ -37,10 +35,8 @@ def slope_matrix(game: QuadraticGame, given: Slope) -> np.ndarray:
     """A user's slope as a matrix. NaN stands for the rule's own."""
     actions, signals = game.names.principal_actions, game.names.signals
     slope = np.zeros((len(actions), len(signals)))
-    if given == "rule":
-        return slope + np.nan
-    if given == "scenario":
-        return scenario_slope(game)
+    if isinstance(given, str) and given in ("rule", "scenario"):
+        return scenario_slope(game) if given == "scenario" else slope + np.nan
     if isinstance(given, Mapping) and all(isinstance(row, Mapping) for row in given.values()):
         require_known("", given, actions, "one of the principal's actions")
         for action, row in given.items():
@@ -64,8 +60,9 @@ def _number(given: Any) -> float:
 
 def _require_a_best_response(game: QuadraticGame, slope: np.ndarray) -> None:
     if not stage_for(game, slope).convex:
+        entries = ", ".join(f"{entry:z.4g}" for entry in slope.ravel())
         raise InputError(
-            f"under {wording.slope_text(game.names, slope)}, the agent's cost has no single "
+            f"under a slope of {entries}, the agent's cost has no single "
             "minimum, so the model cannot read those rounds. Check the slope and the agent's cost."
         )
 
@@ -89,20 +86,19 @@ def given_slopes(
 
 
 def slopes_that_applied(
-    name: str,
-    player: Player,
-    game: QuadraticGame,
+    replayer: Replayer,
     records: Records,
     played: Replay,
     given: tuple[np.ndarray, np.ndarray],
     *,
     slope_is_new: bool = False,
 ) -> np.ndarray | None:
-    """For `Records.past_slopes`, given the replay under the rule's own. It asks where it must.
+    """For `Records.past_slopes`, given the replay under the rule's own.
 
+    Raises `RefusedError` if the slope matters and is unknown, or is not the one that was given.
     If `slope_is_new`, the scenario's slope says nothing about the past.
     """
-    log, (stated, is_given) = records.log, given
+    game, log, (stated, is_given) = replayer.game, records.log, given
     apart, follows = departures(records, played)
     if not is_given.any() and follows.any() and not apart.any():
         return None
@@ -117,7 +113,9 @@ def slopes_that_applied(
         wrong = is_given & (abs(slopes - stated) > margins + 0.01 * abs(slopes)).any(axis=(1, 2))
         if wrong.any():
             at = int(wrong.argmax())
-            raise InputError(wording.slope_conflict(game.names, log, at, slopes[at], stated[at]))
+            raise RefusedError(
+                log.source, SlopeConflict(slopes[at], stated[at]), log.round_label(at)
+            )
         confirmed = _rounds_that_follow(records, apart, follows)
         slopes[confirmed], margins[confirmed] = own[confirmed], 0.0
         slopes = _filled(slopes, margins, own)
@@ -128,18 +126,18 @@ def slopes_that_applied(
         slopes = own.copy() if is_usual else np.full(own.shape, np.nan)
     slopes[is_given] = stated[is_given]
     has_signals = np.zeros(log.round_count, bool)
-    has_signals[log.rounds[~np.isnan(records.signals).all(axis=1)]] = True
+    has_signals[log.rounds[records.has_signal]] = True
     unknown = has_signals & np.isnan(slopes).any(axis=(1, 2))
     slopes[~has_signals | (slopes == own).all(axis=(1, 2))] = np.nan
     if unknown.any():
         trial = np.where(unknown[:, None, None], nearby(own), slopes)
         states = [
-            replay(player, game, replace(records, past_slopes=each), announce=True).states
-            for each in (slopes, trial)
+            replay(replayer, replace(records, past_slopes=each)).states for each in (slopes, trial)
         ]
         if not same_states(*states):
-            at = int(unknown.argmax())
-            raise InputError(wording.slope_question(name, game.names, log, at, usual[0]))
+            has_actions = log.actions is not None and not np.isnan(log.actions).all()
+            label = log.round_label(int(unknown.argmax()))
+            raise RefusedError(log.source, UnknownSlope(has_actions, usual[0]), label)
     others = slopes[~np.isnan(slopes).any(axis=(1, 2))]
     with located(log.source):
         for slope in np.unique(others, axis=0):
@@ -153,6 +151,7 @@ def nearby(slope: np.ndarray) -> np.ndarray:
 
 
 def same_states(first: Tree, second: Tree) -> bool:
+    """Whether two of a rule's states agree to rounding."""
     for one, other in zip(jax.tree.leaves(first), jax.tree.leaves(second), strict=True):
         size = np.max(abs(one * 1.0), where=np.isfinite(one), initial=0)
         if not np.allclose(one, other, rtol=0, atol=1e-9 * size, equal_nan=True):
@@ -175,14 +174,12 @@ def _filled(slopes: np.ndarray, margins: np.ndarray, own: np.ndarray) -> np.ndar
 
     Before the first round that shows one, and after the last, all that show one must agree.
     """
-    shown = np.flatnonzero(~np.isnan(slopes).any(axis=(1, 2)))
+    shown, stretches = steady_stretches(slopes, margins)
     if not len(shown):
         return slopes
-    steps = abs(np.diff(slopes[shown], axis=0)) > margins[shown[1:]] + margins[shown[:-1]]
-    spells = np.r_[0, steps.any(axis=(1, 2)).cumsum()]
     following = np.searchsorted(shown, np.arange(len(slopes)))
     # An index of -1 is the last, so that the rounds at either end compare the first and the last.
-    steady = spells[following - 1] == spells[following % len(shown)]
+    steady = stretches[following - 1] == stretches[following % len(shown)]
     nearest = shown[np.maximum(following - 1, 0)]
     # A rule whose slope changes may have been followed in one round and not in the next.
     was_own = (slopes[nearest] == own[nearest]).all(axis=(1, 2))

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.announcing.expectation import Expectation
-from inducement.announcing.records import COST
+from inducement.announcing.expected_signals import ExpectedSignals
 from inducement.model.quadratic.learning import least_squares_reading, measurement_of
 from inducement.model.quadratic.one_round import myopic_play
 from inducement.model.quadratic.stage import stage_for
+from inducement.replay.records import COST
 
 LEVEL, CHANGE, RANGE = "level", "change", "range"
 
@@ -52,28 +52,28 @@ def _suspects(
     return Suspects(rows, kinds, names, values, references + np.zeros(len(rows)))
 
 
-def screen(expectation: Expectation, *, uses_cost: bool) -> Suspects:
+def screen(model: ExpectedSignals, *, uses_actions: bool) -> Suspects:
     """The rows that are wild or implausible, and not accepted, each with its first reason."""
     found = [_suspects(np.zeros(0, int), LEVEL, "", np.zeros(0), 0.0)]
-    found += _implausible_records(expectation)
-    for signal in range(expectation.rows.signals.shape[1]):
-        found += _wild_records(expectation, signal)
-    if uses_cost:
-        found += _wild_costs(expectation)
+    found += _implausible_records(model)
+    for signal in range(model.rows.signals.shape[1]):
+        found += _wild_records(model, signal)
+    if uses_actions:
+        found += _wild_costs(model)
     joined = Suspects(*map(np.concatenate, zip(*found, strict=True)))
     rows, firsts = np.unique(joined.rows, return_index=True)
-    return joined.take(firsts[~expectation.rows.accepted[rows]])
+    return joined.take(firsts[~model.rows.accepted[rows]])
 
 
-def surprises_model(expectation: Expectation) -> bool:
+def surprises_model(model: ExpectedSignals) -> bool:
     """If false, the signals give `screen` no suspect, whatever other agents the log may have."""
-    signals = range(expectation.rows.signals.shape[1])
-    return any(_model_verdict(expectation, signal).objects for signal in signals) or any(
-        len(suspects.rows) for suspects in _implausible_records(expectation)
+    signals = range(model.rows.signals.shape[1])
+    return any(_model_objections(model, signal).exist for signal in signals) or any(
+        len(suspects.rows) for suspects in _implausible_records(model)
     )
 
 
-class _Verdict(NamedTuple):
+class _ModelObjections(NamedTuple):
     """The model's view of one signal."""
 
     seen: np.ndarray
@@ -88,40 +88,40 @@ class _Verdict(NamedTuple):
     """Marks the pairs whose change is wild."""
 
     @property
-    def objects(self) -> bool:
+    def exist(self) -> bool:
         return bool(self.unusual.any() or self.jumps.any())
 
 
-def _model_verdict(expectation: Expectation, signal: int) -> _Verdict:
-    surprises = expectation.rows.signals[:, signal] - expectation.mean(signal)
+def _model_objections(model: ExpectedSignals, signal: int) -> _ModelObjections:
+    surprises = model.rows.signals[:, signal] - model.mean(signal)
     seen = np.flatnonzero(~np.isnan(surprises))
-    same_agent = np.diff(expectation.rows.agents[seen]) == 0
+    same_agent = np.diff(model.rows.agents[seen]) == 0
     earlier, later = seen[:-1][same_agent], seen[1:][same_agent]
-    sizes, sd = abs(surprises), expectation.sd(signal)
-    change_sd = expectation.change_sd(signal, earlier, later)
+    sizes, sd = abs(surprises), model.sd(signal)
+    change_sd = model.change_sd(signal, earlier, later)
     jumps = abs(surprises[later] - surprises[earlier]) > _WILD * change_sd
-    return _Verdict(seen, sizes > _UNUSUAL * sd, sizes > _WILD * sd, earlier, later, jumps)
+    return _ModelObjections(seen, sizes > _UNUSUAL * sd, sizes > _WILD * sd, earlier, later, jumps)
 
 
-def _wild_records(expectation: Expectation, signal: int) -> Iterator[Suspects]:
+def _wild_records(model: ExpectedSignals, signal: int) -> Iterator[Suspects]:
     """Where the model is surprised by a signal: is that signal, or an action behind it, odd too?"""
-    rows, names = expectation.rows, expectation.game.names
-    verdict = _model_verdict(expectation, signal)
-    if not verdict.objects:
+    rows, names = model.rows, model.game.names
+    objections = _model_objections(model, signal)
+    if not objections.exist:
         return
-    columns = [(names.signals[signal], rows.signals[:, signal], expectation.trend(signal))]
-    for action in np.flatnonzero(expectation.answers(signal)):
+    columns = [(names.signals[signal], rows.signals[:, signal], model.trend(signal))]
+    for action in np.flatnonzero(model.answers(signal)):
         columns.append((names.principal_actions[action], rows.actions[:, action], np.zeros(1)))
     for name, recorded, trend in columns:
         values = recorded - trend
-        if np.isnan(values[verdict.seen]).all():
+        if np.isnan(values[objections.seen]).all():
             continue
-        centre, spread = _usual(values[verdict.seen], ~verdict.far[verdict.seen])
-        odd = verdict.far & (abs(values - centre) > _WILD * spread)
-        odd |= verdict.unusual & _near_or_past_zero(recorded)
+        centre, spread = _usual(values[objections.seen], ~objections.far[objections.seen])
+        odd = objections.far & (abs(values - centre) > _WILD * spread)
+        odd |= objections.unusual & _near_or_past_zero(recorded)
         at = np.flatnonzero(odd)
         yield _suspects(at, LEVEL, name, recorded[at], centre + recorded[at] - values[at])
-        blamed, other = _wild_changes(values, centre, spread, verdict, odd, rows.accepted)
+        blamed, other = _wild_changes(values, centre, spread, objections, odd, rows.accepted)
         yield _suspects(blamed, CHANGE, name, recorded[blamed], recorded[other])
 
 
@@ -129,7 +129,7 @@ def _wild_changes(
     values: np.ndarray,
     centre: float,
     spread: float,
-    verdict: _Verdict,
+    objections: _ModelObjections,
     odd: np.ndarray,
     accepted: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -137,7 +137,7 @@ def _wild_changes(
 
     A jump to or from an `odd` level is already explained, unless that is the agent's true level.
     """
-    earlier, later, jumps = verdict.earlier, verdict.later, verdict.jumps
+    earlier, later, jumps = objections.earlier, objections.later, objections.jumps
     changes = values[later] - values[earlier]
     usual, change_spread = _usual(changes, ~jumps)
     if abs(centre) > 2 * spread:  # Where size means something, a large agent moves by more.
@@ -191,9 +191,9 @@ def _near_or_past_zero(values: np.ndarray) -> np.ndarray:
     return (sizes < min(small, least - 2 * spread)) & (least > max(abs(middle) / 3, spread))
 
 
-def _wild_costs(expectation: Expectation) -> Iterator[Suspects]:
-    """For a rule that learns from the cost: the cost, and the actions that it is computed from."""
-    rows, actions = expectation.rows, expectation.game.names.principal_actions
+def _wild_costs(model: ExpectedSignals) -> Iterator[Suspects]:
+    """For a rule that learns from the cost or from the principal's actions: both of those."""
+    rows, actions = model.rows, model.game.names.principal_actions
     for name, values in zip((COST, *actions), (rows.costs, *rows.actions.T), strict=True):
         known = ~np.isnan(values)
         centre, spread = _usual(values, known)
@@ -202,8 +202,8 @@ def _wild_costs(expectation: Expectation) -> Iterator[Suspects]:
             yield _suspects(at, LEVEL, name, values[at], centre)
 
 
-def _implausible_records(expectation: Expectation) -> Iterator[Suspects]:
-    game, rows = expectation.game, expectation.rows
+def _implausible_records(model: ExpectedSignals) -> Iterator[Suspects]:
+    game, rows = model.game, model.rows
     if (ranges := game.plausible) is None:
         return
     at = game.positions
@@ -211,7 +211,7 @@ def _implausible_records(expectation: Expectation) -> Iterator[Suspects]:
         ranges.names, ranges.rows, ranges.lower, ranges.upper, strict=True
     ):
         if form[np.r_[at.types, at.agent_actions]].any():
-            values, allowed = _implied_values(expectation, form)
+            values, allowed = _implied_values(model, form)
         else:
             values = form[0] + _weighted(rows.signals, form[at.signals])
             values += _weighted(rows.actions, form[at.principal_actions])
@@ -221,9 +221,9 @@ def _implausible_records(expectation: Expectation) -> Iterator[Suspects]:
         yield _suspects(outside, RANGE, name, values[outside], values[outside].clip(lower, upper))
 
 
-def _implied_values(expectation: Expectation, form: np.ndarray) -> tuple[np.ndarray, float]:
+def _implied_values(model: ExpectedSignals, form: np.ndarray) -> tuple[np.ndarray, float]:
     """What each round's reading implies for something unseen, and how far noise may move that."""
-    game, rows = expectation.game, expectation.rows
+    game, rows = model.game, model.rows
     play, types = myopic_play(stage_for(game, rows.slopes[-1])), game.positions.types
     measurement, mean = play[game.positions.signals], form @ play
     by_signal = mean[types] @ least_squares_reading(measurement_of(game, measurement[:, types]))
@@ -231,9 +231,7 @@ def _implied_values(expectation: Expectation, form: np.ndarray) -> tuple[np.ndar
         return np.full(len(rows.rounds), np.nan), 0.0
     rest = mean - by_signal @ measurement
     values = rest[0] + rest[types] @ game.prior.mean + rest[types] @ game.trend * rows.rounds
-    values += _weighted(expectation.offsets, rest[types.stop :]) + _weighted(
-        rows.signals, by_signal
-    )
+    values += _weighted(model.offsets, rest[types.stop :]) + _weighted(rows.signals, by_signal)
     return values, _NOISE_ALLOWED * float(by_signal @ game.noise_covariance @ by_signal) ** 0.5
 
 

@@ -1,41 +1,35 @@
-"""A rule run a step at a time, for use inside a service."""
+"""A rule run a step at a time. `Announcer` adds a lock and the wording."""
 
+import copy
 import math
-import threading
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
-from inducement.announcing import wording
-from inducement.announcing.announcement import Announcement, announcement_at
-from inducement.announcing.expectation import Expectation, Rows, rows_of
+from inducement.announcing.data import NextData
+from inducement.announcing.expected_signals import ExpectedSignals, RecordedRounds, rows_of
 from inducement.announcing.holding import UNREAD, Hold
 from inducement.announcing.past_slopes import Slope, nearby, same_states, slope_matrix
 from inducement.announcing.recent import RecentRecords
-from inducement.announcing.records import COST, LogSource, replayable
-from inducement.announcing.replay import (
-    ROUNDED,
-    Announced,
-    Player,
-    agent_keys,
-    announce_to,
-    built_for,
-    chosen_rule,
-    implied_offsets,
-    no_contract,
-    play_rounds,
-    player_for,
-    start_agents,
-)
-from inducement.announcing.run import next_contracts
-from inducement.cases.case import Source, case_of
+from inducement.announcing.refusals import RefusedError
+from inducement.model.game import Game
 from inducement.model.protocol import Rule
 from inducement.model.quadratic.game import QuadraticGame
-from inducement.numerics.arrays import Tree
 from inducement.numerics.programs import Clock
+from inducement.replay.departures import ROUNDED
+from inducement.replay.records import COST, replayable
+from inducement.replay.replayer import Replayer, agent_keys, replayer_for
+from inducement.replay.rounds import (
+    AgentState,
+    Announced,
+    announce_to,
+    implied_offsets,
+    play_rounds,
+    start_agents,
+)
 from inducement.spec import limits
 from inducement.spec.checking import require_known, require_whole
 from inducement.spec.errors import InputError, located
@@ -50,184 +44,140 @@ class _Progress(NamedTuple):
     """The rule's state at the start of round t, which counts from zero."""
 
     t: int
-    state: Tree
+    state: AgentState
 
 
-class Announcer:
-    """Announces contracts and records outcomes, one agent and round at a time.
+class RunningRule:
+    """Each agent's state under one rule. Rounds that callers give count from 1."""
 
-    It gives what `next_contracts` would give for the log of what it has observed, and refuses a
-    record that would hold back a contract there. It can be pickled, and threads may share it.
-    Rounds count from 1, history included.
-    """
-
-    def __init__(
-        self,
-        scenario: Source,
-        rule: str | Rule | None = None,
-        *,
-        seed: int = 0,
-        own_start: bool = False,
-    ) -> None:
-        require_whole("seed", seed, 0, 2**63 - 1)
-        self._name, self._rule = chosen_rule(scenario, rule)
-        self._general, self._seed = case_of(scenario).game, seed
-        self._game = replayable(self._general, "an `Announcer`")
-        self._agents: dict[str, _Progress] = {}
-        self._holds: dict[str, Hold] = {}
+    def __init__(self, game: Game, name: str, rule: Rule, seed: int, own_start: bool) -> None:
+        self._game = replayable(game, "an `Announcer`")
+        self._general, self._name, self._rule, self._seed = game, name, rule, seed
+        self.agents: dict[str, _Progress] = {}
+        self.holds: dict[str, Hold] = {}
+        """The first on each agent who gets no contract."""
         self._recent = RecentRecords()
         self._newcomers_from, self._newcomers_are_late = 0, own_start
         self._slope_is_known = False
         """Whether anything shows that actions unlike the rule's have the rule's slope."""
-        self._prepare()
+        self._replayer: Replayer | None = None
+        self._replayer_for(0)
 
-    @classmethod
-    def from_log(
-        cls,
-        scenario: Source,
-        log: LogSource,
-        rule: str | Rule | None = None,
-        *,
-        seed: int = 0,
-        **options: Any,
-    ) -> Self:
-        """Go on from the end of a log. The options are those of `next_contracts`."""
-        announcer = cls(scenario, rule, seed=seed, own_start=True)
-        found = next_contracts(scenario, log, rule=rule, seed=seed, **options)
+    def resume(self, found: NextData) -> None:
+        """Go on from the end of a log."""
         records = found.records
         leaves, structure = jax.tree.flatten(found.played.states)
         for i, agent in enumerate(records.log.agent_ids):
             state = jax.tree.unflatten(structure, [leaf[i : i + 1] for leaf in leaves])
-            announcer._agents[agent] = _Progress(int(records.coming[i]), state)
-        announcer._holds = {hold.agent: hold for hold in reversed(found.held_back)}
-        announcer._recent.fill(
-            records.log.agent_ids, rows_of(records, found.played, found.accepted)
-        )
+            self.agents[agent] = _Progress(int(records.coming[i]), state)
+        self.holds = {hold.agent: hold for hold in reversed(found.held_back)}
+        self._recent.fill(records.log.agent_ids, rows_of(records, found.played, found.accepted))
         past = records.past_slopes
-        announcer._slope_is_known = past is None or bool(np.isnan(past[-1]).all())
+        self._slope_is_known = past is None or bool(np.isnan(past[-1]).all())
         if records.clock == "shared":
-            announcer._newcomers_from = int(records.coming[0])
-        return announcer
+            self._newcomers_from = int(records.coming[0])
 
-    @property
-    def agents(self) -> list[str]:
-        """The agents with any record."""
-        return list(self._agents)
+    def snapshot(self) -> "RunningRule":
+        """A copy that later records do not change, without the built rule, which may not pickle."""
+        other = copy.copy(self)
+        other.agents, other.holds = dict(self.agents), dict(self.holds)
+        other._recent, other._replayer = self._recent.copy(), None
+        return other
 
-    @property
-    def held_back(self) -> dict[str, Hold]:
-        """The agents who get no contract, each with the first reason."""
-        with self._lock:
-            return dict(self._holds)
-
-    def announce(self, agent: object, *, round: int | None = None) -> Announcement:
-        """The contract for an agent's next round, or for a later one. It changes nothing."""
-        with self._lock:
-            name = str(agent).strip()
-            if hold := self._holds.get(name):
-                raise InputError(wording.held_in_service(hold))
-            return self._announcement(name, self._reach(name, round))
+    def announce(self, agent: str, round: int | None) -> tuple[Announced, int]:
+        """The contract for the agent's next round or a later one; and that round, from zero."""
+        progress = self._reach(agent, round)
+        return self._announced(agent, progress), progress.t
 
     def observe(
         self,
-        agent: object,
-        signals: Values,
-        actions: Values = None,
-        *,
-        cost: float | None = None,
-        round: int | None = None,
-        slope: Slope | None = None,
-        accept: bool = False,
+        agent: str,
+        values: tuple[Values, Values, float | None],
+        round: int | None,
+        slope: Slope | None,
+        accept: bool,
     ) -> None:
-        """Record an agent's round. If that fails, nothing changes.
-
-        Args:
-            signals: What was seen. None records a gap.
-            actions: The principal's actions, if they may differ from the announced contract's.
-            cost: The principal's realised cost, for a rule that learns from it.
-            round: By default the agent's next one. Any that are skipped count as gaps.
-            slope: The slope that applied, if it may differ from the announced contract's.
-            accept: Take the record as true, even if it is wild or implausible.
-        """
+        """Record a round's signals, actions and cost. If that fails, nothing changes."""
         names = self._game.names
-        seen = np.array([_numbers(signals, names.signals, "a signal")])
+        seen = np.array([_numbers(values[0], names.signals, "a signal")])
         paid = np.array(
-            [_numbers(actions, names.principal_actions, "one of the principal's actions")]
+            [_numbers(values[1], names.principal_actions, "one of the principal's actions")]
         )
-        costs = np.array(_numbers(cost, [COST], "the principal's cost"))
+        costs = np.array(_numbers(values[2], [COST], "the principal's cost"))
         with located("slope"):
             applied = slope_matrix(self._game, "rule" if slope is None else slope)[None]
-        with self._lock:
-            name = str(agent).strip()
-            before = self._reach(name, round)
-            own = self._announced(name, before).contract
-            applied = np.where(np.isnan(applied), own.slope, applied)
-            place = (np.zeros(1, int), np.array([before.t]))
-            record = Rows(*place, seen, paid, costs, own.offset, applied, np.zeros(1, bool))
-            spell = self._screened(name, record, accept)
-            cells, follows = np.c_[seen, paid, costs], self._follows_rule(record)
-            after = self._play(name, before, cells, None if slope is None else applied)
-            with located(f"agent '{name}', round {before.t + 1:,}"):
-                if slope is None and follows is False and not self._slope_is_known:
-                    self._require_slope_is_idle(name, before, after, cells, applied)
-                elif (applied != own.slope).any():
-                    _require_offsets(self._game, record)
-            if after.t < self._rounds:  # Refuse a record that leaves the rule with no contract.
-                self._announcement(name, after)
-            self._agents[name] = after
-            self._recent.add(name, spell)
-            self._slope_is_known |= slope is None and follows is True
-            self._hold_while_unread(name, after, accept)
+        before = self._reach(agent, round)
+        is_held = agent in self.holds and self.holds[agent].kind != UNREAD
+        own = self._announced(agent, before, may_lack_value=is_held).contract
+        applied = np.where(np.isnan(applied), own.slope, applied)
+        place = (np.zeros(1, int), np.array([before.t]))
+        record = RecordedRounds(*place, seen, paid, costs, own.offset, applied, np.zeros(1, bool))
+        # An agent who is held already stays so until the log is mended.
+        sequence = self._screened(agent, record, accept or is_held)
+        cells, follows = np.c_[seen, paid, costs], self._follows_rule(record)
+        after = self._play(agent, before, cells, None if slope is None else applied)
+        with located(f"agent '{agent}', round {before.t + 1:,}"):
+            if slope is None and follows is False and not self._slope_is_known:
+                self._require_slope_is_irrelevant(agent, before, after, cells, applied)
+            elif (applied != own.slope).any():
+                _require_offsets(self._game, record)
+        if after.t < self._replayer_for(before.t).rounds:
+            self._announced(agent, after, may_lack_value=is_held)  # Refuses, if it has no value.
+        self.agents[agent] = after
+        self._recent.add(agent, sequence)
+        self._slope_is_known |= slope is None and follows is True
+        if not is_held:
+            self._hold_while_unread(agent, after, accept)
 
-    def _screened(self, agent: str, record: Rows, accept: bool) -> Rows:
-        """The record's spell, unless it must be refused."""
-        spell = self._recent.spell(agent, record)
-        hold = self._holds.get(agent)
-        if accept or (hold and hold.kind != UNREAD):
-            # An agent who is held already stays so until the log is mended.
-            return spell._replace(accepted=np.ones(len(spell.rounds), bool))
-        if units := self._recent.wrong_units(self._game, spell):
-            raise InputError(wording.refused_units(agent, self._game.names, units))
-        if found := self._recent.suspects(self._game, spell, self._rule.needs_cost):
+    def _screened(self, agent: str, record: RecordedRounds, accept: bool) -> RecordedRounds:
+        """The record's sequence, unless it must be refused."""
+        sequence = self._recent.sequence(agent, record)
+        if accept:
+            return sequence._replace(accepted=np.ones(len(sequence.rounds), bool))
+        if units := self._recent.wrong_units(self._game, sequence):
+            raise RefusedError(f"agent '{agent}'", units)
+        if found := self._recent.suspects(self._game, sequence, self._replayer_for(0).uses_actions):
             row, *why = (column.tolist()[-1] for column in found)
-            hold = Hold(agent, str(spell.rounds[row] + 1), None, *why)
-            raise InputError(wording.refused_record(hold))
-        return spell
+            hold = Hold(agent, str(sequence.rounds[row] + 1), None, *why)
+            raise RefusedError(f"agent '{agent}'", hold)
+        return sequence
 
-    def _follows_rule(self, record: Rows) -> bool | None:
+    def _follows_rule(self, record: RecordedRounds) -> bool | None:
         """Whether the actions are those of the announced contract. None if that cannot be told."""
         gaps = abs(implied_offsets(record.slopes, record.signals, record.actions) - record.offsets)
-        model = Expectation(self._game, record)
+        model = ExpectedSignals(self._game, record)
         sds = np.concatenate([model.sd(signal) for signal in range(record.signals.shape[1])])
         if (gaps > ROUNDED * abs(record.slopes) @ sds + 1e-4 * abs(record.actions)).any():
             return False
         return None if np.isnan(gaps).any() else True
 
-    def _require_slope_is_idle(
+    def _require_slope_is_irrelevant(
         self, agent: str, before: _Progress, after: _Progress, cells: np.ndarray, slope: np.ndarray
     ) -> None:
         """Ask which slope applied, unless actions are posted or it makes no difference."""
         if slope.any():
             other = self._play(agent, before, cells, nearby(slope))
             if not same_states(after.state, other.state):
-                raise InputError(wording.slope_question_in_service(self._name))
+                raise InputError(
+                    f"the actions are not those of '{self._name}', and the estimate depends on "
+                    "which slope applied. Give the old slope as slope=NUMBER, or "
+                    'slope="rule" if only the offset differed.'
+                )
 
     def _hold_while_unread(self, agent: str, progress: _Progress, accept: bool) -> None:
-        if agent in self._holds and self._holds[agent].kind != UNREAD:
-            return
-        self._holds.pop(agent, None)
+        self.holds.pop(agent, None)
         if (unread := progress.state.unread[0]).any() and not accept:
             name = self._game.names.types[unread.argmax()]
-            self._holds[agent] = Hold(agent, str(progress.t), None, UNREAD, name, np.nan, np.nan)
+            self.holds[agent] = Hold(agent, str(progress.t), None, UNREAD, name, np.nan, np.nan)
 
     def _reach(self, agent: str, round: int | None) -> _Progress:
         """An agent's progress at the start of a round."""
-        progress = self._agents.get(agent)
+        progress = self.agents.get(agent)
         if progress is None:
             start = (agent_keys([agent]), np.array([self._newcomers_are_late]))
-            progress = _Progress(0, start_agents(self._player_for(0), *start))
+            progress = _Progress(0, start_agents(self._replayer_for(0).program, *start))
         if round is None:
-            round = max(progress.t, 0 if agent in self._agents else self._newcomers_from) + 1
+            round = max(progress.t, 0 if agent in self.agents else self._newcomers_from) + 1
         require_whole("round", round, 1, limits.ROUNDS)
         if round <= progress.t:
             raise InputError(
@@ -247,47 +197,31 @@ class Announcer:
         cells[: len(rows), 0], end = rows, t + len(rows)
         place = (agent_keys([agent]), np.array([end]), t, Clock(len(rows), 0, _SPAN))
         slopes = None if slope is None else slope[None].repeat(_SPAN, axis=0)
-        state, _ = play_rounds(self._player_for(end - 1), state, *place, cells, slopes)
+        state, _ = play_rounds(self._replayer_for(end - 1).program, state, *place, cells, slopes)
         return _Progress(end, state)
 
-    def _announced(self, agent: str, progress: _Progress) -> Announced:
-        t, state = progress
-        announced = announce_to(self._player_for(t), state, np.array([t]), agent_keys([agent]))
-        if not np.isfinite(announced.contract.offset).all():
-            raise no_contract(f"agent '{agent}', round {t + 1:,}")
+    def _announced(
+        self, agent: str, progress: _Progress, may_lack_value: bool = False
+    ) -> Announced:
+        (t, state), replayer = progress, self._replayer_for(progress.t)
+        announced = announce_to(replayer.program, state, np.array([t]), agent_keys([agent]))
+        if not (may_lack_value or np.isfinite(announced.contract.offset).all()):
+            raise replayer.no_contract(f"agent '{agent}', round {t + 1:,}")
         return announced
 
-    def _announcement(self, agent: str, progress: _Progress) -> Announcement:
-        announced = self._announced(agent, progress)
-        return announcement_at(self._game.names, announced, 0, agent, progress.t)
-
-    def _player_for(self, t: int) -> Player:
+    def _replayer_for(self, t: int) -> Replayer:
         """The rule, built for at least round t."""
-        if t >= self._rounds:
-            self._build(t + 1)
-        return self._player
-
-    def _build(self, rounds: int) -> None:
-        principal = built_for(self._general, self._name, self._rule, rounds)
-        self._player, self._rounds = player_for(self._general, principal, self._seed), rounds
-
-    def _prepare(self) -> None:
-        self._lock = threading.Lock()
-        self._build(self._game.clock.rounds)
-
-    def __getstate__(self) -> dict[str, Any]:
-        with self._lock:
-            kept = {key: x for key, x in vars(self).items() if key not in ("_lock", "_player")}
-            return kept | {key: kept[key].copy() for key in ("_agents", "_holds", "_recent")}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._prepare()
+        if self._replayer is None or t >= self._replayer.rounds:
+            self._replayer = replayer_for(self._general, self._name, self._rule, t + 1, self._seed)
+        return self._replayer
 
 
-def _require_offsets(game: QuadraticGame, record: Rows) -> None:
+def _require_offsets(game: QuadraticGame, record: RecordedRounds) -> None:
     """Under another slope, the rule's own offset cannot stand in for a blank action."""
-    model, seen = Expectation(game, record), np.flatnonzero(~np.isnan(record.signals[0])).tolist()
+    model, seen = (
+        ExpectedSignals(game, record),
+        np.flatnonzero(~np.isnan(record.signals[0])).tolist(),
+    )
     hidden = np.isnan(implied_offsets(record.slopes, record.signals, record.actions))[0]
     if any((model.answers(signal) & hidden).any() for signal in seen):
         raise InputError(

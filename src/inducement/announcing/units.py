@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.announcing.expectation import Expectation
+from inducement.announcing.expected_signals import ExpectedSignals
 
 _FACTOR, _SDS = 3, 3
 """A record is off the model's scale if it differs by this factor and by this many sds."""
@@ -25,15 +25,15 @@ class WrongUnits(NamedTuple):
     sd: float
 
 
-def wrong_units(expectation: Expectation, calendar: np.ndarray) -> WrongUnits | None:
+def wrong_units(model: ExpectedSignals, calendar: np.ndarray) -> WrongUnits | None:
     """The first signal that is mostly on another scale. `calendar` has each row's round."""
-    for signal, values in enumerate(expectation.rows.signals.T):
-        mean, sd, seen = expectation.mean(signal), expectation.sd(signal), ~np.isnan(values)
-        evidence, is_plain = _evidence(values, mean, sd, expectation.noise_sd(signal))
+    for signal, values in enumerate(model.rows.signals.T):
+        mean, sd, seen = model.mean(signal), model.sd(signal), ~np.isnan(values)
+        evidence, is_plain = _evidence(values, mean, sd, model.noise_sd(signal))
         if not (off := evidence > 0).any():
             continue
         # One agent's rows share a type, so each agent counts once.
-        agents = np.count_nonzero(np.diff(expectation.rows.agents[off])) + 1
+        agents = np.count_nonzero(np.diff(model.rows.agents[off])) + 1
         round_, rows = None, off
         if not (off.sum() > seen.sum() / 2 and evidence[off].mean() * agents > _EVIDENCE):
             off &= is_plain

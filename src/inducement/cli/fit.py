@@ -47,7 +47,7 @@ def fit(
     guard = common.guard_for("fit", loaded, imports, force, log)
     guard.check(save, out)
 
-    from inducement.fitting.run import fit as run_fit
+    from inducement.api.fit import fit as run_fit
 
     result = run_fit(
         loaded,

@@ -67,8 +67,7 @@ def next_contracts(
     check_outputs(guard, save, out)
     slope = common.assignments([f"slope={past_slope}"] if past_slope else [], "--past-slope")
 
-    from inducement.announcing.run import next_contracts as run_next
-    from inducement.announcing.wording import held_finding
+    from inducement.api.next_contracts import next_contracts as run_next
 
     result = run_next(
         loaded,
@@ -82,8 +81,7 @@ def next_contracts(
         own_start=own_start,
         **log_options,
     )
-    held = [held_finding(result.held_back)] if result.held_back else []
-    logs.warn(held + result.records.log.warnings, as_json)
+    logs.warn(result.warnings + result.records.log.warnings, as_json)
     if save:
         write_table(result.columns, save, guard)
         common.say(f"Wrote the contracts to {save}.")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.fitting.batch_filter import Models
+from inducement.fitting.batch_filter import ModelBatch
 from inducement.fitting.behaviour import myopic_signals, pushed_signals
 from inducement.fitting.panel import Panel
 from inducement.model.quadratic.game import QuadraticGame
@@ -22,7 +22,7 @@ _MOST_GROWTH = 10.0
 """How many times over the gaps between types may grow in the course of the log."""
 
 
-class Limits(NamedTuple):
+class MistakeLimits(NamedTuple):
     """How large the mistakes may be. Noise has no limit."""
 
     response: float
@@ -35,12 +35,12 @@ class Limits(NamedTuple):
     """If not, persistence is the scenario's, and no drift is added to a type that has none."""
 
 
-ANY_SIZE = Limits(response=np.inf, cost_spread=0.5, kept_variance=0.0)
-ORDINARY = Limits(response=1.5, cost_spread=0.3, kept_variance=0.4)
+ANY_SIZE = MistakeLimits(response=np.inf, cost_spread=0.5, kept_variance=0.0)
+ORDINARY = MistakeLimits(response=1.5, cost_spread=0.3, kept_variance=0.4)
 STEADY_TYPES = ORDINARY._replace(kept_variance=0.0, types_move=False)
 
 
-class Unknowns(NamedTuple):
+class BoundedStart(NamedTuple):
     """Where a search starts, and its bounds."""
 
     start: np.ndarray
@@ -100,7 +100,7 @@ class TolerantModel:
         self._kept_as_stated = np.divide(self._drift, lost, np.ones(types), where=lost > 0)
         self._shapes = {name: each[0].shape for name, each in self._ranges(ANY_SIZE).items()}
 
-    def _ranges(self, limits: Limits) -> dict[str, tuple[Array, Array, Array]]:
+    def _ranges(self, limits: MistakeLimits) -> dict[str, tuple[Array, Array, Array]]:
         """The start and the bounds of each kind of unknown."""
         (_, signals, types), offsets = self._loading.shape, self._response.shape[2]
         type_pairs, signal_pairs = (np.zeros(n * (n - 1) // 2) for n in (types, signals))
@@ -139,22 +139,22 @@ class TolerantModel:
             "learnt": (np.zeros(offsets), -2 * spread**2, 2 * spread**2),
         }
 
-    def unknowns(self, limits: Limits, **starts: Array) -> Unknowns:
+    def unknowns(self, limits: MistakeLimits, **starts: Array) -> BoundedStart:
         """All unknowns in one vector. `starts` replaces the start of some kinds."""
         parts = [
             np.broadcast_arrays(start, np.asarray(starts.get(name, start)), lower, upper)[1:]
             for name, (start, lower, upper) in self._ranges(limits).items()
         ]
-        return Unknowns(*(np.concatenate(each, axis=None) for each in zip(*parts, strict=True)))
+        return BoundedStart(*(np.concatenate(each, axis=None) for each in zip(*parts, strict=True)))
 
-    def reverting_starts(self, limits: Limits) -> list[np.ndarray]:
+    def reverting_starts(self, limits: MistakeLimits) -> list[np.ndarray]:
         """Types that revert, slowly or fast, to levels of their own. Each may be a maximum."""
         return [
             self.unknowns(limits, persistence=each, drift=0.02, levels=0.1).start
             for each in (0.9, 0.4)
         ]
 
-    def models(self, unknowns: np.ndarray, discount: float, limits: Limits) -> Models:
+    def models(self, unknowns: np.ndarray, discount: float, limits: MistakeLimits) -> ModelBatch:
         """One model for each row of `unknowns`. Raises `UnboundedGainError` as gaming may."""
         count, (rounds, signals, types) = len(unknowns), self._loading.shape
         offsets, lasting = self._response.shape[2], self._lasting.shape[2]
@@ -197,7 +197,7 @@ class TolerantModel:
         first_mean[:, : self._informed_states] = given["first means"] / self._offset_sds
         lost = given["type variances"] * (1 - given["persistence"] ** 2)
         drift = given["drift"] + lost * np.minimum(limits.kept_variance, self._kept_as_stated)
-        return Models(
+        return ModelBatch(
             response,
             loading,
             sds[..., None] * correlations[:, None] * sds[:, :, None],

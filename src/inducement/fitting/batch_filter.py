@@ -12,7 +12,7 @@ import numpy as np
 from inducement.fitting.panel import Panel, patterns_of
 
 
-class Models(NamedTuple):
+class ModelBatch(NamedTuple):
     """`y = response·(a, r) + loading·state + noise`. Each array's first axis is the model."""
 
     response: np.ndarray
@@ -43,7 +43,7 @@ class Surprises(NamedTuple):
         return -self.weights * self.log_sds - self.errors**2 / 2
 
 
-class _Round(NamedTuple):
+class _RoundRows(NamedTuple):
     agents: np.ndarray | slice
     patterns: np.ndarray
     pattern_of: np.ndarray | slice
@@ -78,7 +78,7 @@ class BatchFilter:
             weights = seen * panel.weights[rows]
             weights *= 1 - 1 / np.maximum(weights.sum(axis=1, keepdims=True), 1)
             self._rounds.append(
-                _Round(
+                _RoundRows(
                     slice(None) if len(agents) == self.agents else agents,
                     patterns,
                     slice(None) if len(patterns) == 1 else places,
@@ -91,7 +91,7 @@ class BatchFilter:
             )
             last_seen[patterns] = t
 
-    def surprises(self, models: Models) -> Iterator[Surprises]:
+    def surprises(self, models: ModelBatch) -> Iterator[Surprises]:
         """Each round's errors, less their mean: a shift that all agents share is no error."""
         count, _, signals, states = models.loading.shape
         means = np.zeros((count, states, self.agents))
@@ -137,7 +137,7 @@ class BatchFilter:
             means[..., now.agents], covariances[..., now.patterns] = mean, covariance
 
 
-def _carried(models: Models, waits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _carried(models: ModelBatch, waits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """By model, state and wait: the share of the state that is kept, and the variance added."""
     persistence, drift = models.persistence[..., None], models.drift[..., None]
     if (waits == 1).all():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from inducement.fitting.panel import Panel
-from inducement.fitting.whitening import Model
+from inducement.fitting.whitening import SignalModel
 from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.linear import LinearRule, Step
 from inducement.model.quadratic.one_round import myopic_play
@@ -25,7 +25,7 @@ class _AsStated(LinearRule):
 
 
 def myopic_signals(game: QuadraticGame, slope: np.ndarray) -> np.ndarray:
-    """The mean signal under a slope, as a matrix on (1, θ, a)."""
+    """The mean signal under a slope, `[signals, (1, θ, a)]`, where a is the offset."""
     stage = stage_for(game, slope)
     if not stage.convex:
         raise NoSolutionError(
@@ -36,17 +36,24 @@ def myopic_signals(game: QuadraticGame, slope: np.ndarray) -> np.ndarray:
 
 
 def pushed_signals(game: QuadraticGame, rule: LinearRule, discount: float) -> np.ndarray:
-    """By round, what looking ahead adds to the mean signal, as a matrix on (1, d, r)."""
+    """What looking ahead adds to the mean signal, `[rounds, signals, (1, d, r)]`.
+
+    Here d is the type less its mean path, and r the rule's memory.
+    """
     facing = _AsStated(game, rule.first_memory, rule.schedule, rule)
     pushes = best_response(facing, discount).pushes
     assert pushes is not None
     return game.signal_by_action @ pushes[: game.clock.rounds, 0]
 
 
-def model_of(
+def signal_model(
     game: QuadraticGame, panel: Panel, spans: np.ndarray, rule: LinearRule | None, discount: float
-) -> Model:
-    """The agents are myopic at a discount of zero, and otherwise best-respond to the rule."""
+) -> SignalModel:
+    """The agents are myopic at a discount of zero, and otherwise best-respond to the rule.
+
+    Over a span of n rounds a type keeps `ρⁿ` of its deviation, and gains drift of covariance
+    `Q·(1 − (ρρᵀ)ⁿ)/(1 − ρρᵀ)`, entry by entry. `spans` lists the n that the panel needs.
+    """
     at, signals = game.positions, panel.signal_count
     myopic = np.stack([myopic_signals(game, slope) for slope in panel.slopes])[panel.slope_index]
     loading, means = myopic[:, :, at.types], game.mean_type(panel.rounds[:, None])
@@ -68,11 +75,11 @@ def model_of(
     drift = rounds * game.drift_covariance
     first = decay * game.population.covariance + drift
     noise_root = covariance_root(game.noise_covariance)
-    return Model(response, loading, noise_root, kept, _roots(drift), _roots(first))
+    return SignalModel(response, loading, noise_root, kept, _roots(drift), _roots(first))
 
 
 def _roots(covariances: np.ndarray) -> np.ndarray:
-    """A square root of each covariance, whatever its rank and units."""
+    """A square root of each of `[spans, types, types]`, whatever its rank and units."""
     sds = np.sqrt(covariances.diagonal(axis1=1, axis2=2))
     units = np.where(sds > 0, sds, 1.0)
     values, vectors = np.linalg.eigh(covariances / units[:, :, None] / units[:, None])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from inducement.fitting.panel import Panel
-from inducement.fitting.whitening import Model, Whitener
+from inducement.fitting.whitening import SignalModel, Whitener
 
 _TOLERANCE = 1e-8
 
@@ -32,7 +32,9 @@ class EffectSolver:
     Conjugate gradients need only passes over the rows, so no matrix of rounds by rounds is formed.
     """
 
-    def __init__(self, whitener: Whitener, model: Model, free: np.ndarray, log_sds: np.ndarray):
+    def __init__(
+        self, whitener: Whitener, model: SignalModel, free: np.ndarray, log_sds: np.ndarray
+    ):
         self.whitener, self.model, self.free = whitener, model, free
         self.gains = {each: each.gains(model) for each in (whitener, whitener.by_pattern)}
         panel = whitener.panel

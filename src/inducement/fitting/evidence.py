@@ -1,10 +1,10 @@
-"""Whether gaming explains a log better than honest play in a scenario with mistakes."""
+"""Whether gaming explains a log better than myopic play in a scenario with mistakes."""
 
 import math
 from typing import NamedTuple
 
-from inducement.fitting.allowances import ANY_SIZE, ORDINARY, STEADY_TYPES, Limits
-from inducement.fitting.tolerant_fit import Explanation, TolerantFit
+from inducement.fitting.allowances import ANY_SIZE, ORDINARY, STEADY_TYPES, MistakeLimits
+from inducement.fitting.tolerant_fit import TolerantFit, TolerantMaximum
 
 LEVEL = 0.05
 _SHARE_OF_ANY_SIZE = 0.25
@@ -12,35 +12,35 @@ _SHARE_OF_ANY_SIZE = 0.25
 _CLEARLY_BETTER = 4.0
 """A ratio that a few needless unknowns seldom reach."""
 _GRID = (0.0, 0.5, 0.8, 0.93, 1.0)
-_HOPELESS = 25.0
+_SCAN_DEPTH = 25.0
 """A scan stops once the log-likelihood has fallen this far below its best."""
 
 
 class DiscountProfile:
-    """The best explanation at each discount, each found from the nearest ones before."""
+    """The best fit at each discount, each found from the nearest ones before."""
 
-    def __init__(self, fit: TolerantFit, limits: Limits) -> None:
-        self.fit, self.limits, self.found = fit, limits, dict[float, Explanation]()
+    def __init__(self, fit: TolerantFit, limits: MistakeLimits) -> None:
+        self.fit, self.limits, self.found = fit, limits, dict[float, TolerantMaximum]()
         self._start = fit.model.unknowns(limits).start
 
-    def at(self, discount: float) -> Explanation:
+    def at(self, discount: float) -> TolerantMaximum:
         if discount not in self.found:
             nearest = sorted(self.found, key=lambda other: abs(other - discount))[:2]
             starts = [self._start, *(self.found[each].unknowns for each in nearest)]
-            self.found[discount] = self.fit.explain(discount, self.limits, starts)
+            self.found[discount] = self.fit.maximum_at(discount, self.limits, starts)
         return self.found[discount]
 
     @property
-    def best(self) -> Explanation:
+    def best(self) -> TolerantMaximum:
         """The best so far. A tie goes to the smaller discount."""
         return _likeliest(*(self.found[each] for each in sorted(self.found)))
 
-    def scan(self) -> Explanation:
+    def scan(self) -> TolerantMaximum:
         """The most likely discount, on a grid and then between its best point's neighbours."""
         from scipy.optimize import minimize_scalar
 
         for discount in _GRID:
-            if self.at(discount).log_likelihood < self.best.log_likelihood - _HOPELESS:
+            if self.at(discount).log_likelihood < self.best.log_likelihood - _SCAN_DEPTH:
                 break
         top, place = self.best.log_likelihood, _GRID.index(self.best.discount)
         low, high = _GRID[max(place - 1, 0)], _GRID[min(place + 1, len(_GRID) - 1)]
@@ -53,7 +53,7 @@ class DiscountProfile:
         return self.best
 
 
-class Verdict(NamedTuple):
+class GamingVerdict(NamedTuple):
     detected: bool
     likelihood_ratio: float
     p_value: float
@@ -63,58 +63,60 @@ class Verdict(NamedTuple):
     """The one from which to read the discount."""
 
 
-def weigh(fit: TolerantFit) -> Verdict:
-    """Gaming is found if it beats honest play with mistakes of any size.
+def verdict_from(fit: TolerantFit) -> GamingVerdict:
+    """Gaming is found if it beats myopic play with mistakes of any size.
 
-    It is also found if it beats honest play with ordinary mistakes, without needing types to move
+    It is also found if it beats myopic play with ordinary mistakes, without needing types to move
     more than the scenario says, unless larger mistakes explain the log clearly better still. That
     second way exists because types that slowly converge, with no drift at all, can imitate gaming
     exactly: a test that always allowed for them would never catch it under a rule such as `bayes`.
     """
     wide, steady = DiscountProfile(fit, ANY_SIZE), DiscountProfile(fit, STEADY_TYPES)
     gaming, steady_gaming = wide.scan(), steady.scan()
-    honest = wide.at(0.0)
+    myopic = wide.at(0.0)
     ordinary = steady.at(0.0)
-    if _is_contested(steady_gaming, ordinary):
-        ordinary = _best_honest(fit, ORDINARY, ordinary, honest)
-    if _is_contested(gaming, honest) or _is_contested(steady_gaming, ordinary):
-        wide.found[0.0] = honest = _likeliest(honest, _best_honest(fit, ANY_SIZE, gaming, ordinary))
+    if _gaming_leads(steady_gaming, ordinary):
+        ordinary = _best_myopic(fit, ORDINARY, ordinary, myopic)
+    if _gaming_leads(gaming, myopic) or _gaming_leads(steady_gaming, ordinary):
+        wide.found[0.0] = myopic = _likeliest(myopic, _best_myopic(fit, ANY_SIZE, gaming, ordinary))
         gaming = wide.best
 
-    wide_ratio, steady_ratio = fit.ratio(gaming, honest), fit.ratio(steady_gaming, ordinary)
-    types_seem_steady = fit.ratio(honest, steady_gaming) <= _CLEARLY_BETTER
+    wide_ratio, steady_ratio = fit.ratio(gaming, myopic), fit.ratio(steady_gaming, ordinary)
+    types_seem_steady = fit.ratio(myopic, steady_gaming) <= _CLEARLY_BETTER
     wide_p = _one_sided(wide_ratio, fit.agents) / _SHARE_OF_ANY_SIZE
     steady_p = _one_sided(steady_ratio * types_seem_steady, fit.agents) / (1 - _SHARE_OF_ANY_SIZE)
     p_value, ratio = min((wide_p, wide_ratio), (steady_p, steady_ratio))
     if p_value >= 1:
         p_value, ratio = 1.0, 0.0
-    converged = honest.converged and ordinary.converged
+    converged = myopic.converged and ordinary.converged
     detected = p_value < LEVEL and converged
 
     # The steady profile is the sharper, but only serves if it agrees with the log and the verdict.
     is_sharp = fit.ratio(gaming, steady_gaming) < 2 * _CLEARLY_BETTER
     is_sharp &= steady_p < LEVEL or not detected
     profile = steady if is_sharp or wide_p >= LEVEL > steady_p else wide
-    return Verdict(detected, ratio, p_value, converged, detected and wide_p >= LEVEL, profile)
+    return GamingVerdict(detected, ratio, p_value, converged, detected and wide_p >= LEVEL, profile)
 
 
-def _is_contested(gaming: Explanation, honest: Explanation) -> bool:
-    """Whether gaming leads by enough to justify a longer search for honest explanations."""
-    return gaming.log_likelihood > honest.log_likelihood + 0.25
+def _gaming_leads(gaming: TolerantMaximum, myopic: TolerantMaximum) -> bool:
+    """Whether gaming leads by enough to justify a longer search for a myopic fit."""
+    return gaming.log_likelihood > myopic.log_likelihood + 0.25
 
 
-def _best_honest(fit: TolerantFit, limits: Limits, *near: Explanation) -> Explanation:
+def _best_myopic(
+    fit: TolerantFit, limits: MistakeLimits, *near: TolerantMaximum
+) -> TolerantMaximum:
     """From several starts, since stopping at a local maximum would count against the agents."""
     starts = [*(each.unknowns for each in near), *fit.model.reverting_starts(limits)]
-    return _likeliest(*(fit.explain(0.0, limits, [start]) for start in starts))
+    return _likeliest(*(fit.maximum_at(0.0, limits, [start]) for start in starts))
 
 
-def _likeliest(*found: Explanation) -> Explanation:
+def _likeliest(*found: TolerantMaximum) -> TolerantMaximum:
     return max(found, key=lambda each: each.log_likelihood)
 
 
 def _one_sided(ratio: float, agents: int) -> float:
-    """The chance of so large a ratio from honest agents. A discount is never negative."""
+    """The chance of so large a ratio from myopic agents. A discount is never negative."""
     from scipy.special import stdtr
 
     return float(stdtr(agents - 1, -math.sqrt(ratio))) if ratio > 0 else 1.0

@@ -4,17 +4,17 @@ import math
 from dataclasses import dataclass, replace
 
 from inducement.fitting.allowances import TolerantModel
-from inducement.fitting.estimates import REACH, Fitted
-from inducement.fitting.evidence import DiscountProfile, Verdict, weigh
+from inducement.fitting.estimates import REACH, Fitted, Obstacle, Unidentified
+from inducement.fitting.evidence import DiscountProfile, GamingVerdict, verdict_from
 from inducement.fitting.likelihood import Likelihood
 from inducement.fitting.panel import Panel
-from inducement.fitting.scoring import score_at
+from inducement.fitting.scoring import derivatives_at
 from inducement.fitting.search import Maximum, maximise
-from inducement.fitting.tolerant_fit import Explanation, TolerantFit
+from inducement.fitting.tolerant_fit import TolerantFit, TolerantMaximum
 
-_FEWEST_AGENTS = 20
+FEWEST_AGENTS = 20
 """The evidence is judged by its spread among agents, which fewer than these do not show."""
-_FEWEST_ROUNDS = 4
+FEWEST_ROUNDS = 4
 _NO_INFORMATION = 1e-6
 """It gives a standard error of a thousand times the discount's whole range."""
 
@@ -33,7 +33,7 @@ class Gaming:
     """Twice the gain in log-likelihood over myopic play, clustered by agent."""
     p_value: float
     converged: bool
-    """Whether the search for an honest explanation finished. If not, nothing is detected."""
+    """Whether the search for the best myopic fit finished. If not, nothing is detected."""
     agents: int
     rows: int
     """How much of the log was tested."""
@@ -44,37 +44,35 @@ class Gaming:
     """By discount tried, minus half of the clustered ratio against the most likely one."""
 
 
-def why_untestable(likelihood: Likelihood, myopic: Maximum, panel: Panel) -> str | None:
+def why_untestable(likelihood: Likelihood, myopic: Maximum, panel: Panel) -> Unidentified | None:
     """The reason that the log cannot identify the discount, which is the last unknown."""
-    if panel.firsts.sum() < _FEWEST_AGENTS:
-        return f"it takes at least {_FEWEST_AGENTS} agents to tell a shared pattern from chance"
-    if len(panel.periods[0]) < _FEWEST_ROUNDS:
-        return f"with under {_FEWEST_ROUNDS} rounds, drift or other effort costs could imitate it"
+    if panel.firsts.sum() < FEWEST_AGENTS:
+        return Unidentified(Obstacle.FEW_AGENTS)
+    if len(panel.periods[0]) < FEWEST_ROUNDS:
+        return Unidentified(Obstacle.FEW_ROUNDS)
     last = len(likelihood.unknowns) - 1
     tried = (likelihood.at(myopic.point.with_value(last, each)) for each in (0.5, 0.1, 0.01))
     here = next(filter(None, tried), None)
     if here is None:
-        return "an agent who looked ahead could gain without limit under this rule"
-    score = score_at(likelihood, here, range(last + 1))
-    if not score.effects_converged:
-        return "the search for the round effects did not converge"
-    if score.alone[last] < _NO_INFORMATION:
-        return "in the rounds on record, looking ahead would not change the agents' signals"
-    if last in score.independent():
+        return Unidentified(Obstacle.UNBOUNDED_GAIN)
+    derivatives = derivatives_at(likelihood, here, range(last + 1))
+    if not derivatives.effects_converged:
+        return Unidentified(Obstacle.EFFECTS_UNCONVERGED)
+    if derivatives.alone[last] < _NO_INFORMATION:
+        return Unidentified(Obstacle.SAME_AS_MYOPIC)
+    if last in derivatives.independent():
         return None
-    names = [likelihood.unknowns[i].name for i in score.confounded_with(last)]
-    if others := [name for name in names if not name.endswith(".mean")]:
-        return f"the log cannot tell it from {', '.join(others)} and the round effects"
-    return (
-        "gaming this rule would shift every agent's signals alike in each round, just as a common "
-        "trend would, so the round effects absorb it"
-    )
+    names = [likelihood.unknowns[i].name for i in derivatives.confounded_with(last)]
+    if others := tuple(name for name in names if not name.endswith(".mean")):
+        return Unidentified(Obstacle.CONFOUNDED, others, with_effects=True)
+    return Unidentified(Obstacle.SAME_FOR_ALL)
 
 
-def verdict_on(likelihood: Likelihood, myopic: Maximum, panel: Panel) -> Verdict:
+def verdict_on(likelihood: Likelihood, myopic: Maximum, panel: Panel) -> GamingVerdict:
+    """The test alone, without its interval."""
     assert likelihood.rule is not None
     game = likelihood.game(myopic.point)
-    return weigh(TolerantFit(TolerantModel(game, likelihood.rule, panel)))
+    return verdict_from(TolerantFit(TolerantModel(game, likelihood.rule, panel)))
 
 
 def gaming_test(likelihood: Likelihood, myopic: Maximum, panel: Panel) -> tuple[Gaming, Maximum]:
@@ -111,7 +109,7 @@ def discount_estimate(gaming: Gaming) -> Fitted:
     return Fitted(gaming.discount, stderr, gaming.interval, status)
 
 
-def _interval_end(profile: DiscountProfile, peak: Explanation, limit: float) -> float:
+def _interval_end(profile: DiscountProfile, peak: TolerantMaximum, limit: float) -> float:
     """The farthest discount from the peak, towards `limit`, that the log does not reject."""
     from scipy.optimize import brentq
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from inducement.files.scenario import Scenario
-from inducement.fitting.behaviour import model_of
+from inducement.fitting.behaviour import signal_model
 from inducement.fitting.unknowns import DISCOUNT, Unknown
-from inducement.fitting.whitening import Model, Whitened, Whitener
+from inducement.fitting.whitening import SignalModel, Whitened, Whitener
 from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.linear import LinearRule
 from inducement.spec.errors import InducementError, NoSolutionError
@@ -39,15 +39,19 @@ class Point(NamedTuple):
         return self._replace(values=values)
 
 
-class Evaluation(NamedTuple):
+class LikelihoodAt(NamedTuple):
+    """The likelihood at one point, with the errors behind it."""
+
     point: Point
-    model: Model
+    model: SignalModel
     whitened: Whitened
     log_likelihood: float
 
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
+    """`−Σ (log s + v²/(2·s²) + log(2π)/2)`, over each signal's prediction error v and its sd s."""
+
     scenario: Scenario
     unknowns: Sequence[Unknown]
     whitener: Whitener
@@ -76,13 +80,13 @@ class Likelihood:
         settings.pop(DISCOUNT, None)
         return self.scenario.set(settings).game.quadratic
 
-    def model(self, point: Point) -> Model:
+    def model(self, point: Point) -> SignalModel:
         discount, panel = self.settings(point).get(DISCOUNT, 0.0), self.whitener.panel
-        model = model_of(self.game(point), panel, self.whitener.spans, self.rule, discount)
+        model = signal_model(self.game(point), panel, self.whitener.spans, self.rule, discount)
         model.response[:, :, 0] += point.effects[panel.periods[1]]
         return model
 
-    def require_noise(self, here: Evaluation) -> None:
+    def require_noise(self, here: LikelihoodAt) -> None:
         """Refuse a search that is heading for a perfect fit, where the likelihood is infinite."""
         errors, log_sds = here.whitened
         least = log_sds.min(axis=0, where=self.whitener.panel.seen, initial=np.inf)
@@ -93,14 +97,14 @@ class Likelihood:
         """Whether the game has a solution."""
         return self._model_if_any(point) is not None
 
-    def _model_if_any(self, point: Point) -> Model | None:
+    def _model_if_any(self, point: Point) -> SignalModel | None:
         try:
             with np.errstate(all="ignore"):
                 return self.model(point)
         except InducementError:
             return None
 
-    def at(self, point: Point) -> Evaluation | None:
+    def at(self, point: Point) -> LikelihoodAt | None:
         """None where the game has no solution, or could not have produced the log."""
         lower, upper = self.bounds
         if not ((lower <= point.values) & (point.values <= upper)).all():
@@ -112,4 +116,4 @@ class Likelihood:
             errors, log_sds = whitened = self.whitener.whiten(model)
             spread = (panel.weights[:, None] * log_sds).sum()
             value = -spread - ((errors**2).sum() + panel.observations * math.log(2 * math.pi)) / 2
-        return Evaluation(point, model, whitened, float(value)) if np.isfinite(value) else None
+        return LikelihoodAt(point, model, whitened, float(value)) if np.isfinite(value) else None

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from inducement.announcing.records import edges_of
 from inducement.numerics.arrays import Array
+from inducement.replay.records import edges_of
 
 _BLOCK = 2048
 """Rows in one QR step, so that it stays in the processor's cache."""
@@ -129,7 +129,7 @@ def reduced(panel: Panel) -> Panel:
     kept, parts = np.ones(len(starts), bool), []
     for low, high in zip(edges[:-1][worthwhile], edges[1:][worthwhile], strict=True):
         kept[order[low:high]] = False
-        parts.append(_stand_ins(panel, starts[order[low:high]], lengths[order[low]]))
+        parts.append(_equivalent_rows(panel, starts[order[low:high]], lengths[order[low]]))
     rows = np.repeat(kept, lengths)
     parts.append([each[rows] for each in (panel.values, panel.situations, panel.firsts)])
     parts[-1].append(panel.weights[rows])
@@ -198,7 +198,7 @@ def patterns_of(panel: Panel, starts: np.ndarray) -> np.ndarray:
     return np.add.reduceat(rows, starts)
 
 
-def _stand_ins(panel: Panel, starts: np.ndarray, length: int) -> list[np.ndarray]:
+def _equivalent_rows(panel: Panel, starts: np.ndarray, length: int) -> list[np.ndarray]:
     """The values, situations, firsts and weights of the rows that replace one group of agents."""
     first, width = starts[0] + np.arange(length), panel.values.shape[1]
     blank = np.isnan(panel.values[first]).ravel()

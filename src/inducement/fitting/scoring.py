@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inducement.fitting.effects import EffectSolver
-from inducement.fitting.likelihood import Evaluation, Likelihood
+from inducement.fitting.likelihood import Likelihood, LikelihoodAt
 from inducement.fitting.whitening import Whitened
 
 _STEP = 1e-4
@@ -16,7 +16,7 @@ _CONFOUNDED = 1e-10
 """An unknown is confounded if the others explain all but this share of its information."""
 
 
-class Score(NamedTuple):
+class Derivatives(NamedTuple):
     """Derivatives in the unknowns, with the round effects at their best for each."""
 
     gradient: np.ndarray
@@ -54,8 +54,14 @@ class Score(NamedTuple):
         return [i for i, share in zip(chosen, shares, strict=True) if share > least]
 
 
-def score_at(likelihood: Likelihood, here: Evaluation, varied: Sequence[int]) -> Score:
-    """Each error v has sd s, so the information is the sum of `(∂v/s)² + 2·(∂log s)²`."""
+def derivatives_at(
+    likelihood: Likelihood, here: LikelihoodAt, varied: Sequence[int]
+) -> Derivatives:
+    """Each error v has sd s, so the information is the sum of `(∂v/s)² + 2·(∂log s)²`.
+
+    The gradient is the sum of `((v/s)² − 1)·∂log s − (v/s)·∂v/s`. They are `[unknowns, unknowns]`
+    and `[unknowns]`, with zeros for the unknowns that are not `varied`.
+    """
     errors, log_sds = here.whitened
     count, free = len(likelihood.unknowns), likelihood.free_effects
     root_weights = np.sqrt(likelihood.whitener.panel.weights)[:, None]
@@ -85,10 +91,12 @@ def score_at(likelihood: Likelihood, here: Evaluation, varied: Sequence[int]) ->
     flat, information = columns.reshape(len(varied), 2 * errors.size), np.zeros((count, count))
     information[np.ix_(varied, varied)] = flat @ flat.T
     converged = solver is None or solver.converged
-    return Score(gradient, information, alone, effect_step, effect_gain, effect_slopes, converged)
+    return Derivatives(
+        gradient, information, alone, effect_step, effect_gain, effect_slopes, converged
+    )
 
 
-def _differentiate(likelihood: Likelihood, here: Evaluation, index: int, out: np.ndarray) -> bool:
+def _differentiate(likelihood: Likelihood, here: LikelihoodAt, index: int, out: np.ndarray) -> bool:
     """Write the derivatives of the errors and log sds to `out`; False if they do not move.
 
     The step adapts until its effect is clear of rounding, so units do not matter.

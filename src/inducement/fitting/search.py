@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.fitting.likelihood import Evaluation, Likelihood, Point
-from inducement.fitting.scoring import Score, score_at
+from inducement.fitting.likelihood import Likelihood, LikelihoodAt, Point
+from inducement.fitting.scoring import Derivatives, derivatives_at
 
 _MOST_STEPS, _MOST_HALVINGS = 150, 50
 _NEAR_ENOUGH = 1e-3
@@ -19,7 +19,7 @@ _PROBE = 0.02
 class Maximum(NamedTuple):
     point: Point
     log_likelihood: float
-    score: Score
+    derivatives: Derivatives
     converged: bool
     blocked: frozenset[int]
     """The unknowns that press against values for which the game has no solution."""
@@ -40,28 +40,32 @@ def maximise(
     for _ in range(_MOST_STEPS):
         here = _rescaled(likelihood, here, varied)
         likelihood.require_noise(here)
-        score = score_at(likelihood, here, varied)
-        walls = likelihood.bounds - here.point.values
-        step, blocked = _bounded_step(score, *walls), frozenset[int]()
+        derivatives = derivatives_at(likelihood, here, varied)
+        room = likelihood.bounds - here.point.values
+        step, blocked = _bounded_step(derivatives, *room), frozenset[int]()
         for _ in varied:
-            if not (found := _move_walls(likelihood, here.point, step, walls)):
+            if not (found := _tighten_bounds(likelihood, here.point, step, room)):
                 break
-            step, blocked = _bounded_step(score, *walls), blocked | found
-        gain = score.gradient @ step - step @ score.information @ step / 2 + score.effect_gain
+            step, blocked = _bounded_step(derivatives, *room), blocked | found
+        gain = (
+            derivatives.gradient @ step
+            - step @ derivatives.information @ step / 2
+            + derivatives.effect_gain
+        )
         if gain < tolerance:
             break
-        direction = Point(step, score.effect_step + score.effect_slopes @ step)
+        direction = Point(step, derivatives.effect_step + derivatives.effect_slopes @ step)
         better = _line_search(likelihood, here, direction, gain)
         if better is None:
             break
         here, progress = better, better.log_likelihood - here.log_likelihood
         if progress < tolerance / 100:
             break
-    converged = bool(gain < max(_NEAR_ENOUGH, tolerance)) and score.effects_converged
-    return Maximum(here.point, here.log_likelihood, score, converged, blocked)
+    converged = bool(gain < max(_NEAR_ENOUGH, tolerance)) and derivatives.effects_converged
+    return Maximum(here.point, here.log_likelihood, derivatives, converged, blocked)
 
 
-def _rescaled(likelihood: Likelihood, here: Evaluation, varied: list[int]) -> Evaluation:
+def _rescaled(likelihood: Likelihood, here: LikelihoodAt, varied: list[int]) -> LikelihoodAt:
     """Bring all variances to the log's scale at once, however far from it they start."""
     errors = here.whitened.errors
     ratio = np.vdot(errors, errors) / likelihood.whitener.panel.observations
@@ -73,8 +77,8 @@ def _rescaled(likelihood: Likelihood, here: Evaluation, varied: list[int]) -> Ev
     return there if there is not None and there.log_likelihood > here.log_likelihood else here
 
 
-def _move_walls(
-    likelihood: Likelihood, point: Point, step: np.ndarray, walls: np.ndarray
+def _tighten_bounds(
+    likelihood: Likelihood, point: Point, step: np.ndarray, room: np.ndarray
 ) -> set[int]:
     """Stop each parameter short of where the game breaks down, so that it holds no other back."""
     blocked = set()
@@ -88,32 +92,34 @@ def _move_walls(
             # Zero is the usual edge, and halving would take long to reach it from far beyond.
             short = -0.9 * value if value * (value + short) <= 0 < abs(value) else short / 2
         if short != step[i]:
-            walls[int(short > 0), i] = short
+            room[int(short > 0), i] = short
             blocked.add(i)
     return blocked
 
 
-def _bounded_step(score: Score, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    """Newton's step. An unknown that meets a bound stops there, and the others go on."""
+def _bounded_step(derivatives: Derivatives, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """Newton's step, `information⁻¹·gradient`. An unknown that meets a bound stops there."""
     step, stopped = np.zeros(len(lower)), list[int]()
-    while moving := score.independent(stopped):
-        further = score.solve(moving, (score.gradient - score.information @ step)[moving])
-        walls = np.where(further > 0, upper[moving], lower[moving])
+    while moving := derivatives.independent(stopped):
+        further = derivatives.solve(
+            moving, (derivatives.gradient - derivatives.information @ step)[moving]
+        )
+        ends = np.where(further > 0, upper[moving], lower[moving])
         with np.errstate(all="ignore"):
-            room = np.where(further == 0, np.inf, (walls - step[moving]) / further)
+            room = np.where(further == 0, np.inf, (ends - step[moving]) / further)
         first = int(room.argmin())
         step[moving] += min(room[first], 1.0) * further
         if room[first] >= 1:
             break
-        step[moving[first]] = walls[first]
+        step[moving[first]] = ends[first]
         stopped.append(moving[first])
     return step
 
 
 def _line_search(
-    likelihood: Likelihood, here: Evaluation, direction: Point, gain: float
-) -> Evaluation | None:
-    def reach(length: float) -> Evaluation | None:
+    likelihood: Likelihood, here: LikelihoodAt, direction: Point, gain: float
+) -> LikelihoodAt | None:
+    def reach(length: float) -> LikelihoodAt | None:
         point = here.point.moved(direction, length)
         return likelihood.at(point._replace(values=point.values.clip(*likelihood.bounds)))
 
@@ -132,18 +138,22 @@ def _line_search(
 
 
 def covariance_at(likelihood: Likelihood, best: Maximum) -> np.ndarray:
-    """The inverse of the observed information, or of the expected one beside a bound."""
-    chosen, count = best.score.independent(), len(likelihood.unknowns)
+    """The inverse of the observed information, or of the expected one beside a bound.
+
+    It is `[unknowns, unknowns]`, with zeros for those that are not identified. The curvature comes
+    from second differences along axes in which the expected information is the identity.
+    """
+    chosen, count = best.derivatives.independent(), len(likelihood.unknowns)
     covariance = np.zeros((count, count))
     if not chosen:
         return covariance
-    expected = best.score.solve(chosen, np.eye(len(chosen)))
+    expected = best.derivatives.solve(chosen, np.eye(len(chosen)))
     axes = np.zeros((count, len(chosen)))
     axes[chosen] = np.linalg.cholesky((expected + expected.T) / 2)
     bends = np.zeros((len(chosen),) * 2)
     for i, j in combinations_with_replacement(range(len(chosen)), 2):
         step = _PROBE * (axes[:, i] + axes[:, j]) / 2
-        direction = Point(step, best.score.effect_slopes @ step)
+        direction = Point(step, best.derivatives.effect_slopes @ step)
         for sign in (1, -1):
             there = likelihood.at(best.point.moved(direction, sign))
             if there is None:

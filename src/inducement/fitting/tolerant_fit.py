@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.fitting.allowances import Limits, TolerantModel
+from inducement.fitting.allowances import MistakeLimits, TolerantModel
 from inducement.fitting.batch_filter import BatchFilter
 from inducement.fitting.panel import reduced
 from inducement.spec.errors import UnboundedGainError
@@ -18,11 +18,11 @@ _TOLERANCE = 0.01
 _DAMPINGS = 10.0 ** np.arange(-7, 4)
 
 
-class Explanation(NamedTuple):
-    """The best account of a log with one discount, and mistakes within some limits."""
+class TolerantMaximum(NamedTuple):
+    """The best fit to a log with one discount, and mistakes within some limits."""
 
     discount: float
-    limits: Limits
+    limits: MistakeLimits
     unknowns: np.ndarray
     log_likelihood: float
     """−∞ if such agents could gain without limit."""
@@ -36,29 +36,31 @@ class TolerantFit:
         self._small = self._whole if small is model.panel else BatchFilter(small)
         self.agents = self._whole.agents
 
-    def explain(self, discount: float, limits: Limits, starts: Sequence[np.ndarray]) -> Explanation:
+    def maximum_at(
+        self, discount: float, limits: MistakeLimits, starts: Sequence[np.ndarray]
+    ) -> TolerantMaximum:
         """Fisher scoring from the best of `starts`. Steps of many dampings are tried at once."""
         _, lower, upper = self.model.unknowns(limits)
-        tried, height = np.stack(starts).clip(lower, upper), -math.inf
+        tried, value = np.stack(starts).clip(lower, upper), -math.inf
         unknowns = tried[0]
         for _ in range(_MOST_STEPS):
             try:
-                heights = self._heights(tried, discount, limits)
+                values = self._log_likelihoods(tried, discount, limits)
             except UnboundedGainError:
-                return Explanation(discount, limits, unknowns, -math.inf, True)
-            gain = float(heights.max()) - height
+                return TolerantMaximum(discount, limits, unknowns, -math.inf, True)
+            gain = float(values.max()) - value
             if gain > 0:
-                unknowns, height = tried[heights.argmax()], float(heights.max())
+                unknowns, value = tried[values.argmax()], float(values.max())
             if gain < _TOLERANCE:
-                return Explanation(discount, limits, unknowns, height, True)
-            gradient, information = self._score(unknowns, discount, limits, upper)
+                return TolerantMaximum(discount, limits, unknowns, value, True)
+            gradient, information = self._derivatives(unknowns, discount, limits, upper)
             if not np.isfinite(information).all():
                 break
             steps = _damped_steps(gradient, information, lower - unknowns, upper - unknowns)
             tried = (unknowns + np.r_[steps, steps[:3] / 3]).clip(lower, upper)
-        return Explanation(discount, limits, unknowns, height, False)
+        return TolerantMaximum(discount, limits, unknowns, value, False)
 
-    def ratio(self, better: Explanation, worse: Explanation) -> float:
+    def ratio(self, better: TolerantMaximum, worse: TolerantMaximum) -> float:
         """Twice the gain in log-likelihood, shrunk if it varies more among agents than it should.
 
         Under the model the gain's variance equals the ratio. Whatever the noise is really like,
@@ -70,7 +72,7 @@ class TolerantFit:
         gains = self._by_agent(better) - self._by_agent(worse)
         return ratio**2 / max(ratio, self.agents * float(gains.var(ddof=1)))
 
-    def _by_agent(self, found: Explanation) -> np.ndarray:
+    def _by_agent(self, found: TolerantMaximum) -> np.ndarray:
         totals = np.zeros(self.agents)
         models = self.model.models(found.unknowns[None], found.discount, found.limits)
         for each in self._whole.surprises(models):
@@ -78,16 +80,18 @@ class TolerantFit:
         return totals
 
     @np.errstate(all="ignore")
-    def _heights(self, unknowns: np.ndarray, discount: float, limits: Limits) -> np.ndarray:
+    def _log_likelihoods(
+        self, unknowns: np.ndarray, discount: float, limits: MistakeLimits
+    ) -> np.ndarray:
         surprises = self._small.surprises(self.model.models(unknowns, discount, limits))
-        heights = sum(each.log_likelihoods.sum(axis=1) for each in surprises)
-        return np.where(np.isfinite(heights), heights, -np.inf)
+        values = sum(each.log_likelihoods.sum(axis=1) for each in surprises)
+        return np.where(np.isfinite(values), values, -np.inf)
 
     @np.errstate(all="ignore")
-    def _score(
-        self, unknowns: np.ndarray, discount: float, limits: Limits, upper: np.ndarray
+    def _derivatives(
+        self, unknowns: np.ndarray, discount: float, limits: MistakeLimits, upper: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The gradient and the Fisher information, by the formula of `scoring.score_at`."""
+        """The gradient and the Fisher information, by the formula of `scoring.derivatives_at`."""
         count = len(unknowns)
         nudges = np.where(unknowns + _NUDGE > upper, -_NUDGE, _NUDGE)
         nudged = unknowns + np.r_[np.zeros((1, count)), np.diag(nudges)]
@@ -105,7 +109,11 @@ class TolerantFit:
 def _damped_steps(
     gradient: np.ndarray, information: np.ndarray, lower: np.ndarray, upper: np.ndarray
 ) -> np.ndarray:
-    """Levenberg and Marquardt's step for each damping, within the bounds, by active sets."""
+    """Levenberg and Marquardt's step for each damping, within the bounds, by active sets.
+
+    Each row of `[dampings, unknowns]` maximises `g·s − sᵀ·(I + λ·diag I)·s / 2`, for the gradient
+    g, the information I and the damping λ.
+    """
     units = np.sqrt(information.diagonal() + 1e-6)
     pull, identity = gradient / units, np.eye(len(units))
     lower, upper = lower * units, upper * units
@@ -117,12 +125,12 @@ def _damped_steps(
         slope = pull - (curvature @ steps[..., None])[..., 0]
         system = np.where(held[:, None] | held[..., None], identity, curvature)
         further = np.linalg.solve(system, np.where(held, 0, slope)[..., None])[..., 0]
-        walls = np.where(further > 0, upper, lower)
-        room = np.divide(walls - steps, further, np.full_like(steps, np.inf), where=further != 0)
+        ends = np.where(further > 0, upper, lower)
+        room = np.divide(ends - steps, further, np.full_like(steps, np.inf), where=further != 0)
         first = room.argmin(axis=1)
         stopped = room[each, first] < 1
         steps += room[each, first].clip(0, 1)[:, None] * further
-        steps[stopped, first[stopped]] = walls[stopped, first[stopped]]
+        steps[stopped, first[stopped]] = ends[stopped, first[stopped]]
         held[stopped, first[stopped]] = True
         slope = pull - (curvature @ steps[..., None])[..., 0]
         inward = (

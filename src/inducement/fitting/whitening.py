@@ -20,7 +20,7 @@ _CHUNK = 2**15
 _WIDE_CHUNK = 2**10
 
 
-class Model(NamedTuple):
+class SignalModel(NamedTuple):
     """With d the type less its mean path, `y = response·(1, a, r) + loading·d + noise`."""
 
     response: Array
@@ -41,7 +41,7 @@ class Whitened(NamedTuple):
     log_sds: np.ndarray
 
 
-class _Rows(NamedTuple):
+class _FilterRows(NamedTuple):
     values: Array
     situation: Array
     entry: Array
@@ -50,7 +50,7 @@ class _Rows(NamedTuple):
     """The span until the agent's next row."""
 
 
-def _is_tiny(model: Model, *_: object) -> bool:
+def _is_tiny(model: SignalModel, *_: object) -> bool:
     (signals, types), width = model.loading.shape[1:], model.response.shape[2]
     return signals + 2 * types <= TINY and signals <= TINY // 2 and width <= 4 * TINY
 
@@ -68,10 +68,17 @@ def _scalar_step(
 
 
 @compiled(tiny=_is_tiny)
-def _forward(model: Model, belief: Tree, rows: _Rows, clock: Clock, signal_weight: Array) -> Tree:
+def _forward(
+    model: SignalModel, belief: Tree, rows: _FilterRows, clock: Clock, signal_weight: Array
+) -> Tree:
+    """With the filter's mean m, `v = signal_weight·y − response·(1, a, r) − loading·m`.
+
+    The next mean is `persistence·m + gain·v`. For each row it gives `W·v` `[signals]`, the inverse
+    root W of v's covariance `[signals, signals]`, and the gain `[types, signals]`.
+    """
     signals = len(model.noise_root)
 
-    def step(belief: Tree, _: Array, row: _Rows) -> Tree:
+    def step(belief: Tree, _: Array, row: _FilterRows) -> Tree:
         is_first, seen = row.entry >= 0, ~jnp.isnan(row.values[:signals])
         mean = jnp.where(is_first, 0.0, belief[0])
         first = entry_at(model.first_root, row.entry * is_first)
@@ -95,7 +102,14 @@ def _forward(model: Model, belief: Tree, rows: _Rows, clock: Clock, signal_weigh
 
 
 @compiled(tiny=_is_tiny)
-def _backward(model: Model, later: Array, rows: _Rows, clock: Clock, given: Tree) -> Tree:
+def _backward(
+    model: SignalModel, later: Array, rows: _FilterRows, clock: Clock, given: Tree
+) -> Tree:
+    """The transpose of `_forward`, which is linear in the signals once its gains are fixed.
+
+    For each row it gives the derivative of `Σ weight·W·v` in that row's signals, `[signals]`.
+    """
+
     def step(later: Array, _: Array, entry: Tree) -> Tree:
         row, (weight, whiten, gain) = entry
         pull = matmul(whiten.T, weight) + matmul(gain.T, later)
@@ -122,12 +136,14 @@ class Whitener:
         self.spans, index = ranked(np.r_[waits, rounds[panel.firsts]])
         entries = np.full(len(panel), -1, np.int32)
         entries[panel.firsts] = index[len(panel) :]
-        rows = _Rows(panel.values, panel.situations.astype(np.int32), entries, index[: len(panel)])
+        rows = _FilterRows(
+            panel.values, panel.situations.astype(np.int32), entries, index[: len(panel)]
+        )
         self._size = _CHUNK if panel.values.shape[1] <= 2 * TINY else _WIDE_CHUNK
         self._chunks = []
         for start in range(0, len(panel), self._size):
             place = slice(start, min(start + self._size, len(panel)))
-            chunk = on_device(_Rows(*(_padded(each[place], self._size) for each in rows)))
+            chunk = on_device(_FilterRows(*(_padded(each[place], self._size) for each in rows)))
             self._chunks.append((place, chunk, Clock(place.stop - start, 0, self._size)))
 
     @cached_property
@@ -135,43 +151,45 @@ class Whitener:
         """The same for one agent of each pattern, which is all that a shift's own square needs."""
         return Whitener(one_per_pattern(self.panel))
 
-    def _tables(self, model: Model) -> Model:
+    def _tables(self, model: SignalModel) -> SignalModel:
         """Tables of a few standard lengths, so that other logs can share the program."""
         length = 64
         while length < max(len(model.response), len(model.persistence)):
             length *= 8
-        tables = Model(*(_padded(each, length) for each in model))
+        tables = SignalModel(*(_padded(each, length) for each in model))
         tables = tables._replace(noise_root=model.noise_root)
         return on_device(tables) if len(self._chunks) > 1 else tables
 
-    def _passes(self, model: Model, signal_weight: float) -> Iterator[tuple[slice, Tree]]:
+    def _passes(self, model: SignalModel, signal_weight: float) -> Iterator[tuple[slice, Tree]]:
         tables, root = self._tables(model), model.first_root[0]
         belief = (np.zeros(len(root)), root)
         for place, rows, clock in self._chunks:
             belief, outputs = _forward(tables, belief, rows, clock, signal_weight)
             yield place, [each[: clock.rounds] for each in outputs]
 
-    def whiten(self, model: Model) -> Whitened:
+    def whiten(self, model: SignalModel) -> Whitened:
         errors, precisions = np.empty((2, *self.panel.signals.shape))
         for place, (error, whiten, _) in self._passes(model, 1.0):
             errors[place], precisions[place] = error, whiten.diagonal(axis1=1, axis2=2)
         return Whitened(errors, np.negative(np.log(precisions, out=precisions), out=precisions))
 
-    def shift(self, model: Model, effects: np.ndarray) -> np.ndarray:
+    def shift(self, model: SignalModel, effects: np.ndarray) -> np.ndarray:
         """The change in the errors if every prediction in each round rose by `effects`."""
         response = np.zeros_like(model.response)
         response[:, :, 0] = effects[self.panel.periods[1]]
         passes = self._passes(model._replace(response=response), 0.0)
         return np.concatenate([outputs[0] for _, outputs in passes])
 
-    def gains(self, model: Model) -> list[Tree]:
+    def gains(self, model: SignalModel) -> list[Tree]:
         """What `shift_transposed` needs from a forward pass."""
         return [
             on_device([_padded(each, self._size) for each in outputs[1:]])
             for _, outputs in self._passes(model, 0.0)
         ]
 
-    def shift_transposed(self, model: Model, gains: list[Tree], weights: np.ndarray) -> np.ndarray:
+    def shift_transposed(
+        self, model: SignalModel, gains: list[Tree], weights: np.ndarray
+    ) -> np.ndarray:
         """The gradient of `(weights * shift(model, effects)).sum()` in the effects."""
         tables, later = self._tables(model), np.zeros(model.loading.shape[2])
         pulls = np.empty_like(weights)

@@ -1,6 +1,6 @@
 """A rule that is written as formulas."""
 
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,9 +9,11 @@ from inducement.model.functions import Formulas
 from inducement.model.game import Game
 from inducement.model.players import Observation, Principal
 from inducement.model.protocol import Rule
+from inducement.model.quadratic.form import QuadraticForm
+from inducement.model.quadratic.records import ReadsAnySlope
 from inducement.numerics.arrays import Array, beside, namespace, pytree
 from inducement.rules.estimating import EstimatingRule, publisher_for
-from inducement.rules.readings import seen_by_rules, signals_read
+from inducement.rules.readings import has_records, records_read, seen_by_rules
 from inducement.spec.kinds import FormulaSettings
 from inducement.spec.syntax import parse
 
@@ -23,7 +25,7 @@ class _FormulaState(NamedTuple):
 
 
 @pytree
-class _FormulaRule(EstimatingRule):
+class _FormulaRule(EstimatingRule, ReadsAnySlope):
     has_plain_memory: ClassVar[bool] = True
 
     following: Formulas
@@ -31,7 +33,7 @@ class _FormulaRule(EstimatingRule):
     is_given: Array
     """Whether each of those has a formula."""
     sources: Array
-    """`[formulas, signals]`: the signals that each needs."""
+    """`[formulas, (y, u)]`: the records that each needs."""
     first_memory: Array
 
     def start(self, key: Array) -> _FormulaState:
@@ -40,13 +42,16 @@ class _FormulaRule(EstimatingRule):
     def published(self, state: _FormulaState, t: Array) -> Array:
         return state.published
 
+    def reading_under(self, game: QuadraticForm, slope: Array) -> Self:
+        return self  # Its formulas take the signals as they stand.
+
     def update(self, state: _FormulaState, observation: Observation, key: Array) -> _FormulaState:
         types, values = (
             len(state.published),
             self.following(seen_by_rules(observation, state.memory)),
         )
         gaps = self.publisher.mean_path.gap(values[:types], observation.t + 1)
-        is_known = self.is_given & (observation.observed | ~self.sources).all(axis=1)
+        is_known = self.is_given & has_records(observation, self.sources)
         following = jnp.where(is_known, beside(gaps, values[types:]), beside(*state))
         return _FormulaState(following[:types], following[types:])
 
@@ -73,6 +78,6 @@ class Formula(FormulaSettings, Rule, kind="formula"):
             publisher_for(game),
             following,
             np.array([key in trees for key in keys]),
-            signals_read(following, len(keys), names.signals),
+            records_read(following, len(keys), names),
             namespace(starts).asarray(starts, dtype=float),
         )

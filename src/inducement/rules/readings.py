@@ -7,13 +7,13 @@ import numpy as np
 
 from inducement.model.functions import AffineMap, Formulas, RoundFunction
 from inducement.model.game import Game
-from inducement.model.names import Variables
+from inducement.model.names import Names, Variables
 from inducement.model.players import Observation
 from inducement.model.quadratic.form import QuadraticForm
 from inducement.model.quadratic.reading import ModelReading, model_reading
 from inducement.model.quadratic.records import measurement_under
 from inducement.model.type_process import MeanPath
-from inducement.numerics.arrays import Array, is_traced, pytree
+from inducement.numerics.arrays import Array, beside, is_traced, pytree
 from inducement.spec.errors import InputError
 from inducement.spec.kinds import ReadingSettings
 from inducement.spec.polynomials import NotQuadraticError
@@ -30,10 +30,22 @@ def seen_by_rules(observation: Observation, memory: Array = None) -> Variables:
     )
 
 
-def signals_read(function: RoundFunction, count: int, signals: tuple[str, ...]) -> Array:
-    """`[entries, signals]`: whether each entry of a function depends on each signal."""
-    rows = [[name in function.reads(entry) for name in signals] for entry in range(count)]
-    return np.array(rows, bool).reshape(count, len(signals))
+def records_read(function: RoundFunction, count: int, names: Names) -> Array:
+    """`[entries, (y, u)]`: whether each entry depends on each signal and principal's action."""
+    recorded = names.signals + names.principal_actions
+    rows = [[name in function.reads(entry) for name in recorded] for entry in range(count)]
+    return np.array(rows, bool).reshape(count, len(recorded))
+
+
+def has_records(observation: Observation, sources: Array) -> Array:
+    """For each row of `records_read`, whether nothing that it reads is blank."""
+    seen, action = observation.observed, observation.action
+    if not is_traced(seen) and seen.all():
+        return np.ones(len(sources), bool)
+    has_action = (
+        np.ones(sources.shape[1] - len(seen), bool) if action is None else ~jnp.isnan(action)
+    )
+    return (beside(seen, has_action) | ~sources).all(axis=1)
 
 
 @pytree
@@ -45,7 +57,7 @@ class Reader:
     """Whether the type's reading is a formula's value, with no correction by the model."""
     raw: RoundFunction
     raw_sources: Array
-    """`[types, signals]`: the signals in each such formula."""
+    """`[types, (y, u)]`: the records in each such formula."""
     modelled: ModelReading | None
     skip: Formulas | None
     skip_sources: Array
@@ -63,7 +75,7 @@ class Reader:
         seen, variables = observation.observed, seen_by_rules(observation)
         has_gaps = is_traced(seen) or not seen.all()
         gap = self.mean_path.gap(self.raw(variables), observation.t)
-        is_read = (seen | ~self.raw_sources).all(axis=1) if has_gaps else np.True_
+        is_read = has_records(observation, self.raw_sources) if has_gaps else np.True_
         if self.modelled is not None:
             gap = jnp.where(self.is_raw, gap, self.modelled.gap(observation, published))
         if self.modelled is not None and has_gaps:
@@ -71,7 +83,7 @@ class Reader:
             is_read = jnp.where(self.is_raw, is_read, informs)
         if self.skip is not None:
             test = self.skip(variables)[0]
-            is_read &= (seen | ~self.skip_sources).all() & ~(abs(test) > 0)
+            is_read &= has_records(observation, self.skip_sources)[0] & ~(abs(test) > 0)
             gap += 0 * test  # A test with no value must not pass for one of zero.
         return gap, is_read
 
@@ -108,8 +120,8 @@ def reader_for(game: Game, settings: ReadingSettings) -> Reader:
         game.types.mean_path,
         is_raw,
         raw,
-        signals_read(formulas, len(keys), names.signals),
+        records_read(formulas, len(keys), names),
         game.quadratic.reading if has_model else None,
         skip,
-        signals_read(skip, 1, names.signals) if skip else np.zeros(0, bool),
+        records_read(skip, 1, names) if skip else np.zeros(0, bool),
     )

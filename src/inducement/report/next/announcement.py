@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from inducement.announcing.replay import Announced
 from inducement.model.names import Names
+from inducement.replay.rounds import Announced
 from inducement.report.formulas import CONSTANT, by_names, formula
 
 
@@ -21,7 +21,7 @@ class Announcement(NamedTuple):
     slope: dict[str, dict[str, float]]
 
     def actions(self, signals: Mapping[str, float]) -> dict[str, float]:
-        """Her actions under this contract, once the signals are in."""
+        """The principal's actions under this contract, once the signals are in."""
         return {
             action: self.offset[action] + sum(q * signals[name] for name, q in row.items() if q)
             for action, row in self.slope.items()

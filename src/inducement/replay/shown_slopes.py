@@ -10,8 +10,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from inducement.announcing.records import Records, edges_of
 from inducement.files.logs import Log
+from inducement.model.quadratic.form import QuadraticForm
+from inducement.model.quadratic.slopes import best_slope
+from inducement.replay.records import Records, edges_of
 
 _LAGS = (0, 1, 2, 3, 5, 8, 16)
 """How many earlier rounds are tried, in turn, as what set the offsets."""
@@ -23,13 +25,25 @@ _SPARE_ROWS = 3
 """With fewer rows than this to spare, an exact fit can only confirm a slope that was expected."""
 
 
+def scenario_slope(game: QuadraticForm) -> np.ndarray:
+    """`[actions, signals]`: the slope that the scenario states, or else its best one."""
+    return np.asarray(best_slope(game)[0] if game.stated_slope is None else game.stated_slope)
+
+
+def steady_stretches(slopes: np.ndarray, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rounds that show a slope; and for each, how often the slope has changed before it."""
+    shown = np.flatnonzero(~np.isnan(slopes).any(axis=(1, 2)))
+    steps = abs(np.diff(slopes[shown], axis=0)) > margins[shown[1:]] + margins[shown[:-1]]
+    return shown, np.r_[0, steps.any(axis=(1, 2)).cumsum()][: len(shown)]
+
+
 def shown_slopes(
     records: Records, noise_sd: np.ndarray, expected: Sequence[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each of the log's rounds, its slope, or NaN; and how far rounding may have moved it.
 
-    `expected` holds arrays of a slope for each round. One that the records agree with is returned
-    as it is, and the earlier has priority.
+    Both are `[rounds, actions, signals]`, as is each of `expected`. An expected slope that the
+    records agree with is returned as it is, and the earlier has priority.
     """
     log, signals = records.log, records.signals.shape[1]
     assert log.actions is not None
@@ -38,16 +52,16 @@ def shown_slopes(
     margins = np.zeros(slopes.shape)
     complete = ~np.isnan(values).any(axis=1)
     streaks = _streaks(log, complete)
-    for grouping in (_cohorts, _careers):
+    for grouping in (_grouped_by_round, _grouped_by_agent):
         rows, edges = grouping(log, complete, streaks)
         for lags in _LAGS:
             is_open = np.isnan(slopes[:, 0, 0])
             groups = _chosen(log, rows, edges, streaks, lags, is_open, signals + 2)
             for members, present in _batches(rows, *groups, (lags + 1) * values.shape[1]):
                 history = values[members[..., None] - np.arange(lags + 1)]
-                # In a career, the worst fitted rounds may be those of another slope.
+                # Over one agent's rounds, the worst fitted rounds may be those of another slope.
                 fitted, margin, spare = _exact_fit(
-                    history, present, noise_sd, trims=2 if grouping is _cohorts else 0
+                    history, present, noise_sd, trims=2 if grouping is _grouped_by_round else 0
                 )
                 found = np.where((spare >= _SPARE_ROWS)[:, None, None], fitted, np.nan)
                 rounds = log.rounds[members]
@@ -66,7 +80,9 @@ def _streaks(log: Log, complete: np.ndarray) -> np.ndarray:
     return index - np.maximum.accumulate(np.where(follows, 0, index))
 
 
-def _cohorts(log: Log, complete: np.ndarray, streaks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _grouped_by_round(
+    log: Log, complete: np.ndarray, streaks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The complete rows, grouped by round and streak; and the groups' edges."""
     rows = np.flatnonzero(complete)
     keys = log.rounds[rows].astype(np.int64) * log.round_count + streaks[rows]
@@ -74,7 +90,9 @@ def _cohorts(log: Log, complete: np.ndarray, streaks: np.ndarray) -> tuple[np.nd
     return rows[order], edges_of(keys[order]) if len(rows) else np.zeros(1, int)
 
 
-def _careers(log: Log, complete: np.ndarray, streaks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _grouped_by_agent(
+    log: Log, complete: np.ndarray, streaks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The complete rows, in runs of one agent's successive rounds; and the runs' edges."""
     rows = np.flatnonzero(complete)
     return rows, np.r_[np.flatnonzero(streaks[rows] % _MOST_ROWS == 0), len(rows)]
@@ -152,10 +170,12 @@ def _exact_fit(
 def _regression(
     history: np.ndarray, used: np.ndarray, signals: int, width: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Least squares of actions on signals and earlier records.
+    """Least squares in each group: `u_t = c + slope·y_t + B·(y, u of earlier rounds) + residual`.
 
-    Returns the slope, the residuals, the sd of each signal given all the other regressors (zero if
-    they fix it), and the degrees of freedom.
+    `history` is `[groups, rows, (1 + lags)·width]`, and a round's `width` columns are (y, u).
+    Returns the slope `[groups, actions, signals]`, the residuals `[groups, rows, actions]`,
+    the sd of each signal given all the other regressors (zero if they fix it), and the degrees of
+    freedom.
     """
     centred = np.where(used[..., None], history - _mean(history, used), 0.0)
     units = _positive(np.sqrt((centred**2).sum(axis=1, keepdims=True)))

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from inducement.files.scenario import Scenario
 from inducement.files.tables import Columns
-from inducement.fitting import figures
+from inducement.fitting.data import FitData
 from inducement.fitting.estimates import Fitted
-from inducement.fitting.findings import fit_notes, fit_report
-from inducement.fitting.gaming import Gaming
-from inducement.fitting.misfit import Misfit, Residuals
 from inducement.fitting.unknowns import DISCOUNT
 from inducement.report.content import Figure, Report
+from inducement.report.fit import figures
+from inducement.report.fit.findings import fit_notes, fit_report, reason_for, remarks
+from inducement.report.fit.misfits import Misfit, misfits
+from inducement.report.records import log_provenance
 from inducement.report.result import Result, data_frame
 from inducement.report.style import axes_or_new
 
@@ -26,40 +26,27 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-_SAVED_DIGITS = 10
 
-
-@dataclass(frozen=True, eq=False)
-class Fit(Result):
+class Fit(FitData, Result):
     """What a log says about the agents in it."""
 
     command = "fit"
 
-    stated: Scenario
-    """The scenario as it was given."""
-    rule: str | None
-    estimates: dict[str, Fitted]
-    log_likelihood: float
-    converged: bool
-    gaming: Gaming | None
-    """None unless the discount was asked for, and is identified."""
-    maximum: dict[str, float]
-    """One point that reaches the maximum. It has arbitrary numbers for what is not identified."""
-    effects: np.ndarray | None
-    errors: Residuals
-    misfits: list[Misfit]
-    remarks: list[str]
+    @cached_property
+    def estimates(self) -> dict[str, Fitted]:
+        """By the name that `Scenario.set` takes."""
+        reasons = {name: reason_for(why) for name, why in self.unidentified.items()}
+        return {name: each._replace(reason=reasons.get(name)) for name, each in self.found.items()}
 
     @cached_property
-    def scenario(self) -> Scenario:
-        """The fitted scenario. Agents found to game the rule join it as the strategy `fitted`."""
-        settings: dict[str, Any] = {
-            name: float(f"{value:.{_SAVED_DIGITS}g}") for name, value in self.maximum.items()
-        }
-        discount = settings.pop(DISCOUNT, None)
-        if self.gaming is not None and self.gaming.detected:
-            settings["agent.strategies.fitted"] = {"kind": "forward-looking", "discount": discount}
-        return self.stated.set(settings)
+    def misfits(self) -> list[Misfit]:
+        """The checks of the fit that failed."""
+        return misfits(self)
+
+    @property
+    def remarks(self) -> list[str]:
+        """How the log and its contracts were read."""
+        return remarks(self)
 
     def inputs(self) -> Mapping[Path, str]:
         return self.stated.files | {Path(self.errors.records.log.source): "the log"}
@@ -79,16 +66,11 @@ class Fit(Result):
         return data_frame(self._residual_columns())
 
     @property
-    def round_labels(self) -> list[str]:
-        """The names of the rounds that have records."""
-        return [self.errors.records.label(t) for t in self.errors.panel.periods[0]]
-
-    @property
     def round_effects(self) -> dict[str, dict[str, float]] | None:
         """By signal and round, the shift that all agents share; None if there are none."""
         if self.effects is None:
             return None
-        labels, signals = self.round_labels, self.stated.game.names.signals
+        labels, signals = self.errors.round_labels, self.stated.game.names.signals
         rows = [dict(zip(labels, each, strict=True)) for each in self.effects.T.tolist()]
         return dict(zip(signals, rows, strict=True))
 
@@ -149,7 +131,7 @@ class Fit(Result):
         tables = {"estimates": self._estimate_columns(), "residuals": self._residual_columns()}
         if self.effects is not None:
             effects = dict(zip(self.stated.game.names.signals, self.effects.T, strict=True))
-            tables["round_effects"] = {"round": self.round_labels, **effects}
+            tables["round_effects"] = {"round": self.errors.round_labels, **effects}
         if self.gaming is not None:
             profile = self.gaming.profile
             tables["profile"] = {"discount": [*profile], "log_likelihood": [*profile.values()]}
@@ -165,7 +147,7 @@ class Fit(Result):
     def provenance(self) -> Mapping[str, str]:
         return {
             "Scenario": self.stated.to_toml(),
-            **self.errors.records.provenance(),
+            **log_provenance(self.errors.records),
             "Estimated": ", ".join(self.estimates),
             **({"Rule": self.rule} if self.rule else {}),
         }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
-from inducement.announcing import wording
-from inducement.announcing.announcement import Announcement, announcement_at
-from inducement.announcing.holding import Hold
-from inducement.announcing.records import Records
-from inducement.announcing.replay import Announced, Replay
-from inducement.cases.case import Case
+from inducement.announcing.data import NextData
+from inducement.announcing.holding import held_agents
 from inducement.files.tables import Columns
+from inducement.replay.rounds import Announced
 from inducement.report.content import Figure, Report, Table
 from inducement.report.formulas import formula
+from inducement.report.next.announcement import Announcement, announcement_at
+from inducement.report.next.findings import next_notes, next_warnings, placed_reason, reason
 from inducement.report.numbers import format_number
+from inducement.report.records import log_provenance
 from inducement.report.result import Result, data_frame
 from inducement.report.style import axes_or_new, panels, plain, series_style
 from inducement.report.wording import counted
@@ -32,22 +31,10 @@ if TYPE_CHECKING:
 _MOST_DRAWN, _MOST_NAMED = 400, 25
 
 
-@dataclass(frozen=True, eq=False)
-class NextContracts(Result):
+class NextContracts(NextData, Result):
     """For each agent in a log, the estimate of the type and the contract to announce next."""
 
     command = "next"
-
-    case: Case
-    rule: str
-    seed: int
-    records: Records
-    played: Replay
-    accepted: np.ndarray
-    """An `Announcer` goes on from the replay, and from the rows that the user vouched for."""
-    held_back: list[Hold]
-    """The records whose agents get no contract."""
-    notes: list[str]
 
     def inputs(self) -> Mapping[Path, str]:
         files = self.case.scenario.files if self.case.scenario else {}
@@ -55,8 +42,17 @@ class NextContracts(Result):
 
     @cached_property
     def _is_held(self) -> np.ndarray:
-        held, ids = {hold.agent for hold in self.held_back}, self.records.log.agent_ids
-        return np.array([agent in held for agent in ids]) if held else np.zeros(len(ids), bool)
+        return held_agents(self.records.log, self.held_back)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """Who is held back, and whether a saved rule was designed for other numbers."""
+        return next_warnings(self)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """How the log was read."""
+        return next_notes(self)
 
     @cached_property
     def _served(self) -> np.ndarray:
@@ -89,8 +85,7 @@ class NextContracts(Result):
 
     @cached_property
     def _rounds_seen(self) -> np.ndarray:
-        seen = ~np.isnan(self.records.signals).all(axis=1)
-        return np.add.reduceat(seen.astype(int), self.records.edges[:-1])
+        return np.add.reduceat(self.records.has_signal.astype(int), self.records.edges[:-1])
 
     @cached_property
     def _last_rounds(self) -> np.ndarray:
@@ -122,16 +117,14 @@ class NextContracts(Result):
         columns |= {name: np.r_[held * np.nan, cells] for name, cells in numbers.items()}
         first_holds = {hold.agent: hold for hold in reversed(self.held_back)}
         reasons = np.full(len(log.agent_ids), "", object)
-        reasons[: len(held)] = [wording.placed_reason(first_holds[x]) for x in log.agent_ids[held]]
+        reasons[: len(held)] = [placed_reason(first_holds[x]) for x in log.agent_ids[held]]
         return columns | {"held_back": reasons}
 
     def to_dict(self) -> dict[str, Any]:
         seen = self._rounds_seen[self._served].tolist()
         last = self.columns["last_round"][int(self._is_held.sum()) :]
         return {
-            "held_back": [
-                hold._asdict() | {"reason": wording.reason(hold)} for hold in self.held_back
-            ],
+            "held_back": [hold._asdict() | {"reason": reason(hold)} for hold in self.held_back],
             "scenario": self.case.name,
             "log": self.records.log.summary,
             "rule": self.rule,
@@ -140,18 +133,18 @@ class NextContracts(Result):
                 each._asdict() | {"rounds_seen": seen[i], "last_round": last[i]}
                 for i, each in enumerate(self.contracts.values())
             ],
+            "warnings": self.warnings,
             "notes": self.notes,
         }
 
     def report(self) -> Report:
-        findings, tables = [], []
+        findings, tables = list(self.warnings), []
         if holds := self.held_back:
-            findings.append(wording.held_finding(holds))
             held: dict[str, Any] = {
                 "Agent": [hold.agent for hold in holds],
                 "Round": [hold.round for hold in holds],
                 "Row": [str(hold.row) for hold in holds],
-                "Why": [wording.reason(hold) for hold in holds],
+                "Why": [reason(hold) for hold in holds],
             }
             tables.append(Table(f"Held back: {counted(int(self._is_held.sum()), 'agent')}", held))
         if len(self._served):
@@ -240,4 +233,4 @@ class NextContracts(Result):
         return ax
 
     def provenance(self) -> Mapping[str, str]:
-        return self.case.provenance() | self.records.provenance() | {"Seed": str(self.seed)}
+        return self.case.provenance() | log_provenance(self.records) | {"Seed": str(self.seed)}

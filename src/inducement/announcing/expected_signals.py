@@ -7,15 +7,16 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from inducement.announcing.records import Records
-from inducement.announcing.replay import Replay, implied_offsets
 from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.records import measurement_under
 from inducement.numerics.arrays import Array
 from inducement.numerics.programs import compiled
+from inducement.replay.records import Records
+from inducement.replay.rounds import implied_offsets
+from inducement.replay.whole_log import Replay
 
 
-class Rows(NamedTuple):
+class RecordedRounds(NamedTuple):
     """Records with the contracts behind them, sorted by agent and round. A blank is NaN."""
 
     agents: np.ndarray
@@ -30,27 +31,32 @@ class Rows(NamedTuple):
     accepted: np.ndarray
     """Whether the user vouches for the record."""
 
-    def take(self, index: np.ndarray | slice) -> "Rows":
-        return Rows(*(column[index] for column in self))
+    def take(self, index: np.ndarray | slice) -> "RecordedRounds":
+        return RecordedRounds(*(column[index] for column in self))
 
 
-def rows_of(records: Records, played: Replay, accepted: np.ndarray) -> Rows:
+def rows_of(records: Records, played: Replay, accepted: np.ndarray) -> RecordedRounds:
     log = records.log
     actions = np.broadcast_to(np.nan, played.offsets.shape) if log.actions is None else log.actions
     costs = np.broadcast_to(np.nan, len(log)) if records.costs is None else records.costs
     contracts = (played.offsets, played.slopes)
-    return Rows(log.agents, records.rounds, records.signals, actions, costs, *contracts, accepted)
+    return RecordedRounds(
+        log.agents, records.rounds, records.signals, actions, costs, *contracts, accepted
+    )
 
 
 @dataclass(frozen=True, eq=False)
-class Expectation:
+class ExpectedSignals:
     """Means and spreads of the signals, a signal at a time, since a log may be very long.
+
+    Under a row's slope, `y = c + H·θ + N·a + noise`, and θ has the prior's mean and variance for
+    the row's round. Every method gives a value for each row, unless it says otherwise.
 
     Each spread adds up the types' sds, so it is an upper bound whatever their correlations.
     """
 
     game: QuadraticGame
-    rows: Rows
+    rows: RecordedRounds
 
     @cached_property
     def offsets(self) -> np.ndarray:
@@ -60,7 +66,7 @@ class Expectation:
 
     @cached_property
     def _measurements(self) -> np.ndarray:
-        """One for each row, or one for all."""
+        """(c, H, N) as `[rows, signals, 1 + types + actions]`. One row may serve for all."""
         slopes = self.rows.slopes
         if (slopes == slopes[0]).all():
             return measurement_under(self.game, slopes[0])[None]
@@ -80,7 +86,7 @@ class Expectation:
         return np.split(self._measurements[:, signal], [1, self.game.positions.types.stop], axis=1)
 
     def answers(self, signal: int) -> np.ndarray:
-        """Which of the principal's actions move the signal."""
+        """For each of the principal's actions, whether it moves the signal."""
         return np.asarray(self._parts(signal)[2].any(axis=0))
 
     def trend(self, signal: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,6 @@ from inducement.files.logs import Log, read_log
 from inducement.model.game import Game
 from inducement.model.names import PRINCIPAL
 from inducement.model.quadratic.game import QuadraticGame
-from inducement.report.wording import counted
 from inducement.spec import limits
 from inducement.spec.checking import require_known, require_whole
 from inducement.spec.errors import InputError
@@ -36,8 +35,9 @@ class Records:
 
     log: Log
     signals: np.ndarray
+    """`[rows, signals]`, with NaN for a blank."""
     costs: np.ndarray | None
-    """Her realised cost in each row, where it was asked for and the log has a column for it."""
+    """The principal's realised cost in each row, if it had to be read from the log."""
     starts: np.ndarray
     """For each agent, the game's round at the log's first round. It is negative for an agent whose
     own clock starts later."""
@@ -45,15 +45,9 @@ class Records:
     options: dict[str, Any]
     """How the log was read."""
     past_slopes: np.ndarray | None = None
-    """The slope that applied in each of the log's rounds. NaN, or None, is the rule's own."""
+    """`[rounds, actions, signals]`, as they applied. NaN, or None, is the rule's own."""
     own_start: bool = False
     """Whether even the agents who were there from the first round count as late entrants."""
-
-    def provenance(self) -> dict[str, str]:
-        # A slope of zero is a choice, unlike False or an empty list.
-        given = {name: x for name, x in self.options.items() if x or type(x) in (int, float)}
-        options = [f"{name} = {value!r}" for name, value in given.items()]
-        return {"Log": self.log.summary, "Read with": "\n".join(options)}
 
     @cached_property
     def rounds(self) -> np.ndarray:
@@ -75,32 +69,26 @@ class Records:
         """Which agents joined after the log's first round."""
         return (self.log.rounds[self.edges[:-1]] > 0) | self.own_start
 
+    @cached_property
+    def has_signal(self) -> np.ndarray:
+        """Which rows have any signal."""
+        return np.asarray(~np.isnan(self.signals).all(axis=1))
+
     def label(self, t: int) -> str:
         """What the user calls a round of the game."""
         return str(t + 1) if self.clock == "own" else self.log.round_label(t - self.starts[0])
 
-    def left_out_note(self, lost: np.ndarray) -> str:
-        """For the rows that `lost` marks, whose signals cannot be read without their contract."""
-        return (
-            f"{counted(int(lost.sum()), 'row')} with a signal had to be left out, because a blank "
-            f"hides the contract. The first is {self.log.where(int(lost.argmax()))}."
-        )
 
-    @cached_property
-    def clock_notes(self) -> list[str]:
-        notes = []
-        if self.starts.max() > 0:
-            notes.append(
-                f"The log starts in round {self.starts.max() + 1:,} of the game, and the rounds "
-                "before it count as gaps. If play began with the log, give --first-round 1."
-            )
-        late = int(np.count_nonzero(self.log.rounds[self.edges[:-1]]))
-        if late and self.clock == "shared":
-            notes.append(
-                f"{counted(late, 'agent')} joined after the log's first round, and the rounds "
-                "before that count as gaps. To start each agent at round 1, give --clock own."
-            )
-        return notes
+class MarkedRows(NamedTuple):
+    """Some of a log's rows, in brief."""
+
+    total: int
+    first: int
+
+
+def marked_rows(marks: np.ndarray) -> MarkedRows | None:
+    """None if the mask marks no row."""
+    return MarkedRows(int(marks.sum()), int(marks.argmax())) if marks.any() else None
 
 
 def edges_of(agents: np.ndarray) -> np.ndarray:

@@ -1,31 +1,58 @@
 """A fit in plain words."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from inducement.fitting.gaming import Gaming
+from inducement.fitting.data import FITTED_STRATEGY, FitData
+from inducement.fitting.estimates import Obstacle, Unidentified
+from inducement.fitting.gaming import FEWEST_AGENTS, FEWEST_ROUNDS, Gaming
 from inducement.fitting.unknowns import DISCOUNT
 from inducement.report.content import Report, Table
+from inducement.report.fit.misfits import misfits
 from inducement.report.numbers import format_number
+from inducement.report.records import absence_note, clock_notes, departure_note, left_out_note
 from inducement.report.wording import apart, counted, listed
-
-if TYPE_CHECKING:
-    from inducement.fitting.result import Fit
 
 _FEW_AGENTS = 30
 _MOST_LISTED_ROUNDS = 12
 
 
-def fit_report(fit: Fit) -> Report:
+_REASONS = {
+    Obstacle.NO_EFFECT: "it has no effect on the signals, given the contracts that were offered",
+    Obstacle.FEW_AGENTS: (
+        f"it takes at least {FEWEST_AGENTS} agents to tell a shared pattern from chance"
+    ),
+    Obstacle.FEW_ROUNDS: (
+        f"with under {FEWEST_ROUNDS} rounds, drift or other effort costs could imitate it"
+    ),
+    Obstacle.UNBOUNDED_GAIN: "an agent who looked ahead could gain without limit under this rule",
+    Obstacle.EFFECTS_UNCONVERGED: "the search for the round effects did not converge",
+    Obstacle.SAME_AS_MYOPIC: (
+        "in the rounds on record, looking ahead would not change the agents' signals"
+    ),
+    Obstacle.SAME_FOR_ALL: (
+        "gaming this rule would shift every agent's signals alike in each round, just as a common "
+        "trend would, so the round effects absorb it"
+    ),
+}
+
+
+def reason_for(why: Unidentified) -> str:
+    """Why the log does not identify an unknown, as a clause."""
+    if why.obstacle is not Obstacle.CONFOUNDED:
+        return _REASONS[why.obstacle]
+    others = [*why.others, "the round effects"] if why.with_effects else why.others
+    return f"the log cannot tell it from {listed(others)}"
+
+
+def fit_report(fit: FitData) -> Report:
+    """The estimates, then the warnings and any verdict on gaming."""
+
     def text(number: float | None, digits: int) -> str | None:
         return None if number is None else format_number(number, digits)
 
-    found = fit.estimates.values()
+    found = fit.found.values()
     estimates: dict[str, list[object]] = {
-        "Name": list(fit.estimates),
+        "Name": list(fit.found),
         "Estimate": [text(each.value, 5) or each.status for each in found],
         "Std. error": [text(each.stderr, 3) for each in found],
         "95% interval": [each.interval and " to ".join(apart(*each.interval)) for each in found],
@@ -34,21 +61,22 @@ def fit_report(fit: Fit) -> Report:
     if fit.effects is not None and len(fit.effects) <= _MOST_LISTED_ROUNDS:
         shifts = zip(fit.stated.game.names.signals, fit.effects.T, strict=True)
         effects = {f"Shift in {signal}": each for signal, each in shifts}
-        tables.append(Table("Round effects", {"Round": fit.round_labels, **effects}))
-    findings = [f"Warning: {each.message}" for each in fit.misfits] or [
+        tables.append(Table("Round effects", {"Round": fit.errors.round_labels, **effects}))
+    findings = [f"Warning: {each.message}" for each in misfits(fit)] or [
         "The residuals show no clear misfit."
     ]
     findings += [
-        f"{name} is not identified: {each.reason}."
-        for name, each in fit.estimates.items()
-        if each.reason and name != DISCOUNT
+        f"{name} is not identified: {reason_for(fit.unidentified[name])}."
+        for name in fit.found
+        if name in fit.unidentified and name != DISCOUNT
     ]
     if fit.gaming is not None:
         findings.append(_verdict(fit, fit.gaming))
-    elif DISCOUNT in fit.estimates:
+    elif DISCOUNT in fit.found:
         findings.append(
-            f"The discount is not identified: {fit.estimates[DISCOUNT].reason}. This log can "
-            "neither show gaming nor rule it out. The other estimates take the agents as myopic."
+            f"The discount is not identified: {reason_for(fit.unidentified[DISCOUNT])}. This log "
+            "can neither show gaming nor rule it out. The other estimates take the agents as "
+            "myopic."
         )
     title = f"Fit of {fit.stated.name}"
     return Report(title, findings, tables, fit_notes(fit), fit.errors.records.log.summary)
@@ -58,7 +86,7 @@ def _chance(p_value: float) -> str:
     return "p < 0.0001" if p_value < 1e-4 else f"p = {format_number(p_value, 2)}"
 
 
-def _verdict(fit: Fit, gaming: Gaming) -> str:
+def _verdict(fit: FitData, gaming: Gaming) -> str:
     low, high = apart(*gaming.interval)
     ratio = format_number(gaming.likelihood_ratio, 3)
     test = f"likelihood ratio {ratio}, {_chance(gaming.p_value)}"
@@ -70,7 +98,7 @@ def _verdict(fit: Fit, gaming: Gaming) -> str:
         )
     if not gaming.converged:
         return (
-            f"The test for gaming '{fit.rule}' reached no finding: its search for an honest "
+            f"The test for gaming '{fit.rule}' reached no finding: its search for a myopic "
             "explanation of the log did not converge."
         )
     reach = (
@@ -79,23 +107,51 @@ def _verdict(fit: Fit, gaming: Gaming) -> str:
         if gaming.interval[1] == 1
         else f"The log rules out a discount above {high}."
     )
-    return f"There is no evidence that the agents game '{fit.rule}' ({test}). {reach}"
+    return (
+        f"There is no evidence that the agents game '{fit.rule}' by looking ahead ({test}). {reach}"
+    )
 
 
-def fit_notes(fit: Fit) -> list[str]:
-    notes, panel = list(fit.remarks), fit.errors.panel
+def remarks(fit: FitData) -> list[str]:
+    """How the log and its contracts were read."""
+    records, sources, rule = fit.errors.records, fit.sources, fit.rule
+    notes = [*fit.stated.notes, *records.log.warnings]
+    if other := sources.other_slope:
+        shown, expected = (listed(map(format_number, x.ravel() + 0.0)) for x in other[1:])
+        source = "the scenario" if rule is None else f"'{rule}'"
+        notes.append(
+            f"In round {other.round}, the actions follow the signals with a slope of {shown}, and "
+            f"{source} has {expected}. A fit reads each round under the slope that the log shows."
+        )
+    elif rule and sources.departing:
+        notes.append(departure_note(rule, records, sources.departing))
+    if sources.departing and DISCOUNT in fit.found:
+        notes.append(
+            f"The test for gaming assumes that the agents faced '{rule}' with this scenario's "
+            "prior and noise. Make those the ones that the rule really used."
+        )
+    if rule and sources.from_rule_alone:
+        notes.append(absence_note(rule, fit.stated.game.names))
+    if sources.left_out:
+        notes.append(left_out_note(records, sources.left_out))
+    return notes + clock_notes(records) if fit.types_move or rule else notes
+
+
+def fit_notes(fit: FitData) -> list[str]:
+    """The remarks, then what limits the estimates."""
+    notes, panel = remarks(fit), fit.errors.panel
     if not fit.converged:
         notes.append(
             "The search stopped before it converged, so these numbers are not a maximum. A "
             "parameter may be running off along a ridge, because the log says too little about "
             "it: estimate less, or change its start with --set."
         )
-    if bounded := [n for n, x in fit.estimates.items() if x.status == "at bound" and n != DISCOUNT]:
+    if bounded := [n for n, x in fit.found.items() if x.status == "at bound" and n != DISCOUNT]:
         notes.append(
             f"The estimate lies at the end of its range for {listed(bounded)}, so standard errors "
             "are only a rough guide."
         )
-    if open_ := [name for name, each in fit.estimates.items() if each.reason and name != DISCOUNT]:
+    if open_ := [name for name in fit.found if name in fit.unidentified and name != DISCOUNT]:
         notes.append(
             f"For {listed(open_)}, the fitted scenario holds just one of many values that fit "
             "equally well."
@@ -116,6 +172,11 @@ def fit_notes(fit: Fit) -> list[str]:
             f"The agents are taken to expect {counted(game.clock.rounds, 'round')} in all. If "
             "that is not their real horizon, set `horizon`."
         )
+        if not fit.gaming.detected and FITTED_STRATEGY in fit.stated.strategies:
+            notes.append(
+                f"The scenario's strategy '{FITTED_STRATEGY}' was there before, and is left as it "
+                "is. This log does not support it."
+            )
         if fit.gaming.needs_steady_types:
             notes.append(
                 "The finding of gaming takes it that the agents' types do not slowly converge with "

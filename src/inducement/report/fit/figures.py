@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from inducement.fitting.data import FitData
 from inducement.fitting.estimates import REACH
 from inducement.fitting.gaming import Gaming
 from inducement.report.content import Figure
@@ -17,13 +18,11 @@ if TYPE_CHECKING:
     import matplotlib.figure
     from matplotlib.axes import Axes
 
-    from inducement.fitting.result import Fit
-
 _MOST_SIGNALS, _MOST_POINTS, _MOST_MARKED = 4, 3000, 40
 _COLOUR = series_style(0)["color"]
 
 
-def fit_figures(fit: Fit) -> list[Figure]:
+def fit_figures(fit: FitData) -> list[Figure]:
     signals = fit.stated.game.names.signals[:_MOST_SIGNALS]
     figures = [
         Figure(
@@ -47,7 +46,7 @@ def fit_figures(fit: Fit) -> list[Figure]:
     return figures
 
 
-def _name_rounds(ax: Axes, fit: Fit) -> None:
+def _name_rounds(ax: Axes, fit: FitData) -> None:
     rounds = fit.errors.panel.periods[0]
     ticks = np.arange(rounds[0], rounds[-1] + 1, (rounds[-1] - rounds[0]) // 5 + 1)
     labels = [plain(fit.errors.records.label(t)) for t in ticks]
@@ -55,7 +54,7 @@ def _name_rounds(ax: Axes, fit: Fit) -> None:
     ax.set_xlabel("Round")
 
 
-def draw_by_round(ax: Axes, fit: Fit, index: int) -> Axes:
+def draw_by_round(ax: Axes, fit: FitData, index: int) -> Axes:
     """Each round's mean error, with the range that chance would give 95 times in 100."""
     counts, means, _ = (each[:, index] for each in fit.errors.by_round)
     rounds, reach = fit.errors.panel.periods[0], REACH / np.sqrt(np.maximum(counts, 1))
@@ -67,7 +66,7 @@ def draw_by_round(ax: Axes, fit: Fit, index: int) -> Axes:
     return ax
 
 
-def _draw_residuals(figure: matplotlib.figure.Figure, fit: Fit, index: int) -> None:
+def _draw_residuals(figure: matplotlib.figure.Figure, fit: FitData, index: int) -> None:
     level, by_round, cloud, quantiles = panels(figure, 4)
     panel, signal = fit.errors.panel, plain(fit.stated.game.names.signals[index])
     values, predicted, errors = fit.errors.of(index)

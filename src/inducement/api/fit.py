@@ -1,0 +1,58 @@
+"""The fit's entry point."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from inducement.cases.case import Source
+from inducement.fitting.data import run_fit
+from inducement.fitting.myopic_fit import myopic_fit
+from inducement.model.protocol import Rule
+from inducement.numerics.machine import one_blas_thread
+from inducement.replay.records import LogSource
+from inducement.report.fit.result import Fit
+
+
+@one_blas_thread()
+def fit(
+    scenario: Source,
+    log: LogSource,
+    *,
+    estimate: str | Sequence[str] = (),
+    fix: str | Sequence[str] = (),
+    rule: str | Rule | None = None,
+    round_effects: bool = False,
+    **log_options: Any,
+) -> Fit:
+    """Estimate each type's mean and sd, and each signal's noise, by maximum likelihood.
+
+    Args:
+        scenario: A scenario, a file, or the name of a built-in example. The game must be
+            quadratic, with no conditions or stocks.
+        log: A file or DataFrame with a row for each agent and round.
+        estimate: More to estimate: parameters, and dotted paths such as `types.theta.drift_sd`.
+            `discount` tests whether the agents game the rule.
+        fix: Means, sds or noise to keep as the scenario has them.
+        rule: The rule that set the contracts, or its name. It keeps the scenario's numbers.
+        round_effects: Let each round shift all agents' signals. The test for gaming always does.
+        **log_options: `clock`, `first_round`, and the options for reading a log.
+
+    Returns:
+        The estimates with their intervals, checks of the fit, and the fitted scenario.
+
+    Example:
+        >>> import pandas as pd
+        >>> log = pd.DataFrame(
+        ...     {"agent": [*"aabbcc"], "round": [1, 2] * 3, "output": [1, 3, 4, 6, 7, 9]}
+        ... )
+        >>> result = inducement.fit("career-concerns", log)
+        >>> round(result.estimates["types.talent.mean"].value, 3)
+        5.0
+    """
+    names = _as_list(estimate), _as_list(fix)
+    return Fit.of(run_fit(myopic_fit(scenario, log, *names, rule, round_effects, **log_options)))
+
+
+def _as_list(names: str | Sequence[str]) -> list[str]:
+    return [
+        name for each in ([names] if isinstance(names, str) else names) for name in each.split(",")
+    ]
