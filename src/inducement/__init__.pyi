@@ -36,6 +36,7 @@ from .report.next.result import NextContracts as NextContracts
 from .report.paper.result import PaperCheck as PaperCheck
 from .report.solve.result import Solution as Solution
 from .report.sweep.result import Sweep as Sweep
+from .rules.linear_functions import linear_rule as linear_rule
 from .solvers.costs import Costs as Costs
 from .spec.errors import InducementError as InducementError
 from .spec.errors import InputError as InputError

@@ -63,7 +63,9 @@ def check_ending(
             if row.rule not in principals:
                 principals[row.rule] = _built_for(longer, rules[row.rule])
             if principal := principals[row.rule]:
-                matches[key] = Match(principal, discount=float(strategy.patience()))
+                matches[key] = Match(
+                    principal, discount=float(strategy.patience()), planned_for=longer
+                )
             else:
                 unchecked[key] = Unchecked.NO_LONGER_RULE
     game = dataclasses.replace(case.game, outside_cost=None, plausible=None)

@@ -1,18 +1,23 @@
 """From a game, a rule and a strategy to costs, as one pure function."""
 
+from typing import cast
+
 from inducement.model.game import Game
 from inducement.model.protocol import Rule, Strategy
-from inducement.model.quadratic.linear import LinearAgent, LinearRule
+from inducement.model.quadratic.linear import AffineAgent
 from inducement.solvers.costs import Costs
 from inducement.solvers.exact.pairings import exact_costs
+from inducement.solvers.exact.solver import ExactSolver
+from inducement.solvers.interface import Match
 from inducement.spec.errors import NoSolutionError
 
 
 def expected_costs(game: Game, rule: Rule, strategy: Strategy) -> Costs:
-    """The exact costs of a linear rule against a strategy, in a quadratic game.
+    """The exact costs of a linear rule against a strategy.
 
-    Inside `with inducement.float64():`, JAX can differentiate and batch this function. There, a
-    result that does not exist is NaN instead of an error.
+    The game must be quadratic once any yes/no conditions and cycles are fixed. Inside
+    `with inducement.float64():`, JAX can differentiate and batch this function. There, a result
+    that does not exist is NaN instead of an error.
 
     Args:
         game: The game.
@@ -28,10 +33,16 @@ def expected_costs(game: Game, rule: Rule, strategy: Strategy) -> Costs:
         >>> round(float(inducement.expected_costs(game, rule, strategy).principal_cost), 4)
         1.2663
     """
-    quadratic = game.require_quadratic("expected_costs", "Use `audit` for any other.")
     principal = rule.build(game)
-    if isinstance(principal, LinearRule):
-        agent = strategy.build(game, principal)
-        if isinstance(agent, LinearAgent):
-            return exact_costs(quadratic, principal, agent, strategy.patience())
-    raise NoSolutionError("exact costs need a linear rule and strategy. Use `audit` to simulate.")
+    _require_exact(game, Match(principal))  # Before the strategy, whose build may start a search.
+    agent = strategy.build(game, principal)
+    _require_exact(game, Match(principal, agent))
+    return exact_costs(game, principal, cast(AffineAgent, agent), strategy.patience())
+
+
+def _require_exact(game: Game, match: Match) -> None:
+    if obstacle := ExactSolver().obstacle(game, match):
+        raise NoSolutionError(
+            f"exact costs need a quadratic game and a linear rule and strategy, but {obstacle}. "
+            "Use `audit` for any other."
+        )

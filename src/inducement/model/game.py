@@ -196,14 +196,14 @@ class Game(GameBasics):
             stated = self._stated_offers(self.contract) if self.contract else None
             forms = [self.costs.form(entry) for entry in range(AGENT + 1)]
         except NotQuadraticError as error:
-            return _Derived(None, _as_clause(error))
+            return _Derived(None, error.as_clause())
         obstacles = ["the agent's actions are bounded"] if self.bounds else []
         for entry in range(len(forms), len(names.costs)):
             try:
                 forms.append(self.costs.form(entry))
             except NotQuadraticError as error:
                 forms.append(np.zeros(forms[0].shape))
-                obstacles.append(_as_clause(error))
+                obstacles.append(error.as_clause())
         try:
             ranges = self._linear_ranges(forms[AGENT + 1 :])
         except NotQuadraticError as error:
@@ -238,8 +238,3 @@ class Game(GameBasics):
                 rows[name] = beside(form[0, :1], 2 * form[0, 1:])
         matrix = namespace(rows).stack([rows[name] for name in chosen])
         return LinearRanges(matrix, self.plausible.lower, self.plausible.upper, chosen)
-
-
-def _as_clause(error: NotQuadraticError) -> str:
-    key, colon, cause = str(error).partition(": ")
-    return f"in {key}, {cause}" if colon else key

@@ -7,6 +7,8 @@ import numpy as np
 from inducement.model.best_action import ActionSearch, action_search
 from inducement.model.game import Game
 from inducement.model.players import Agent, Contract, Principal, View
+from inducement.model.quadratic.conditional import why_not_conditionally_quadratic
+from inducement.model.quadratic.conditional_play import conditional_myopic
 from inducement.model.quadratic.linear import LinearAgent, Pose
 from inducement.model.round import Informed, KnownType, Pairing
 from inducement.numerics.arrays import Array, Tree, pytree
@@ -29,9 +31,11 @@ class SearchingMyopic(Agent):
 
 def myopic_agent(game: Game, principal: Principal | None, pose: Pose | None = None) -> Agent:
     """The myopic agent, in closed form where there is one. A known rule may save arithmetic."""
-    if not game.has_quadratic_form or game.bounds:
+    if game.has_quadratic_form and not game.bounds:
+        return LinearAgent(game.quadratic, principal.constant_stage() if principal else None, pose)
+    if why_not_conditionally_quadratic(game, whole=False):
         return SearchingMyopic(action_search(game), pose)
-    return LinearAgent(game.quadratic, principal.constant_stage() if principal else None, pose)
+    return conditional_myopic(game, pose)
 
 
 def myopic_action(

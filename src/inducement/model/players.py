@@ -90,6 +90,15 @@ class Principal(ABC):
         """Whether a round takes only a few operations on single numbers, and no library call."""
         return False
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether the exact solver may take the rule's matrices from its derivatives.
+
+        Once the round, the yes/no conditions and the cycles are fixed, the offset, the estimate and
+        the next state must be affine in all else, the slope constant, and the keys unused.
+        """
+        return False
+
     def constant_stage(self) -> Stage | None:
         """The one-round game that the rule always offers, if its slope never changes."""
         return None

@@ -29,16 +29,20 @@ def built_rule(rule: Rule, game: Game) -> Principal:
     with float64():
         with users_code("build"):
             principal = _as_player(rule.build(game), Principal, "RuleFunctions")
-        state = _first_state(principal)
-        contract = _traced("announce", principal.announce, state, np.int64(0))
-        if not isinstance(contract, Contract):
-            raise InputError(
-                "announce must return a Contract, such as game.contract_for(estimate)."
-            )
-        for name, given, wanted in zip(Contract._fields, contract, _contract(game), strict=True):
-            _require_shape(f"the contract's {name}", given, wanted.shape)
-        _require_steady(principal, state, game)
+        require_playable(principal, game)
     return principal
+
+
+def require_playable(principal: Principal, game: Game) -> Tree:
+    """Trace a rule's functions, and check what they return. Gives the shapes of its state."""
+    state = _first_state(principal)
+    contract = _traced("announce", principal.announce, state, np.int64(0))
+    if not isinstance(contract, Contract):
+        raise InputError("announce must return a Contract, such as game.contract_for(estimate).")
+    for name, given, wanted in zip(Contract._fields, contract, _contract(game), strict=True):
+        _require_shape(f"the contract's {name}", given, wanted.shape)
+    _require_steady(principal, state, game)
+    return state
 
 
 def built_strategy(strategy: Strategy, game: Game, principal: Principal) -> Agent:

@@ -58,6 +58,10 @@ class SmoothingRule(AveragingRule):
 
     rate: Array
 
+    @property
+    def is_linear(self) -> bool:
+        return self.reader.is_linear
+
     def blended(self, estimate: Array, reading: Array) -> Array:
         return (1 - self.rate) * estimate + self.rate * reading
 
@@ -125,6 +129,10 @@ class WindowRule(LastReadingsRule):
     weights: Array
     """Oldest first."""
 
+    @property
+    def is_linear(self) -> bool:
+        return self.reader.is_linear
+
     def weighted(self, readings: Array) -> Array:
         """The weighted sum along the first axis."""
         flat = readings.reshape(self.size, -1)
@@ -151,6 +159,10 @@ class RebasingRule(EstimatingRule):
     has_plain_memory: ClassVar[bool] = True
 
     window: WindowRule
+
+    @property
+    def is_linear(self) -> bool:
+        return self.window.is_linear
 
     def start(self, key: Array) -> RebasingState:
         return RebasingState(*np.zeros((2, len(self.window.is_raw))))

@@ -18,6 +18,10 @@ class _FixedRule(EstimatingRule):
     is_smooth: ClassVar[bool] = True
     has_plain_memory: ClassVar[bool] = True
 
+    @property
+    def is_linear(self) -> bool:
+        return True
+
     def start(self, key: Array) -> Tree:
         return ()
 

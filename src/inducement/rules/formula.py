@@ -9,9 +9,10 @@ from inducement.model.functions import Formulas
 from inducement.model.game import Game
 from inducement.model.players import Observation, Principal
 from inducement.model.protocol import Rule
+from inducement.model.quadratic.conditional import has_degree
 from inducement.model.quadratic.form import QuadraticForm
 from inducement.model.quadratic.records import ReadsAnySlope
-from inducement.numerics.arrays import Array, beside, namespace, pytree
+from inducement.numerics.arrays import Array, beside, namespace, pytree, static
 from inducement.rules.estimating import EstimatingRule, publisher_for
 from inducement.rules.readings import has_records, records_read, seen_by_rules
 from inducement.spec.kinds import FormulaSettings
@@ -35,6 +36,11 @@ class _FormulaRule(EstimatingRule, ReadsAnySlope):
     sources: Array
     """`[formulas, (y, u)]`: the records that each needs."""
     first_memory: Array
+    is_affine: bool = static()
+
+    @property
+    def is_linear(self) -> bool:
+        return self.is_affine
 
     def start(self, key: Array) -> _FormulaState:
         return _FormulaState(np.zeros(len(self.publisher.mean_path.start)), self.first_memory)
@@ -80,4 +86,5 @@ class Formula(FormulaSettings, Rule, kind="formula"):
             np.array([key in trees for key in keys]),
             records_read(following, len(keys), names),
             namespace(starts).asarray(starts, dtype=float),
+            has_degree(game, following, 1),
         )

@@ -6,8 +6,9 @@ import numpy as np
 from inducement.model.game import Game
 from inducement.model.players import Principal
 from inducement.model.protocol import Rule
-from inducement.numerics.arrays import Array, pytree
+from inducement.numerics.arrays import Array, is_traced, pytree
 from inducement.rules.averages import LastReadingsRule
+from inducement.rules.averaging import Window
 from inducement.rules.estimating import publisher_for
 from inducement.rules.readings import reader_for
 from inducement.spec.kinds import HighestSettings
@@ -44,4 +45,6 @@ class HighXOfY(HighestSettings, Rule, kind="high-x-of-y"):
         return self.y * len(game.names.types)
 
     def build(self, game: Game) -> Principal:
+        if game.why_not_quadratic and not is_traced(self.x) and self.x == self.y:
+            return Window(size=self.y, of=self.of, skip=self.skip).build(game)  # It is linear.
         return _HighestRule(publisher_for(game), reader_for(game, self), self.y, None, self.x)

@@ -9,11 +9,12 @@ from inducement.model.functions import AffineMap, Formulas, RoundFunction
 from inducement.model.game import Game
 from inducement.model.names import Names, Variables
 from inducement.model.players import Observation
+from inducement.model.quadratic.conditional import has_degree
 from inducement.model.quadratic.form import QuadraticForm
 from inducement.model.quadratic.reading import ModelReading, model_reading
 from inducement.model.quadratic.records import measurement_under
 from inducement.model.type_process import MeanPath
-from inducement.numerics.arrays import Array, beside, is_traced, pytree
+from inducement.numerics.arrays import Array, beside, is_traced, pytree, static
 from inducement.spec.errors import InputError
 from inducement.spec.kinds import ReadingSettings
 from inducement.spec.polynomials import NotQuadraticError
@@ -61,6 +62,8 @@ class Reader:
     modelled: ModelReading | None
     skip: Formulas | None
     skip_sources: Array
+    is_linear: bool = static()
+    """Whether, once yes/no conditions and cycles are fixed, it is affine and `skip` is settled."""
 
     @property
     def raw_matrix(self) -> Array | None:
@@ -124,4 +127,5 @@ def reader_for(game: Game, settings: ReadingSettings) -> Reader:
         game.quadratic.reading if has_model else None,
         skip,
         records_read(skip, 1, names) if skip else np.zeros(0, bool),
+        (raw is not formulas or has_degree(game, raw, 1)) and has_degree(game, skip, 0),
     )

@@ -27,6 +27,8 @@ class Match(NamedTuple):
     response as an earlier evaluation found it."""
     label: str = "this pairing"
     """What to call it in messages."""
+    planned_for: Game | None = None
+    """A longer game, in which the exact solver is to find the best response."""
 
     @property
     def is_myopic(self) -> bool:

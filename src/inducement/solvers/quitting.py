@@ -14,10 +14,15 @@ def quit_share(outside_cost: Array, cost_by_draw: Array) -> float:
 
     `cost_by_draw` is that cost as a form in (1, z), with z the type's standard normal draw.
     """
-    worse, outside = cost_by_draw.copy(), float(outside_cost)
+    return chance_positive(excess_over(outside_cost, cost_by_draw))
+
+
+def excess_over(outside_cost: Array, cost: Array) -> Array:
+    """A form whose first variable is 1, less the outside cost. Where it is positive, agents quit."""
+    worse, outside = cost.copy(), float(outside_cost)
     # An agent who does exactly as well as outside stays, whichever way the last digit rounds.
     worse[0, 0] -= outside + 1e-11 * (abs(outside) + abs(worse).max())
-    return chance_positive(worse)
+    return worse
 
 
 def sampled_quit_share(game: Game, draws: Array, costs: Array) -> float | None:

@@ -41,6 +41,11 @@ COMPARE = {
 class NotQuadraticError(InputError):
     """A formula or a game is sound, but is not quadratic where that is needed."""
 
+    def as_clause(self) -> str:
+        """The cause, worded to follow "because"."""
+        key, colon, cause = str(self).partition(": ")
+        return f"in {key}, {cause}" if colon else key
+
 
 def is_plain(value: Value) -> bool:
     """Whether a value is an ordinary number, and so can be checked now."""

@@ -60,23 +60,24 @@ def contract_family(game: QuadraticForm) -> ContractFamily:
     return ContractFamily(stage, offset, measurement, without_rounding(costs, sizes), tied)
 
 
+def no_minimum(actions: tuple[str, ...], curvatures: Array, when: str = "") -> str:
+    """The message for an agent's cost that is not strictly convex, given each action's curvature."""
+    flat = [name for name, each in zip(actions, curvatures, strict=True) if each <= 0]
+    remedy = (
+        f"Add a term such as {flat[0]}^2 that makes extreme actions costly"
+        if flat
+        else "Raise the squared terms, or shrink the products of the agent's actions"
+    )
+    return (
+        f"agent.cost: under this contract, it has no single minimum in "
+        f"{', '.join(flat or actions)}{when}. {remedy}, or change the contract's slope."
+    )
+
+
 def _why_no_contract(game: QuadraticForm, stage: Stage) -> str:
     names = game.names
     if not stage.convex:
-        flat = [
-            n
-            for n, c in zip(names.agent_actions, stage.curvature.diagonal(), strict=True)
-            if c <= 0
-        ]
-        remedy = (
-            f"Add a term such as {flat[0]}^2 that makes extreme actions costly"
-            if flat
-            else "Raise the squared terms, or shrink the products of his actions"
-        )
-        return (
-            f"agent.cost: under this contract, it has no single minimum in "
-            f"{', '.join(flat or names.agent_actions)}. {remedy}, or change the contract's slope."
-        )
+        return no_minimum(names.agent_actions, stage.curvature.diagonal())
     return linear_cost_advice(game) or (
         f"principal.cost: it has no minimum in {', '.join(names.principal_actions)} once the agent "
         "responds. Make it convex in her actions, or state a contract under [principal.contract]."

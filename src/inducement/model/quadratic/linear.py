@@ -1,18 +1,20 @@
 """Linear rules and strategies. One description of each serves the exact passes and simulation."""
 
 from abc import abstractmethod
-from typing import ClassVar, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from inducement.model.basics import GameBasics
 from inducement.model.players import Agent, Contract, Observation, Principal, View
 from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.one_round import myopic_play
 from inducement.model.quadratic.stage import Stage, stage_for
 from inducement.numerics.arrays import Array, Tree, beside, pytree, with_one
-from inducement.numerics.programs import entry_at
+from inducement.numerics.programs import entry_at, float64
 from inducement.numerics.small import TINY, apply
 
 _MOST_SCALAR_MEMORY = 4
@@ -67,6 +69,12 @@ class LinearRule(Principal):
     def is_scalar_arithmetic(self) -> bool:
         is_plain = self.constant_stage() is not None and len(self.mode_transition()) == 1
         return is_plain and self.game.is_tiny and len(self.first_memory) <= _MOST_SCALAR_MEMORY
+
+    @property
+    def is_linear(self) -> bool:
+        with float64():
+            step = jax.eval_shape(self._step_from, self.start(None), np.int64(0))
+        return len(self.mode_transition()) == 1 and step.noise is None
 
     def start(self, key: Array) -> LinearState:
         return LinearState(self.first_memory, np.int32(0))
@@ -139,12 +147,40 @@ class Pose(NamedTuple):
         return 1.0 - posing, posing * (self.start + self.trend * t)
 
 
-@pytree
-class LinearAgent(Agent):
-    """An agent who plays a myopic action, his own or a posed type's, plus a push.
+class AffineAgent(Agent):
+    """Plays the myopic action, of the true type or a posed one, plus a push.
 
-    Against a linear rule with memory r, the push in round t is
-    `pushes[t, mode]·(1, θ − mean_type(t), r)`. Without pushes he can face any rule.
+    In round t the push is `pushes[t, mode]·s`, where s is the exact solver's state. These are the
+    strategies that it can evaluate. Subclasses are pytrees with the fields `pose` and `pushes`.
+    """
+
+    if TYPE_CHECKING:
+
+        @property
+        def game(self) -> GameBasics: ...
+
+    pose: Pose | None
+    pushes: Array | None
+
+    def shown(self, own_type: Array, t: Array) -> Array:
+        """The type whose myopic action the agent takes in round t."""
+        if self.pose is None:
+            return own_type
+        weight, shift = self.pose.shown_type(t, self.game.clock.history)
+        return weight * own_type + shift
+
+    def filled_in(self: Any, zero_pushes: Array | None) -> Self:
+        """The same play, with a pose that is never taken and these pushes, where it had none."""
+        nothing = np.zeros(len(self.game.names.types))
+        pushes = zero_pushes if self.pushes is None else self.pushes
+        return replace(self, pose=self.pose or Pose(nothing, nothing, 0), pushes=pushes)
+
+
+@pytree
+class LinearAgent(AffineAgent):
+    """In a quadratic game. Against a `LinearRule` with memory r, s = (1, θ − mean_type(t), r).
+
+    Without pushes, this agent can face any rule.
     """
 
     game: QuadraticGame
@@ -159,10 +195,7 @@ class LinearAgent(Agent):
         )
 
     def act(self, state: Tree, view: View, key: Array) -> Array:
-        shown = view.type
-        if self.pose is not None:
-            weight, shift = self.pose.shown_type(view.t, self.game.clock.history)
-            shown = weight * shown + shift
+        shown = self.shown(view.type, view.t)
         stage = self.stage or stage_for(self.game, view.contract.slope)
         action = apply(stage.response, beside(with_one(shown), view.contract.offset))
         if self.pushes is None:

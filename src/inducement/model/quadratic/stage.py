@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from inducement.model.basics import GameBasics
 from inducement.model.names import AGENT
 from inducement.model.quadratic.form import QuadraticForm
 from inducement.numerics.arrays import Array, above, beside, namespace
@@ -11,9 +12,9 @@ from inducement.numerics.small import diagonal, matmul, sandwich, solve_definite
 
 
 class Stage(NamedTuple):
-    """A round in terms of c = (1, θ, a, v), where a is the contract's offset.
+    """A round in terms of c = (f, v), where f is what the agent faces and v the agent's action.
 
-    What the agent faces is f = (1, θ, a), the first part of c.
+    In a quadratic game f = (1, θ, a), where a is the contract's offset.
     """
 
     slope: Array
@@ -25,7 +26,7 @@ class Stage(NamedTuple):
     response: Array
     """The myopic action is response·f."""
     convex: Array
-    """Whether that action is the one minimum of his cost."""
+    """Whether that action is the one minimum of the agent's cost."""
 
     @property
     def myopic(self) -> Array:
@@ -34,14 +35,13 @@ class Stage(NamedTuple):
 
     @property
     def curvature(self) -> Array:
-        """His cost's quadratic part in v."""
+        """The quadratic part of the agent's cost in v."""
         facing = self.response.shape[1]
         return self.costs[AGENT, facing:, facing:]
 
 
 def stage_for(game: QuadraticForm, slope: Array) -> Stage:
     """The round in which the contract is `u = a + slope·y`."""
-    xp = namespace(game.costs, game.signal, game.noise_covariance, slope)
     at = game.positions
     facing, core = at.agent_actions.start, at.signals.start
     offsets, signals = slope.shape
@@ -55,12 +55,23 @@ def stage_for(game: QuadraticForm, slope: Array) -> Stage:
         np.eye(signals),
     )
     lift = np.eye(at.signals.stop, core) + matmul(noise_lift, signal)
+    return stage_from(game, game.costs, slope, lift, noise_lift)
+
+
+def stage_from(
+    game: GameBasics, forms: Array, slope: Array, lift: Array, noise_lift: Array
+) -> Stage:
+    """The round in which `x = lift·c + noise_lift·noise`, and cost i is `xᵀ·forms[i]·x`.
+
+    Each expected cost is then `cᵀ·liftᵀ·form·lift·c + trace(form·Cov(x | c))`. With the agent's
+    written in blocks, the myopic action solves `C_vv·v = −C_vf·f`.
+    """
+    xp, core = namespace(forms, lift, noise_lift, game.noise_covariance), lift.shape[1]
+    facing = core - len(game.names.agent_actions)
     noise = sandwich(noise_lift, game.noise_covariance)
     corner = np.outer(*[np.eye(core)[0]] * 2)
-    costs = xp.stack(
-        [sandwich(lift.T, form) + (form * noise).sum() * corner for form in game.costs]
-    )
-    scale = diagonal(sandwich(abs(lift[:, facing:]).T, abs(game.costs[AGENT])))
+    costs = xp.stack([sandwich(lift.T, form) + (form * noise).sum() * corner for form in forms])
+    scale = diagonal(sandwich(abs(lift[:, facing:]).T, abs(forms[AGENT])))
     own = costs[AGENT, facing:]
     response, convex = solve_definite(own[:, facing:], -own[:, :facing], scale)
     return Stage(slope, lift, noise_lift, costs, response, convex)

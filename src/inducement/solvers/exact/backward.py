@@ -4,76 +4,87 @@ import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.names import AGENT
-from inducement.model.quadratic.linear import LinearAgent, LinearRule
+from inducement.model.quadratic.linear import AffineAgent, LinearRule
 from inducement.numerics.arrays import Array, Tree, beside, required
 from inducement.numerics.programs import compiled, over_rounds
 from inducement.numerics.small import matmul, sandwich
-from inducement.numerics.steps import riccati_step, weighted
-from inducement.solvers.exact.dynamics import first_state, is_tiny, play_of, round_of, state_size
+from inducement.numerics.steps import riccati_step
+from inducement.solvers.exact.dynamics import Dynamics, dynamics_of, is_tiny, play_of
 from inducement.spec.errors import UnboundedGainError
 
 
-def best_response(rule: LinearRule, discount: Array) -> LinearAgent:
+def best_response(rule: LinearRule | Dynamics, discount: Array) -> AffineAgent:
     """The strategy that minimises the agent's discounted cost, among all strategies.
 
     Raises `UnboundedGainError` if there is none.
     """
-    pushes, convex = riccati_pass(rule, discount)
+    dynamics = dynamics_of(rule)
+    pushes, convex = riccati_pass(dynamics, discount)
     message = (
-        "the agent's gain is unbounded: by steering the rule he can lower his cost without end."
+        "the agent's gain is unbounded: steering the rule lowers the agent's cost without end."
     )
-    pushes = required(convex, pushes, message, UnboundedGainError)
-    return LinearAgent(rule.game, rule.constant_stage(), pushes=pushes)
+    return dynamics.agent_with(required(convex, pushes, message, UnboundedGainError))
 
 
 @compiled(tiny=is_tiny)
-def riccati_pass(rule: LinearRule, discount: Array) -> tuple[Array, Array]:
-    """His push away from the myopic action in each round and mode; whether every step is convex.
+def riccati_pass(rule: LinearRule | Dynamics, discount: Array) -> tuple[Array, Array]:
+    """Solve `V_t(s, mode) = min_p cost + discount·E V_{t+1}(s', next mode)` backwards.
 
-    Measured from the myopic action, a push costs only its square, with no cross term.
+    The push p is the action less the myopic one, so it adds only its square to the round's cost.
+    Each V is a form in s, up to a constant that is left out. Returns the gain matrices
+    `[rounds, modes, actions, state]` with p = gain·s, and whether every step has one minimum.
     """
-    game, modes, size = rule.game, rule.mode_transition(), state_size(rule)
+    dynamics = dynamics_of(rule)
+    clock, modes = dynamics.game.clock, dynamics.modes
 
     def step(carried: Tree, t: Array, entry: Tree) -> Tree:
-        (futures, all_convex), values, pushes = carried, [], []
-        scored = t >= game.clock.history
-        for mode in range(len(modes)):
-            now = round_of(rule, t, entry, mode)
+        (futures, all_convex), scored = carried, t >= clock.history
+
+        def in_mode(mode: Array, future: Array) -> tuple:
+            now = dynamics.round(t, entry, mode)
             core = matmul(now.stage.myopic, now.facing)
             value, push, convex = riccati_step(
-                discount * weighted(modes[mode], futures),
+                discount * future,
                 sandwich(core.T, now.stage.costs[AGENT]),
                 now.stage.curvature,
                 now.transition(core),
-                matmul(now.listen, game.signal_by_action),
+                now.control,
             )
-            values.append(value)
-            pushes.append(jnp.where(scored, push, 0.0))
-            all_convex &= now.stage.convex & (convex | ~scored)
-        return (values, all_convex), jnp.stack(pushes)
+            return value, jnp.where(scored, push, 0.0), now.stage.convex & (convex | ~scored)
 
-    start = ([np.zeros((size, size))] * len(modes), np.True_)
-    (_, convex), pushes = over_rounds(step, start, rule.schedule, game.clock, reverse=True)
+        values, pushes, convex = modes.map(in_mode, modes.expected_next(futures))
+        return (values, all_convex & modes.stacked(convex).all()), modes.stacked(pushes)
+
+    start = (modes.filled(np.zeros((dynamics.size,) * 2)), np.True_)
+    (_, convex), pushes = over_rounds(step, start, dynamics.schedule, clock, reverse=True)
     return pushes, convex
 
 
 @compiled(tiny=is_tiny)
-def cost_by_type(rule: LinearRule, agent: LinearAgent) -> Array:
-    """His expected cost per round, given his first type θ, as a form in (1, θ − its mean)."""
-    game, modes, size = rule.game, rule.mode_transition(), state_size(rule)
+def cost_by_type(rule: LinearRule | Dynamics, agent: AffineAgent) -> Array:
+    """The agent's expected cost per round given the first type θ, as a form in (1, θ − its mean).
+
+    It sums `V_t(s, mode) = cost + E V_{t+1}(s', next mode)` backwards, then averages over all else
+    that is random in the first round. The mean is that of the population.
+    """
+    dynamics = dynamics_of(rule)
+    game, modes, size = dynamics.game, dynamics.modes, dynamics.size
     corner = np.outer(*[np.eye(size)[0]] * 2)
 
     def step(futures: Tree, t: Array, entry: Tree) -> Tree:
-        values = []
-        for mode in range(len(modes)):
-            now, future = round_of(rule, t, entry[0], mode), weighted(modes[mode], futures)
+        def in_mode(mode: Array, future: Array) -> tuple:
+            now = dynamics.round(t, entry[0], mode)
             core = play_of(agent, now, t, entry[1], mode)
             cost = (t >= game.clock.history) * sandwich(core.T, now.stage.costs[AGENT])
             noise = (future * now.noise).sum() * corner
-            values.append(cost + sandwich(now.transition(core).T, future) + noise)
-        return values, None
+            return (cost + sandwich(now.transition(core).T, future) + noise,)
 
-    start, schedule = [np.zeros((size, size))] * len(modes), (rule.schedule, agent.pushes)
+        return modes.map(in_mode, modes.expected_next(futures))[0], None
+
+    start, schedule = modes.filled(np.zeros((size, size))), (dynamics.schedule, agent.pushes)
     values, _ = over_rounds(step, start, schedule, game.clock, reverse=True)
-    lift = beside(first_state(rule).mean[:, None], np.eye(size)[:, game.positions.types])
-    return sandwich(lift.T, values[0]) / game.horizon
+    value, first = modes.mean(modes.first_chances, values), dynamics.first_state()
+    types = game.positions.types
+    value += (value * first.covariance)[types.stop :, types.stop :].sum() * corner
+    lift = beside(first.mean[:, None], np.eye(size)[:, types])
+    return sandwich(lift.T, value) / game.horizon

@@ -2,29 +2,43 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from inducement.model.game import Game
+from inducement.model.myopic import known_type_pairing, myopic_agent
+from inducement.model.players import Principal
 from inducement.model.protocol import Rule
 from inducement.model.quadratic.game import QuadraticGame
-from inducement.model.quadratic.linear import LinearAgent, LinearRule, Pose
+from inducement.model.quadratic.linear import AffineAgent, LinearRule
+from inducement.model.round import Pairing
 from inducement.model.tally import discounts_for
-from inducement.numerics.arrays import Array, is_traced, padded
+from inducement.numerics.arrays import Array, padded
 from inducement.numerics.machine import require_memory
-from inducement.numerics.small import covariance_root
+from inducement.numerics.small import covariance_root, without_rounding
 from inducement.solvers.costs import Costs, costs_from, levels_from
 from inducement.solvers.exact.backward import cost_by_type
-from inducement.solvers.exact.dynamics import state_size
+from inducement.solvers.exact.derived import derived_dynamics
+from inducement.solvers.exact.dynamics import Dynamics, RuleDynamics, dynamics_of
 from inducement.solvers.exact.forward import Expectation, moment_pass
 
-_MOST_PADDED = 2**17
+
+def dynamics_for(game: Game, principal: Principal) -> Dynamics:
+    """A linear rule in a game, for that game's rounds. It may have been built for more."""
+    if game.why_not_quadratic or not isinstance(principal, LinearRule):
+        return derived_dynamics(game, Pairing(principal, myopic_agent(game, None), None))
+    if principal.game.clock.rounds > game.clock.rounds:
+        clock = dataclasses.replace(game.clock, capacity=principal.game.clock.capacity)
+        shorter = dataclasses.replace(game.quadratic, clock=clock)
+        return RuleDynamics(dataclasses.replace(principal, game=shorter))
+    return RuleDynamics(principal)
 
 
 def expectation(
     game: QuadraticGame,
-    rule: LinearRule,
-    agent: LinearAgent | None,
+    rule: LinearRule | Dynamics,
+    agent: AffineAgent | None,
     discounts: Sequence[Array] = (),
     *,
     curves: bool = False,
@@ -33,13 +47,11 @@ def expectation(
 
     The agent's cost is also summed at each of `discounts`.
     """
-    agent = _in_shared_shape(game, rule, agent)
-    weights = discounts_for(game, discounts)
-    return moment_pass(rule, agent, game.family.known_costs, weights, curves=curves)
+    return _sums(dynamics_of(rule), agent, game.family.known_costs, discounts, curves)
 
 
 def excess_per_round(
-    rule: LinearRule, agent: LinearAgent, known_costs: Array, discounts: Array
+    rule: LinearRule, agent: AffineAgent, known_costs: Array, discounts: Array
 ) -> list[Array]:
     """The mean of each cost less its known-type cost, under `discounts_for`.
 
@@ -49,36 +61,78 @@ def excess_per_round(
     return levels_from(np.zeros(len(discounts)), excess)
 
 
-def exact_costs(
-    game: QuadraticGame, rule: LinearRule, agent: LinearAgent, discount: Array
-) -> Costs:
+class Benchmark(NamedTuple):
+    """Known-type play, from which every pairing in a game is measured."""
+
+    game: Game
+    discounts: Sequence[Array]
+    """The further discounts at which the agent's cost is summed."""
+    curves: bool
+    played: Expectation | None
+    """Its own sums and curves. None in a quadratic game, where it has a closed form."""
+
+    @property
+    def costs(self) -> Array:
+        """Each cost's mean per round."""
+        if self.played is None:
+            return self.game.quadratic.known_type_costs
+        return levels_from(np.zeros(len(self.game.names.costs)), self.played.excess)
+
+    def expectation(self, dynamics: Dynamics, agent: AffineAgent | None) -> Expectation:
+        """The sums by which a pairing's costs exceed these. No agent is a myopic one."""
+        if self.played is None:
+            quadratic = self.game.quadratic
+            return expectation(quadratic, dynamics, agent, self.discounts, curves=self.curves)
+        (own, curves), known = _levels(dynamics, agent, self.discounts, self.curves), self.played
+        excess = without_rounding(own.sums - known.excess.sums, 10 * abs(known.excess.sums))
+        if curves and known.curves:
+            rounds = self.game.clock.rounds
+            curves = curves._replace(regret=curves.regret[:rounds] - known.curves.regret[:rounds])
+        return Expectation(own._replace(sums=excess), curves)
+
+
+def benchmark_for(game: Game, discounts: Sequence[Array], curves: bool = False) -> Benchmark:
+    """The game must be quadratic, or conditionally so."""
+    played = None
+    if game.why_not_quadratic:
+        played = _levels(derived_dynamics(game, known_type_pairing(game)), None, discounts, curves)
+    return Benchmark(game, discounts, curves, played)
+
+
+def exact_costs(game: Game, principal: Principal, agent: AffineAgent, discount: Array) -> Costs:
     """A pairing's costs, with the agent's gain measured at this discount."""
-    own, myopic = (expectation(game, rule, each, [discount]).excess for each in (agent, None))
-    return costs_from(game.known_type_costs, own, myopic)[-1]
+    dynamics, benchmark = dynamics_for(game, principal), benchmark_for(game, [discount])
+    own, myopic = (benchmark.expectation(dynamics, each).excess for each in (agent, None))
+    return costs_from(benchmark.costs, own, myopic)[-1]
 
 
-def cost_by_draw(game: QuadraticGame, rule: LinearRule, agent: LinearAgent | None) -> Array:
-    """The agent's expected cost per round, as a form in 1 and the type's standard normal draw."""
-    agent = _in_shared_shape(game, rule, agent)
-    root = covariance_root(game.population.covariance)
+def cost_by_draw(
+    game: QuadraticGame | Game, rule: LinearRule | Dynamics, agent: AffineAgent | None
+) -> Array:
+    """The agent's expected cost per round, as a form in 1 and a normal type's standard draw."""
+    dynamics, root = dynamics_of(rule), covariance_root(game.types.population.covariance)
     lift = padded(root, before=1) + padded(np.ones((1, 1)), after=len(root))
-    return lift.T @ cost_by_type(rule, agent) @ lift
+    return lift.T @ cost_by_type(dynamics, dynamics.in_shared_shape(agent)) @ lift
 
 
-def _in_shared_shape(
-    game: QuadraticGame, rule: LinearRule, agent: LinearAgent | None
-) -> LinearAgent:
-    """The same agent with a pose and pushes, if only of zero, so that all need only one program."""
-    agent = agent or LinearAgent(game, rule.constant_stage())
-    nothing = np.zeros(len(game.names.types))
-    if not rule.game.is_quick or is_traced(rule, agent):
-        return agent
-    agent = dataclasses.replace(agent, pose=agent.pose or Pose(nothing, nothing, 0))
-    modes, actions = len(rule.mode_transition()), len(game.names.agent_actions)
-    shape = (rule.game.clock.capacity, modes, actions, state_size(rule))
-    if agent.pushes is None and np.prod(shape) <= _MOST_PADDED:
-        return dataclasses.replace(agent, pushes=np.zeros(shape))
-    return agent
+def _sums(
+    dynamics: Dynamics,
+    agent: AffineAgent | None,
+    known_costs: Array,
+    discounts: Sequence[Array],
+    curves: bool,
+) -> Expectation:
+    agent, weights = dynamics.in_shared_shape(agent), discounts_for(dynamics.game, discounts)
+    return moment_pass(dynamics, agent, known_costs, weights, curves=curves)
+
+
+def _levels(
+    dynamics: Dynamics, agent: AffineAgent | None, discounts: Sequence[Array], curves: bool
+) -> Expectation:
+    """The sums of the costs themselves, with nothing subtracted."""
+    names = dynamics.game.names
+    nothing = np.zeros((len(names.costs), 1 + len(names.types), 1 + len(names.types)))
+    return _sums(dynamics, agent, nothing, discounts, curves)
 
 
 def pass_bytes(game: Game, memory: int, curves: bool) -> float:

@@ -5,21 +5,39 @@ from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 import jax
+import numpy as np
 
+from inducement.model.curves import Curves
 from inducement.model.game import Game
+from inducement.model.myopic import myopic_agent, pairing_of
 from inducement.model.names import PRINCIPAL
 from inducement.model.players import Principal
-from inducement.model.quadratic.linear import LinearAgent, LinearRule
-from inducement.model.tally import Tally
+from inducement.model.quadratic.conditional import why_not_conditionally_quadratic
+from inducement.model.quadratic.linear import AffineAgent, LinearRule
+from inducement.model.tally import Tally, discounts_for
 from inducement.numerics.arrays import Array
 from inducement.numerics.machine import cores, in_threads
+from inducement.simulate.simulation import simulate
 from inducement.solvers.costs import costs_from
-from inducement.solvers.exact.backward import best_response
-from inducement.solvers.exact.pairings import cost_by_draw, expectation, pass_bytes
+from inducement.solvers.exact.backward import best_response, cost_by_type
+from inducement.solvers.exact.derived import has_exact_ranges
+from inducement.solvers.exact.dynamics import Dynamics
+from inducement.solvers.exact.modes import mode_count
+from inducement.solvers.exact.pairings import (
+    Benchmark,
+    benchmark_for,
+    cost_by_draw,
+    dynamics_for,
+    pass_bytes,
+)
+from inducement.solvers.exact.type_moments import shaped_quit_share, why_not_affine_types
 from inducement.solvers.interface import Evaluation, Job, KnownTypeCost, Match, Solver
 from inducement.solvers.quitting import quit_share
 from inducement.solvers.traces import traced
 from inducement.spec.errors import UnboundedGainError
+
+MOST_MODES = 1024
+"""Time and memory grow in step with the number of modes."""
 
 _WORTH_A_THREAD = 200_000
 """Bytes that a pass handles. Below this, starting a thread takes longer than the pass."""
@@ -42,24 +60,32 @@ class ExactSolver(Solver):
         return "exact"
 
     def obstacle(self, game: Game, match: Match) -> str | None:
-        if game.why_not_quadratic:
-            return game.why_not_quadratic
-        if not isinstance(match.principal, LinearRule):
+        if obstacle := _game_obstacle(game):
+            return obstacle
+        has_matrices = isinstance(match.principal, LinearRule) and not game.why_not_quadratic
+        if not (has_matrices or match.principal.is_linear):
             return "the rule is not linear"
-        return None if isinstance(match.agent, LinearAgent | None) else "the strategy is not linear"
+        return None if isinstance(match.agent, AffineAgent | None) else "the strategy is not linear"
 
-    def best_response(self, job: Job, principal: Principal, discount: Array) -> LinearAgent:
-        return best_response(cast(LinearRule, principal), discount)
+    def best_response(self, job: Job, principal: Principal, discount: Array) -> AffineAgent:
+        return best_response(dynamics_for(job.game, principal), discount)
 
     def known_type_cost(self, job: Job) -> KnownTypeCost | None:
-        if job.game.why_not_quadratic:
+        if _game_obstacle(job.game):
             return None
-        return KnownTypeCost(float(job.game.quadratic.known_type_costs[PRINCIPAL]))
+        cost = float(_benchmark(job).costs[PRINCIPAL])
+        return KnownTypeCost(cost) if np.isfinite(cost) or not job.game.why_not_quadratic else None
 
     def evaluate(self, job: Job, matches: Sequence[Match]) -> list[Evaluation]:
+        benchmark = _benchmark(job)
         baselines = {id(match.principal): Match(match.principal) for match in matches}
+        dynamics = {key: dynamics_for(job.game, each.principal) for key, each in baselines.items()}
         work = [*baselines.values(), *(match for match in matches if not match.is_myopic)]
-        passes = in_threads(lambda match: self._pass(job, match), work, _threads(job, work))
+        passes = in_threads(
+            lambda match: _pass(job, benchmark, dynamics[id(match.principal)], match),
+            work,
+            _threads(job, list(dynamics.values())),
+        )
         done = dict(zip(map(id, work), passes, strict=True))
         evaluations = []
         for match in matches:
@@ -69,35 +95,69 @@ class ExactSolver(Solver):
                 diverges = own.rest.diverges or myopic.rest.diverges
                 evaluations.append(Evaluation("exact", diverges=diverges))
             else:
-                costs = costs_from(job.game.quadratic.known_type_costs, own.excess, myopic.excess)
+                costs = costs_from(benchmark.costs, own.excess, myopic.excess)
                 evaluations.append(dataclasses.replace(own.rest, costs=jax.tree.map(float, costs)))
         return evaluations
 
-    def _pass(self, job: Job, match: Match) -> _Pass:
-        game, rule = job.game.quadratic, cast(LinearRule, match.principal)
-        agent = cast(LinearAgent | None, match.agent)
-        if match.needs_best_response:
-            try:
-                agent = best_response(rule, match.discount)
-            except UnboundedGainError:
-                return _Pass(None, Evaluation("exact"))
-        if rule.game.clock.rounds > game.clock.rounds:
-            clock = dataclasses.replace(game.clock, capacity=rule.game.clock.capacity)
-            rule = dataclasses.replace(rule, game=dataclasses.replace(game, clock=clock))
-        excess, curves = expectation(game, rule, agent, job.discounts[1:], curves=job.wants_curves)
-        if not (abs(excess.sums) < _LARGEST_SUM).all():
-            return _Pass(None, Evaluation("exact", diverges=True))
-        (trace, breaches), quitters = traced(job.game, curves), None
-        if game.outside_cost is not None:
-            quitters = quit_share(game.outside_cost, cost_by_draw(game, rule, agent))
-        return _Pass(
-            excess, Evaluation("exact", quit_share=quitters, breaches=breaches, trace=trace)
+
+def _game_obstacle(game: Game) -> str | None:
+    if not game.why_not_quadratic:
+        return None
+    if (modes := mode_count(game.conditions)) > MOST_MODES:
+        return (
+            f"its yes/no conditions and their notice make {modes:,} modes, and the limit is "
+            f"{MOST_MODES:,}"
         )
+    return why_not_conditionally_quadratic(game) or why_not_affine_types(game)
 
 
-def _threads(job: Job, matches: Sequence[Match]) -> int:
-    memory = max(len(cast(LinearRule, match.principal).first_memory) for match in matches)
-    needed = pass_bytes(job.game, memory, job.wants_curves)
+def _benchmark(job: Job) -> Benchmark:
+    return benchmark_for(job.game, job.discounts[1:], job.wants_curves)
+
+
+@np.errstate(over="ignore", invalid="ignore")  # Play that diverges is reported as unbounded.
+def _pass(job: Job, benchmark: Benchmark, dynamics: Dynamics, match: Match) -> _Pass:
+    game, agent = job.game, cast(AffineAgent | None, match.agent)
+    if match.needs_best_response:
+        planned = dynamics_for(match.planned_for, match.principal) if match.planned_for else None
+        try:
+            agent = best_response(planned or dynamics, match.discount)
+        except UnboundedGainError:
+            return _Pass(None, Evaluation("exact"))
+    excess, curves = benchmark.expectation(dynamics, agent)
+    if not (abs(excess.sums) < _LARGEST_SUM).all():
+        return _Pass(None, Evaluation("exact", diverges=True))
+    is_sampled = not has_exact_ranges(game)
+    if curves and is_sampled:
+        curves = _with_sampled_ranges(job, match.principal, agent, curves)
+    (trace, breaches), quitters = traced(game, curves), _quit_share(game, dynamics, agent)
+    return _Pass(excess, Evaluation("exact", quit_share=quitters, breaches=breaches, trace=trace))
+
+
+def _quit_share(game: Game, dynamics: Dynamics, agent: AffineAgent | None) -> float | None:
+    if game.outside_cost is None:
+        return None
+    if not game.types.shapes:
+        return quit_share(game.outside_cost, cost_by_draw(game, dynamics, agent))
+    cost = cost_by_type(dynamics, dynamics.in_shared_shape(agent))
+    return shaped_quit_share(game.types, game.outside_cost, cost)
+
+
+def _with_sampled_ranges(
+    job: Job, principal: Principal, agent: AffineAgent | None, curves: Curves
+) -> Curves:
+    """Two moments do not give the chance of leaving a range, unless play is Gaussian."""
+    game, sampling = job.game, dataclasses.replace(job.sampling, curves=True, paths=0)
+    pairing = pairing_of(game, principal, agent or myopic_agent(game, principal), is_myopic=True)
+    (sample,) = simulate(game, [pairing], discounts_for(game, []), sampling).samples
+    assert sample.curves is not None
+    return curves._replace(implausible=sample.curves.implausible)
+
+
+def _threads(job: Job, dynamics: Sequence[Dynamics]) -> int:
+    types = len(job.game.names.types)
+    needed = pass_bytes(job.game, max(each.size for each in dynamics) - 1 - types, job.wants_curves)
+    needed *= mode_count(job.game.conditions)
     if needed <= _WORTH_A_THREAD:
         return 1
     return min(job.sampling.threads or cores(), int(_THREADS_MEMORY // needed))

@@ -1,0 +1,170 @@
+"""Games that are conditionally quadratic: quadratic once yes/no conditions and cycles are fixed.
+
+Each formula is read as a polynomial in the other variables. A *case* is a set of values that the
+fixed conditions can take together, and every coefficient is an array with an entry for each case.
+"""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from inducement.model.conditions import Chance, Cycle
+from inducement.model.functions import Formulas, RoundFunction
+from inducement.model.game import Game
+from inducement.model.names import AGENT
+from inducement.model.quadratic.contracts import no_minimum
+from inducement.numerics.arrays import Array, is_traced, namespace
+from inducement.spec.errors import NoSolutionError
+from inducement.spec.formulas import estimate_of
+from inducement.spec.polynomials import NotQuadraticError, Polynomial
+from inducement.spec.syntax import Expression, excerpt
+
+_MOST_CASES = 2**18
+_LEAST_CURVATURE = 1e-12
+
+
+def possible_values(condition: Chance) -> Array:
+    """The values that stand for no and for yes. A certain condition has its one value for both."""
+    if is_traced(condition.chance):
+        return np.array([0.0, 1.0])
+    return np.array([condition.chance == 1, condition.chance > 0], float)
+
+
+class Cases(NamedTuple):
+    """Every case of a game."""
+
+    count: int
+    values: dict[str, Array]
+    """`[cases]` for each yes/no condition and cycle, by name."""
+
+    def terms(self, function: Formulas, entry: int, degree: int) -> Polynomial:
+        """A formula's coefficients. Raises `NotQuadraticError` if its degree is higher."""
+        xp = namespace(function.parameters, self.values)
+        fixed = {name: xp.asarray(values) for name, values in self.values.items()}
+        with np.errstate(all="ignore"):
+            terms = dataclasses.replace(function, parameters=function.parameters | fixed).terms(
+                entry
+            )
+        shown = f"{function.keys[entry]}: {excerpt(function.trees[entry].text)}"
+        for monomial, value in terms.items():
+            if len(monomial) > degree:
+                raise NotQuadraticError(f"{shown} has the term {'*'.join(monomial)}")
+            if xp is np and not np.isfinite(value).all():
+                raise NotQuadraticError(f"{shown} has no value{self.when(~np.isfinite(value))}")
+        return terms
+
+    def require_degree(
+        self, function: RoundFunction | None, degree: int, entries: Sequence[int] | None = None
+    ) -> None:
+        """Raises `NotQuadraticError` if a formula's degree is higher. Matrices are not checked."""
+        if isinstance(function, Formulas):
+            for entry in range(len(function.trees)) if entries is None else entries:
+                self.terms(function, entry, degree)
+
+    def table(self, terms: Polynomial, monomials: Sequence[tuple[str, ...]]) -> Array:
+        """`[cases, monomials]`: some of a polynomial's coefficients."""
+        columns = [terms.get(tuple(sorted(each)), 0.0) + np.zeros(self.count) for each in monomials]
+        return namespace(columns).stack(columns, axis=1)
+
+    def when(self, marked: Array) -> str:
+        """The first marked case, as a clause for a message. Empty if every case is marked."""
+        if np.all(marked):
+            return ""
+        values = (f"{name} = {each[marked.argmax()]:g}" for name, each in self.values.items())
+        return f" when {' and '.join(values)}"
+
+
+def cases_of(game: Game) -> Cases:
+    """Raises `NotQuadraticError` if there are too many to check."""
+    conditions = dict(zip(game.names.conditions, game.conditions.each, strict=True))
+    cycles = {name: each.values for name, each in conditions.items() if isinstance(each, Cycle)}
+    chances = {name: each for name, each in conditions.items() if isinstance(each, Chance)}
+    period = min(math.lcm(*map(len, cycles.values())), game.clock.rounds)
+    count = period * 2 ** len(chances)
+    if count > _MOST_CASES:
+        raise NotQuadraticError(f"its conditions combine in over {_MOST_CASES:,} ways")
+    draws, rounds = np.divmod(np.arange(count), period)
+    values = {name: each[rounds % len(each)] for name, each in cycles.items()}
+    for digit, (name, each) in enumerate(chances.items()):
+        values[name] = possible_values(each)[(draws >> digit) & 1]
+    return Cases(count, values)
+
+
+def has_degree(
+    game: Game, function: RoundFunction | None, degree: int, entries: Sequence[int] | None = None
+) -> bool:
+    """Whether, in every case, each entry or these entries are of this degree at most."""
+    try:
+        cases_of(game).require_degree(function, degree, entries)
+    except NotQuadraticError:
+        return False
+    return True
+
+
+def why_not_conditionally_quadratic(game: Game, *, whole: bool = True) -> str | None:
+    """What keeps the game from being so, as a clause; None if it is.
+
+    Unless `whole`, only the agent's own round counts: the signals, the contract and that cost.
+    """
+    if game.bounds:
+        return "the agent's actions are bounded"
+    try:
+        cases = cases_of(game)
+        for function in (game.signal, game.contract):
+            cases.require_degree(function, 1)
+        if whole:
+            cases.require_degree(game.next_stocks, 1)
+        cases.require_degree(game.costs, 2, None if whole else [AGENT])
+    except NotQuadraticError as error:
+        return error.as_clause()
+    return None
+
+
+def myopic_conditions(game: Game, known: Sequence[str] = ()) -> tuple[Array, Array]:
+    """The myopic agent's first-order condition `curvature·v + pull·known = 0`, in each case.
+
+    Returns `[cases, actions, actions]` and `[cases, actions, known]`. The game must have a stated
+    contract. Raises `NoSolutionError` if the agent's cost has no single minimum in some case.
+    """
+    cases, actions = cases_of(game), game.names.agent_actions
+    terms = cases.terms(_agent_cost_in_actions(game), 0, 2)
+    inputs = (*actions, *known)
+    table = cases.table(terms, list(itertools.product(actions, inputs)))
+    table = table.reshape(cases.count, len(actions), -1) * (1 + np.eye(len(actions), len(inputs)))
+    curvature, pull = table[:, :, : len(actions)], table[:, :, len(actions) :]
+    if not is_traced(curvature):
+        _require_convex(cases, curvature, actions)
+    return curvature, pull
+
+
+def _require_convex(cases: Cases, curvature: Array, actions: tuple[str, ...]) -> None:
+    own = curvature.diagonal(axis1=1, axis2=2)
+    unit = np.sqrt(np.where(own > 0, own, 1.0))
+    fails = (
+        np.linalg.eigvalsh(curvature / unit[:, None] / unit[:, :, None])[:, 0] <= _LEAST_CURVATURE
+    )
+    if fails.any():
+        raise NoSolutionError(no_minimum(actions, own[fails.argmax()], cases.when(fails)))
+
+
+def _agent_cost_in_actions(game: Game) -> Formulas:
+    """The agent's cost without noise, with the contract and the signals written out in it."""
+    names, costs, signal, contract = game.names, game.costs, game.signal, game.contract
+    assert isinstance(costs, Formulas)
+    assert isinstance(signal, Formulas)
+    assert isinstance(contract, Formulas)
+    signals = dict(zip(names.signals, signal.trees, strict=True))
+    estimates = {x: Expression("name", estimate_of(x), (), x) for x in names.types}
+    pay = [_substituted(tree, signals | estimates) for tree in contract.trees]
+    meanings = signals | dict(zip(names.principal_actions, pay, strict=True))
+    return game.function_of({costs.keys[AGENT]: _substituted(costs.trees[AGENT], meanings)})
+
+
+def _substituted(tree: Expression, meanings: Mapping[str, Expression]) -> Expression:
+    if tree.kind == "name":
+        return meanings.get(tree.word, tree)
+    return tree._replace(parts=tuple(_substituted(part, meanings) for part in tree.parts))

@@ -1,0 +1,235 @@
+"""A round's matrices, found by differentiating the round itself.
+
+In a conditionally quadratic game under a linear rule, `model.round` is affine in the state, the
+action and the shocks. So its first derivatives, and the second derivatives of the costs, say all
+that there is to know. `model.quadratic.conditional_play` defines the state and the modes.
+"""
+
+import dataclasses
+import itertools
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.flatten_util import ravel_pytree
+from jax.scipy.linalg import block_diag
+
+from inducement.model.conditions import Chance, Stationary
+from inducement.model.game import Game
+from inducement.model.names import Positions, Variables
+from inducement.model.quadratic.conditional import has_degree
+from inducement.model.quadratic.conditional_play import (
+    ConditionalAgent,
+    ordinary_point,
+    queue_places,
+)
+from inducement.model.quadratic.form import LinearRanges
+from inducement.model.quadratic.linear import AffineAgent
+from inducement.model.quadratic.stage import stage_from
+from inducement.model.round import Pairing, Run, Situation, World, world_of
+from inducement.numerics.arrays import Array, Tree, above, beside, is_traced, pytree, static
+from inducement.numerics.machine import require_memory
+from inducement.numerics.programs import entry_at, float64
+from inducement.numerics.small import matmul, sandwich
+from inducement.numerics.steps import Moments
+from inducement.solvers.exact.dynamics import MOST_ZERO_PUSHES, Dynamics, Round
+from inducement.solvers.exact.modes import ConditionModes, condition_modes
+from inducement.solvers.exact.type_moments import as_gaps
+
+
+@pytree
+class DerivedDynamics(Dynamics):
+    """What the agent faces, f, is the state with the type itself in place of its gap."""
+
+    world: World
+    """Its type is affine in the deviation, and its noise and drift are the shocks themselves."""
+    played_world: World
+    """The game as the simulator plays it."""
+    pairing: Pairing
+    """Only its principal acts."""
+    condition_modes: ConditionModes
+    memory_size: int = static()
+    has_ranges: bool = static()
+    """Whether the moments give the chances of leaving the plausible ranges."""
+
+    @property
+    def game(self) -> Game:
+        return self.world.game
+
+    @property
+    def modes(self) -> ConditionModes:
+        return self.condition_modes
+
+    @property
+    def size(self) -> int:
+        return 1 + sum(_part_sizes(self.game)) + self.memory_size
+
+    def agent_with(self, pushes: Array | None) -> ConditionalAgent:
+        return ConditionalAgent(self.played_world, pushes=pushes)
+
+    def in_shared_shape(self, agent: AffineAgent | None) -> AffineAgent:
+        pose, pushes = (agent.pose, agent.pushes) if agent else (None, None)
+        agent = ConditionalAgent(self.played_world, pose, pushes)
+        return agent if is_traced(self, agent) else agent.filled_in(self.zero_pushes())
+
+    def first_state(self) -> Moments:
+        conditions, gap = self.game.conditions, self.game.types.first_deviation
+        rest = beside(self.game.first_stocks, ravel_pytree(self._first_memory())[0])
+
+        def beyond_type(shocks: Array) -> Array:
+            return beside(conditions.first_queues(shocks)[self._gaussian_places], rest)
+
+        zero = jnp.zeros(conditions.queue_length)
+        root = jax.jacfwd(beyond_type)(zero)
+        covariance = block_diag(np.zeros((1, 1)), gap.covariance, root @ root.T)
+        return Moments(beside(np.ones(1), gap.mean, beyond_type(zero)), covariance)
+
+    def round(self, t: Array, entry: None, mode: Array) -> Round:
+        game, size = self.game, self.size
+        types, signals = len(game.names.types), len(game.names.signals)
+        core = size + len(game.names.agent_actions)
+        # Each output, as a matrix on (f, v, shocks).
+        (x, following), (conditions, slope) = _as_matrices(
+            lambda inputs: self._play(t, mode, *jnp.split(inputs, [size - 1, core - 1])),
+            core - 1 + self.world.shocks_per_round,
+        )
+        forms, lift, noise_lift = (
+            self._cost_forms(conditions),
+            x[:, :core],
+            x[:, core:][:, :signals],
+        )
+        stage = stage_from(game, forms, slope, lift, noise_lift)
+        type_rows = _as_matrices(lambda gap: (game.types.value(gap, t), None), types)[0]
+        facing = block_diag(type_rows, np.eye(size - len(type_rows)))
+        fresh = np.eye(game.conditions.shocks_per_round)
+        shocks = block_diag(game.noise_covariance, game.types.drift_covariance, fresh)
+        return Round(
+            stage._replace(lift=lift[:-types], noise_lift=noise_lift[:-types]),
+            facing=facing,
+            estimate=matmul(lift[-types:, :size], facing),
+            carry=matmul(following[:, :size], facing),
+            inputs=np.eye(core)[size:],
+            input_weights=following[:, size:core],
+            control=following[:, size:core],
+            noise=sandwich(following[:, core:], shocks),
+            ranges=self._ranges(forms),
+        )
+
+    @property
+    def _gaussian_places(self) -> Array:
+        return queue_places(self.game.conditions, Stationary)
+
+    def _first_memory(self) -> Tree:
+        return self.pairing.principal.start(_unused_key())
+
+    def _play(self, t: Array, mode: Array, facing: Array, action: Array, shocks: Array) -> Tree:
+        """One round from f, without its leading 1.
+
+        Returns the variables with the estimates, and the next state; then the conditions and the
+        slope.
+        """
+        game, world, key = self.game, self.world, _unused_key()
+        own_type, gaussian, stocks, memory = jnp.split(facing, np.cumsum(_part_sizes(game)))
+        upcoming = jnp.zeros(game.conditions.queue_length).at[self._gaussian_places].set(gaussian)
+        known = entry_at(self.modes.queues, mode)
+        upcoming = upcoming.at[queue_places(game.conditions, Chance)].set(known)
+        situation = Situation(game.types.mean_path.gap(own_type, t), upcoming, stocks)
+        run = Run(situation, ravel_pytree(self._first_memory())[1](memory), ())
+        view = self.pairing.view(world, run, t, key)
+        run, played = self.pairing.finish(world, run, view, action, shocks, (key, key))
+        gap, upcoming, stocks = run.situation
+        state = beside(gap, upcoming[self._gaussian_places], stocks, ravel_pytree(run.principal)[0])
+        variables = played.recorded[: -len(game.names.costs)]
+        return (variables, state), (view.conditions, view.contract.slope)
+
+    def _cost_forms(self, conditions: Array) -> Array:
+        """`[costs, x, x]`, with x = (1, variables, estimates) and the fixed conditions held."""
+        names = self.game.names
+        edges = list(itertools.accumulate(map(len, names[: len(Positions._fields)])))
+        is_free = np.array([isinstance(x, Stationary) for x in self.game.conditions.each], bool)
+
+        def costs(x: Array) -> Array:
+            variables = Variables(*jnp.split(x, edges))
+            held = jnp.where(is_free, variables.conditions, conditions)
+            return self.game.costs(variables._replace(conditions=held))
+
+        zero, gradient = jnp.zeros(edges[-1] + len(names.types)), jax.jacfwd(costs)
+        linear, square = gradient(zero) / 2, jax.jacfwd(gradient)(ordinary_point(len(zero))) / 2
+        first_row = beside(costs(zero)[:, None], linear)[:, None]
+        return jnp.concatenate([first_row, beside(linear[:, :, None], square)], axis=1)
+
+    def _ranges(self, forms: Array) -> LinearRanges | None:
+        plausible = self.game.plausible
+        if plausible is None or not self.has_ranges:
+            return None
+        linear_parts = beside(forms[:, 0, :1], 2 * forms[:, 0, 1:])
+        rows = above(np.eye(forms.shape[1])[1:], linear_parts)[np.array(self.game.plausible_places)]
+        return LinearRanges(rows, plausible.lower, plausible.upper, plausible.names)
+
+
+def derived_dynamics(game: Game, pairing: Pairing) -> DerivedDynamics:
+    """The game must be conditionally quadratic, and the pairing's rule linear."""
+    modes = condition_modes(game.conditions)
+    with float64():
+        memory = jax.eval_shape(lambda: ravel_pytree(pairing.principal.start(_unused_key()))[0])
+    names, clock = game.names, game.clock
+    size = 1 + sum(_part_sizes(game)) + memory.size
+    pushes = len(modes.chances) * len(names.agent_actions) * size
+    # With many modes, spare rounds would take too much memory.
+    capacity = min(clock.capacity, max(MOST_ZERO_PUSHES // pushes, clock.rounds))
+    clock = dataclasses.replace(clock, capacity=capacity)
+    require_memory(
+        16.0 * (pushes * capacity + 12 * len(modes.chances) * size**2),
+        f"solving {len(modes.chances):,} modes over {clock.rounds:,} rounds",
+        "Shorten the horizon, the window or the notice.",
+    )
+    played_world = world_of(game)
+    world = dataclasses.replace(
+        played_world,
+        game=dataclasses.replace(game, types=as_gaps(game.types), clock=clock),
+        noise_root=np.eye(len(names.signals)),
+        drift_root=np.eye(len(names.types)),
+        has_constant_type=False,
+    )
+    return DerivedDynamics(world, played_world, pairing, modes, memory.size, has_exact_ranges(game))
+
+
+def has_exact_ranges(game: Game) -> bool:
+    """Whether all that has a plausible range is Gaussian. Random modes make play a mixture."""
+    if game.plausible is None or not game.why_not_quadratic:
+        return True
+    if game.types.shapes or len(queue_places(game.conditions, Chance)):
+        return False
+    if game.has_quadratic_form and game.quadratic.plausible is None:
+        return False
+    first_cost = len(game.names.variables) + len(game.names.types)
+    outcomes = [place - first_cost for place in game.plausible_places if place >= first_cost]
+    return has_degree(game, game.costs, 1, outcomes)
+
+
+def _part_sizes(game: Game) -> tuple[int, int, int]:
+    """How many numbers of the state are types, Gaussian conditions and stocks."""
+    names = game.names
+    return len(names.types), len(queue_places(game.conditions, Stationary)), len(names.stocks)
+
+
+def _unused_key() -> Array:
+    return jax.random.key(0)
+
+
+def _as_matrices(function: Callable[[Array], Tree], size: int) -> Tree:
+    """For each affine output y of a function of z, the matrix A with `(1, y) = A·(1, z)`.
+
+    The function returns those outputs and some others, which are passed on as they are at z = 0.
+    """
+
+    def with_values(inputs: Array) -> Tree:
+        outputs, others = function(inputs)
+        return outputs, (outputs, others)
+
+    def matrix(value: Array, jacobian: Array) -> Array:
+        return above(np.eye(1, 1 + size), beside(value[:, None], jacobian))
+
+    jacobians, (values, others) = jax.jacfwd(with_values, has_aux=True)(jnp.zeros(size))
+    return jax.tree.map(matrix, values, jacobians), others
