@@ -60,8 +60,8 @@ def filtered_game(game: Game) -> QuadraticGame:
         example = f'of = {{ {game.names.types[0]} = "{game.names.signals[0]}" }}'
         raise InputError(
             f"this rule reads the type through the model, which needs a quadratic game, but "
-            f"{game.why_not_quadratic}. Use a `fixed` or `formula` rule, or a `smoothing`, `window` "
-            f"or `high-x-of-y` rule with {example}."
+            f"{game.why_not_quadratic}. Use a `fixed` or `formula` rule, or a `smoothing`, "
+            f"`window` or `high-x-of-y` rule with {example}."
         )
     return game.quadratic
 

@@ -18,7 +18,7 @@ def quit_share(outside_cost: Array, cost_by_draw: Array) -> float:
 
 
 def excess_over(outside_cost: Array, cost: Array) -> Array:
-    """A form whose first variable is 1, less the outside cost. Where it is positive, agents quit."""
+    """A form whose first variable is 1, less the outside cost. Agents quit where it is positive."""
     worse, outside = cost.copy(), float(outside_cost)
     # An agent who does exactly as well as outside stays, whichever way the last digit rounds.
     worse[0, 0] -= outside + 1e-11 * (abs(outside) + abs(worse).max())

@@ -61,7 +61,7 @@ def contract_family(game: QuadraticForm) -> ContractFamily:
 
 
 def no_minimum(actions: tuple[str, ...], curvatures: Array, when: str = "") -> str:
-    """The message for an agent's cost that is not strictly convex, given each action's curvature."""
+    """The message for an agent's cost with no minimum, given its curvature in each action."""
     flat = [name for name, each in zip(actions, curvatures, strict=True) if each <= 0]
     remedy = (
         f"Add a term such as {flat[0]}^2 that makes extreme actions costly"
