@@ -106,7 +106,7 @@ def test_a_certain_condition_leaves_a_plain_game():
 def test_the_ending_is_checked_against_a_longer_game():
     """The cost in the first rounds of a longer game is also in that game's curves."""
     options = {"rules": ["slow"], "strategies": ["patient"]}
-    continuing = inducement.audit(events(), **options).data.ending.checked["slow", "patient"]
+    continuing = inducement.audit(events(), **options).ending.checked["slow", "patient"]
     (longer,) = inducement.audit(events(horizon=120), curves=True, **options).rows
     assert continuing.principal_cost == pytest.approx(longer.trace.curves.costs[:20, 0].mean())
 
@@ -158,8 +158,8 @@ def test_a_cost_with_no_minimum_on_some_days_names_them():
     ("settings", "cause"),
     [
         ({"conditions.called.notice": 10}, "2,048 modes"),
-        ({"principal.contract.rebate": "called*max(habit - use, 0)"}, "applies max"),
-        ({"principal.contract.rebate": "called*habit*use"}, r"the term habit\*use"),
+        ({"principal.contract.rebate": "called*rate*max(habit - use, 0)"}, "applies max"),
+        ({"principal.contract.rebate": "called*rate*habit*use"}, r"the term habit\*use"),
         ({"outcomes.paid": "rebate/called"}, "no value when called = 0"),
         ({"stocks.best": {"start": 0, "next": "use^2"}}, "stocks.best.next"),
         ({"principal.rules.fast.skip": "use > 12"}, "the rule is not linear"),
