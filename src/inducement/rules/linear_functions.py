@@ -119,8 +119,8 @@ def _misfits(game: Game, rule: RuleFunctions) -> Array:
     names, rounds = game.names, game.clock.rounds
     conditions = game.conditions
     is_gaussian = np.array([isinstance(each, Stationary) for each in conditions.each], bool)
-    parts = (first, names.signals, *[names.principal_actions] * 2, names.types, names.conditions)
-    edges = np.cumsum([len(each) for each in parts])
+    seen = (names.signals, *[names.principal_actions] * 2, names.types, names.conditions)
+    edges = np.cumsum([len(first), *map(len, seen)])
     level = abs(game.prior.mean).max()
 
     def outputs(z: Array, t: Array, fixed: Array, key: Array, cost: Array) -> list[Array]:

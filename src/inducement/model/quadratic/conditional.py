@@ -37,7 +37,7 @@ def possible_values(condition: Chance) -> Array:
 class Cases(NamedTuple):
     """Every case of a game."""
 
-    count: int
+    size: int
     values: dict[str, Array]
     """`[cases]` for each yes/no condition and cycle, by name."""
 
@@ -67,7 +67,7 @@ class Cases(NamedTuple):
 
     def table(self, terms: Polynomial, monomials: Sequence[tuple[str, ...]]) -> Array:
         """`[cases, monomials]`: some of a polynomial's coefficients."""
-        columns = [terms.get(tuple(sorted(each)), 0.0) + np.zeros(self.count) for each in monomials]
+        columns = [terms.get(tuple(sorted(each)), 0.0) + np.zeros(self.size) for each in monomials]
         return namespace(columns).stack(columns, axis=1)
 
     def when(self, marked: Array) -> str:
@@ -134,7 +134,7 @@ def myopic_conditions(game: Game, known: Sequence[str] = ()) -> tuple[Array, Arr
     terms = cases.terms(_agent_cost_in_actions(game), 0, 2)
     inputs = (*actions, *known)
     table = cases.table(terms, list(itertools.product(actions, inputs)))
-    table = table.reshape(cases.count, len(actions), -1) * (1 + np.eye(len(actions), len(inputs)))
+    table = table.reshape(cases.size, len(actions), -1) * (1 + np.eye(len(actions), len(inputs)))
     curvature, pull = table[:, :, : len(actions)], table[:, :, len(actions) :]
     if not is_traced(curvature):
         _require_convex(cases, curvature, actions)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -169,7 +169,7 @@ class AffineAgent(Agent):
         weight, shift = self.pose.shown_type(t, self.game.clock.history)
         return weight * own_type + shift
 
-    def filled_in(self: Any, zero_pushes: Array | None) -> Self:
+    def filled_in(self: Any, zero_pushes: Array | None) -> "AffineAgent":
         """The same play, with a pose that is never taken and these pushes, where it had none."""
         nothing = np.zeros(len(self.game.names.types))
         pushes = zero_pushes if self.pushes is None else self.pushes

@@ -41,8 +41,8 @@ def as_gaps(types: TypeProcess) -> TypeProcess:
     moves, is_correlated = _faults(types)
     mean = namespace(types).where((moves | is_correlated).any(), np.nan, mean)
     fields = {field.name: getattr(types, field.name) for field in dataclasses.fields(types)}
-    changes = {"gaussian_prior": types.prior, "population": Moments(mean, covariance)}
-    return GapProcess(**fields | changes)
+    fields |= {"gaussian_prior": types.prior, "population": Moments(mean, covariance)}
+    return GapProcess(**fields)
 
 
 def why_not_affine_types(game: Game) -> str | None:
