@@ -126,7 +126,8 @@ def _draw_actions(
         ax.fill_between(middles, low, high, color=style["color"], alpha=0.12, linewidth=0)
         if play.gives_up_at is not None and index == near.main_action:
             place = ax.get_xaxis_transform()
-            ax.plot(play.gives_up_at, 0.97, "v", color=style["color"], transform=place)
+            label = plain(f"{play.strategy} gives up")
+            ax.plot(play.gives_up_at, 0.97, "v", color=style["color"], transform=place, label=label)
     legend_above(figure)
 
 
