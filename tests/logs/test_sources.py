@@ -120,6 +120,15 @@ def test_dataframe_types(rounds):
     )
 
 
+@pytest.mark.parametrize("dtype", ["string", "category"])
+def test_parquet_in_several_row_groups(tmp_path, dtype):
+    agents = pd.Series(["b", "x", "007", None, " 007"], dtype=dtype)
+    frame = pd.DataFrame({"agent": agents, "round": [2, 1, 3, None, 1]})
+    frame = frame.assign(y=[1.5, 99, None, None, -2], u=[0.25, 1, 0.5, None, 0.75])
+    frame.to_parquet(tmp_path / "log.parquet", row_group_size=2)
+    assert_clean(read_log(tmp_path / "log.parquet", where="y!=99", **NAMES))
+
+
 def test_sparse_and_complex_columns():
     frame = pd.DataFrame({"agent": "a", "round": [1, 2], "y": pd.arrays.SparseArray([0, 2.5])})
     assert read_log(frame, **NAMES).signals[:, 0].tolist() == [0, 2.5]

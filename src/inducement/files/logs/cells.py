@@ -134,8 +134,13 @@ def matches(text: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
 
 def distinct(cells: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
     """The distinct cells as trimmed text, and each row's index among them, or -1 if blank."""
-    encoded = cells.dictionary_encode()
-    values = encoded.chunks[-1].dictionary
+    if pa.types.is_dictionary(cells.type):  # Its entries may include some that no row has.
+        chunks = cells.unify_dictionaries().chunks
+        encoded = pa.chunked_array([chunk.indices for chunk in chunks]).dictionary_encode()
+        values = chunks[0].dictionary.take(encoded.chunks[-1].dictionary)
+    else:
+        encoded = cells.dictionary_encode()
+        values = encoded.chunks[-1].dictionary
     rows = to_numpy(pa.chunked_array([chunk.indices for chunk in encoded.chunks]), np.int64, -1)
     if pa.types.is_floating(values.type):
         numbers = to_numpy(values, np.float64)
@@ -145,7 +150,7 @@ def distinct(cells: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
         return values.cast(pa.string()), rows
     text = pc.utf8_trim_whitespace(values.cast(pa.string()))
     # Among numbers a blank is spelt "nan". Among text that could be somebody's id.
-    filled = pc.match_substring_regex(text, "." if cells.type == pa.string() else "[^na]")
+    filled = pc.match_substring_regex(text, "." if values.type == pa.string() else "[^na]")
     merged = pc.if_else(filled, text, pa.nulls(len(text), pa.string())).dictionary_encode()
     if len(merged.dictionary) == len(values):  # Nothing was blank or merged.
         return merged.dictionary, rows

@@ -101,11 +101,15 @@ def _read_parquet(path: Path, wanted: WantedColumns) -> Cells:
             import pandas as pd  # A Period is stored as a bare count, which pandas can read.
 
             return read_frame(pd.read_parquet(stream, columns=names), wanted, first=1)
-        table = file.read(names)
-    columns = {
-        position: _plain(table[name], name, position in header.numeric)
-        for position, name in zip(header.positions, names, strict=True)
-    }
+        # Parquet keeps each distinct id once, and spelling them out row by row takes long.
+        only_ids = {*header.agent} - {*header.filters.values(), *header.numeric}
+        ids = [titles[at] for at in only_ids if not pa.types.is_nested(file.schema_arrow[at].type)]
+        table = pyarrow.parquet.ParquetFile(stream, read_dictionary=ids).read(names)
+    columns = {}
+    for position, name in zip(header.positions, names, strict=True):
+        cells = table[name]
+        is_coded = name in ids and cells.type == pa.dictionary(pa.int32(), pa.string())
+        columns[position] = cells if is_coded else _plain(cells, name, position in header.numeric)
     return Cells(columns, header, np.arange(len(table)) + 1)
 
 
