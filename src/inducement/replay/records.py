@@ -124,7 +124,7 @@ def read_records(
         first_round = number if fits and clock == "shared" else 1
     if first_round - 1 + log.round_count > limits.ROUNDS:
         raise InputError(
-            f"{log.source}: it spans {log.round_count:,} rounds ({log.clock}), and the limit is "
+            f"{log.source}: it spans {log.round_count:,} rounds ({log.calendar}), and the limit is "
             f"{limits.ROUNDS:,}. Check the rounds, or give a longer --round-step."
         )
     starts = np.full(len(log.agent_ids), first_round - 1)

@@ -19,7 +19,7 @@ class Log:
     rounds: np.ndarray  # [rows] Indices on `calendar`, from 0, with gaps kept.
     signals: np.ndarray  # [rows, signals] NaN where blank.
     actions: np.ndarray | None  # [rows, actions] NaN where blank; None if the log has none.
-    clock: RoundCalendar
+    calendar: RoundCalendar
     source_rows: np.ndarray  # [rows] The number by which the user knows each row.
     reading: tuple[str, ...] = ()  # Phrases on the rows that were left out, unstacked or summed.
     doubts: tuple[str, ...] = ()  # Sentences on what the reader took as written.
@@ -42,7 +42,11 @@ class Log:
     @property
     def first_round_number(self) -> int | None:
         """The number of the first round, if rounds are numbered in steps of one."""
-        return self.clock.origin if (self.clock.unit, self.clock.step) == ("number", 1) else None
+        return (
+            self.calendar.origin
+            if (self.calendar.unit, self.calendar.step) == ("number", 1)
+            else None
+        )
 
     @property
     def summary(self) -> str:
@@ -51,7 +55,7 @@ class Log:
         counts = {"row": len(self), "agent": len(self.agent_ids), "round": self.round_count}
         counted = ", ".join(f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in counts.items())
         return (
-            f"{self.source}: {counted} ({self.clock}{f'; {empty:,} empty' if empty else ''})"
+            f"{self.source}: {counted} ({self.calendar}{f'; {empty:,} empty' if empty else ''})"
             + "".join(f"; {phrase}" for phrase in self.reading)
         )
 
@@ -62,14 +66,14 @@ class Log:
         present = self.rounds_present
         if len(present) > 1 and np.diff(present).min() > 1:
             found.append(
-                f"{self.source}: no two rounds with records are consecutive ({self.clock}). "
+                f"{self.source}: no two rounds with records are consecutive ({self.calendar}). "
                 "If rounds are longer than that, give --round-step."
             )
         return found
 
     def round_label(self, index: int) -> str:
         """What a round is called, even one that is still to come."""
-        return self.clock.label(index)
+        return self.calendar.label(index)
 
     def where(self, row: int) -> str:
         """A row as the user would find it, to begin a message with."""

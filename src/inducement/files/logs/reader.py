@@ -125,7 +125,7 @@ def read_log(
             rounds=rounds,
             signals=stacked(signals),
             actions=stacked(actions) if actions and actions[0] in records.measures else None,
-            clock=calendar,
+            calendar=calendar,
             source_rows=records.of(cells.rows)[order],
             reading=(*periods_read(cells.header), *cells.left_out),
             doubts=unread_periods(header, accepted),

@@ -21,7 +21,7 @@ def refuse_repeats(log: Log, labels: Callable[[], np.ndarray], signal: str) -> N
     if repeats.size:
         at = repeats[log.source_rows[repeats].argmin()]
         first, second = sorted([at - 1, at], key=log.source_rows.item)
-        respelt = np.ptp(labels()[[first, second]]) > 0 and log.clock.unit != "number"
+        respelt = np.ptp(labels()[[first, second]]) > 0 and log.calendar.unit != "number"
         raise InputError(
             f"{log.where(second)} repeats the agent and round of row {log.source_rows[first]}. "
             "Delete one, or add them up with "
@@ -47,7 +47,7 @@ def summed(
 
     `every_column` reads the source again, and is called only if some rows look like totals.
     """
-    for index in log.clock.partial:
+    for index in log.calendar.partial:
         if (label := log.round_label(index)) not in as_written:
             raise InputError(
                 f"the dates cover only part of round {label}, so its sums would be too small. "
