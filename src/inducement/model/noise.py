@@ -39,8 +39,10 @@ Breaks = Callable[[Played], Array]
 
 _CELL = 1.45, 2.0, 2.5
 """A cell's width in standard deviations, for one, two and more kinked signals."""
+_ACCURACY = 1e-6, 1e-4, 1e-3, 3e-3
+"""With no kinked signal, then as above."""
 _HERMITE = 9, 5, 3
-"""Likewise, the nodes for a smooth signal."""
+"""The nodes for a smooth signal, among one, two and more."""
 _MOST_NODES = 1500
 _MOST_SHARED_CELLS = 48
 _SCATTERED_NODES = 512
@@ -100,6 +102,14 @@ class Noise:
         """The number of nodes."""
         scattered = self.scattered
         return math.prod(line.size for line in self.lines) if scattered is None else len(scattered)
+
+    @property
+    def accuracy(self) -> float:
+        """About the largest error of an expectation, as a share of how much the function varies."""
+        if self.scattered is not None:
+            return 1e-2
+        in_cells = sum(line.cells > 0 for line in self.lines)
+        return _ACCURACY[min(in_cells, len(_ACCURACY) - 1)]
 
     def switches(self, view: View, played: Played, breaks: Breaks | None) -> Array:
         """The value of every switch."""

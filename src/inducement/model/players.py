@@ -7,6 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
+import numpy as np
+
 from inducement.model.quadratic.stage import Stage
 from inducement.numerics.arrays import Array, Tree, pytree, static, with_one
 from inducement.numerics.small import apply
@@ -98,6 +100,10 @@ class Principal(ABC):
         the next state must be affine in all else, the slope constant, and the keys unused.
         """
         return False
+
+    def switches(self, state: Tree, observation: Observation) -> Array:
+        """A vector with a zero wherever the next state jumps or bends as the signals vary."""
+        return np.zeros(0)
 
     def constant_stage(self) -> Stage | None:
         """The one-round game that the rule always offers, if its slope never changes."""

@@ -5,6 +5,7 @@ cell is cut again wherever the function breaks, and every piece gets three Gauss
 """
 
 import functools
+import math
 
 import jax.numpy as jnp
 import numpy as np
@@ -60,3 +61,16 @@ def normal_points(count: int, dimensions: int, seed: int) -> Array:
 
     half = ndtri(qmc.Sobol(dimensions, rng=seed).random(count // 2).clip(1e-9, 1 - 1e-9))
     return np.concatenate([half, -half]) / np.sqrt((half**2).mean(axis=0))
+
+
+@functools.cache
+def _normal_table() -> tuple[Array, Array]:
+    """Chances and their normal quantiles. SciPy has the function, but is slow to import."""
+    quantiles = np.linspace(-6, 6, 4001)
+    return np.array([math.erfc(-z / 2**0.5) / 2 for z in quantiles]), quantiles
+
+
+def stratified_normals(rng: np.random.Generator, *shape: int) -> Array:
+    """Standard normal draws. Each line along the last axis has one from each equally likely band."""
+    bands = rng.permuted(np.broadcast_to(np.arange(shape[-1]), shape), axis=-1)
+    return np.interp((bands + rng.random(shape)) / shape[-1], *_normal_table())

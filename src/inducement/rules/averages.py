@@ -18,7 +18,7 @@ from inducement.numerics.arrays import Array, Tree, above, pytree, static
 from inducement.numerics.programs import entry_at
 from inducement.numerics.small import matmul
 from inducement.rules.estimating import EstimatingRule
-from inducement.rules.readings import Reader
+from inducement.rules.readings import Reader, switches_in
 
 
 @pytree
@@ -43,6 +43,9 @@ class AveragingRule(EstimatingRule, AveragesReadings, ReadsAnySlope):
     def update(self, state: Tree, observation: Observation, key: Array) -> Tree:
         reading, is_read = self.reader.read(observation, self.published(state, observation.t))
         return self.after(state, observation.t, reading, is_read)
+
+    def switches(self, state: Tree, observation: Observation) -> Array:
+        return switches_in([self.reader.raw, self.reader.skip], observation)
 
     def filled_from(self, state: Tree, record: Observation, unread: Array) -> tuple[Tree, Array]:
         reading, is_read = self.reader.read(record, self.published(state, record.t))
@@ -169,6 +172,9 @@ class RebasingRule(EstimatingRule):
 
     def published(self, state: RebasingState, t: Array) -> Array:
         return state.published
+
+    def switches(self, state: RebasingState, observation: Observation) -> Array:
+        return self.window.switches(None, observation)
 
     def update(self, state: RebasingState, observation: Observation, key: Array) -> RebasingState:
         window, t = self.window, observation.t

@@ -14,7 +14,7 @@ from inducement.model.quadratic.form import QuadraticForm
 from inducement.model.quadratic.records import ReadsAnySlope
 from inducement.numerics.arrays import Array, beside, namespace, pytree, static
 from inducement.rules.estimating import EstimatingRule, publisher_for
-from inducement.rules.readings import has_records, records_read, seen_by_rules
+from inducement.rules.readings import has_records, records_read, seen_by_rules, switches_in
 from inducement.spec.kinds import FormulaSettings
 from inducement.spec.syntax import parse
 
@@ -50,6 +50,9 @@ class _FormulaRule(EstimatingRule, ReadsAnySlope):
 
     def reading_under(self, game: QuadraticForm, slope: Array) -> Self:
         return self  # Its formulas take the signals as they stand.
+
+    def switches(self, state: _FormulaState, observation: Observation) -> Array:
+        return switches_in([self.following], observation, state.memory)
 
     def update(self, state: _FormulaState, observation: Observation, key: Array) -> _FormulaState:
         types, values = (

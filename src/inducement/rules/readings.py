@@ -1,6 +1,7 @@
 """How an averaging rule reads each type from one round: through the model, or from a formula."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,6 +14,7 @@ from inducement.model.quadratic.conditional import has_degree
 from inducement.model.quadratic.form import QuadraticForm
 from inducement.model.quadratic.reading import ModelReading, model_reading
 from inducement.model.quadratic.records import measurement_under
+from inducement.model.switches import switches_of
 from inducement.model.type_process import MeanPath
 from inducement.numerics.arrays import Array, beside, is_traced, pytree, static
 from inducement.spec.errors import InputError
@@ -47,6 +49,15 @@ def has_records(observation: Observation, sources: Array) -> Array:
         np.ones(sources.shape[1] - len(seen), bool) if action is None else ~jnp.isnan(action)
     )
     return (beside(seen, has_action) | ~sources).all(axis=1)
+
+
+def switches_in(
+    functions: Sequence[RoundFunction | None], observation: Observation, memory: Array = None
+) -> Array:
+    """`Principal.switches`, for a rule with these formulas."""
+    written = [each for each in functions if isinstance(each, Formulas)]
+    found = (switches_of(x, (*x.names.signals, *x.names.principal_actions)) for x in written)
+    return beside(np.zeros(0), *(x(seen_by_rules(observation, memory)) for x in found if x))
 
 
 @pytree

@@ -7,13 +7,18 @@ from inducement.model.game import Game
 from inducement.model.players import Agent, Principal
 from inducement.numerics.arrays import Array
 from inducement.solvers.exact.solver import ExactSolver
+from inducement.solvers.grid.solver import GridSolver
 from inducement.solvers.interface import Accuracy, Evaluation, Job, KnownTypeCost, Match, Solver
 from inducement.solvers.search.solver import SearchSolver
 from inducement.spec import limits
 from inducement.spec.checking import require_known, require_whole
 from inducement.spec.errors import InputError, NoSolutionError, UnboundedGainError
 
-SOLVERS: dict[str, Solver] = {"exact": ExactSolver(), "search": SearchSolver()}
+SOLVERS: dict[str, Solver] = {
+    "exact": ExactSolver(),
+    "grid": GridSolver(),
+    "search": SearchSolver(),
+}
 """By the method that forces each, the most accurate first. The last can take any match."""
 METHODS = ("auto", *SOLVERS, "simulate")
 

@@ -17,6 +17,6 @@ NOTICE = 50
 MAGNITUDE = 1e60
 """Costs multiply up to four of the user's numbers, and the product must not overflow."""
 
-DEFAULT_TOLERANCE = 0.005
+DEFAULT_TOLERANCE = 0.01
 """The relative error to which a grid is refined."""
 TOLERANCES = 1e-6, 0.5

@@ -1,0 +1,1 @@
+"""Dynamic programming on a grid of states, for games that are not quadratic."""

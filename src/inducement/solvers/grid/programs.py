@@ -1,0 +1,138 @@
+"""The compiled part of the grid solver: one round, at many states.
+
+Grid nodes and simulated runs pass through the same programs. These take a block of fixed size and
+the number of its rows in use, so that no grid, however fine, needs a new program.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from inducement.model.best_action import ActionSearch
+from inducement.model.noise import Noise
+from inducement.model.players import Agent, View
+from inducement.model.round import Pairing, World
+from inducement.numerics.arrays import Array, Tree
+from inducement.numerics.programs import compiled
+from inducement.solvers.grid.agent import following_state, planned_action, rule_breaks
+from inducement.solvers.grid.states import flattened, unflattened
+from inducement.solvers.grid.tables import Table
+
+_BLOCK = 2048
+_IN_CACHE = 60_000
+"""Numbers in one intermediate array that keep it in the processor's cache."""
+
+
+def in_blocks(program: Callable, shared: tuple[Tree, ...], rows: Tree, **options: int) -> Tree:
+    """Run one of these programs on any number of rows."""
+    total, parts = len(jax.tree.leaves(rows)[0]), []
+    for start in range(0, total, _BLOCK):
+        count = min(_BLOCK, total - start)
+        places = np.minimum(np.arange(start, start + _BLOCK), total - 1)
+        block = jax.tree.map(lambda leaf: leaf.take(places, axis=0), rows)  # noqa: B023
+        parts.append(program(*shared, block, np.int64(count), **options))
+    return jax.tree.map(lambda *each: np.concatenate(each)[:total], *parts)
+
+
+def chunk_for(numbers_per_row: float) -> int:
+    """How many rows to work on at once."""
+    return 2 ** int(np.clip(np.log2(_IN_CACHE / numbers_per_row), 2, 8))
+
+
+def _each_row(function: Callable, rows: Tree, count: Array, chunk: int) -> Tree:
+    """`vmap` over the first `count` rows, a chunk at a time."""
+    batched = jax.jit(jax.vmap(function))  # Traced once, for both its shapes and its use.
+
+    def part(i: Array) -> Tree:
+        return jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, i * chunk, chunk), rows)
+
+    def step(i: Array, outputs: Tree) -> Tree:
+        def store(whole: Array, new: Array) -> Array:
+            return jax.lax.dynamic_update_slice_in_dim(whole, new, i * chunk, 0)
+
+        return jax.tree.map(store, outputs, batched(part(i)))
+
+    shapes = jax.eval_shape(batched, part(0))
+    empty = jax.tree.map(lambda x: jnp.zeros((_BLOCK, *x.shape[1:]), x.dtype), shapes)
+    return jax.lax.fori_loop(0, jax.lax.div(count + chunk - 1, chunk), step, empty)
+
+
+@compiled()
+def advance(
+    world: World, players: Pairing, t: Array, rows: tuple[Array, Array, Array], count: Array
+) -> tuple[View, Array, Array]:
+    """From states, actions and shocks: what the agent saw, the next states and `Played.recorded`."""
+
+    def one(state: Array, action: Array, shocks: Array) -> tuple[View, Array, Array]:
+        run, key = unflattened(world, players.principal, state), jax.random.key(0)
+        view = players.view(world, run, t, key)
+        run, played = players.finish(world, run, view, action, shocks, (key, key))
+        seen = view._replace(principal_state=())
+        return seen, flattened(run.situation, run.principal), played.recorded
+
+    return jax.vmap(one)(*rows)
+
+
+@compiled(options=("chunk",))
+def act(agent: Agent, views: View, count: Array, *, chunk: int) -> Array:
+    """The actions of an agent who ignores the rule's memory. All rules share this program."""
+    return _each_row(lambda view: agent.act((), view, jax.random.key(0)), views, count, chunk)
+
+
+@compiled(options=("chunk",))
+def plan(
+    search: ActionSearch,
+    players: Pairing,
+    t: Array,
+    table: Table,
+    column: Array,
+    discount: Array,
+    states: Array,
+    count: Array,
+    *,
+    chunk: int,
+) -> Array:
+    """The best actions, if one column of the table is what each following state will cost."""
+
+    def one(state: Array) -> Array:
+        run = unflattened(search.world, players.principal, state)
+        view = players.view(search.world, run, t, jax.random.key(0))
+        return planned_action(
+            search, players.principal, view, run.situation, lambda x: discount * table.at(x, column)
+        )
+
+    return _each_row(one, states, count, chunk)
+
+
+@compiled(options=("columns", "chunk"))
+def expect(
+    noise: Noise,
+    players: Pairing,
+    t: Array,
+    table: Table,
+    rows: tuple[Array, Array],
+    count: Array,
+    *,
+    columns: int,
+    chunk: int,
+) -> tuple[Array, Array]:
+    """From states and actions: the expectation of each cost, and of each column afterwards."""
+    world = noise.world
+
+    def one(row: tuple[Array, Array]) -> tuple[Array, Array]:
+        run, action = unflattened(world, players.principal, row[0]), row[1]
+        view = players.view(world, run, t, jax.random.key(0))
+        following = following_state(world, players.principal, view, run.situation)
+        nodes = noise.nodes(view, action, None, rule_breaks(world, players.principal, view))
+
+        def at(signal: Array) -> Array:
+            played = world.settle(view, action, signal)
+            ahead = jax.vmap(table.at, (None, 0))(following(played), np.arange(columns))
+            return jnp.concatenate([played.costs, ahead])
+
+        means = jax.vmap(nodes.expectation)(jax.vmap(at, out_axes=1)(nodes.signals))
+        return means[:-columns], means[-columns:]
+
+    return _each_row(one, rows, count, chunk)

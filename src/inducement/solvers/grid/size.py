@@ -1,0 +1,94 @@
+"""How large a match's state is, and whether a grid can cover it."""
+
+import weakref
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from inducement.model.best_action import MOST_JOINT_ACTIONS
+from inducement.model.conditions import Chance
+from inducement.model.game import Game
+from inducement.model.players import Principal
+from inducement.model.quadratic.linear import LinearRule
+from inducement.model.round import world_of
+from inducement.model.type_process import Listed
+from inducement.numerics.arrays import Array
+from inducement.numerics.programs import entry_at, float64
+from inducement.solvers.grid.states import modes_of
+
+MOST_AXES = 5
+FIRST_COUNTS = 1, 33, 15, 9, 7, 6
+"""Nodes on each axis of the coarsest grid that counts, by the number of axes."""
+
+_MOST_NODES = 600_000
+"""In that grid, over all rounds and modes."""
+_MOST_ROUNDS = 1_000
+
+
+class Memory(NamedTuple):
+    """What a rule adds to the state."""
+
+    numbers: int
+    switches: int
+    is_plain: bool
+
+
+_memories: "weakref.WeakKeyDictionary[Principal, Memory]" = weakref.WeakKeyDictionary()
+
+
+def memory_of(game: Game, principal: Principal) -> Memory:
+    if not (principal.has_plain_memory or isinstance(principal, LinearRule)):
+        return Memory(0, 0, False)
+    if principal not in _memories:
+        _memories[principal] = _measured(game, principal)
+    return _memories[principal]
+
+
+def _measured(game: Game, principal: Principal) -> Memory:
+    world, t = world_of(game), np.int64(0)
+    situation = world.first_situation(np.zeros(world.shocks_at_start))
+    view = world.view(t, situation, game.contract_for(game.prior.mean), ())
+    action, shocks = np.zeros(len(game.names.agent_actions)), np.zeros(world.shocks_per_round)
+    seen = world.observation(t, world.resolve(view, action, shocks))
+
+    def parts(t: Array) -> tuple[Array, ...]:
+        state, draws = principal.start(jax.random.key(0)), None
+        if isinstance(principal, LinearRule):
+            draws = principal.step(t, entry_at(principal.schedule, t), 0).noise
+        return state, principal.switches(state, seen), draws
+
+    with float64():
+        state, switches, draws = jax.eval_shape(parts, t)
+    has_modes = isinstance(principal, LinearRule) and len(principal.mode_transition()) > 1
+    numbers = sum(leaf.size for leaf in jax.tree.leaves(state) if leaf.dtype.kind == "f")
+    return Memory(numbers, switches.size, draws is None and not has_modes)
+
+
+def why_too_large(game: Game, memory: int) -> str | None:
+    """Why no grid can cover a game and a rule with this many numbers of memory, as a clause."""
+    types, conditions = game.types, game.conditions.each
+    varies = (types.population.covariance + types.drift_covariance).diagonal() > 0
+    is_listed = np.array(
+        [isinstance(x, Listed) for x in types.shapes or [None] * len(varies)], bool
+    )
+    if (types.population.covariance - np.diag(types.population.covariance.diagonal()))[
+        is_listed
+    ].any():
+        return "a type with listed values is correlated with another"
+    parts = {
+        "the types": int((varies & ~is_listed).sum()),
+        "the conditions": sum(x.queue_length for x in conditions if not isinstance(x, Chance)),
+        "the stocks": len(game.names.stocks),
+        "the rule's memory": memory,
+    }
+    if (axes := sum(parts.values())) > MOST_AXES:
+        sources = ", ".join(f"{count} for {what}" for what, count in parts.items() if count)
+        return f"its state is too large: {axes} numbers ({sources}), where a grid takes {MOST_AXES}"
+    if len(game.names.agent_actions) > MOST_JOINT_ACTIONS:
+        return f"a grid takes at most {MOST_JOINT_ACTIONS} actions of the agent's"
+    modes, rounds = modes_of(game).count, game.clock.rounds
+    if rounds > _MOST_ROUNDS or rounds * modes * FIRST_COUNTS[axes] ** axes > _MOST_NODES:
+        cases = f" in each of {modes:,} cases" if modes > 1 else ""
+        return f"its state is too large for {rounds:,} rounds: {axes} numbers{cases}"
+    return None

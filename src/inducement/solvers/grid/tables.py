@@ -1,0 +1,125 @@
+"""Functions of the state, held as splines on one round's grid."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from inducement.numerics.arrays import Array, is_traced
+from inducement.numerics.programs import entry_at
+from inducement.numerics.small import apply
+from inducement.numerics.splines import Spline, blurred, fitted, strides_for
+from inducement.solvers.grid.frames import Frame
+from inducement.solvers.grid.states import Modes, Shocks
+
+
+class Table(NamedTuple):
+    """Several columns, each a function of the state. Coefficients go by column, mode, then node."""
+
+    spline: Spline
+    corner: Array
+    to_grid: Array
+    nodes: Array
+    """In each mode."""
+    modes: Modes
+
+    def at(self, state: Array, column: Array) -> Array:
+        """One column's value. Untraced, `state` is `[entries, states]`, and `column` broadcasts."""
+        start = self.spline.start + (column * self.modes.count + self.modes.of(state)) * self.nodes
+        if is_traced(state):
+            place = apply(self.to_grid, state - self.corner)
+            return self.spline._replace(start=start.astype(np.int32)).at(list(place))
+        start = start + np.zeros(state.shape[1], int)
+        return self.spline._replace(start=start).at(self.to_grid @ (state - self.corner[:, None]))
+
+
+class Grid(NamedTuple):
+    """One round's nodes. Its arrays are indexed by column, each choice, then each axis."""
+
+    frame: Frame
+    counts: Array
+    modes: Modes
+    bends: float
+
+    @property
+    def size(self) -> int:
+        return self.modes.count * math.prod(self.counts.tolist())
+
+    def states(self) -> Array:
+        """`[size, entries]`."""
+        states = np.tile(self.frame.nodes(self.counts), (self.modes.count, 1, 1))
+        states[:, :, self.modes.places] = self.modes.values()[:, None]
+        return states.reshape(self.size, -1)
+
+    def shaped(self, values: Array) -> Array:
+        """`values[size, columns]` on the grid. A node with no value takes a neighbour's.
+
+        The box has corners that play never reaches, and a formula need have no value there.
+        """
+        table = values.T.reshape(values.shape[1], *self.modes.shape, *self.counts)
+        for axis in range(table.ndim - 1, 0, -1):
+            if np.isfinite(table).all():
+                return table
+            for _ in range(2):
+                table = np.flip(_filled_forward(table, axis), axis)
+        return np.nan_to_num(table, posinf=0.0, neginf=0.0)
+
+    def fitted(self, values: Array) -> Array:
+        """The coefficients of the splines through shaped values."""
+        return fitted(values, len(self.counts))
+
+    def averaged(self, coefficients: Array, shocks: Shocks) -> Array:
+        """The coefficients of the same functions' expectations, before these shocks."""
+        for i in shocks.choices:
+            mean = np.average(coefficients, 1 + i, self.modes.choices[i].chances, keepdims=True)
+            coefficients = np.broadcast_to(mean, coefficients.shape)
+        for step in shocks.steps:
+            coefficients = blurred(coefficients, self.frame.to_grid(self.counts) @ step, self.bends)
+        return coefficients
+
+    def table(self, coefficients: Array) -> Table:
+        counts, strides = self.counts.astype(float), strides_for(self.counts)
+        spline = Spline(coefficients.ravel(), np.int32(0), counts, strides, np.float64(self.bends))
+        nodes = np.int32(self.size // self.modes.count)
+        return Table(spline, self.frame.corner, self.frame.to_grid(self.counts), nodes, self.modes)
+
+    def roughness(self, values: Array) -> Array:
+        """`[axes, columns]`: the typical third difference of shaped values, where play goes."""
+        axes, rough = len(self.counts), np.zeros((len(self.counts), len(values)))
+        for axis in np.flatnonzero(self.counts > 3):
+            squares = np.diff(values, 3, axis=axis - axes) ** 2
+            for i in reversed(range(axes)):
+                trim = 1.5 * (i == axis)
+                place = np.arange(trim, self.counts[i] - trim) / max(self.counts[i] - 1, 1)
+                width = self.frame.spread[i] + 0.5 / self.counts[i]
+                weights = np.exp(-(((place - self.frame.middle[i]) / width) ** 2) / 2)
+                squares = squares @ (weights / weights.sum())
+            rough[axis] = np.sqrt(squares.reshape(len(values), -1).mean(axis=1))
+        return rough
+
+
+def _filled_forward(table: Array, axis: int) -> Array:
+    places = np.arange(table.shape[axis]).reshape(-1, *[1] * (table.ndim - 1 - axis))
+    last_known = np.maximum.accumulate(np.where(np.isfinite(table), places, 0), axis=axis)
+    return np.take_along_axis(table, last_known, axis)
+
+
+def end_to_end(tables: Sequence[Table], column: int) -> Table:
+    """One column of many rounds' tables. All but the coefficients and modes gain a first axis."""
+    parts = [x.spline.coefficients.reshape(-1, x.nodes * x.modes.count)[column] for x in tables]
+    starts = np.cumsum([0, *map(len, parts)])
+    # Few lengths occur, so that agents share their compiled programs.
+    joined = np.zeros(8 ** math.ceil(math.log(starts[-1] + 1, 8)))
+    joined[: starts[-1]] = np.concatenate(parts)
+    by_round = [(*x.spline[2:], x.corner, x.to_grid, x.nodes) for x in tables]
+    counts, strides, bends, *rest = map(np.stack, zip(*by_round, strict=True))
+    spline = Spline(joined, starts[:-1].astype(np.int32), counts, strides, bends)
+    return Table(spline, rest[0], rest[1], rest[2], tables[0].modes)
+
+
+def one_round(tables: Table, t: Array) -> Table:
+    """Round t's table, from the result of `end_to_end`."""
+    spline = Spline(tables.spline.coefficients, *entry_at(tables.spline[1:], t))
+    corner, to_grid, nodes = entry_at(tables[1:4], t)
+    return Table(spline, corner, to_grid, nodes, tables.modes)
