@@ -20,10 +20,13 @@ def parse_document(text: str) -> Document:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"this is not valid TOML: {error}. Formulas and names need straight double quotes, "
-            "numbers a decimal point, and each key may appear once."
-        ) from None
+        advice = (
+            "Formulas and names need straight double quotes, numbers a decimal point, and each key "
+            "may appear once."
+        )
+        if "\N{NO-BREAK SPACE}" in text:
+            advice += " The file has no-break spaces, as pasted text often does: retype them."
+        raise InputError(f"this is not valid TOML: {error}. {advice}") from None
 
 
 def parse_assignments(assignments: Iterable[str], option: str) -> dict[str, Any]:
