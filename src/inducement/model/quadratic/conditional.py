@@ -17,7 +17,8 @@ from inducement.model.functions import Formulas, RoundFunction
 from inducement.model.game import Game
 from inducement.model.names import AGENT
 from inducement.model.quadratic.contracts import no_minimum
-from inducement.numerics.arrays import Array, is_traced, namespace
+from inducement.numerics.arrays import Array, is_traced, namespace, padded
+from inducement.numerics.machine import require_memory
 from inducement.spec.errors import NoSolutionError
 from inducement.spec.formulas import estimate_of
 from inducement.spec.polynomials import NotQuadraticError, Polynomial
@@ -35,9 +36,14 @@ def possible_values(condition: Chance) -> Array:
 
 
 class Cases(NamedTuple):
-    """Every case of a game."""
+    """Every case of a game. In round t it is number `draw·period + t % period`.
+
+    The draw's binary digits are the yes/no conditions' values, lowest digit first.
+    """
 
     size: int
+    period: int
+    """The cycles repeat together after this many rounds, or the game ends."""
     values: dict[str, Array]
     """`[cases]` for each yes/no condition and cycle, by name."""
 
@@ -91,7 +97,7 @@ def cases_of(game: Game) -> Cases:
     values = {name: each[rounds % len(each)] for name, each in cycles.items()}
     for digit, (name, each) in enumerate(chances.items()):
         values[name] = possible_values(each)[(draws >> digit) & 1]
-    return Cases(count, values)
+    return Cases(count, period, values)
 
 
 def has_degree(
@@ -122,6 +128,25 @@ def why_not_conditionally_quadratic(game: Game, *, whole: bool = True) -> str | 
     except NotQuadraticError as error:
         return error.as_clause()
     return None
+
+
+def cost_forms(game: Game) -> Array:
+    """`[draws, period, costs, x, x]`: each cost is `xᵀ·form·x`, with x = (1, variables, estimates)."""
+    cases, names = cases_of(game), game.names
+    shape = (len(names.costs), *[1 + len(names.variables) + len(names.types)] * 2)
+    require_memory(16.0 * cases.size * math.prod(shape), "this game's costs", "Use shorter cycles.")
+    if not isinstance(game.costs, Formulas):
+        forms = [padded(game.costs.form(i), after=len(names.types)) for i in range(shape[0])]
+        return namespace(forms).stack(forms).reshape(1, 1, *shape)
+    places = {x: i for i, x in enumerate((*names.variables, *map(estimate_of, names.types)), 1)}
+    forms = []
+    for entry in range(len(names.costs)):
+        terms = cases.terms(game.costs, entry, 2)
+        halves = np.zeros((len(terms), *shape[1:]))
+        for half, monomial in zip(halves, terms, strict=True):
+            half[(*(places[name] for name in monomial), 0, 0)[:2]] = 0.5
+        forms.append(cases.table(terms, list(terms)) @ (halves + halves.mT).reshape(len(terms), -1))
+    return namespace(forms).stack(forms, axis=1).reshape(-1, cases.period, *shape)
 
 
 def myopic_conditions(game: Game, known: Sequence[str] = ()) -> tuple[Array, Array]:

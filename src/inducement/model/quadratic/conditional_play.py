@@ -41,11 +41,6 @@ def state_of(game: Game, view: View) -> Array:
     return beside(with_one(gap), queues, view.stocks, ravel_pytree(view.principal_state)[0])
 
 
-def ordinary_point(size: int) -> Array:
-    """Where to take a quadratic's second derivative. At zero, that of `x^p` is NaN if p is 1."""
-    return np.sqrt(np.arange(size) + np.pi)
-
-
 @pytree
 class ConditionalAgent(AffineAgent):
     """Plays the myopic action, of the true type or a posed one, plus `pushes[t, mode]·s`.
@@ -88,7 +83,8 @@ def _myopic_action(world: World, view: View) -> Array:
         return world.settle(view, action, world.mean_signal(view, action)).costs[AGENT]
 
     count, gradient = len(world.game.names.agent_actions), jax.jacfwd(cost)
-    curvature = jax.jacfwd(gradient)(ordinary_point(count))
+    # H is the same everywhere, but at zero JAX finds NaN for that of x^p if the parameter p is 1.
+    curvature = jax.jacfwd(gradient)(np.sqrt(np.arange(count) + np.pi))
     pull = gradient(np.zeros(count))[:, None]
     action, convex = solve_definite(curvature, -pull, diagonal(curvature))
     return jnp.where(convex, action[:, 0], np.nan)

@@ -1,12 +1,11 @@
 """A round's matrices, found by differentiating the round itself.
 
 In a conditionally quadratic game under a linear rule, `model.round` is affine in the state, the
-action and the shocks. So its first derivatives, and the second derivatives of the costs, say all
-that there is to know. `model.quadratic.conditional_play` defines the state and the modes.
+action and the shocks. So its value and its derivatives at zero are its matrices. The costs' forms
+are read from their formulas. `model.quadratic.conditional_play` defines the state and the modes.
 """
 
 import dataclasses
-import itertools
 from collections.abc import Callable
 
 import jax
@@ -17,11 +16,9 @@ from jax.scipy.linalg import block_diag
 
 from inducement.model.conditions import Chance, Stationary
 from inducement.model.game import Game
-from inducement.model.names import Positions, Variables
-from inducement.model.quadratic.conditional import has_degree
+from inducement.model.quadratic.conditional import cost_forms, has_degree
 from inducement.model.quadratic.conditional_play import (
     ConditionalAgent,
-    ordinary_point,
     queue_places,
 )
 from inducement.model.quadratic.form import LinearRanges
@@ -49,6 +46,8 @@ class DerivedDynamics(Dynamics):
     pairing: Pairing
     """Only its principal acts."""
     condition_modes: ConditionModes
+    cost_forms: Array
+    """As `model.quadratic.conditional.cost_forms` gives them."""
     memory_size: int = static()
     has_ranges: bool = static()
     """Whether the moments give the chances of leaving the plausible ranges."""
@@ -90,15 +89,13 @@ class DerivedDynamics(Dynamics):
         types, signals = len(game.names.types), len(game.names.signals)
         core = size + len(game.names.agent_actions)
         # Each output, as a matrix on (f, v, shocks).
-        (x, following), (conditions, slope) = _as_matrices(
+        (x, following), slope = _as_matrices(
             lambda inputs: self._play(t, mode, *jnp.split(inputs, [size - 1, core - 1])),
             core - 1 + self.world.shocks_per_round,
         )
-        forms, lift, noise_lift = (
-            self._cost_forms(conditions),
-            x[:, :core],
-            x[:, core:][:, :signals],
-        )
+        by_phase = entry_at(self.cost_forms, entry_at(self.modes.draws, mode))
+        forms = entry_at(by_phase, t % len(by_phase))
+        lift, noise_lift = x[:, :core], x[:, core : core + signals]
         stage = stage_from(game, forms, slope, lift, noise_lift)
         type_rows = _as_matrices(lambda gap: (game.types.value(gap, t), None), types)[0]
         facing = block_diag(type_rows, np.eye(size - len(type_rows)))
@@ -126,8 +123,7 @@ class DerivedDynamics(Dynamics):
     def _play(self, t: Array, mode: Array, facing: Array, action: Array, shocks: Array) -> Tree:
         """One round from f, without its leading 1.
 
-        Returns the variables with the estimates, and the next state; then the conditions and the
-        slope.
+        Returns the variables with the estimates, and the next state; then the slope.
         """
         game, world, key = self.game, self.world, _unused_key()
         own_type, gaussian, stocks, memory = jnp.split(facing, np.cumsum(_part_sizes(game)))
@@ -141,23 +137,7 @@ class DerivedDynamics(Dynamics):
         gap, upcoming, stocks = run.situation
         state = beside(gap, upcoming[self._gaussian_places], stocks, ravel_pytree(run.principal)[0])
         variables = played.recorded[: -len(game.names.costs)]
-        return (variables, state), (view.conditions, view.contract.slope)
-
-    def _cost_forms(self, conditions: Array) -> Array:
-        """`[costs, x, x]`, with x = (1, variables, estimates) and the fixed conditions held."""
-        names = self.game.names
-        edges = list(itertools.accumulate(map(len, names[: len(Positions._fields)])))
-        is_free = np.array([isinstance(x, Stationary) for x in self.game.conditions.each], bool)
-
-        def costs(x: Array) -> Array:
-            variables = Variables(*jnp.split(x, edges))
-            held = jnp.where(is_free, variables.conditions, conditions)
-            return self.game.costs(variables._replace(conditions=held))
-
-        zero, gradient = jnp.zeros(edges[-1] + len(names.types)), jax.jacfwd(costs)
-        linear, square = gradient(zero) / 2, jax.jacfwd(gradient)(ordinary_point(len(zero))) / 2
-        first_row = beside(costs(zero)[:, None], linear)[:, None]
-        return jnp.concatenate([first_row, beside(linear[:, :, None], square)], axis=1)
+        return (variables, state), view.contract.slope
 
     def _ranges(self, forms: Array) -> LinearRanges | None:
         plausible = self.game.plausible
@@ -192,7 +172,8 @@ def derived_dynamics(game: Game, pairing: Pairing) -> DerivedDynamics:
         drift_root=np.eye(len(names.types)),
         has_constant_type=False,
     )
-    return DerivedDynamics(world, played_world, pairing, modes, memory.size, has_exact_ranges(game))
+    forms, has_ranges = cost_forms(game), has_exact_ranges(game)
+    return DerivedDynamics(world, played_world, pairing, modes, forms, memory.size, has_ranges)
 
 
 def has_exact_ranges(game: Game) -> bool:

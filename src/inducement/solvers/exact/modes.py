@@ -106,6 +106,8 @@ class ConditionModes(Modes):
 
     queues: Array
     """`[modes, entries]`: the values in the queues."""
+    draws: Array
+    """For each mode, the draw that holds in this round and is then dropped."""
     chances: Array
     draw_chances: Array
     before: Array
@@ -167,8 +169,9 @@ def condition_modes(conditions: Conditions) -> ConditionModes:
         return np.lexsort((draws, overlaps)).reshape(-1, 2 ** len(places)), overlaps
 
     (before, left), (after, found) = grouped_without(edges[:-1]), grouped_without(edges[1:] - 1)
-    queues = values[np.arange(len(entries)), digits]
-    return ConditionModes(queues, _chances(entries), _chances(chosen), before, after, left, found)
+    queues, draws = values[np.arange(len(entries)), digits], _number(digits[:, edges[:-1]])
+    chances = _chances(entries), _chances(chosen)
+    return ConditionModes(queues, draws, *chances, before, after, left, found)
 
 
 def _binary_digits(count: int) -> Array:
