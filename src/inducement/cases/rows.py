@@ -77,7 +77,7 @@ class Row:
         if game.outside_cost is not None:
             record["quit_share"] = self.quit_share
         if game.plausible is not None:
-            record["implausible"] = [breach._asdict() for breach in self.breaches]
+            record["implausible"] = [breach.record() for breach in self.breaches]
         return record
 
 

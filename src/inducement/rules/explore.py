@@ -7,7 +7,7 @@ import numpy as np
 
 from inducement.model.game import Game
 from inducement.model.names import PRINCIPAL
-from inducement.model.protocol import Rule
+from inducement.model.players import Principal
 from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.learning import Measurement, measurement_of
 from inducement.model.quadratic.one_round import myopic_play
@@ -15,12 +15,12 @@ from inducement.numerics.arrays import Array, Tree, is_traced
 from inducement.numerics.programs import Clock, compiled, over_rounds
 from inducement.numerics.small import clean_matmul, matmul
 from inducement.numerics.steps import kalman_step
-from inducement.rules.filtered import FilterRule, filter_rule, filtered_game
+from inducement.rules.filtered import FilteringRule, FilterRule, filter_rule
 from inducement.rules.published import after_rounds
 from inducement.spec.kinds import ExploreSettings
 
 
-class ExploreThenCommit(ExploreSettings, Rule, kind="etc"):
+class ExploreThenCommit(ExploreSettings, FilteringRule, kind="etc"):
     """Publishes the filter's mean once, after round `explore`.
 
     By default that is the smallest whole number that is best against a myopic agent.
@@ -29,12 +29,17 @@ class ExploreThenCommit(ExploreSettings, Rule, kind="etc"):
     def resolved(self, game: Game) -> Self:
         if self.explore is not None:
             return self
-        best = best_exploration(filtered_game(game))
+        if not game.has_quadratic_form:
+            self.replace(explore=1).build(game)  # A game that can have no filter says so first.
+            game.require_quadratic("finding the best `explore`", "Set it, as in explore = 5.")
+        best = best_exploration(game.quadratic)
         return self.model_copy(update={"explore": best if is_traced(best) else int(best)})
 
-    def build(self, game: Game) -> FilterRule:
-        explore = self.resolved(game).explore
-        return filter_rule(game, after_rounds(game, explore), stops_learning=explore)
+    def build(self, game: Game) -> Principal:
+        return FilteringRule.build(self.resolved(game), game)
+
+    def build_filter(self, game: Game) -> FilterRule:
+        return filter_rule(game, after_rounds(game, self.explore), stops_learning=self.explore)
 
 
 def best_exploration(game: QuadraticGame) -> Array:

@@ -4,11 +4,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.protocol import Rule
 from inducement.model.quadratic.learning import filter_pass
 from inducement.model.quadratic.linear import LinearState, Step
 from inducement.numerics.arrays import Array, Tree, above, namespace, pytree
-from inducement.rules.filtered import FilterRule, filtered_game
+from inducement.rules.filtered import FilteringRule, FilterRule
 from inducement.rules.published import empty_memory
 from inducement.spec.kinds import HazardSettings
 
@@ -34,11 +33,11 @@ class _RandomCommitRule(FilterRule):
         return self.publishing(t, committed * mean, following)
 
 
-class RandomCommit(HazardSettings, Rule, kind="random-etc"):
+class RandomCommit(HazardSettings, FilteringRule, kind="random-etc"):
     """After each round, publishes once and for all with probability `hazard`."""
 
-    def build(self, game: Game) -> FilterRule:
-        quadratic, memory, last = filtered_game(game), empty_memory(game, 1), game.clock.rounds
+    def build_filter(self, game: Game) -> FilterRule:
+        quadratic, memory, last = game.quadratic, empty_memory(game, 1), game.clock.rounds
         gains = quadratic.filter.gains
         return _RandomCommitRule(quadratic, memory, gains, quadratic.family, last, self.hazard)
 
@@ -57,11 +56,11 @@ class _ThompsonRule(FilterRule):
         return step._replace(noise=above(np.zeros(root.shape), root))
 
 
-class Thompson(Rule, kind="thompson"):
+class Thompson(FilteringRule, kind="thompson"):
     """After every round, publishes a draw from the filter's belief about the next type."""
 
-    def build(self, game: Game) -> FilterRule:
-        quadratic, memory = filtered_game(game), empty_memory(game, 2)
+    def build_filter(self, game: Game) -> FilterRule:
+        quadratic, memory = game.quadratic, empty_memory(game, 2)
         measurement, gains = quadratic.filter
         schedule = (gains, filter_pass(measurement, game.clock, output="root"))
         return _ThompsonRule(quadratic, memory, schedule, quadratic.family, game.clock.rounds)

@@ -17,7 +17,7 @@ from inducement.model.quadratic.records import measurement_under
 from inducement.model.switches import switches_of
 from inducement.model.type_process import MeanPath
 from inducement.numerics.arrays import Array, beside, is_traced, pytree, static
-from inducement.spec.errors import InputError
+from inducement.rules.residuals import Residuals, measured_game
 from inducement.spec.kinds import ReadingSettings
 from inducement.spec.polynomials import NotQuadraticError
 from inducement.spec.syntax import parse
@@ -71,6 +71,8 @@ class Reader:
     raw_sources: Array
     """`[types, (y, u)]`: the records in each such formula."""
     modelled: ModelReading | None
+    residuals: Residuals | None
+    """What the model reads in place of the signals, in a game with conditions or stocks."""
     skip: Formulas | None
     skip_sources: Array
     is_linear: bool = static()
@@ -91,7 +93,8 @@ class Reader:
         gap = self.mean_path.gap(self.raw(variables), observation.t)
         is_read = has_records(observation, self.raw_sources) if has_gaps else np.True_
         if self.modelled is not None:
-            gap = jnp.where(self.is_raw, gap, self.modelled.gap(observation, published))
+            measured = self.residuals.of(observation) if self.residuals else observation
+            gap = jnp.where(self.is_raw, gap, self.modelled.gap(measured, published))
         if self.modelled is not None and has_gaps:
             informs = seen.all() | (seen & (self.modelled.matrix != 0)).any(axis=1)
             is_read = jnp.where(self.is_raw, is_read, informs)
@@ -103,7 +106,7 @@ class Reader:
 
     def under_slope(self, game: QuadraticForm, slope: Array) -> "Reader":
         """The reader of signals that a myopic agent sends under another slope."""
-        if self.modelled is None:
+        if self.modelled is None or self.residuals:
             return self
         modelled = model_reading(game, measurement_under(game, slope))
         return dataclasses.replace(self, modelled=modelled)
@@ -113,13 +116,16 @@ def reader_for(game: Game, settings: ReadingSettings) -> Reader:
     """Raises `InputError` if some type must be read through a model that the game lacks."""
     names, trees = game.names, game.formulas_of(settings)
     is_raw = np.array([name in settings.of for name in names.types])
-    if not (is_raw.all() or game.has_quadratic_form):
+    modelled, residuals = None, None
+    # In a quadratic game every reader has the same parts, so that all share their programs.
+    if game.why_not_quadratic is None or not is_raw.all():
         unread = names.types[int(is_raw.argmin())]
-        raise InputError(
-            f"reading '{unread}' through the model needs a quadratic game, but "
-            f"{game.why_not_quadratic}. Say what the reading is, as in "
-            f'of = {{ {unread} = "{names.signals[0]}" }}.'
+        measured, residuals = measured_game(
+            game,
+            f"reading '{unread}' through the model",
+            f'Say what the reading is, as in of = {{ {unread} = "{names.signals[0]}" }}.',
         )
+        modelled = measured.quadratic.reading
     keys = [f"of.{name}" for name in names.types]
     formulas = game.function_of({key: trees.get(key, parse("0")) for key in keys})
     raw: RoundFunction
@@ -128,14 +134,13 @@ def reader_for(game: Game, settings: ReadingSettings) -> Reader:
     except NotQuadraticError:
         raw = formulas
     skip = game.function_of({"skip": trees["skip"]}) if "skip" in trees else None
-    # In a quadratic game every reader has the same parts, so that all share their programs.
-    has_model = game.why_not_quadratic is None or not is_raw.all()
     return Reader(
         game.types.mean_path,
         is_raw,
         raw,
         records_read(formulas, len(keys), names),
-        game.quadratic.reading if has_model else None,
+        modelled,
+        residuals,
         skip,
         records_read(skip, 1, names) if skip else np.zeros(0, bool),
         (raw is not formulas or has_degree(game, raw, 1)) and has_degree(game, skip, 0),

@@ -22,6 +22,16 @@ class Breach(NamedTuple):
     round: int
     """The round in which it is most likely."""
     probability: float
+    stderr: float | None = None
+    """Of the probability, if that was simulated for a row whose other figures are exact."""
+
+    def record(self) -> dict[str, object]:
+        """As it appears in JSON."""
+        return {name: value for name, value in self._asdict().items() if value is not None}
+
+    def from_runs(self, runs: int) -> "Breach":
+        """The same breach, marked as a share of this many runs."""
+        return self._replace(stderr=(self.probability * (1 - self.probability) / runs) ** 0.5)
 
 
 class Trace(NamedTuple):

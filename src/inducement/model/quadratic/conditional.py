@@ -19,6 +19,7 @@ from inducement.model.names import AGENT
 from inducement.model.quadratic.contracts import no_minimum
 from inducement.numerics.arrays import Array, is_traced, namespace, padded
 from inducement.numerics.machine import require_memory
+from inducement.numerics.small import without_rounding
 from inducement.spec.errors import NoSolutionError
 from inducement.spec.formulas import estimate_of
 from inducement.spec.polynomials import NotQuadraticError, Polynomial
@@ -131,7 +132,7 @@ def why_not_conditionally_quadratic(game: Game, *, whole: bool = True) -> str | 
 
 
 def cost_forms(game: Game) -> Array:
-    """`[draws, period, costs, x, x]`: each cost is `xᵀ·form·x`, with x = (1, variables, estimates)."""
+    """`[draws, period, costs, x, x]`: each cost as a form in x = (1, variables, estimates)."""
     cases, names = cases_of(game), game.names
     shape = (len(names.costs), *[1 + len(names.variables) + len(names.types)] * 2)
     require_memory(16.0 * cases.size * math.prod(shape), "this game's costs", "Use shorter cycles.")
@@ -142,10 +143,11 @@ def cost_forms(game: Game) -> Array:
     forms = []
     for entry in range(len(names.costs)):
         terms = cases.terms(game.costs, entry, 2)
-        halves = np.zeros((len(terms), *shape[1:]))
-        for half, monomial in zip(halves, terms, strict=True):
-            half[(*(places[name] for name in monomial), 0, 0)[:2]] = 0.5
-        forms.append(cases.table(terms, list(terms)) @ (halves + halves.mT).reshape(len(terms), -1))
+        columns = np.zeros(shape[1:], int)  # Column 0 of the table is zero.
+        for column, monomial in enumerate(terms, 1):
+            columns[(*(places[name] for name in monomial), 0, 0)[:2]] = column
+        upper = cases.table(terms, [("",), *terms])[:, columns]
+        forms.append((upper + upper.mT) / 2)
     return namespace(forms).stack(forms, axis=1).reshape(-1, cases.period, *shape)
 
 
@@ -164,6 +166,20 @@ def myopic_conditions(game: Game, known: Sequence[str] = ()) -> tuple[Array, Arr
     if not is_traced(curvature):
         _require_convex(cases, curvature, actions)
     return curvature, pull
+
+
+def myopic_loading(game: Game, known: Sequence[str]) -> Array:
+    """`[cases, signals, known]`: how some variables move the signals under myopic play."""
+    cases, (curvature, pull) = cases_of(game), myopic_conditions(game, known)
+    names, signal = game.names, game.signal
+    assert isinstance(signal, Formulas)
+    inputs = [(name,) for name in (*known, *names.agent_actions)]
+    rows = [cases.table(cases.terms(signal, i, 1), inputs) for i in range(len(names.signals))]
+    xp = namespace(rows, curvature, pull)
+    direct, by_action = xp.split(xp.stack(rows, axis=1), [len(known)], axis=2)
+    response = -xp.linalg.solve(curvature, pull)
+    size = abs(direct) + abs(by_action) @ abs(response)
+    return without_rounding(direct + by_action @ response, size)
 
 
 def _require_convex(cases: Cases, curvature: Array, actions: tuple[str, ...]) -> None:

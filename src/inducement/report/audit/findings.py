@@ -130,7 +130,8 @@ def _breaches(audit: AuditData) -> Iterator[Table]:
         chance = f"has a chance of {percent(LIKELY)} or more of leaving"
         if all(breach.probability >= 0.5 for _, breach in found):
             chance = "is likely to leave"
-        yield Table(f"Play {chance} a plausible range, so trust these rows less:", columns)
+        how = " (simulated)" if any(breach.stderr is not None for _, breach in found) else ""
+        yield Table(f"Play {chance} a plausible range{how}, so trust these rows less:", columns)
 
 
 def _rules_of(rows: Iterable[Row]) -> str:

@@ -131,6 +131,8 @@ def _pass(job: Job, benchmark: Benchmark, dynamics: Dynamics, match: Match) -> _
     if curves and is_sampled:
         curves = _with_sampled_ranges(job, match.principal, agent, curves)
     (trace, breaches), quitters = traced(game, curves), _quit_share(game, dynamics, agent)
+    if is_sampled:
+        breaches = tuple(breach.from_runs(job.sampling.runs) for breach in breaches)
     return _Pass(excess, Evaluation("exact", quit_share=quitters, breaches=breaches, trace=trace))
 
 
