@@ -49,6 +49,16 @@ def test_a_search_along_a_narrow_valley_converges():
     assert end.converged and valley(end.point)[0] < 1e-8
 
 
+def test_a_search_backs_away_from_where_the_cost_is_infinite():
+    def barrier(point):
+        if (point <= 0).any():
+            return np.inf, 0 * point
+        return (1e3 * point - np.log(point)).sum(), 1e3 - 1 / point
+
+    end = descend(barrier, np.array([0.01, 0.3]), 500, lambda value: 1e-9, lambda: None)
+    assert end.converged and end.point == pytest.approx([1e-3, 1e-3], rel=1e-6)
+
+
 def test_a_search_shows_progress_and_keeps_to_one_blas_thread():
     threads = {}
 

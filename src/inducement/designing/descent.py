@@ -1,20 +1,18 @@
-"""Quasi-Newton descent on a function that is infinite outside some region."""
+"""SciPy's L-BFGS, on a function that is infinite outside some region."""
 
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from inducement.numerics.arrays import Array
+from inducement.numerics.machine import one_blas_thread
 
-Function = Callable[[Array], tuple[float, Array]]
-
-_PAIRS = 200
-"""Some games' valleys are so narrow that a shorter memory takes thousands of steps."""
+_OPTIONS = {"maxcor": 200, "maxls": 25, "maxfun": np.inf, "ftol": 0.0, "gtol": 1e-10}
+"""Some games' valleys are so narrow that a shorter memory, `maxcor`, stops short of the minimum."""
 _WINDOW = 40
 """It has converged when this many steps together gain next to nothing."""
-_FLAT = 1e-9
 
 
 class Descent(NamedTuple):
@@ -24,61 +22,41 @@ class Descent(NamedTuple):
 
 
 def descend(
-    function: Function,
+    function: Callable[[Array], tuple[float, Array]],
     point: Array,
     most_steps: int,
     negligible: Callable[[float], float],
     on_step: Callable[[], None],
 ) -> Descent:
-    """L-BFGS from a point with a finite value. `negligible` gives the gain not worth a window."""
-    value, gradient = function(point)
-    pairs: deque[tuple[Array, Array]] = deque(maxlen=_PAIRS)
-    recent = deque([value], maxlen=_WINDOW)
-    for step in range(most_steps):
-        if np.linalg.norm(gradient) < _FLAT:
-            return Descent(point, step, True)
-        found = _line_search(function, point, value, gradient, _direction(gradient, pairs))
-        if found is None:
-            if not pairs:  # Not even the steepest direction leads down.
-                return Descent(point, step, bool(gradient @ gradient < negligible(value)))
-            pairs.clear()
-            continue
-        moved, change = found[0] - point, found[2] - gradient
-        if moved @ change > 0:
-            pairs.append((moved, change))
-        point, value, gradient = found
-        recent.append(value)
+    """Minimise a function that gives a value and a gradient, from a point with a finite value.
+
+    It has converged when `f[step − _WINDOW] − f[step] < negligible(f[step])`.
+    """
+    from scipy.optimize import minimize
+
+    recent, steps, converged = deque([function(point)[0]], maxlen=_WINDOW), 0, False
+
+    def finite(point: Array) -> tuple[float, Array]:
+        # The line search backs away from a high value, but not from an infinite one.
+        value, gradient = function(point)
+        return (value, gradient) if value < np.inf else (2 * abs(recent[-1]) + 1, 0 * point)
+
+    def after_step(intermediate_result: Any) -> None:
+        nonlocal steps, converged
+        steps += 1
+        recent.append(intermediate_result.fun)
         on_step()
-        if len(recent) == _WINDOW and recent[0] - value < negligible(value):
-            return Descent(point, step + 1, True)
-    return Descent(point, most_steps, False)
+        converged = len(recent) == _WINDOW and recent[0] - recent[-1] < negligible(recent[-1])
+        if converged:
+            raise StopIteration
 
-
-def _direction(gradient: Array, pairs: deque[tuple[Array, Array]]) -> Array:
-    """The two-loop recursion, with each loop written as a triangular system."""
-    if not pairs:
-        return -0.1 * gradient / np.linalg.norm(gradient)
-    moves, changes = (np.array(each) for each in zip(*pairs, strict=True))
-    products = np.triu(moves @ changes.T)
-    first = np.linalg.solve(products, moves @ gradient)
-    scaled = (gradient - first @ changes) * products[-1, -1] / (changes[-1] @ changes[-1])
-    second = np.linalg.solve(products.T, products.diagonal() * first - changes @ scaled)
-    return -scaled - second @ moves
-
-
-def _line_search(
-    function: Function, point: Array, value: float, gradient: Array, direction: Array
-) -> tuple[Array, float, Array] | None:
-    """A step that meets the weak Wolfe conditions, or else any that goes down."""
-    slope, low, high, length, best = gradient @ direction, 0.0, np.inf, 1.0, None
-    for _ in range(25 if slope < 0 else 0):
-        trial = point + length * direction
-        reached, ahead = function(trial)
-        if reached < value + 1e-4 * length * slope:
-            best, low = (trial, reached, ahead), length
-            if ahead @ direction >= 0.9 * slope:
-                break
-        else:
-            high = length
-        length = 4 * low if np.isinf(high) else low + (high - low) * (0.5 if low else 0.25)
-    return best
+    with one_blas_thread():  # SciPy's own BLAS is loaded by now, so the limit reaches it.
+        while steps < most_steps and not converged:  # After a stall, start with an empty memory.
+            before, options = steps, _OPTIONS | {"maxiter": most_steps - steps}
+            point = minimize(
+                finite, point, jac=True, method="L-BFGS-B", callback=after_step, options=options
+            ).x
+            if steps == before:  # Not even the steepest direction leads down.
+                value, gradient = function(point)
+                return Descent(point, steps, bool(gradient @ gradient < negligible(value)))
+    return Descent(point, steps, bool(converged))

@@ -117,7 +117,11 @@ def _curvature(objective: Objective, point: Array, flat: float) -> tuple[Array, 
 
 
 def _polish(objective: Objective, point: Array, flat: float) -> LeastNorm:
-    """Newton's steps across the valley, and steps along its floor towards the least norm."""
+    """Newton's steps `x − H⁺·∇f(x)`, and steps along H's flat directions towards the least norm.
+
+    SciPy's minimisers stop up to 3e-7 from a best slope, where rounding hides any further gain.
+    Its root finder agrees with these steps to 1e-15, but does not pick the least of tied minima.
+    """
     units = objective.units.ravel()
     for _ in range(30):
         inverse, along = _curvature(objective, point, flat)
