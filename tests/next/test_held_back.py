@@ -96,6 +96,8 @@ def test_a_record_is_accepted_by_agent_and_round():
     log = clinics({2: 965075, 4: -999})
     assert held_rows(next_contracts(CLINICS, log, accept="Ash@2024-03")) == [4]
     assert held_rows(next_contracts(CLINICS, log, accept=["Ash@2024-02", "Birch"])) == [2]
+    numbered = log.assign(agent=np.repeat([7, 8, 9], 3))
+    assert held_rows(next_contracts(CLINICS, numbered, accept=7)) == [4]
     everything = next_contracts(CLINICS, log, accept=True)
     assert round(everything.contracts["Ash"].estimate["need"]) == 606834
     for accept, message in [("Asj", "Did you mean 'Ash'"), ("Ash@2023", "no row in that round")]:
@@ -157,6 +159,16 @@ def test_heavy_tails_and_a_model_that_is_too_narrow_pass():
         assert len(next_contracts(scenario, log, rule="bayes").contracts) >= 980
     log.loc[[5, 402, 2003], "spend"] = [-999, 0, 1e6]
     assert {5, 402, 2003} <= set(held_rows(next_contracts(SAVINGS, log, rule="bayes")))
+
+
+def test_a_lost_digit_is_held_even_under_a_noisy_model():
+    rng = np.random.default_rng(0)
+    log = panel(rng.lognormal(9.25, 0.2, (300, 1)) * rng.lognormal(0, 0.08, (300, 4)))
+    noisy = SAVINGS.set({"signals.spend.noise_sd": 900, "types.need.drift_sd": 500})
+    assert not next_contracts(noisy, log, rule="slow").held_back
+    for row in np.flatnonzero(log["spend"].between(9000, 12000))[:8]:
+        slipped = log.assign(spend=log["spend"] / np.where(log.index == row, 10, 1))
+        assert held_rows(next_contracts(noisy, slipped, rule="slow")) == [row]
 
 
 @pytest.mark.parametrize("scenario", [SAVINGS, PROTOTYPE])

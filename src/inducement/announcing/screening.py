@@ -79,8 +79,9 @@ class _ModelObjections(NamedTuple):
     seen: np.ndarray
     """The rows that have the signal."""
     unusual: np.ndarray
+    """Marks the rows whose level is unusual, or whose change from a neighbour is."""
     far: np.ndarray
-    """These two mark rows."""
+    """Marks the rows whose level is wild."""
     earlier: np.ndarray
     later: np.ndarray
     """The rows of each two successive records of an agent."""
@@ -89,7 +90,7 @@ class _ModelObjections(NamedTuple):
 
     @property
     def exist(self) -> bool:
-        return bool(self.unusual.any() or self.jumps.any())
+        return bool(self.unusual.any())
 
 
 def _model_objections(model: ExpectedSignals, signal: int) -> _ModelObjections:
@@ -99,8 +100,12 @@ def _model_objections(model: ExpectedSignals, signal: int) -> _ModelObjections:
     earlier, later = seen[:-1][same_agent], seen[1:][same_agent]
     sizes, sd = abs(surprises), model.sd(signal)
     change_sd = model.change_sd(signal, earlier, later)
-    jumps = abs(surprises[later] - surprises[earlier]) > _WILD * change_sd
-    return _ModelObjections(seen, sizes > _UNUSUAL * sd, sizes > _WILD * sd, earlier, later, jumps)
+    changes, unusual = abs(surprises[later] - surprises[earlier]), sizes > _UNUSUAL * sd
+    far, jumps = sizes > _WILD * sd, changes > _WILD * change_sd
+    # A change to or from a wild level casts no doubt on the other record.
+    is_unusual_change = (changes > _UNUSUAL * change_sd) & ~far[earlier] & ~far[later]
+    unusual[earlier[is_unusual_change]] = unusual[later[is_unusual_change]] = True
+    return _ModelObjections(seen, unusual, far, earlier, later, jumps)
 
 
 def _wild_records(model: ExpectedSignals, signal: int) -> Iterator[Suspects]:
@@ -188,7 +193,7 @@ def _near_or_past_zero(values: np.ndarray) -> np.ndarray:
     rest = known[known >= small]
     spread = _SD_PER_MEDIAN * np.median(abs(rest - np.median(rest)))
     least = np.quantile(rest, 0.002, method="lower")  # A few other slips may lie in the gap.
-    return (sizes < min(small, least - 2 * spread)) & (least > max(abs(middle) / 3, spread))
+    return (sizes < small) & (least > max(abs(middle) / 3, spread))
 
 
 def _wild_costs(model: ExpectedSignals) -> Iterator[Suspects]:

@@ -40,7 +40,7 @@ Values = Mapping[str, float | None] | float | None
 """By name, or a bare number where there is one name. None, NaN and a name left out are blank."""
 
 
-class _Progress(NamedTuple):
+class _AgentAtRound(NamedTuple):
     """The rule's state at the start of round t, which counts from zero."""
 
     t: int
@@ -53,7 +53,7 @@ class RunningRule:
     def __init__(self, game: Game, name: str, rule: Rule, seed: int, own_start: bool) -> None:
         self._game = replayable(game, "an `Announcer`")
         self._general, self._name, self._rule, self._seed = game, name, rule, seed
-        self.agents: dict[str, _Progress] = {}
+        self.agents: dict[str, _AgentAtRound] = {}
         self.holds: dict[str, Hold] = {}
         """The first on each agent who gets no contract."""
         self._recent = RecentRecords()
@@ -69,7 +69,7 @@ class RunningRule:
         leaves, structure = jax.tree.flatten(found.played.states)
         for i, agent in enumerate(records.log.agent_ids):
             state = jax.tree.unflatten(structure, [leaf[i : i + 1] for leaf in leaves])
-            self.agents[agent] = _Progress(int(records.coming[i]), state)
+            self.agents[agent] = _AgentAtRound(int(records.coming[i]), state)
         self.holds = {hold.agent: hold for hold in reversed(found.held_back)}
         self._recent.fill(records.log.agent_ids, rows_of(records, found.played, found.accepted))
         past = records.past_slopes
@@ -152,7 +152,12 @@ class RunningRule:
         return None if np.isnan(gaps).any() else True
 
     def _require_slope_is_irrelevant(
-        self, agent: str, before: _Progress, after: _Progress, cells: np.ndarray, slope: np.ndarray
+        self,
+        agent: str,
+        before: _AgentAtRound,
+        after: _AgentAtRound,
+        cells: np.ndarray,
+        slope: np.ndarray,
     ) -> None:
         """Ask which slope applied, unless actions are posted or it makes no difference."""
         if slope.any():
@@ -164,18 +169,18 @@ class RunningRule:
                     'slope="rule" if only the offset differed.'
                 )
 
-    def _hold_while_unread(self, agent: str, progress: _Progress, accept: bool) -> None:
+    def _hold_while_unread(self, agent: str, progress: _AgentAtRound, accept: bool) -> None:
         self.holds.pop(agent, None)
         if (unread := progress.state.unread[0]).any() and not accept:
             name = self._game.names.types[unread.argmax()]
             self.holds[agent] = Hold(agent, str(progress.t), None, UNREAD, name, np.nan, np.nan)
 
-    def _reach(self, agent: str, round: int | None) -> _Progress:
+    def _reach(self, agent: str, round: int | None) -> _AgentAtRound:
         """An agent's progress at the start of a round."""
         progress = self.agents.get(agent)
         if progress is None:
             start = (agent_keys([agent]), np.array([self._newcomers_are_late]))
-            progress = _Progress(0, start_agents(self._replayer_for(0).program, *start))
+            progress = _AgentAtRound(0, start_agents(self._replayer_for(0).program, *start))
         if round is None:
             round = max(progress.t, 0 if agent in self.agents else self._newcomers_from) + 1
         require_whole("round", round, 1, limits.ROUNDS)
@@ -191,20 +196,20 @@ class RunningRule:
         return progress
 
     def _play(
-        self, agent: str, progress: _Progress, rows: np.ndarray, slope: np.ndarray | None = None
-    ) -> _Progress:
+        self, agent: str, progress: _AgentAtRound, rows: np.ndarray, slope: np.ndarray | None = None
+    ) -> _AgentAtRound:
         (t, state), cells = progress, np.full((_SPAN, 1, rows.shape[1]), np.nan)
         cells[: len(rows), 0], end = rows, t + len(rows)
         place = (agent_keys([agent]), np.array([end]), t, Clock(len(rows), 0, _SPAN))
         slopes = None if slope is None else slope[None].repeat(_SPAN, axis=0)
         state, _ = play_rounds(self._replayer_for(end - 1).program, state, *place, cells, slopes)
-        return _Progress(end, state)
+        return _AgentAtRound(end, state)
 
     def _announced(
-        self, agent: str, progress: _Progress, may_lack_value: bool = False
+        self, agent: str, progress: _AgentAtRound, may_lack_value: bool = False
     ) -> Announced:
         (t, state), replayer = progress, self._replayer_for(progress.t)
-        announced = announce_to(replayer.program, state, np.array([t]), agent_keys([agent]))
+        announced = announce_to(replayer.program.rule, state, np.array([t]), agent_keys([agent]))
         if not (may_lack_value or np.isfinite(announced.contract.offset).all()):
             raise replayer.no_contract(f"agent '{agent}', round {t + 1:,}")
         return announced

@@ -17,7 +17,7 @@ from inducement.model.vetting import built_rule
 from inducement.numerics.programs import on_device
 from inducement.replay.recorded_rule import on_records
 from inducement.replay.records import cost_inputs
-from inducement.replay.rounds import ReplayProgram
+from inducement.replay.rounds import ReplayProgram, SeededRule
 from inducement.spec.errors import InputError, located
 from inducement.spec.kinds import FormulaSettings, ReadingSettings
 
@@ -78,8 +78,7 @@ def replayer_for(game: Game, name: str, rule: Rule, rounds: int, seed: int = 0) 
     program = ReplayProgram(
         world_of(game),
         quadratic,
-        on_records(principal),
-        np.int64(seed),
+        SeededRule(on_records(principal), np.int64(seed)),
         cost_inputs(quadratic),
         np.zeros(len(actions)),
     )

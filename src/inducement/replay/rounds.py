@@ -38,17 +38,11 @@ class AgentState(NamedTuple):
 
 
 @pytree
-class ReplayProgram:
-    """One agent's recorded rounds. An `agent` is two words from `agent_keys`."""
+class SeededRule:
+    """A rule whose draws depend on the seed, the round and `agent`, a row of `agent_keys`."""
 
-    world: World
-    game: QuadraticGame
     principal: Principal
     seed: Array
-    cost_inputs: Array | None
-    """Which of (u, y) the principal's cost depends on. None if only the log can give that cost."""
-    guess_shift: Array
-    """Where the log hides an offset, it is taken to be the rule's own plus this."""
 
     def key(self, agent: Array, t: Array) -> Array:
         key = jax.random.key(self.seed)
@@ -56,13 +50,27 @@ class ReplayProgram:
             key = jax.random.fold_in(key, word)
         return key
 
-    def start(self, agent: Array, is_entrant: Array) -> AgentState:
-        unread = is_entrant & raw_types(self.game, self.principal)
-        return AgentState(self.principal.start(self.key(agent, 0)), unread)
-
     def announce(self, state: AgentState, t: Array, agent: Array) -> Contract:
         contract = self.principal.announce(state.rule, t, self.key(agent, 2 * t + 1))
         return jax.tree.map(lambda leaf: jnp.asarray(leaf, float), contract)
+
+
+@pytree
+class ReplayProgram:
+    """What it takes to play one agent's recorded rounds."""
+
+    world: World
+    game: QuadraticGame
+    rule: SeededRule
+    cost_inputs: Array | None
+    """Which of (u, y) the principal's cost depends on. None if only the log can give that cost."""
+    guess_shift: Array
+    """Where the log hides an offset, it is taken to be the rule's own plus this."""
+
+    def start(self, agent: Array, is_entrant: Array) -> AgentState:
+        principal = self.rule.principal
+        unread = is_entrant & raw_types(self.game, principal)
+        return AgentState(principal.start(self.rule.key(agent, 0)), unread)
 
     def update(
         self,
@@ -75,11 +83,12 @@ class ReplayProgram:
     ) -> AgentState:
         """`row` is (y, u, the cost), with NaN for a blank. A `slope` of None is that of `own`."""
         record = self._record(t, own if slope is None else own._replace(slope=slope), row)
-        before, unread = with_first_readings(self.game, self.principal, *state, record)
-        reader = self.principal if slope is None else reader_under(self.game, self.principal, slope)
+        principal = self.rule.principal
+        before, unread = with_first_readings(self.game, principal, *state, record)
+        reader = principal if slope is None else reader_under(self.game, principal, slope)
         if reader is None:
-            reader, record = self.principal, self._restated(own, record)
-        return AgentState(reader.update(before, record, self.key(agent, 2 * t + 2)), unread)
+            reader, record = principal, self._restated(own, record)
+        return AgentState(reader.update(before, record, self.rule.key(agent, 2 * t + 2)), unread)
 
     def _record(self, t: Array, offered: Contract, row: Array) -> Observation:
         """What the log gives, and for the rest what follows from the offered contract."""
@@ -133,13 +142,13 @@ def start_agents(program: ReplayProgram, agents: Array, entrants: Array) -> Tree
 
 
 @compiled()
-def announce_to(program: ReplayProgram, states: Tree, rounds: Array, agents: Array) -> Announced:
+def announce_to(rule: SeededRule, states: Tree, rounds: Array, agents: Array) -> Announced:
     """Each agent's contract for round `rounds[agent]`."""
 
     def announce(state: Tree, t: Array, agent: Array) -> Announced:
-        principal = program.principal
+        principal = rule.principal
         sd = principal.estimate_sd(state.rule, t) if isinstance(principal, RecordedRule) else None
-        return Announced(program.announce(state, t, agent), sd)
+        return Announced(rule.announce(state, t, agent), sd)
 
     return jax.vmap(announce)(states, rounds, agents)
 
@@ -162,11 +171,11 @@ def play_rounds(
     """
 
     def play(state: Tree, agent: Array, end: Array, t: Array, row: Array, slope: Array) -> Tree:
-        own = program.announce(state, t, agent)
+        own = program.rule.announce(state, t, agent)
         if slope is not None:
             slope = jnp.where(jnp.isnan(slope), own.slope, slope)
         following = program.update(state, t, agent, own, row, slope)
-        is_linear = isinstance(program.principal, RecordedRule)
+        is_linear = isinstance(program.rule.principal, RecordedRule)
         memory = state.rule.linear.memory if is_linear else np.zeros(0)
         state = jax.tree.map(lambda new, old: jnp.where(t < end, new, old), following, state)
         return state, (own.offset, own.slope if slope is None else slope, memory)

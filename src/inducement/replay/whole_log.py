@@ -1,6 +1,6 @@
 """Replaying every round of a log for every agent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import jax
 import numpy as np
@@ -77,7 +77,7 @@ def replay(
                 kept = [np.empty((len(log), *each.shape[2:])) for each in played]
             for whole, part in zip(kept, played, strict=True):
                 whole[rows] = part[at]
-        coming = announce_to(program, states, ends, keys[agents]) if announce else None
+        coming = announce_to(program.rule, states, ends, keys[agents]) if announce else None
         finals.append((states, coming))
     if not (has_slope := np.isfinite(kept[1]).all(axis=(1, 2))).all():
         raise replayer.no_contract(log.where(int(has_slope.argmin())))
@@ -123,7 +123,9 @@ def require_contracts(
 
 def is_random(replayer: Replayer, records: Records, played: Replay) -> bool:
     """Whether another seed would have given other contracts."""
-    again = replay(replayer.changed(seed=np.int64(int(replayer.program.seed) ^ 1)), records)
+    rule = replayer.program.rule
+    reseeded = replace(rule, seed=np.int64(int(rule.seed) ^ 1))
+    again = replay(replayer.changed(rule=reseeded), records)
     return not (
         np.array_equal(again.offsets, played.offsets, equal_nan=True)
         and np.array_equal(again.slopes, played.slopes, equal_nan=True)
