@@ -11,7 +11,6 @@ from inducement.cases.case import Source, case_of
 from inducement.model.game import Game
 from inducement.model.myopic import myopic_agent, pairing_of
 from inducement.model.protocol import Rule, Strategy
-from inducement.model.quadratic.linear import LinearRule
 from inducement.model.quadratic.stage import stage_for
 from inducement.model.round import Pairing, World, world_of
 from inducement.model.vetting import built_rule, built_strategy, is_users_own
@@ -180,7 +179,6 @@ def _trial(
 ) -> _Trial:
     game, principal = world.game, players.principal
     is_quadratic = game.has_quadratic_form and not game.bounds
-    first_ledger = principal.first_ledger() if isinstance(principal, LinearRule) else ()
 
     def step(carried: Tree, entry: Tree) -> Tree:
         (run, ledger), (t, shocks, observed, key) = carried, entry
@@ -188,11 +186,7 @@ def _trial(
         full, contract = world.observation(t, played), played.contract
         signal, cost = jnp.where(observed, full.signal, gap), jnp.where(has_cost, full.cost, np.nan)
         partial = full._replace(signal=signal, observed=observed, cost=cost)
-        if isinstance(principal, LinearRule):
-            taken, signal, ledger = principal.step_on_record(ledger, run.principal, partial)
-            state = principal.advance(run.principal, taken, signal, key)
-        else:
-            state = principal.update(run.principal, partial, key)
+        state, ledger = principal.update_on_record(run.principal, ledger, partial, key)
         return (following._replace(principal=state), ledger), _Trial(
             beside(*map(jnp.ravel, contract)),
             played.variables.agent_actions,
@@ -203,6 +197,6 @@ def _trial(
         keys = jax.random.split(key, len(shocks) + 1)
         run = players.start(world.first_situation(draws), keys[0])
         entries = (jnp.arange(len(shocks)), shocks, observed, keys[1:])
-        return jax.lax.scan(step, (run, first_ledger), entries)[1]
+        return jax.lax.scan(step, (run, principal.first_ledger()), entries)[1]
 
     return jax.vmap(one_run)(types, shocks, observed, jax.random.split(jax.random.key(0), _RUNS))

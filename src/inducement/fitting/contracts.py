@@ -74,7 +74,8 @@ def replayed_contracts(
     if gaming and (random or not isinstance(replayer.principal, LinearRule)):
         raise InputError(
             "the discount is estimated from the agents' exact best response, which takes a linear "
-            f"rule with no randomness of its own, and '{name}' is not one. Leave the discount out."
+            f"rule that filters or averages, with no randomness of its own, and '{name}' is not "
+            "one. Leave the discount out."
         )
     departs = departures(records, played)[0]
     departing, other = None if random else marked_rows(departs), None

@@ -105,6 +105,16 @@ class Principal(ABC):
         """A vector with a zero wherever the next state jumps or bends as the signals vary."""
         return np.zeros(0)
 
+    def first_ledger(self) -> Tree:
+        """What the rule must keep beside its state when records can have gaps."""
+        return ()
+
+    def update_on_record(
+        self, state: Tree, ledger: Tree, observation: Observation, key: Array
+    ) -> tuple[Tree, Tree]:
+        """The next state and ledger, after a round that may have gaps."""
+        return self.update(state, observation, key), ledger
+
     def constant_stage(self) -> Stage | None:
         """The one-round game that the rule always offers, if its slope never changes."""
         return None

@@ -122,7 +122,10 @@ class Experiments:
         thetas, rows = self.paper.mean + self.paper.sd * draws, []
         for beta in betas.tolist():
             game = game_for(dataclasses.replace(self.paper, beta=beta, horizon=self.horizon))
-            one_round, rule = OneRound(game.quadratic), ExploreThenCommit().build(game)
+            one_round, rule = (
+                OneRound(game.quadratic),
+                ExploreThenCommit().resolved(game).build_filter(game),
+            )
             mimicking = -one_round.excess(one_round.mean_feedback, AGENT)
             usual, least = (
                 cost_by_draw(game.quadratic, rule, agent)

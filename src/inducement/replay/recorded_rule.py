@@ -31,8 +31,7 @@ class RecordedRule(Principal):
 
     def update(self, state: RecordState, observation: Observation, key: Array) -> RecordState:
         linear = self._in_shown_mode(state.linear, observation, key)
-        step, signal, ledger = self.rule.step_on_record(state.ledger, linear, observation)
-        return RecordState(self.rule.advance(linear, step, signal, key), ledger)
+        return RecordState(*self.rule.update_on_record(linear, state.ledger, observation, key))
 
     def estimate_sd(self, state: RecordState, t: Array) -> Array | None:
         return self.rule.estimate_sd(state.ledger, state.linear, t)

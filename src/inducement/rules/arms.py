@@ -23,7 +23,7 @@ def arms_for(game: Game, settings: BanditSettings) -> Array:
         values = [settings.grid.get(name, [mean[i]]) for i, name in enumerate(names)]
         return namespace(values).asarray(list(itertools.product(*values)), dtype=float) - mean
     root = covariance_root(game.types.spread(game.clock.rounds))
-    if not is_traced(root) and root.any():  # No arm is spent on what she already knows.
+    if not is_traced(root) and root.any():  # No arm is spent on a type that is already known.
         root = root[:, root.any(axis=0)]
     return _standard_points(settings.arms or DEFAULT_ARMS, root.shape[1]) @ root.T
 

@@ -23,6 +23,8 @@ from inducement.rules.readings import Reader, switches_in
 
 @pytree
 class AveragingRule(EstimatingRule, AveragesReadings, ReadsAnySlope):
+    """Takes a reading from each round, and publishes some average of the readings."""
+
     is_smooth: ClassVar[bool] = True
     has_plain_memory: ClassVar[bool] = True
 
@@ -66,6 +68,7 @@ class SmoothingRule(AveragingRule):
         return self.reader.is_linear
 
     def blended(self, estimate: Array, reading: Array) -> Array:
+        """`(1 − rate)·estimate + rate·reading`, for vectors or for matrices that give them."""
         return (1 - self.rate) * estimate + self.rate * reading
 
     def start(self, key: Array) -> Array:
@@ -129,6 +132,8 @@ class LastReadingsRule(AveragingRule):
 
 @pytree
 class WindowRule(LastReadingsRule):
+    """Publishes `Σ weights[i]·readings[i]`."""
+
     weights: Array
     """Oldest first."""
 
@@ -150,6 +155,8 @@ class WindowRule(LastReadingsRule):
 
 
 class RebasingState(NamedTuple):
+    """The weighted sum of the readings since the last publication, and what that published."""
+
     running_sum: Array
     published: Array
 

@@ -27,7 +27,7 @@ _MOST_UNROLLED = 32
 
 @pytree
 class _BanditRule(EstimatingRule):
-    """The state's `arm` is the one that she announces next."""
+    """The state's `arm` is the one that is announced next."""
 
     is_smooth: ClassVar[bool] = False
 
@@ -109,6 +109,15 @@ class UCB(_Bandit, kind="ucb"):
 
     After t rounds, the bound of an arm tried n times is `exploration·sd·√(2·ln t / n)` below its
     mean, where sd is the pooled standard deviation of costs within arms.
+
+    Args:
+        arms: How many estimates to choose among. The default is 16, spread over the prior.
+        grid: In place of `arms`, values for some types. Every combination is an arm.
+        exploration: Scales the width of the bounds.
+
+    Example:
+        >>> rule = inducement.rules.UCB(arms=8)
+        >>> inducement.check_rule(rule, "prototype")
     """
 
     def build(self, game: Game) -> EstimatingRule:
@@ -163,6 +172,16 @@ class Exp3(Exp3Settings, _Bandit, kind="exp3"):
 
     With K arms, a share `exploration·√(K/t)` of round t's draw is uniform. The step size is
     `rate·√(2·ln K / V)`, where V sums the squared losses, each divided by its arm's chance.
+
+    Args:
+        arms: How many estimates to choose among. The default is 16, spread over the prior.
+        grid: In place of `arms`, values for some types. Every combination is an arm.
+        exploration: Scales the uniform share of each draw.
+        rate: Scales the step size.
+
+    Example:
+        >>> rule = inducement.rules.Exp3(arms=8)
+        >>> inducement.check_rule(rule, "prototype")
     """
 
     def build(self, game: Game) -> EstimatingRule:

@@ -1,9 +1,9 @@
 """Learning from the realised cost as well as the signal.
 
-Let d be the type less its mean path. Given the contract and the signal, a myopic agent makes her
-cost `dᵀHd + gᵀd + k`, where only g and k change from round to round. That is linear in (d, s), with
-s = dᵀHd, so a Kalman filter on (d, s) can use it. The filter knows the prior moments of s but does
-not tie it to d. It therefore never has to pick between the two types that explain one cost.
+Let d be the type less its mean path. Given the contract and the signal, a myopic agent makes the
+principal's cost `dᵀHd + gᵀd + k`, where only g and k change from round to round. That is linear in
+(d, s), with s = dᵀHd, so a Kalman filter on (d, s) can use it. The filter knows the prior moments
+of s but does not tie it to d. So it never has to pick between the two types that explain one cost.
 """
 
 from typing import ClassVar, NamedTuple, Self
@@ -71,12 +71,14 @@ def _square_moments(form: Array, root: Array) -> tuple[Array, Array]:
 
 @pytree
 class _CostFeedbackRule(EstimatingRule):
+    """Each round measures the signals, then the cost, then predicts the next type."""
+
     game: QuadraticGame
     mean_signal: Array
     """Under myopic play, as a matrix on (1, θ, a)."""
     measurement: Measurement
     cost_form: Array
-    """Her cost as a form in (1, θ, a, y)."""
+    """The principal's cost as a form in (1, θ, a, y)."""
     cost_noise_sd: Array
     moves: tuple[()] | None
     """Present or None, so that a constant type compiles no prediction step."""
@@ -149,7 +151,7 @@ class _CostFeedbackRule(EstimatingRule):
 
 
 def _cost_form(game: QuadraticGame) -> Array:
-    """Her cost under myopic play, as a form in (1, θ, a, y)."""
+    """The principal's cost under myopic play, as a form in (1, θ, a, y)."""
     stage, at = game.family.stage, game.positions
     without_signal = myopic_play(stage) - stage.noise_lift @ myopic_play(stage)[at.signals]
     lift = beside(without_signal, stage.noise_lift)
@@ -157,7 +159,7 @@ def _cost_form(game: QuadraticGame) -> Array:
 
 
 def _cost_sd(game: QuadraticGame) -> Array:
-    """The standard deviation of her realised cost under the prior mean's contract."""
+    """The standard deviation of the principal's realised cost under the prior mean's contract."""
     stage, mean = game.family.stage, game.prior.mean
     offset, spread = game.family.offers.at(mean).offset, game.types.spread(game.clock.rounds)
     facing = Moments(beside(with_one(mean), offset), padded(spread, 1, len(offset)))
@@ -166,10 +168,16 @@ def _cost_sd(game: QuadraticGame) -> Array:
 
 
 class CostFeedback(CostFeedbackSettings, Rule, kind="cost-feedback"):
-    """As `Bayes`, but her realised cost is a measurement too, with noise of `cost_noise_sd`.
+    """As `Bayes`, but the principal's realised cost is a measurement too.
 
-    That noise keeps one gamed round from fixing her belief for ever. By default it is a hundredth
-    of the cost's standard deviation under the prior.
+    Args:
+        cost_noise_sd: The noise assumed in that cost, which keeps one gamed round from fixing the
+            belief for ever. By default it is a hundredth of the cost's standard deviation under the
+            prior.
+
+    Example:
+        >>> rule = inducement.rules.CostFeedback()
+        >>> inducement.check_rule(rule, "prototype")
     """
 
     needs_cost: ClassVar[bool] = True

@@ -1,4 +1,4 @@
-"""The principal who cannot commit, but knows that she is being gamed."""
+"""The principal who cannot commit, but expects to be gamed."""
 
 from typing import NamedTuple
 
@@ -26,10 +26,10 @@ _LEAST_DAMPING = 1e-4
 
 
 class Belief(NamedTuple):
-    """What she expects of a round, and the filter's gain that follows from it."""
+    """What the filter expects of a round, and the gain that follows from it."""
 
     push: Array
-    """His action less the myopic one is push·(1, θ − mean_type(t), r)."""
+    """The agent's action less the myopic one is push·(1, θ − mean_type(t), r)."""
     gain: Array
 
 
@@ -55,7 +55,16 @@ class _ExpectingRule(BelievingRule):
 class Equilibrium(EquilibriumSettings, Rule, kind="equilibrium"):
     """Filters the signals as those of an agent who looks ahead with this `discount`.
 
-    She keeps the contract for her estimate, and his strategy is his best response to her filter.
+    The principal cannot commit. The contract is the usual one for the estimate, and the strategy
+    that the filter expects is the agent's best response to that same filter.
+
+    Args:
+        discount: From 0 to 1.
+
+    Example:
+        >>> rule = inducement.rules.Equilibrium(discount=0.9)
+        >>> round(inducement.audit("prototype", rule, "myopic").rows[0].principal_cost, 3)
+        1.268
     """
 
     def build(self, game: Game) -> PublishingRule:
@@ -64,8 +73,9 @@ class Equilibrium(EquilibriumSettings, Rule, kind="equilibrium"):
         measurement = measurement_of(quadratic, quadratic.family.loading)
         beliefs, settled = _fixed_point(blank, measurement, self.discount)
         message = (
-            "no equilibrium was found: her filter and his best response to it did not settle, or "
-            "his gain from steering it is unbounded. Try a lower discount or a shorter horizon."
+            "no equilibrium was found: the filter and the agent's best response to it did not "
+            "settle, or the gain from steering it is unbounded. Try a lower discount or a shorter "
+            "horizon."
         )
         beliefs = required(settled, beliefs, message)
         return _ExpectingRule(quadratic, blank.first_memory, beliefs, quadratic.family)
@@ -74,7 +84,7 @@ class Equilibrium(EquilibriumSettings, Rule, kind="equilibrium"):
 class _Iterate(NamedTuple):
     pushes: Array
     correction: Array
-    """His best response to the filter that expects `pushes`, less `pushes`."""
+    """The best response to the filter that expects `pushes`, less `pushes`."""
     gap: Array
     """The correction's size, as a share of what counts as settled."""
     damping: Array
@@ -85,7 +95,11 @@ class _Iterate(NamedTuple):
 def _fixed_point(
     blank: _ExpectingRule, measurement: Measurement, discount: Array
 ) -> tuple[Belief, Array]:
-    """Damped iteration from myopic play, and whether it settled."""
+    """Solve `pushes = best response to the filter that expects pushes`; say whether it settled.
+
+    The pushes are `[rounds, actions, state]`. Starting from myopic play, each step adds
+    `damping·(best response − pushes)`, and the damping is halved whenever a step overshoots.
+    """
     game, family = blank.game, blank.family
     spread = safe_sqrt(diagonal(game.prior.covariance + game.drift_covariance))
     reach = beside(np.ones(1), spread, spread)
@@ -119,7 +133,7 @@ def _fixed_point(
         gap = (error / allowed).sum()
         overshot = (agreement / allowed).sum() < 0
         damping = jnp.where(overshot, last.damping / 2, jnp.minimum(1.2 * last.damping, 1))
-        # A filter that he can exploit without limit may lie on the way, but cannot be the end.
+        # A filter that can be exploited without limit may lie on the way, but cannot be the end.
         gap = jnp.where(convex | (gap > 1), gap, jnp.nan)
         return _Iterate(pushes, correction, gap, damping, last.steps + 1)
 

@@ -20,6 +20,7 @@ class Publisher:
 
 
 def publisher_for(game: Game) -> Publisher:
+    """Raises `InputError` if the game needs a stated contract and has none."""
     offers = game.offers
     stage = game.quadratic.family.stage if game.has_quadratic_form and not game.bounds else None
     return Publisher(game.types.mean_path, offers, stage)

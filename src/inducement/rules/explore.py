@@ -23,7 +23,13 @@ from inducement.spec.kinds import ExploreSettings
 class ExploreThenCommit(ExploreSettings, FilteringRule, kind="etc"):
     """Publishes the filter's mean once, after round `explore`.
 
-    By default that is the smallest whole number that is best against a myopic agent.
+    Args:
+        explore: By default, the smallest whole number that is best against a myopic agent.
+
+    Example:
+        >>> rule = inducement.rules.ExploreThenCommit(explore=20)
+        >>> round(inducement.audit("prototype", rule, "myopic").rows[0].principal_cost, 3)
+        1.336
     """
 
     def resolved(self, game: Game) -> Self:

@@ -18,6 +18,8 @@ from inducement.spec.kinds import EverySettings
 
 
 class FilterSchedule(NamedTuple):
+    """Each round's Kalman gain, `[types, signals]`, and whether the rule publishes after it."""
+
     gain: Array
     publishes: Array
 
@@ -36,7 +38,7 @@ class FilterRule(BelievingRule):
         return self.stops_learning
 
     def filtered(self, t: Array, gain: Array, published: Array) -> Array:
-        """The filter's mean for the next round."""
+        """The filter's next mean, `persistence·mean + gain·surprise`, as `[types, (1, r, y)]`."""
         mean = self.blocks(0)
         return self.game.persistence[:, None] * mean + matmul(
             gain, self.surprise(t, mean, published)
@@ -98,7 +100,13 @@ def filter_rule(
 
 
 class Bayes(FilteringRule, kind="bayes"):
-    """Publishes the filter's mean after every round."""
+    """Publishes the filter's mean after every round.
+
+    Example:
+        >>> rule = inducement.rules.Bayes()
+        >>> round(inducement.audit("prototype", rule, "myopic").rows[0].principal_cost, 3)
+        1.266
+    """
 
     def build_filter(self, game: Game) -> FilterRule:
         # It needs no queue, but with one it shares the other rules' programs.
@@ -107,14 +115,29 @@ class Bayes(FilteringRule, kind="bayes"):
 
 
 class Periodic(EverySettings, FilteringRule, kind="periodic"):
-    """Publishes the filter's mean after rounds `every`, 2·`every`, and so on."""
+    """Publishes the filter's mean after rounds `every`, 2·`every`, and so on.
+
+    Args:
+        every: The number of rounds between publications.
+
+    Example:
+        >>> rule = inducement.rules.Periodic(every=10)
+        >>> round(inducement.audit("prototype", rule, "myopic").rows[0].principal_cost, 3)
+        1.269
+    """
 
     def build_filter(self, game: Game) -> FilterRule:
         return filter_rule(game, after_every(game, self.every))
 
 
 class Doubling(FilteringRule, kind="doubling"):
-    """Publishes the filter's mean after rounds 1, 2, 4, 8, and so on."""
+    """Publishes the filter's mean after rounds 1, 2, 4, 8, and so on.
+
+    Example:
+        >>> rule = inducement.rules.Doubling()
+        >>> round(inducement.audit("prototype", rule, "myopic").rows[0].principal_cost, 3)
+        1.269
+    """
 
     def build_filter(self, game: Game) -> FilterRule:
         powers = [2**power for power in range(game.clock.capacity.bit_length())]
@@ -122,7 +145,16 @@ class Doubling(FilteringRule, kind="doubling"):
 
 
 class Lagged(EverySettings, FilteringRule, kind="lagged"):
-    """As `Periodic`, but publishes the estimate from `every` rounds earlier."""
+    """As `Periodic`, but publishes the estimate from `every` rounds earlier.
+
+    Args:
+        every: The number of rounds between publications, and the lag.
+
+    Example:
+        >>> rule = inducement.rules.Lagged(every=10)
+        >>> round(inducement.audit("prototype", rule, "myopic").rows[0].principal_cost, 3)
+        1.272
+    """
 
     def build_filter(self, game: Game) -> FilterRule:
         return filter_rule(game, after_every(game, self.every), queued=2)

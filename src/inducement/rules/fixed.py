@@ -33,7 +33,13 @@ class _FixedRule(EstimatingRule):
 
 
 class Fixed(Rule, kind="fixed"):
-    """Never learns: always announces the contract for the prior mean."""
+    """Never learns: always announces the contract for the prior mean.
+
+    Example:
+        >>> rule = inducement.rules.Fixed()
+        >>> round(inducement.audit("prototype", rule, "myopic").rows[0].principal_cost, 3)
+        1.641
+    """
 
     def build(self, game: Game) -> Principal:
         if game.why_not_quadratic:

@@ -71,6 +71,14 @@ class Formula(FormulaSettings, Rule, kind="formula"):
     A formula may use the present estimates, the round's signals and conditions, the principal's
     actions, stocks that the principal can compute, and the rule's own `memory`. It gives the whole
     of the next value, so no trend is added. A type with no formula stays at its prior mean.
+
+    Args:
+        next: The formula for each type's next estimate.
+        memory: Numbers of the rule's own, each with a `start` and a `next` formula.
+
+    Example:
+        >>> rule = inducement.rules.Formula(next={"theta": "max(theta, y)"})
+        >>> inducement.check_rule(rule, "prototype")
     """
 
     def memory_size(self, game: Game) -> int:

@@ -22,6 +22,7 @@ class _HighestRule(LastReadingsRule):
     highest: Array
 
     def combined(self, readings: Array, t: Array) -> Array:
+        """The mean of the readings whose rank is below `highest`. Ties rank by age."""
         places = np.arange(self.size)[:, None]
         ranks: Array
         if self.size > _MOST_COMPARED:
@@ -37,8 +38,18 @@ class _HighestRule(LastReadingsRule):
 class HighXOfY(HighestSettings, Rule, kind="high-x-of-y"):
     """Publishes, for each type, the mean of the `x` highest of its last `y` readings.
 
-    The window starts full of the prior mean, and a round with no reading leaves it as it was. `of`
-    and `skip` are as for `Smoothing`.
+    The window starts full of the prior mean, and a round with no reading leaves it as it was.
+
+    Args:
+        x: How many readings to average.
+        y: How many readings to keep.
+        of: For some types, the formula that serves as the reading. Others are read through the
+            model.
+        skip: A formula. A round in which it is not zero gives no reading.
+
+    Example:
+        >>> rule = inducement.rules.HighXOfY(x=5, y=10)
+        >>> inducement.check_rule(rule, "prototype")
     """
 
     def memory_size(self, game: Game) -> int:

@@ -63,6 +63,8 @@ class LinearAverage(PublishingRule, AveragesReadings):
 
 @pytree
 class LinearSmoothing(LinearAverage):
+    """The memory is the published estimate alone."""
+
     plain: SmoothingRule
 
     def memory_of(self, state: Array) -> Array:

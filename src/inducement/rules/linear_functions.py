@@ -1,6 +1,7 @@
 """A user's own rule, written as plain functions and declared to be linear."""
 
 from collections.abc import Callable
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -34,6 +35,11 @@ _FAULTS = (
 
 @pytree
 class _LinearFunctions(RuleFunctions):
+    """Plain functions that have been checked to be affine."""
+
+    is_smooth: ClassVar[bool] = True
+    has_plain_memory: ClassVar[bool] = True
+
     misfit: Array
     """Above 1 if the functions are not affine. It is traced if they hold a traced number."""
 

@@ -43,6 +43,7 @@ class PublishingRule(LinearRule, ReadsAnySlope):
 
     @property
     def measurement(self) -> Measurement:
+        """The filter's model of the signals."""
         return measurement_of(self.game, self.family.loading)
 
     @property
@@ -51,10 +52,12 @@ class PublishingRule(LinearRule, ReadsAnySlope):
 
     @property
     def one(self) -> Array:
+        """The constant 1, as a matrix on (1, r, y)."""
         return np.eye(1, self._columns)
 
     @property
     def signal(self) -> Array:
+        """y, as a matrix on (1, r, y)."""
         signals = len(self.game.names.signals)
         return np.eye(signals, self._columns, self._columns - signals)
 
@@ -68,6 +71,7 @@ class PublishingRule(LinearRule, ReadsAnySlope):
         return deviation + self.game.mean_type(t)[:, None] * self.one
 
     def offset_for(self, t: Array, published: Array) -> Array:
+        """The family's offset for a published estimate, which is a gap from the mean path."""
         return matmul(self.family.offset, above(self.one, self.level(t, published)))
 
     def surprise(self, t: Array, believed: Array, published: Array) -> Array:
@@ -95,7 +99,7 @@ class BelievingRule(PublishingRule):
         """A round's entry, with this gain and this root for the next round."""
 
     def measurement_in(self, entry: Tree) -> Measurement:
-        """What she takes the signal to measure in a round."""
+        """What the filter takes the signal to measure in a round."""
         return self.measurement
 
     def first_ledger(self) -> Array:

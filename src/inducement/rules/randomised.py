@@ -14,7 +14,7 @@ from inducement.spec.kinds import HazardSettings
 
 @pytree
 class _RandomCommitRule(FilterRule):
-    """In mode 0 she filters and offers the prior's contract. In mode 1 she has committed."""
+    """In mode 0 it filters and offers the prior's contract. In mode 1 it has committed."""
 
     hazard: Array
 
@@ -25,7 +25,7 @@ class _RandomCommitRule(FilterRule):
         return gain
 
     def estimate_sd(self, ledger: Array, state: LinearState, t: Array) -> None:
-        """Her filter stops when she commits, so she has no current belief."""
+        """The filter stops on committing, so there is no current belief."""
 
     def step(self, t: Array, entry: Array, mode: Array) -> Step:
         committed, mean = mode == 1, self.blocks(0)
@@ -34,7 +34,16 @@ class _RandomCommitRule(FilterRule):
 
 
 class RandomCommit(HazardSettings, FilteringRule, kind="random-etc"):
-    """After each round, publishes once and for all with probability `hazard`."""
+    """After each round, publishes once and for all with probability `hazard`.
+
+    Args:
+        hazard: From 0 to 1. The agent sees when the rule has published.
+
+    Example:
+        >>> rule = inducement.rules.RandomCommit(hazard=0.05)
+        >>> round(inducement.audit("prototype", rule, "myopic").rows[0].principal_cost, 3)
+        1.383
+    """
 
     def build_filter(self, game: Game) -> FilterRule:
         quadratic, memory, last = game.quadratic, empty_memory(game, 1), game.clock.rounds
@@ -57,7 +66,13 @@ class _ThompsonRule(FilterRule):
 
 
 class Thompson(FilteringRule, kind="thompson"):
-    """After every round, publishes a draw from the filter's belief about the next type."""
+    """After every round, publishes a draw from the filter's belief about the next type.
+
+    Example:
+        >>> rule = inducement.rules.Thompson()
+        >>> round(inducement.audit("prototype", rule, "myopic").rows[0].principal_cost, 3)
+        1.276
+    """
 
     def build_filter(self, game: Game) -> FilterRule:
         quadratic, memory = game.quadratic, empty_memory(game, 2)

@@ -64,8 +64,7 @@ class ResidualFilter(Principal):
         inner, (linear, ledger), record = self.inner, state, self.residuals.of(observation)
         if not is_traced(record.observed) and record.observed.all():
             return RecordState(inner.update(linear, record, key), ledger)  # There are never gaps.
-        step, signal, ledger = inner.step_on_record(ledger, linear, record)
-        return RecordState(inner.advance(linear, step, signal, key), ledger)
+        return RecordState(*inner.update_on_record(linear, ledger, record, key))
 
 
 def measured_game(game: Game, job: str, remedy: str) -> tuple[Game, Residuals | None]:

@@ -155,6 +155,8 @@ def tabulate(rule: LinearRule) -> RuleTable:
 
 @compiled(tiny=is_tiny)
 def _every_step(rule: LinearRule) -> Step:
+    """The rule's `Step`, with each array as `[rounds, modes, rows, columns]`."""
+
     def record(nothing: Tree, t: Array, entry: Tree) -> Tree:
         steps = [rule.step(t, entry, mode) for mode in range(len(rule.mode_transition()))]
         return nothing, jax.tree.map(lambda *each: jnp.stack(each).astype(float), *steps)

@@ -30,6 +30,7 @@ def type_moment(game: QuadraticForm, discount: Array) -> Array:
 
 
 def _expected(forms: Array, moment: Array) -> Array:
+    """`E[xᵀ·form·x] = Σ form∘moment` for each form, where `moment` is E[x·xᵀ]."""
     terms = forms * moment
     return without_rounding(terms.sum(axis=(-2, -1)), abs(terms).sum(axis=(-2, -1)))
 
@@ -41,12 +42,12 @@ def mean_known_costs(game: QuadraticForm, forms: Array) -> Array:
     """
     discount = game.principal_discount
     even = type_moment(game, 1.0)
-    hers = even if not is_traced(discount) and discount == 1 else type_moment(game, discount)
-    return beside(_expected(forms[:1], hers), _expected(forms[1:], even))
+    discounted = even if not is_traced(discount) and discount == 1 else type_moment(game, discount)
+    return beside(_expected(forms[:1], discounted), _expected(forms[1:], even))
 
 
 def first_best(game: QuadraticForm) -> Array:
-    """Her mean cost per round if she chose both actions knowing the type; -inf if unbounded."""
+    """The principal's mean cost per round at the team optimum; -inf if that is unbounded."""
     team, cost, signals = team_optimum(game), game.costs[PRINCIPAL], game.positions.signals
     moment = team.value @ type_moment(game, game.principal_discount) @ team.value.T
     value = _expected(cost, moment) + (cost[signals, signals] * game.noise_covariance).sum()

@@ -183,6 +183,7 @@ def myopic_loading(game: Game, known: Sequence[str]) -> Array:
 
 
 def _require_convex(cases: Cases, curvature: Array, actions: tuple[str, ...]) -> None:
+    """Refuse a curvature `[cases, actions, actions]` that is not positive definite in any units."""
     own = curvature.diagonal(axis1=1, axis2=2)
     unit = np.sqrt(np.where(own > 0, own, 1.0))
     fails = (
@@ -206,6 +207,7 @@ def _agent_cost_in_actions(game: Game) -> Formulas:
 
 
 def _substituted(tree: Expression, meanings: Mapping[str, Expression]) -> Expression:
+    """The formula with each of these names replaced by its meaning."""
     if tree.kind == "name":
         return meanings.get(tree.word, tree)
     return tree._replace(parts=tuple(_substituted(part, meanings) for part in tree.parts))

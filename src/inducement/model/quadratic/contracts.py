@@ -39,7 +39,11 @@ class ContractFamily(NamedTuple):
 
 
 def contract_family(game: QuadraticForm) -> ContractFamily:
-    """Choose the slope and the offsets, as the game's `slope_kind` directs."""
+    """Choose the slope and the offsets, as the game's `slope_kind` directs.
+
+    Unless a contract is stated, `offset[actions, 1 + types]` minimises the principal's expected
+    cost against a myopic agent whose type is the estimate.
+    """
     if game.stated_slope is None:
         slope, tied = best_slope(game)
     else:
@@ -80,5 +84,5 @@ def _why_no_contract(game: QuadraticForm, stage: Stage) -> str:
         return no_minimum(names.agent_actions, stage.curvature.diagonal())
     return linear_cost_advice(game) or (
         f"principal.cost: it has no minimum in {', '.join(names.principal_actions)} once the agent "
-        "responds. Make it convex in her actions, or state a contract under [principal.contract]."
+        "responds. Make it convex in those, or state a contract under [principal.contract]."
     )

@@ -67,7 +67,11 @@ def run_filter(game: QuadraticForm, loading: Array) -> Filter:
 
 @compiled(options=("output",), tiny=lambda measurement, *_, **__: measurement.is_tiny)
 def filter_pass(measurement: Measurement, clock: Clock, *, output: str = "gain") -> Array:
-    """Each round's `gain`, or the `root` of the covariance that it leaves for the next round."""
+    """Run `kalman_step` for every round.
+
+    Returns each round's `gain`, `[rounds, types, signals]`; or the `root` of the covariance that
+    it leaves for the next round, `[rounds, types, types]`.
+    """
 
     def step(root: Array, t: Array, _: None) -> tuple[Array, Array]:
         root, gain, _innovation = kalman_step(root, *measurement[1:])
@@ -77,7 +81,11 @@ def filter_pass(measurement: Measurement, clock: Clock, *, output: str = "gain")
 
 
 def least_squares_reading(measurement: Measurement) -> Array:
-    """Generalised least squares; what the signals leave open is split as the prior suggests."""
+    """The matrix `[types, signals]` of generalised least squares, `R·(W·M·R)⁺·W`.
+
+    M is the loading, W whitens the noise, and R is the root of the prior's covariance. So what the
+    signals leave open is split among the types as the prior suggests.
+    """
     root, loading, noise_root = measurement[:3]
     whiten = divide_by_lower(np.eye(len(loading)), noise_root)
     seen = whiten @ loading
@@ -104,6 +112,7 @@ def _full_rank_noise_root(game: QuadraticForm, loading: Array) -> Array:
 
 
 def _least_positive(values: Array) -> Array:
+    """The smallest positive value, or 1 if there is none."""
     xp = namespace(values)
     least = xp.where(values > 0, values, np.inf).min()
     return xp.where(xp.isfinite(least), least, 1.0)

@@ -35,13 +35,18 @@ class Step(NamedTuple):
 
 
 class LinearState(NamedTuple):
+    """The memory r, and the mode that the rule is in."""
+
     memory: Array
     mode: Array
 
 
 @pytree
 class LinearRule(Principal):
-    """A rule whose memory and offset are affine. It can be evaluated exactly.
+    """A rule that gives its own matrices, for a quadratic game.
+
+    The built-in rules are written so because it compiles and runs fastest, and `design` and `fit`
+    read the matrices. Any other linear rule only sets `Principal.is_linear`.
 
     A subclass gives the first memory, what varies by round (`schedule`, whose arrays have a row for
     each round) and `step`. It may also jump between modes, which the agent sees.
@@ -98,16 +103,18 @@ class LinearRule(Principal):
         thresholds = entry_at(jnp.cumsum(transition, axis=1)[:, :-1], state.mode)
         return LinearState(memory, (jax.random.uniform(mode_key) >= thresholds).sum(dtype=np.int32))
 
-    def first_ledger(self) -> Tree:
-        """What she must keep beside her memory when records can have gaps."""
-        return ()
+    def update_on_record(
+        self, state: LinearState, ledger: Tree, observation: Observation, key: Array
+    ) -> tuple[LinearState, Tree]:
+        step, signal, ledger = self.step_on_record(ledger, state, observation)
+        return self.advance(state, step, signal, key), ledger
 
     def step_on_record(
         self, ledger: Tree, state: LinearState, observation: Observation
     ) -> tuple[Step, Array, Tree]:
         """The step, the signal to give it and the next ledger, for a round of a real record.
 
-        By default a blank signal is taken to be what her estimate led her to expect.
+        By default a blank signal is taken to be the one expected from the published estimate.
         """
         step = self._step_from(state, observation.t)
         estimate = apply(step.estimate, with_one(state.memory))
@@ -125,7 +132,7 @@ class LinearRule(Principal):
         return jnp.where(observation.observed, observation.signal - apply(response, departure), 0)
 
     def estimate_sd(self, ledger: Tree, state: LinearState, t: Array) -> Array | None:
-        """The root-mean-square error of round t's published estimate, if she has a belief."""
+        """The root-mean-square error of round t's published estimate, if the rule has a belief."""
         return None
 
     def _step_from(self, state: LinearState, t: Array) -> Step:

@@ -18,7 +18,7 @@ def with_constant(types: Moments) -> Moments:
 
 
 def unlinked_stage(game: QuadraticForm) -> Stage:
-    """The round with a slope of zero, in which the offset is her whole action."""
+    """The round with a slope of zero, in which the offset is the principal's whole action."""
     return stage_for(game, np.zeros((len(game.names.principal_actions), len(game.names.signals))))
 
 
@@ -34,7 +34,7 @@ def team_optimum(game: QuadraticForm) -> LeastNorm:
 def inducing_slope(game: QuadraticForm, target: Array) -> LeastNorm:
     """The least-norm slope under which the agent's cost is stationary at each column of `target`.
 
-    It solves `∇v + (∂y/∂v)ᵀ·slopeᵀ·∇u = 0`, where ∇ is his cost's gradient at a column, an x.
+    It solves `∇v + (∂y/∂v)ᵀ·slopeᵀ·∇u = 0`, with ∇ that cost's gradient at a column, an x.
     """
     at, by_action = game.positions, game.signal_by_action
     gradient = clean_matmul(game.costs[AGENT], target)
@@ -51,7 +51,7 @@ def myopic_play(stage: Stage) -> Array:
 
 
 def best_offset(game: QuadraticForm, stage: Stage) -> LeastNorm:
-    """The map from (1, θ) to (1, θ, a) that is best for her against a myopic agent of type θ."""
+    """The map from (1, θ) to (1, θ, a) that is best for the principal against a myopic type θ."""
     play = myopic_play(stage)
     return minimise_last(
         clean_matmul(play.T, game.costs[PRINCIPAL], play), game.positions.types.stop
@@ -68,7 +68,7 @@ def best_fixed_offset(game: QuadraticForm, stage: Stage) -> LeastNorm:
 
 
 def linear_cost_advice(game: QuadraticForm) -> str | None:
-    """Why she has no best contract, if the reason is that her cost is linear in an action."""
+    """Why there is no best contract, if the principal's cost is linear in an action."""
     names, actions = game.names, game.positions.principal_actions
     rows = game.costs[PRINCIPAL][actions]
     for name, row, square in zip(
@@ -77,7 +77,7 @@ def linear_cost_advice(game: QuadraticForm) -> str | None:
         if square == 0 and row.any():
             return (
                 f"principal.cost: it is linear in {name}, so it has no minimum and there is no "
-                "best contract. State the contract that she really uses under "
+                "best contract. State the contract that is really used under "
                 f'[principal.contract], such as {name} = "0.5*({names.signals[0]} - '
                 f'{names.types[0]})", where a type stands for its estimate.'
             )

@@ -28,6 +28,8 @@ def surprise(
 
 @pytree
 class ModelReading:
+    """The reading `mean + matrix·(y − measurement·(1, mean, a))`, about the prior mean."""
+
     mean_path: MeanPath
     measurement: Array
     filter_model: Measurement

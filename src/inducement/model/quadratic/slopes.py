@@ -52,28 +52,33 @@ def _slope_inputs(game: QuadraticForm) -> tuple[Array, ...]:
 def slope_cost(
     game: QuadraticForm, slope: Array, informed: bool = True
 ) -> tuple[Array, Array, Array]:
-    """Her least cost under a slope (infinite if there is none), its gradient, and its terms' size.
+    """The principal's least cost under a slope, its gradient `[actions, signals]`, and its size.
 
-    If she is not `informed` of the type, one offset must serve every type.
-    The gradient is the Lagrangian's, with the agent's first-order condition as the constraint.
+    The cost is infinite if there is no least one, and the size is that of its terms. Unless the
+    principal is `informed` of the type, one offset must serve every type. The gradient is the
+    Lagrangian's, with the agent's first-order condition as the constraint.
     """
     at, stage = game.positions, stage_for(game, slope)
-    mine, his = game.costs[PRINCIPAL], game.costs[AGENT]
+    principal_form, agent_form = game.costs[PRINCIPAL], game.costs[AGENT]
     offset = (best_offset if informed else best_fixed_offset)(game, stage)
     play, types = stage.lift @ stage.myopic @ offset.value, with_constant(game.prior).second
     moment = play @ types @ play.T
-    pressure = stage.lift[:, at.agent_actions].T @ mine @ play
+    pressure = stage.lift[:, at.agent_actions].T @ principal_form @ play
     multiplier, _ = solve_definite(stage.curvature, -pressure, stage.curvature.diagonal())
-    gradient = (his @ play)[at.principal_actions] @ types @ (game.signal_by_action @ multiplier).T
+    gradient = (
+        (agent_form @ play)[at.principal_actions] @ types @ (game.signal_by_action @ multiplier).T
+    )
     if not informed:  # The slope also moves u, which an offset for each type would undo.
-        direct = mine @ play + his @ stage.lift[:, at.agent_actions] @ multiplier
+        direct = principal_form @ play + agent_form @ stage.lift[:, at.agent_actions] @ multiplier
         gradient = gradient + direct[at.principal_actions] @ types @ play[at.signals].T
     if game.slope_kind == "tuned":
         noise = stage.noise_lift @ game.noise_covariance
         moment = moment + noise @ stage.noise_lift.T
-        gradient = gradient + (mine @ noise)[at.principal_actions]
-    cost = namespace(moment).where(stage.convex & offset.exists, (mine * moment).sum(), np.inf)
-    return cost, 2 * gradient, abs(mine * moment).sum()
+        gradient = gradient + (principal_form @ noise)[at.principal_actions]
+    cost = namespace(moment).where(
+        stage.convex & offset.exists, (principal_form * moment).sum(), np.inf
+    )
+    return cost, 2 * gradient, abs(principal_form * moment).sum()
 
 
 def slope_units(game: QuadraticForm) -> Array:
@@ -116,10 +121,11 @@ def _objective(game: QuadraticForm) -> Objective:
 def _closest_slopes(game: QuadraticForm) -> list[Array]:
     """The ideal slope in closed form, if both costs are regular and the signals show every action.
 
-    With L = (slope·∂y/∂v, I), his first-order condition is Lᵀ·∇ = 0, where ∇ is his cost's
-    gradient in (u, v). Her least loss under it is tr((LᵀNL)⁻¹·LᵀWL), with W the second moment of ∇
-    at the team optimum and N = his·hers⁻¹·his in the two Hessians. So L spans the lowest
-    generalised eigenvectors of (W, N). In other games this is only a start for the search.
+    With L = (slope·∂y/∂v, I), the agent's first-order condition is Lᵀ·∇ = 0, where ∇ is the
+    gradient of the agent's cost in (u, v). The principal's least loss under it is
+    tr((LᵀNL)⁻¹·LᵀWL). Here W is the second moment of ∇ at the team optimum, and N = A·P⁻¹·A in the
+    Hessians P and A of the two costs. So L spans the lowest generalised eigenvectors of (W, N). In
+    other games this is only a start for the search.
     """
     from scipy.linalg import eigh
 
@@ -127,11 +133,13 @@ def _closest_slopes(game: QuadraticForm) -> list[Array]:
         unlinked_stage(game).lift[:, game.positions.types.stop :],
         game.signal_by_action,
     )
-    hers, his = choices.T @ game.costs[[PRINCIPAL, AGENT]] @ choices
+    principal_form, agent_form = choices.T @ game.costs[[PRINCIPAL, AGENT]] @ choices
     gradient = choices.T @ game.costs[AGENT] @ team_optimum(game).value
     moment = gradient @ with_constant(game.prior).second @ gradient.T
     try:
-        lowest = eigh(moment, his @ np.linalg.solve(hers, his))[1][:, : actions.shape[1]]
+        lowest = eigh(moment, agent_form @ np.linalg.solve(principal_form, agent_form))[1][
+            :, : actions.shape[1]
+        ]
         by_offset, by_action = np.split(lowest, [len(lowest) - actions.shape[1]])
         return [solve_least_norm(actions.T, np.linalg.solve(by_action.T, by_offset.T)).value.T]
     except ValueError:  # A matrix is singular, or has overflowed.
@@ -139,6 +147,7 @@ def _closest_slopes(game: QuadraticForm) -> list[Array]:
 
 
 def _search(game: QuadraticForm, guess: Array) -> tuple[Array, Array]:
+    """The slope of least norm that minimises `slope_cost`, and whether others tie with it."""
     objective = _objective(game)
     guess = min([guess, *_closest_slopes(game)], key=lambda slope: objective.function(slope)[0])
     found = least_norm_minimum(objective, guess)
@@ -147,9 +156,9 @@ def _search(game: QuadraticForm, guess: Array) -> tuple[Array, Array]:
     if not found.exists:
         other = '"tuned", which counts the cost of noise, or to ' * (game.slope_kind == "ideal")
         runaway = (
-            f"principal.slope: there is no {game.slope_kind} slope, because her cost keeps falling "
-            "as the slope grows without limit or as the agent's cost loses its minimum. Set "
-            f"principal.slope to {other}a number."
+            f"principal.slope: there is no {game.slope_kind} slope, because the principal's cost "
+            "keeps falling as the slope grows without limit or as the agent's cost loses its "
+            f"minimum. Set principal.slope to {other}a number."
         )
         raise NoSolutionError(linear_cost_advice(game) or runaway)
     return found.value, ~found.unique

@@ -1,1 +1,6 @@
-"""Riccati and moment passes, for a linear rule in a quadratic game."""
+"""The exact solver: a linear rule in a game that is quadratic, or is so in each of its modes.
+
+`dynamics` says what the passes read, and `derived` finds that for any such game by differentiating
+its round. `backward` has the Riccati pass, `forward` the pass over moments, and `modes` how values
+mix between rounds. `pairings` turns passes into costs, and `solver` answers the common interface.
+"""

@@ -140,6 +140,7 @@ class DerivedDynamics(Dynamics):
         return (variables, state), view.contract.slope
 
     def _ranges(self, forms: Array) -> LinearRanges | None:
+        """Each quantity that has a range, as a row on x. The outcomes among them are affine."""
         plausible = self.game.plausible
         if plausible is None or not self.has_ranges:
             return None

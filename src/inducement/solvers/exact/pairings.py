@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -24,9 +24,14 @@ from inducement.solvers.exact.dynamics import Dynamics, RuleDynamics, dynamics_o
 from inducement.solvers.exact.forward import Expectation, moment_pass
 
 
+def gives_matrices(principal: Principal, game: Game) -> TypeGuard[LinearRule]:
+    """Whether the rule's own matrices describe its play in this game, so that none is derived."""
+    return isinstance(principal, LinearRule) and not game.why_not_quadratic
+
+
 def dynamics_for(game: Game, principal: Principal) -> Dynamics:
     """A linear rule in a game, for that game's rounds. It may have been built for more."""
-    if game.why_not_quadratic or not isinstance(principal, LinearRule):
+    if not gives_matrices(principal, game):
         return derived_dynamics(game, Pairing(principal, myopic_agent(game, None), None))
     if principal.game.clock.rounds > game.clock.rounds:
         clock = dataclasses.replace(game.clock, capacity=principal.game.clock.capacity)

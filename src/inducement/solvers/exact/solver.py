@@ -13,7 +13,7 @@ from inducement.model.myopic import myopic_agent, pairing_of
 from inducement.model.names import PRINCIPAL
 from inducement.model.players import Principal
 from inducement.model.quadratic.conditional import why_not_conditionally_quadratic
-from inducement.model.quadratic.linear import AffineAgent, LinearRule
+from inducement.model.quadratic.linear import AffineAgent
 from inducement.model.tally import Tally, discounts_for
 from inducement.numerics.arrays import Array
 from inducement.numerics.machine import cores, in_threads
@@ -28,6 +28,7 @@ from inducement.solvers.exact.pairings import (
     benchmark_for,
     cost_by_draw,
     dynamics_for,
+    gives_matrices,
     pass_bytes,
 )
 from inducement.solvers.exact.type_moments import shaped_quit_share, why_not_affine_types
@@ -62,8 +63,7 @@ class ExactSolver(Solver):
     def obstacle(self, game: Game, match: Match) -> str | None:
         if obstacle := _game_obstacle(game):
             return obstacle
-        has_matrices = isinstance(match.principal, LinearRule) and not game.why_not_quadratic
-        if not (has_matrices or match.principal.is_linear):
+        if not (gives_matrices(match.principal, game) or match.principal.is_linear):
             return "the rule is not linear"
         return None if isinstance(match.agent, AffineAgent | None) else "the strategy is not linear"
 
@@ -117,6 +117,7 @@ def _benchmark(job: Job) -> Benchmark:
 
 @np.errstate(over="ignore", invalid="ignore")  # Play that diverges is reported as unbounded.
 def _pass(job: Job, benchmark: Benchmark, dynamics: Dynamics, match: Match) -> _Pass:
+    """Find the match's best response if it needs one, then evaluate its play."""
     game, agent = job.game, cast(AffineAgent | None, match.agent)
     if match.needs_best_response:
         planned = dynamics_for(match.planned_for, match.principal) if match.planned_for else None

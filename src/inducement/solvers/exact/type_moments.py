@@ -105,6 +105,7 @@ def shaped_quit_share(types: TypeProcess, outside_cost: Array, cost: Array) -> f
 def _integrated_quit_share(
     types: TypeProcess, outside_cost: Array, cost: Array, root: Array
 ) -> float:
+    """The share of Sobol points that quit, where the Gaussians are `mean + root·z`."""
     from scipy.special import ndtri
     from scipy.stats import qmc
 
