@@ -19,6 +19,8 @@ SAVED = SavedRule(path=Path(__file__).with_name("format-1.json"))
         {"principal.contract": {"u": "max(0, theta - y)"}},
         {"agent.bounds": {"v": {"min": 0}}},
         {"conditions.hot": {"chance": 0.2}, "signals.y.value": "v + hot"},
+        {"conditions.season": {"cycle": [0, 1]}, "signals.y.value": "v + season"},
+        {"conditions.heat": {"mean": 0, "sd": 1}, "signals.y.value": "v + heat"},
         {"stocks.habit": {"start": 0, "next": "v"}, "signals.y.value": "v + habit"},
         {"types.theta.distribution": "lognormal"},
         {"types.theta": {"values": [0, 2], "chances": [0.5, 0.5]}},

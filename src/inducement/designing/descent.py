@@ -15,7 +15,7 @@ _WINDOW = 40
 """It has converged when this many steps together gain next to nothing."""
 
 
-class Descent(NamedTuple):
+class DescentEnd(NamedTuple):
     point: Array
     steps: int
     converged: bool
@@ -27,7 +27,7 @@ def descend(
     most_steps: int,
     negligible: Callable[[float], float],
     on_step: Callable[[], None],
-) -> Descent:
+) -> DescentEnd:
     """Minimise a function that gives a value and a gradient, from a point with a finite value.
 
     It has converged when `f[step − _WINDOW] − f[step] < negligible(f[step])`.
@@ -58,5 +58,5 @@ def descend(
             ).x
             if steps == before:  # Not even the steepest direction leads down.
                 value, gradient = function(point)
-                return Descent(point, steps, bool(gradient @ gradient < negligible(value)))
-    return Descent(point, steps, bool(converged))
+                return DescentEnd(point, steps, bool(gradient @ gradient < negligible(value)))
+    return DescentEnd(point, steps, bool(converged))

@@ -74,7 +74,7 @@ def _written(by_round: Array) -> list[list[Any]]:
     ]
 
 
-class _Names(Settings):
+class _SavedNames(Settings):
     types: tuple[str, ...]
     principal_actions: tuple[str, ...]
     agent_actions: tuple[str, ...]
@@ -93,7 +93,7 @@ class _Document(Settings):
     kind: str
     format: int
     about: Any = None
-    names: _Names
+    names: _SavedNames
     horizon: Rounds
     history: RoundsOrNone = 0
     exploration: RoundsOrNone | None = None

@@ -18,7 +18,7 @@ from inducement.paper.solver import OneRound, best_length, evaluated
 from inducement.rules.explore import ExploreThenCommit
 from inducement.rules.filtered import Bayes
 from inducement.solvers.one_round.fixed import best_fixed_contract
-from inducement.solvers.one_round.plays import Play
+from inducement.solvers.one_round.plays import OneRoundPlay
 
 ROUNDING = 1e-12
 """A share of a quantity's natural size that is put down to rounding."""
@@ -61,11 +61,11 @@ class Evidence:
         return small.ROUNDING * float((sizes @ abs(play.stage.costs) @ sizes).max())
 
     @cached_property
-    def best_fixed(self) -> Play | None:
+    def best_fixed(self) -> OneRoundPlay | None:
         """Play under the best contract found that does not depend on the type."""
         game = self.game.quadratic
         play, _ = best_fixed_contract(game, game.family.slope)
-        return play if isinstance(play, Play) else None
+        return play if isinstance(play, OneRoundPlay) else None
 
     @cached_property
     def tuned_cost(self) -> float:
@@ -73,7 +73,7 @@ class Evidence:
         tuned = dataclasses.replace(self.game.quadratic, slope_kind="tuned")
         return OneRound(tuned).known_type.principal_cost
 
-    def mean_excess(self, play: Play) -> tuple[float, float]:
+    def mean_excess(self, play: OneRoundPlay) -> tuple[float, float]:
         """The principal's cost and the agent's, less the known-type costs, over the prior."""
         moment = with_constant(self.game.prior).second
         principal, agent = (self.one_round.excess(play, each) for each in (PRINCIPAL, AGENT))

@@ -18,7 +18,7 @@ from inducement.numerics.least_norm import minimise_last
 from inducement.numerics.small import clean_matmul, without_rounding
 from inducement.rules.explore import best_exploration
 from inducement.solvers.interface import Accuracy
-from inducement.solvers.one_round.plays import Play, information_rent, under_contract
+from inducement.solvers.one_round.plays import OneRoundPlay, information_rent, under_contract
 from inducement.strategies.simple import Myopic
 
 
@@ -28,18 +28,18 @@ class OneRound:
 
     game: QuadraticGame
 
-    def publishing(self, constant: float, per_type: float = 0.0) -> Play:
+    def publishing(self, constant: float, per_type: float = 0.0) -> OneRoundPlay:
         """Play when z = constant + per_type·θ."""
         family, estimate = self.game.family, np.array([[1.0, 0.0], [constant, per_type]])
         return under_contract(self.game, family.stage, clean_matmul(family.offset, estimate))
 
     @cached_property
-    def known_type(self) -> Play:
+    def known_type(self) -> OneRoundPlay:
         """Play when z = θ."""
         return self.publishing(0.0, 1.0)
 
     @cached_property
-    def mean_feedback(self) -> Play:
+    def mean_feedback(self) -> OneRoundPlay:
         """Play when z is the prior mean."""
         return self.publishing(self.game.prior.mean[0])
 
@@ -48,7 +48,7 @@ class OneRound:
         return information_rent(self.mean_feedback, self.known_type)
 
     @cached_property
-    def agents_choice(self) -> Play:
+    def agents_choice(self) -> OneRoundPlay:
         """Play when z minimises the agent's cost.
 
         This is the limit of the best response to `etc`: exploration, and so the cost of steering,
@@ -60,7 +60,7 @@ class OneRound:
         best = minimise_last(clean_matmul(choices.T, stage.costs[AGENT], choices), 2)
         return self.publishing(*best.value[2])
 
-    def excess(self, play: Play, player: int) -> Array:
+    def excess(self, play: OneRoundPlay, player: int) -> Array:
         """`[2, 2]`: a player's cost less the known-type cost, as a form in (1, θ)."""
         first, second = play.forms[player], self.known_type.forms[player]
         return without_rounding(first - second, abs(first) + abs(second))

@@ -9,7 +9,7 @@ from inducement.numerics.small import clean_matmul
 from inducement.solvers.one_round.absence import Absence, Cause
 from inducement.solvers.one_round.fixed import best_fixed_contract
 from inducement.solvers.one_round.plays import (
-    Play,
+    OneRoundPlay,
     first_scored_round,
     information_rent,
     one_type,
@@ -30,7 +30,7 @@ class SolveData:
 
     case: Case
     chosen_type: Array
-    plays: dict[str, Play]
+    plays: dict[str, OneRoundPlay]
     """Those of `COMPARED` that exist."""
     team: Team | None
     basar_solution: Basar | None
@@ -83,7 +83,7 @@ def run_solve(case: Case) -> SolveData:
     basar = (
         basar_contract(team, theta) if isinstance(team, Team) else Absence(Cause.NO_TEAM_OPTIMUM)
     )
-    parts: dict[str, Play | Absence] = {
+    parts: dict[str, OneRoundPlay | Absence] = {
         "team_optimum": team.play if isinstance(team, Team) else team,
         "basar": basar.play if isinstance(basar, Basar) else basar,
         **_scenarios_contracts(whole, game),
@@ -94,7 +94,7 @@ def run_solve(case: Case) -> SolveData:
     return SolveData(
         case,
         theta,
-        {key: play for key in COMPARED if isinstance(play := parts.get(key), Play)},
+        {key: play for key in COMPARED if isinstance(play := parts.get(key), OneRoundPlay)},
         team if isinstance(team, Team) else None,
         basar if isinstance(basar, Basar) else None,
         {key: part for key, part in parts.items() if isinstance(part, Absence)},
@@ -102,7 +102,9 @@ def run_solve(case: Case) -> SolveData:
     )
 
 
-def _scenarios_contracts(whole: QuadraticGame, game: QuadraticGame) -> dict[str, Play | Absence]:
+def _scenarios_contracts(
+    whole: QuadraticGame, game: QuadraticGame
+) -> dict[str, OneRoundPlay | Absence]:
     """Play in the one-round `game` under the whole game's contracts for θ and for the mean."""
     try:
         family = whole.family

@@ -5,14 +5,14 @@ from typing import Any, Self
 from inducement.numerics.arrays import beside, with_one
 from inducement.numerics.small import clean_matmul
 from inducement.report.formulas import CONSTANT, by_names, formula
-from inducement.solvers.one_round.plays import Play
+from inducement.solvers.one_round.plays import OneRoundPlay
 
 
-class NamedPlay(Play):
+class NamedPlay(OneRoundPlay):
     """Both players' actions in one round, and what they cost."""
 
     @classmethod
-    def of(cls, play: Play) -> Self:
+    def of(cls, play: OneRoundPlay) -> Self:
         return cls(play.game, play.stage, play.choices)
 
     @property

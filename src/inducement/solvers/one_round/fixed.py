@@ -15,7 +15,7 @@ from inducement.model.quadratic.stage import stage_for
 from inducement.numerics.arrays import Array
 from inducement.numerics.minimise import Objective, least_norm_minimum
 from inducement.solvers.one_round.absence import Absence, Cause
-from inducement.solvers.one_round.plays import Play, under_contract
+from inducement.solvers.one_round.plays import OneRoundPlay, under_contract
 
 _SURVEYED = 256
 _DECADES = 3
@@ -28,7 +28,7 @@ class _UnboundedOffsetError(Exception):
 
 def best_fixed_contract(
     game: QuadraticGame, rival: Array | None = None
-) -> tuple[Play | Absence, bool]:
+) -> tuple[OneRoundPlay | Absence, bool]:
     """Minimise the principal's mean cost over the a and slope of `u = a + slope·y`.
 
     Returns play under the best contract found, and False if another ties with it. It does at least

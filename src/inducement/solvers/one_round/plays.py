@@ -35,7 +35,7 @@ def one_type(theta: Array) -> Moments:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Play:
+class OneRoundPlay:
     """Actions that are affine in the type. Costs are means over the game's population and noise."""
 
     game: QuadraticGame
@@ -76,14 +76,14 @@ class Play:
         return float(self.expected(self.game.population)[AGENT])
 
 
-def under_contract(game: QuadraticGame, stage: Stage, offset: Array) -> Play:
+def under_contract(game: QuadraticGame, stage: Stage, offset: Array) -> OneRoundPlay:
     """Myopic play under the stage's slope and `a = offset·(1, θ)`, or `a = offset` for a vector."""
     types = np.eye(game.positions.types.stop)
     by_type = offset if offset.ndim == 2 else np.outer(offset, types[0])
-    return Play(game, stage, clean_matmul(stage.myopic, above(types, by_type)))
+    return OneRoundPlay(game, stage, clean_matmul(stage.myopic, above(types, by_type)))
 
 
-def information_rent(mean_feedback: Play, known_type: Play) -> float:
+def information_rent(mean_feedback: OneRoundPlay, known_type: OneRoundPlay) -> float:
     """What the principal pays for not knowing the type: `tr((F − K)·Cov θ)`.
 
     F and K are the θθ blocks of the principal's cost under the two contracts. These treat the mean

@@ -13,19 +13,19 @@ from inducement.numerics.arrays import Array, beside, with_one
 from inducement.numerics.least_norm import minimise_last
 from inducement.numerics.small import clean_matmul
 from inducement.solvers.one_round.absence import Absence, Cause
-from inducement.solvers.one_round.plays import Play, one_type, under_contract
+from inducement.solvers.one_round.plays import OneRoundPlay, one_type, under_contract
 
 _FLAT = 1e-11
 
 
 class Team(NamedTuple):
-    play: Play
+    play: OneRoundPlay
     choice: Literal["only", "favourite", "smallest"]
     """Which optimum this is: the only one, the agent's favourite, or the smallest."""
 
 
 class Basar(NamedTuple):
-    play: Play
+    play: OneRoundPlay
     unique: bool
     every_type: bool
     """Whether some one slope leads every type to the team optimum."""
@@ -38,12 +38,12 @@ def team_play(game: QuadraticGame) -> Team | Absence:
         return Absence(Cause.UNBOUNDED_TEAM_COST)
     choices = team.value[: game.positions.signals.start]
     if team.unique:
-        return Team(Play(game, stage, choices), "only")
+        return Team(OneRoundPlay(game, stage, choices), "only")
     tied = beside(choices, _flat_directions(stage.costs[PRINCIPAL], types))
     favourite = minimise_last(clean_matmul(tied.T, stage.costs[AGENT], tied), types)
     if not favourite.exists:
-        return Team(Play(game, stage, choices), "smallest")
-    return Team(Play(game, stage, clean_matmul(tied, favourite.value)), "favourite")
+        return Team(OneRoundPlay(game, stage, choices), "smallest")
+    return Team(OneRoundPlay(game, stage, clean_matmul(tied, favourite.value)), "favourite")
 
 
 def _flat_directions(form: Array, given: int) -> Array:
