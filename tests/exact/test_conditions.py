@@ -45,7 +45,8 @@ def test_the_event_baseline_matches_an_independent_grid():
 @pytest.mark.parametrize("seed", range(3))
 def test_random_games_match_brute_force(seed):
     game = RandomGame(seed)
-    audit, (known, rows) = inducement.audit(game.scenario()), EventTree(game).audit()
+    audit = inducement.audit(game.scenario(), curves=True)  # The next test shares its programs.
+    known, rows = EventTree(game).audit()
     assert audit.known_type_cost == pytest.approx(known, rel=1e-9)
     assert rows["patient"]["agent_gain"] > 1e-3
     for row in audit.rows:

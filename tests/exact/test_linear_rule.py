@@ -12,6 +12,7 @@ import pytest
 
 import inducement
 from inducement.rules import Smoothing
+from inducement.rules.tabulated import Tabulated, tabulate, with_matrices
 from inducement.strategies import ForwardLooking
 
 EVENTS = Path(__file__).with_name("linear-events.toml")
@@ -146,3 +147,12 @@ def test_a_whole_number_in_the_state_is_refused():
     announce = lambda count, t, key: game.contract_for(game.prior.mean)  # noqa: E731
     with pytest.raises(inducement.InputError, match="only floats"):
         inducement.linear_rule(game, lambda key: 0, announce, lambda count, *_: count + 1)
+
+
+def test_its_matrices_can_be_written_out_for_design():
+    game = inducement.load("prototype", horizon=10).game
+    table = Tabulated.of(tabulate(with_matrices(RunningMean().build(game), game)))
+    own, written = (
+        inducement.expected_costs(game, x, ForwardLooking()) for x in (RunningMean(), table)
+    )
+    assert own[:4] == pytest.approx(written[:4])

@@ -18,6 +18,7 @@ from inducement.model.quadratic.one_round import best_offset
 from inducement.model.tally import discounts_for
 from inducement.model.vetting import built_rule, built_strategy
 from inducement.numerics.arrays import Array
+from inducement.rules.tabulated import with_matrices
 from inducement.solvers.choice import method_for
 from inducement.solvers.costs import levels_from
 from inducement.solvers.exact.pairings import expectation
@@ -52,7 +53,7 @@ def _is_exact(game: Game, principal: Principal, agent: Agent | None = None) -> b
 def exact_rule(game: Game, rule: Rule) -> LinearRule | None:
     """The rule's player, if the exact solver can take it."""
     principal = built_rule(rule, game)
-    return cast(LinearRule, principal) if _is_exact(game, principal) else None
+    return with_matrices(principal, game) if _is_exact(game, principal) else None
 
 
 def exact_agent(game: Game, name: str, strategy: Strategy, rule: LinearRule) -> LinearAgent | None:

@@ -1,24 +1,30 @@
 """Any linear rule, written out as a table of matrices for each round."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.flatten_util import ravel_pytree
 from pydantic import PrivateAttr
 
 from inducement.model.game import Game
 from inducement.model.names import AGENT, Names
+from inducement.model.players import Principal, View
 from inducement.model.protocol import Rule
 from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.linear import LinearRule, Step
 from inducement.model.quadratic.one_round import unlinked_stage
 from inducement.model.quadratic.stage import Stage, stage_for
+from inducement.model.round import World, world_of
 from inducement.numerics.arrays import Array, Tree, namespace, pytree, required
 from inducement.numerics.machine import require_memory
 from inducement.numerics.programs import compiled, entry_at, over_rounds
+from inducement.solvers.exact.derived import affine_matrices, unused_key
 from inducement.solvers.exact.dynamics import is_tiny
+from inducement.solvers.exact.pairings import gives_matrices
 from inducement.spec.errors import InputError
 
 ROLES = {
@@ -136,21 +142,68 @@ def require_room_for(numbers: float) -> None:
 
 def tabulate(rule: LinearRule) -> RuleTable:
     """Write out every round of a linear rule."""
-    game, modes, memory = rule.game, rule.mode_transition(), len(rule.first_memory)
-    require_room_for(game.clock.capacity * len(modes) * memory * (memory + game.costs.shape[1]))
-    steps = _every_step(rule)._asdict().items()
-    matrices = {name: each[: game.clock.rounds] for name, each in steps if each is not None}
-    exploration = rule.exploration()
-    stops_early = exploration is not None and exploration < game.clock.rounds
+    game, modes = rule.game, rule.mode_transition()
+    _require_room(game, len(modes), len(rule.first_memory))
+    return _table(game, rule.first_memory, modes, _every_step(rule), rule.exploration())
+
+
+def with_matrices(principal: Principal, game: Game) -> LinearRule:
+    """Any rule that the exact solver takes in a quadratic game, as one that gives its matrices."""
+    if gives_matrices(principal, game):
+        return principal
+    memory = _first_memory(principal)
+    _require_room(game.quadratic, 1, len(memory))
+    steps = _differentiated_steps(principal, world_of(game))
+    table = _table(game.quadratic, memory, np.ones((1, 1)), steps, principal.exploration())
+    return table.build(game.quadratic)
+
+
+def _require_room(game: QuadraticGame, modes: int, memory: int) -> None:
+    require_room_for(game.clock.capacity * modes * memory * (memory + game.costs.shape[1]))
+
+
+def _table(
+    game: QuadraticGame, memory: Array, modes: Array, steps: Step, exploration: Array | None
+) -> RuleTable:
+    rounds = game.clock.rounds
+    matrices = {name: x[:rounds] for name, x in steps._asdict().items() if x is not None}
     return RuleTable(
         game.names,
         game.horizon,
         game.clock.history,
-        np.asarray(rule.first_memory, float),
+        np.asarray(memory, float),
         np.asarray(modes, float),
         {name: each[:1] if (each == each[0]).all() else each for name, each in matrices.items()},
-        int(exploration or 0) if stops_early else None,
+        int(exploration) if exploration is not None and exploration < rounds else None,
     )
+
+
+@compiled()
+def _first_memory(principal: Principal) -> Array:
+    return ravel_pytree(principal.start(unused_key()))[0]
+
+
+@compiled()
+def _differentiated_steps(principal: Principal, world: World) -> Step:
+    """As `_every_step`, from the derivatives of the rule's functions in its memory r and in y."""
+    key, names = unused_key(), world.game.names
+    first, as_state = ravel_pytree(principal.start(key))
+
+    def play(t: Array, inputs: Array) -> Tree:
+        state, signal = as_state(inputs[: len(first)]), inputs[len(first) :]
+        contract = principal.announce(state, t, key)
+        # The rule sees neither the type nor the action, so any will do.
+        view = View(t, contract.estimate, contract, state, np.zeros(0), np.zeros(0))
+        played = world.settle(view, np.zeros(len(names.agent_actions)), signal)
+        following = ravel_pytree(principal.update(state, world.observation(t, played), key))[0]
+        return (contract.offset, contract.estimate, following), contract.slope
+
+    def record(nothing: Tree, t: Array, _: None) -> Tree:
+        matrices, slope = affine_matrices(partial(play, t), len(first) + len(names.signals))
+        (offset, estimate, update), known = (each[None, 1:] for each in matrices), 1 + len(first)
+        return nothing, Step(offset[..., :known], slope[None], estimate[..., :known], update)
+
+    return over_rounds(record, (), None, world.game.clock)[1]
 
 
 @compiled(tiny=is_tiny)

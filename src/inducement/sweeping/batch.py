@@ -29,7 +29,7 @@ from inducement.numerics.internals.switch import internals_are_on
 from inducement.numerics.programs import compiled, float64
 from inducement.solvers.choice import solver_for
 from inducement.solvers.costs import MEASURES, costs_from
-from inducement.solvers.exact.pairings import cost_by_draw, expectation, pass_bytes
+from inducement.solvers.exact.pairings import cost_by_draw, expectation, gives_matrices, pass_bytes
 from inducement.solvers.interface import Match
 from inducement.solvers.quitting import quit_share
 from inducement.solvers.traces import LIKELY, Breach
@@ -165,6 +165,8 @@ def _audit(job: SweepJob, shape: Shape, values: list[Array]) -> _Audited:
     if form.stated_slope is None and is_traced(form.costs, form.signal, form.noise_covariance):
         game = _with_closed_form_slope(game, job.case_at(fixed).game)
     rules = [rule.resolved(game).build(game) for rule in case.rules.values()]
+    if not all(gives_matrices(rule, game) for rule in rules):
+        raise NotImplementedError("only a rule that gives its own matrices is batched")
     myopic_costs, pairings = _map_alike(functools.partial(_against, case, game), rules)
     pairings = jax.tree.map(lambda leaf: jnp.concatenate(list(leaf)), pairings)
     known = game.quadratic.known_type_costs[PRINCIPAL]

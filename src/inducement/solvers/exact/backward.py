@@ -20,9 +20,7 @@ def best_response(rule: LinearRule | Dynamics, discount: Array) -> AffineAgent:
     """
     dynamics = dynamics_of(rule)
     pushes, convex = riccati_pass(dynamics, discount)
-    message = (
-        "the agent's gain is unbounded: steering the rule lowers the agent's cost without end."
-    )
+    message = "the agent's gain is unbounded: planning ahead lowers the agent's cost without end."
     return dynamics.agent_with(required(convex, pushes, message, UnboundedGainError))
 
 

@@ -89,7 +89,7 @@ class DerivedDynamics(Dynamics):
         types, signals = len(game.names.types), len(game.names.signals)
         core = size + len(game.names.agent_actions)
         # Each output, as a matrix on (f, v, shocks).
-        (x, following), slope = _as_matrices(
+        (x, following), slope = affine_matrices(
             lambda inputs: self._play(t, mode, *jnp.split(inputs, [size - 1, core - 1])),
             core - 1 + self.world.shocks_per_round,
         )
@@ -97,7 +97,7 @@ class DerivedDynamics(Dynamics):
         forms = entry_at(by_phase, t % len(by_phase))
         lift, noise_lift = x[:, :core], x[:, core : core + signals]
         stage = stage_from(game, forms, slope, lift, noise_lift)
-        type_rows = _as_matrices(lambda gap: (game.types.value(gap, t), None), types)[0]
+        type_rows = affine_matrices(lambda gap: (game.types.value(gap, t), None), types)[0]
         facing = block_diag(type_rows, np.eye(size - len(type_rows)))
         fresh = np.eye(game.conditions.shocks_per_round)
         shocks = block_diag(game.noise_covariance, game.types.drift_covariance, fresh)
@@ -118,14 +118,14 @@ class DerivedDynamics(Dynamics):
         return queue_places(self.game.conditions, Stationary)
 
     def _first_memory(self) -> Tree:
-        return self.pairing.principal.start(_unused_key())
+        return self.pairing.principal.start(unused_key())
 
     def _play(self, t: Array, mode: Array, facing: Array, action: Array, shocks: Array) -> Tree:
         """One round from f, without its leading 1.
 
         Returns the variables with the estimates, and the next state; then the slope.
         """
-        game, world, key = self.game, self.world, _unused_key()
+        game, world, key = self.game, self.world, unused_key()
         own_type, gaussian, stocks, memory = jnp.split(facing, np.cumsum(_part_sizes(game)))
         upcoming = jnp.zeros(game.conditions.queue_length).at[self._gaussian_places].set(gaussian)
         known = entry_at(self.modes.queues, mode)
@@ -153,7 +153,7 @@ def derived_dynamics(game: Game, pairing: Pairing) -> DerivedDynamics:
     """The game must be conditionally quadratic, and the pairing's rule linear."""
     modes = condition_modes(game.conditions)
     with float64():
-        memory = jax.eval_shape(lambda: ravel_pytree(pairing.principal.start(_unused_key()))[0])
+        memory = jax.eval_shape(lambda: ravel_pytree(pairing.principal.start(unused_key()))[0])
     names, clock = game.names, game.clock
     size = 1 + sum(_part_sizes(game)) + memory.size
     pushes = len(modes.chances) * len(names.agent_actions) * size
@@ -196,11 +196,12 @@ def _part_sizes(game: Game) -> tuple[int, int, int]:
     return len(names.types), len(queue_places(game.conditions, Stationary)), len(names.stocks)
 
 
-def _unused_key() -> Array:
+def unused_key() -> Array:
+    """A key for the functions of a linear rule, which take one but draw nothing."""
     return jax.random.key(0)
 
 
-def _as_matrices(function: Callable[[Array], Tree], size: int) -> Tree:
+def affine_matrices(function: Callable[[Array], Tree], size: int) -> Tree:
     """For each affine output y of a function of z, the matrix A with `(1, y) = A·(1, z)`.
 
     The function returns those outputs and some others, which are passed on as they are at z = 0.
