@@ -3,12 +3,11 @@
 import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias, cast
+from typing import TypeAlias
 
 import numpy as np
 
 from inducement.model.names import AGENT
-from inducement.model.quadratic.linear import LinearRule
 from inducement.numerics.arrays import Array
 from inducement.numerics.small import without_rounding
 from inducement.paper.equations import ESTIMATE
