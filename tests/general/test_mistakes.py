@@ -26,6 +26,7 @@ def refusal(cli, *settings, options=ONE_ROW):
         ("definitions={a='b', b='a + 1'}", "go round in a circle"),
         ("agent.bounds.effort={min=3, max=1}", "`min` must be below `max`"),
         ("agent.bounds.efort={min=0}", "Did you mean 'effort'?"),
+        ("definitions.quota=1", "there is no 'quota'"),
         ("conditions.busy={chance=2}", "conditions.busy.chance"),
         ("types.territory={values=[1, 2], chances=[0.5, 0.6]}", "must sum to 1"),
         ("principal.contract.bonus=if(sales, 1)", "Write if(test, a, b)"),
@@ -37,7 +38,7 @@ def test_a_formula_or_setting_that_cannot_work(cli, setting, words):
 
 
 def test_a_contract_cannot_read_a_stock_that_only_the_agent_knows(cli):
-    text = refusal(cli, "stocks.tired.next=0.5*tired + effort", "principal.contract.bonus=tired")
+    text = refusal(cli, "stocks.tired={next='0.5*tired + effort'}", "principal.contract.bonus=tired")
     assert "cannot compute this stock, as it depends on 'effort'" in text
 
 

@@ -23,6 +23,16 @@ def format_number(x: float, digits: int = 4) -> str:
     return (mantissa.rstrip("0").rstrip(".") if "." in mantissa else mantissa) + mark + exponent
 
 
+def format_with_error(x: float, error: float | None, digits: int) -> str:
+    """`x ± error` for a sentence, with `x` to `digits` digits, or to fewer if the error says so."""
+    if not error:
+        return format_number(x, digits)
+    if _power(x) not in _PLAIN:
+        return f"{format_number(x, digits)} ± {format_number(error, 1)}"
+    decimals = max(min(digits - 1 - _power(x), 1 - _power(error)), 0)
+    return f"{_fixed(x, decimals)} ± {format_number(error, 1)}"
+
+
 def is_number(cell: object) -> bool:
     """Whether a table's cell holds a quantity."""
     return isinstance(cell, Real | Estimate) and not isinstance(cell, bool)

@@ -12,7 +12,8 @@ from inducement.spec.settings import KeyedError
 Document: TypeAlias = dict[str, Any]
 
 LINE_UPS = {("principal", "rules"): DEFAULT_RULES, ("agent", "strategies"): DEFAULT_STRATEGIES}
-_NAMED_ENTRIES = {("parameters",), ("types",), ("signals",), *LINE_UPS}
+_NAMED_TABLES = ("parameters", "definitions", "types", "conditions", "stocks", "signals")
+_NAMED_ENTRIES = {*((table,) for table in _NAMED_TABLES), *LINE_UPS}
 
 
 def parse_document(text: str) -> Document:

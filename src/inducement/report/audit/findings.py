@@ -11,7 +11,7 @@ from inducement.auditing.endgame import EXTRA_ROUNDS, LONGEST_HORIZON, Unchecked
 from inducement.auditing.verdicts import Effect, Effects, Ranking, Verdicts
 from inducement.cases.rows import Row
 from inducement.report.content import Estimate, Report, Table
-from inducement.report.numbers import format_number
+from inducement.report.numbers import format_number, format_with_error
 from inducement.report.wording import apart, counted, listed, other_numbers, percent
 from inducement.rules.explore import ExploreThenCommit
 from inducement.solvers.costs import MEASURES
@@ -68,8 +68,8 @@ def _subtitle(audit: AuditData) -> str:
         errors.append(f"one standard error over {sampling.runs:,} runs, seed {sampling.seed}")
     text += f"; ± is {', or '.join(errors)}" if errors else "; all figures are exact"
     (known, stderr, error), best = audit.known_type, audit.first_best
-    text += f". Knowing the type, the principal would pay {format_number(known, 5)}"
-    text += f" ± {format_number(size, 2)} a round" if (size := stderr or error) else " a round"
+    text += ". Knowing the type, the principal would pay "
+    text += f"{format_with_error(known, stderr or error, 5)} a round"
     return text + ("." if best is None else f"; the first best is {format_number(best, 5)}.")
 
 
@@ -249,9 +249,7 @@ def _clear_effects(effects: Effects, subject: str) -> Iterator[str]:
 def _change(effect: Effect) -> str:
     row, gain = effect.row, effect.row.agent_gain
     verb = "loses" if gain < 0 else "gains at least" if row.method == "searched" else "gains"
-    amount = format_number(abs(gain), 3)
-    if error := (row.stderrs or row.errors).get("agent_gain"):
-        amount += f" ± {format_number(error, 1)}"
+    amount = format_with_error(abs(gain), (row.stderrs or row.errors).get("agent_gain"), 3)
     text = f"{row.rule}, where {row.strategy} {verb} {amount} a round"
     if effect.myopic is None:
         return text
