@@ -103,7 +103,7 @@ def near_target(evaluator: Evaluator, rows: Sequence[Row]) -> NearTarget | None:
     low, high = np.nanquantile(pooled, [0.005, 0.995])
     width = (max(high, 0) - min(low, 0)) / _BINS or 1.0
     edges = width * np.arange(np.floor(min(low, 0) / width), np.ceil(max(high, 0) / width) + 2)
-    curve = pay.curve(target, seen[0], targets[0], edges)
+    curve = pay.curve(target, seen[0], targets[0])
     main = _main_action(game, place, records[-1])
     unpaid_side = -1 if curve.pay[-1] >= curve.pay[0] else 1
     plays = [
@@ -166,17 +166,15 @@ class _Pay:
                 ranks[each] = not each.is_jump, np.nanmedian(gaps)
         return min(ranks, key=lambda each: ranks[each], default=None)
 
-    def curve(self, target: Threshold, values: Values, levels: Array, edges: Array) -> PayCurve:
-        """In the record whose target is the median one."""
-        typical = np.argsort(levels)[np.isfinite(levels).sum() // 2]
+    def curve(self, target: Threshold, values: Values, levels: Array) -> PayCurve:
+        """In the record whose target is nearest to the signal's median."""
+        low, median, high = np.quantile(values[self.signal], [0.005, 0.5, 0.995])
+        typical = np.nanargmin(abs(levels - median))
         inputs = {name: x[typical] if np.ndim(x) else x for name, x in values.items()}
         found = [self.live(each, inputs) for each in thresholds_in(self.formula, self.signal)]
-        level, width = float(levels[typical]), edges[-1] - edges[0]
+        level, width = float(levels[typical]), high - low or 1.0
         others = sorted(float(x) for x in found if 1e-4 * width < abs(x - level) < 3 * width)
-        ends = [
-            *(level + edges[[0, -1]]),
-            *(x + side * width / 8 for x in others for side in (-1, 1)),
-        ]
+        ends = [low, high, *(x + side * width / 8 for x in (level, *others) for side in (-1, 1))]
         along = np.linspace(min(ends), max(ends), _CURVE_POINTS)
         varying = [name for name in sorted(self.formula.names()) if np.ndim(values[name])]
         held = {name: float(inputs[name]) for name in varying if name != self.signal}

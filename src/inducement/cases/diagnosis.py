@@ -90,7 +90,7 @@ def _random_action(game: Game, usual: Array, key: Array) -> Array:
     usual, draws = jnp.nan_to_num(usual), jax.random.normal(key, usual.shape)
     action = usual + draws * jnp.where(usual == 0, 1.0, abs(usual))
     for i, bound in enumerate(game.bounds):
-        low, high = bound[:2] if bound.values is None else (bound.values[0], bound.values[-1])
+        low, high = bound.ends
         if low is not None and high is not None:
             action = action.at[i].set(low + (high - low) * (0.5 + 0.4 * draws[i]))
     return within(game.bounds, action)

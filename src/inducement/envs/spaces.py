@@ -56,7 +56,7 @@ def action_range(world: World, view: View, myopic: Callable[[View], Array]) -> t
     reach = _REACH * (moved + np.array([costly_step(each) for each in np.eye(len(centre))]))
     lowest, highest = centre - reach, centre + reach
     for i, bound in enumerate(game.bounds):
-        ends = bound[:2] if bound.values is None else bound.values[[0, -1]]
-        lowest[i] = lowest[i] if ends[0] is None else ends[0]
-        highest[i] = highest[i] if ends[1] is None else ends[1]
+        low, high = bound.ends
+        lowest[i] = lowest[i] if low is None else low
+        highest[i] = highest[i] if high is None else high
     return lowest, highest

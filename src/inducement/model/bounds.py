@@ -12,6 +12,11 @@ class Bound(NamedTuple):
     highest: Array | None = None
     values: Array | None = None
 
+    @property
+    def ends(self) -> tuple[Array | None, Array | None]:
+        """The lowest and the highest action that is allowed."""
+        return self[:2] if self.values is None else (self.values[0], self.values[-1])
+
     def nearest(self, action: Array) -> Array:
         """The allowed action that is closest to this one."""
         xp = namespace(self, action)

@@ -18,7 +18,9 @@ def widest(texts: Sequence[str]) -> int:
     return max([1, *map(cell_len, texts)])
 
 
-def split_columns(columns: list[FormattedColumn], width: int) -> Iterator[list[FormattedColumn]]:
+def split_columns(
+    columns: list[FormattedColumn], width: int, naming: int | None
+) -> Iterator[list[FormattedColumn]]:
     """Groups of columns that fit, each starting with the columns that name the rows."""
     least = [_width_with_text_wrapped(column) for column in columns]
 
@@ -26,7 +28,7 @@ def split_columns(columns: list[FormattedColumn], width: int) -> Iterator[list[F
         return _span([least[at] for at in part]) <= width
 
     every = list(range(len(columns)))
-    count = next((at for at in every if columns[at].numeric), 1) or 1
+    count = naming or next((at for at in every if columns[at].numeric), 1) or 1
     while count > 1 and not all(fits([*every[:count], other]) for other in every[count:]):
         count -= 1
     part = every[: count + 1]

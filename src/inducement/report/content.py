@@ -26,6 +26,8 @@ class Table:
     title: str
     columns: Mapping[str, Sequence[object]]
     note: str = ""
+    naming_columns: int | None = None
+    """How many of the first columns name a row. By default, those before the first number."""
 
 
 @dataclass(frozen=True)

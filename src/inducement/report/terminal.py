@@ -76,7 +76,7 @@ class _TextRenderer:
             for header, cells, numeric in formatted
         ]
         lines = self.prose(table.title)
-        for part in split_columns(columns, self.width):
+        for part in split_columns(columns, self.width, table.naming_columns):
             lines += ["", *self.drawn(part)]
         if not table.title:
             del lines[:1]

@@ -11,6 +11,8 @@ import numpy as np
 from inducement.auditing.data import AuditData
 from inducement.auditing.endgame import EXTRA_ROUNDS, Continuing
 from inducement.cases.rows import Row
+from inducement.model.bounds import Bound
+from inducement.model.game import Game
 from inducement.report.audit.datasets import variable_names
 from inducement.report.audit.layout import legend_above, panel_size, titled_panels
 from inducement.report.audit.target_figures import target_figures
@@ -134,6 +136,13 @@ def _draw_regret(figure: matplotlib.figure.Figure, audit: AuditData) -> None:
     legend_above(figure)
 
 
+def _ends(game: Game, index: int) -> tuple[float, float]:
+    """The range of a variable, which its band must not leave."""
+    bounds = dict(zip(game.names.agent_actions, game.bounds, strict=False))
+    low, high = bounds.get(variable_names(game)[index], Bound()).ends
+    return -np.inf if low is None else low, np.inf if high is None else high
+
+
 def _draw_variable(
     figure: matplotlib.figure.Figure,
     audit: AuditData,
@@ -141,14 +150,20 @@ def _draw_variable(
     unending: Mapping[tuple[str, str], Continuing],
 ) -> None:
     axes = _by_round(figure, list(audit.rules), variable_names(audit.case.game)[index], True)
-    strategies = list(audit.case.strategies)
+    strategies, ends = list(audit.case.strategies), _ends(audit.case.game, index)
     for row in audit.traced_rows:
         assert row.trace
         ax, style = axes[row.rule], _style(row, strategies.index(row.strategy))
         rounds, curves, _ = row.trace.thinned(_MOST_DRAWN_ROUNDS)
         mean, sd = curves.mean[:, index], curves.variance[:, index] ** 0.5
         ax.plot(rounds, mean, label=plain(row.strategy), **style)
-        ax.fill_between(rounds, mean - sd, mean + sd, color=style["color"], alpha=0.08, linewidth=0)
+        ax.fill_between(
+            rounds,
+            *np.clip([mean - sd, mean + sd], *ends),
+            color=style["color"],
+            alpha=0.08,
+            linewidth=0,
+        )
         other = unending.get((row.rule, row.strategy))
         if other and other.trace:
             label = plain(f"{row.strategy}, no end in sight")

@@ -39,8 +39,7 @@ def sweep_report(sweep: SweepData) -> Report:
     if "grid" in summary.methods:
         missed = f" At {counted(summary.coarse, 'point')} it did not reach the tolerance."
         notes.append(
-            "Some rows come from a grid, and their errors are in the full table."
-            + missed * bool(summary.coarse)
+            "Some rows come from the grid solver, and have errors." + missed * bool(summary.coarse)
         )
     if "searched" in summary.methods:
         notes.append(
@@ -147,4 +146,4 @@ def _rows(sweep: SweepData) -> Table:
     shown |= {"Principal's cost": cells("principal_cost"), "Agent's gain": cells("agent_gain")}
     if set(table["status"]) != {"ok"}:
         shown["Status"] = table["status"]
-    return Table("At each point", shown, "Costs and gains are per round.")
+    return Table("At each point", shown, "Costs and gains are per round.", len(sweep.grid.axes) + 2)
