@@ -28,6 +28,7 @@ from inducement.model.round import Played, World, world_of
 from inducement.model.switches import bends_sharply, switches_of
 from inducement.numerics.arrays import Array, is_traced, pytree, static
 from inducement.numerics.global_minimum import ROUGH, SHARP, SMOOTH, Objective, Scan, global_minimum
+from inducement.numerics.programs import stored
 from inducement.numerics.small import apply
 
 Continuation = Callable[[Played], Array]
@@ -156,12 +157,12 @@ class ActionSearch:
             return nodes.expectation(costs + ahead, shift(action))
 
         if continuation is None or not any(self.is_carried):
-            ahead = at_nodes(continuation, middle) if continuation else 0.0
+            ahead = stored(at_nodes(continuation, middle)) if continuation else 0.0
             return lambda lists: _over(lambda action: expected(action, ahead), lists)
 
         def objective(lists: Sequence[Array]) -> Array:
             few = [x if self.is_carried[i] else middle[i, None] for i, x in enumerate(lists)]
-            ahead = _over(lambda action: at_nodes(continuation, action), few)
+            ahead = stored(_over(lambda action: at_nodes(continuation, action), few))
             ahead = jnp.broadcast_to(ahead, (*map(len, lists), ahead.shape[-1]))
             return _over(expected, lists, ahead)
 

@@ -22,6 +22,7 @@ from inducement.model.players import View
 from inducement.model.round import Played, World
 from inducement.model.switches import is_monotone, is_straight, switches_of
 from inducement.numerics.arrays import Array, beside, is_traced, pytree, static
+from inducement.numerics.programs import stored
 from inducement.numerics.quadrature import (
     NODES_PER_CELL,
     TAIL,
@@ -138,7 +139,7 @@ class Noise:
             ends = np.zeros(2) if reach is None else reach[:, line.shock]
             z, more = jax.vmap(lambda z: _along(line, z, ends, switches))(z)  # noqa: B023
             z, widths = z.reshape(-1, count), (widths[:, None] * more).ravel()
-        return Nodes(jax.vmap(signal)(z), tuple(z.T), widths)
+        return stored(Nodes(jax.vmap(signal)(z), tuple(z.T), widths))
 
 
 def _along(

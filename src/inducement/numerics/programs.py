@@ -200,6 +200,15 @@ def _count(step: Callable, state: Tree, schedule: Tree, clock: Clock, reverse: b
     return lax.fori_loop(np.int64(0), clock.rounds, advance, (state, outputs))
 
 
+def stored(tree: Tree) -> Tree:
+    """The same arrays of numbers, computed once.
+
+    XLA would otherwise recompute them for each entry of any larger array that reads them. It does
+    not see through a loop, so this negates them twice in one.
+    """
+    return lax.fori_loop(0, 2, lambda _, each: jax.tree.map(jnp.negative, each), tree)
+
+
 def entry_at(schedule: Tree, t: Array) -> Tree:
     """Round t's entry of each per-round array."""
     if not is_traced(schedule, t):
