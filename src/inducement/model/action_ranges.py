@@ -173,9 +173,7 @@ def signal_spans(world: World, ranges: Array) -> Array | None:
     return spans
 
 
-def scans_for(
-    game: Game, ranges: Array, spans: Array | None, is_rough: bool, has_tails: bool
-) -> tuple[Scan, ...]:
+def scans_for(game: Game, ranges: Array, spans: Array | None, has_tails: bool) -> tuple[Scan, ...]:
     """Candidates over each range. With `has_tails`, a search may go on past an open end."""
     xp, bounds, rest = namespace(game, ranges), bounds_of(game), resting_action(game)
     size = min(max(sum(bound.values is None for bound in bounds), 1), len(_MOST)) - 1
@@ -187,7 +185,7 @@ def scans_for(
                 Scan(xp.sort(bound.values), lowest, highest, rest[i], 1.0, is_discrete=True)
             )
             continue
-        span = math.inf if spans is None or is_rough else spans[i].max() / _SPACING + 1
+        span = math.inf if spans is None else spans[i].max() / _SPACING + 1
         # The count is part of a program's shape, so it varies only in steps of four.
         count = 4 * math.ceil((np.clip(span, _FEWEST[size], _MOST[size]) - 1) / 4) + 1
         values, spacing = xp.linspace(lowest, highest, count), (highest - lowest) / (count - 1)
@@ -202,6 +200,11 @@ def scans_for(
             highest = np.inf if bound.highest is None else bound.highest
         scans.append(Scan(values, lowest, highest, rest[i], spacing))
     return tuple(scans)
+
+
+def single_peak_scans(ranges: Array) -> tuple[Scan, ...]:
+    """For a cost that is quadratic in free actions. One stencil finds its minimum from anywhere."""
+    return tuple(Scan(x, -np.inf, np.inf, 0.0, 10 * (x[1] - x[0])) for x in ranges.T)
 
 
 def _tail(values: Array, end: Array | None) -> Array:

@@ -19,10 +19,11 @@ from inducement.model.action_ranges import (
     resting_action,
     scans_for,
     signal_spans,
+    single_peak_scans,
 )
 from inducement.model.game import Game
 from inducement.model.names import AGENT
-from inducement.model.noise import Breaks, Nodes, Noise, noise_for
+from inducement.model.noise import Ahead, Breaks, Nodes, Noise, noise_for
 from inducement.model.players import View
 from inducement.model.round import Played, World, world_of
 from inducement.model.switches import bends_sharply, switches_of
@@ -52,15 +53,11 @@ class ActionSearch:
     """Whether each action goes into some next stock."""
     finest: float = static()
     """As for `global_minimum`."""
+    starts: int = static()
 
     @property
     def world(self) -> World:
         return self.noise.world
-
-    @property
-    def starts(self) -> int:
-        """How many local minima are refined."""
-        return 3 if self.finest == ROUGH else 2
 
     def trials(self) -> tuple[int, int]:
         """About how many times a search evaluates the agent's cost, and the continuation."""
@@ -77,7 +74,7 @@ class ActionSearch:
     def best(
         self, view: View, continuation: Continuation | None = None, breaks: Breaks | None = None
     ) -> Array:
-        """The best action. A continuation needs a search that was made with `looks_ahead`."""
+        """The best action. A continuation needs a search that was made with `ahead`."""
         return self.minimum(view, continuation, breaks)[0]
 
     def minimum(
@@ -182,16 +179,15 @@ def _over(function: Callable[..., Array], lists: Sequence[Array], *tables: Array
 
 
 def action_search(
-    game: Game, *, looks_ahead: bool = False, ranges: Array | None = None, breaks: int = 0
+    game: Game, ahead: Ahead | None = None, ranges: Array | None = None
 ) -> ActionSearch:
     """The search for a game. Raises `UnboundedGainError` if a round's cost has no minimum.
 
     Args:
         game: The game.
-        looks_ahead: Whether the search will be given a continuation.
+        ahead: Given if the search will have a continuation.
         ranges: `[2, actions]`: limits to keep to, in place of any open ends. With a continuation
             they make the search several times faster. `default_ranges` gives a first guess.
-        breaks: The length of the vector of `Breaks` that the search will be given.
     """
     world, names = world_of(game), game.names
     has_tails = ranges is None and any(map(is_open, bounds_of(game)))
@@ -200,20 +196,20 @@ def action_search(
     shared = None if spans is None or has_tails else spans.sum(axis=0)
     if shared is not None and not np.isfinite(shared).all():
         shared = None
-    noise = noise_for(world, looks_ahead=looks_ahead, breaks=breaks, spans=shared)
+    noise = noise_for(world, ahead=ahead)
     if shared is not None:
-        own = noise_for(world, looks_ahead=looks_ahead, breaks=breaks)
-        noise = noise if noise.size <= (8 if looks_ahead else 2) * own.size else own
-    stocks = game.next_stocks if looks_ahead else None
+        wide = noise_for(world, ahead=ahead, spans=shared)
+        noise = wide if wide.size <= (8 if ahead else 2) * noise.size else noise
+    stocks = game.next_stocks if ahead else None
     carried = set().union(*map(stocks.reads, range(len(names.stocks)))) if stocks else set()
-    is_rough = _is_rough(world, looks_ahead, breaks) or noise.scattered is not None
+    is_carried = tuple(name in carried for name in names.agent_actions)
+    if has_tails and ahead and ahead.is_quadratic:
+        return ActionSearch(noise, single_peak_scans(ranges), is_carried, SMOOTH, 1)
+    if _is_rough(world, ahead) or noise.scattered is not None:
+        return ActionSearch(noise, scans_for(game, ranges, None, has_tails), is_carried, ROUGH, 3)
     is_sharp = any(bends_sharply(x, names.agent_actions) for x in (game.signal, game.costs, stocks))
-    return ActionSearch(
-        noise,
-        scans_for(game, ranges, spans, is_rough, has_tails),
-        tuple(name in carried for name in names.agent_actions),
-        ROUGH if is_rough else SHARP if is_sharp else SMOOTH,
-    )
+    scans = scans_for(game, ranges, spans, has_tails)
+    return ActionSearch(noise, scans, is_carried, SHARP if is_sharp else SMOOTH, 2)
 
 
 def default_ranges(game: Game) -> Array:
@@ -221,7 +217,7 @@ def default_ranges(game: Game) -> Array:
     return action_ranges(noise_for(world_of(game)))
 
 
-def _is_rough(world: World, looks_ahead: bool, breaks: int) -> bool:
+def _is_rough(world: World, ahead: Ahead | None) -> bool:
     """Whether a continuous action moves some switch that no noise blurs."""
     game, names = world.game, world.game.names
     bounds = zip(names.agent_actions, bounds_of(game), strict=True)
@@ -233,8 +229,8 @@ def _is_rough(world: World, looks_ahead: bool, breaks: int) -> bool:
     for i, name in enumerate(names.principal_actions):
         reads = game.contract.reads(i) if game.contract else set(names.signals)
         moved |= {name} if reads & moved else set()
-    functions = [game.signal, game.contract, game.next_stocks if looks_ahead else None]
+    functions = [game.signal, game.contract, game.next_stocks if ahead else None]
     found = [switches_of(each, moved) for each in functions]
     found.append(switches_of(game.costs, moved, slice(AGENT, AGENT + 1)))
     is_bare = any(not tree.names() & noisy for each in found if each for tree in each.trees)
-    return is_bare or bool(breaks and steered - noisy)
+    return is_bare or bool(ahead and ahead.breaks and steered - noisy)

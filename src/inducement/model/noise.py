@@ -47,8 +47,17 @@ _HERMITE = 9, 5, 3
 _MOST_NODES = 1500
 _MOST_SHARED_CELLS = 48
 _SCATTERED_NODES = 512
-_NEGLIGIBLE = 4.0
-"""A formula need have no value this many standard deviations out."""
+_NEGLIGIBLE = 1e-4
+"""A formula need have no value at a node with less weight than this."""
+
+
+class Ahead(NamedTuple):
+    """What is known of a function of the next round's state, whose expectation is wanted too."""
+
+    breaks: int = 0
+    """The length of its vector of `Breaks`."""
+    is_quadratic: bool = False
+    """Whether it, and the round's costs, are quadratic in the actions and the signals."""
 
 
 class Line(NamedTuple):
@@ -76,14 +85,14 @@ class Nodes(NamedTuple):
     """`[nodes, signals]`."""
     shocks: tuple[Array, ...]
     """Each entry of z, `[nodes]`."""
-    widths: Array
+    log_widths: Array
 
     def expectation(self, values: Array, shift: Array | None = None) -> Array:
         """The mean of `values[nodes]`, when z has this mean."""
         shifts = [0.0] * len(self.shocks) if shift is None else shift
         distance = sum((z - by) ** 2 for z, by in zip(self.shocks, shifts, strict=True))
-        weights, is_number = self.widths * jnp.exp(-distance / 2), jnp.isfinite(values)
-        counts = is_number | ((distance < _NEGLIGIBLE**2) & (self.widths > 0))
+        weights = jnp.exp(self.log_widths - distance / 2)
+        counts = jnp.isfinite(values) | (weights > _NEGLIGIBLE)
         return jnp.where(counts, weights * values, 0.0).sum() / weights.sum()
 
 
@@ -134,12 +143,12 @@ class Noise:
 
         z, widths = np.zeros((1, count)), np.ones(1)
         if self.scattered is not None:
-            z, widths = self.scattered, jnp.exp((self.scattered**2).sum(axis=1) / 2)
+            z, widths = self.scattered, jnp.exp((self.scattered**2).sum(axis=1) / 2) / self.size
         for line in self.lines:
             ends = np.zeros(2) if reach is None else reach[:, line.shock]
             z, more = jax.vmap(lambda z: _along(line, z, ends, switches))(z)  # noqa: B023
             z, widths = z.reshape(-1, count), (widths[:, None] * more).ravel()
-        return stored(Nodes(jax.vmap(signal)(z), tuple(z.T), widths))
+        return stored(Nodes(jax.vmap(signal)(z), tuple(z.T), jnp.log(widths)))
 
 
 def _along(
@@ -168,10 +177,8 @@ def _along(
 
 def noise_for(
     world: World,
-    *,
     entries: slice = slice(AGENT, AGENT + 1),
-    looks_ahead: bool = False,
-    breaks: int = 0,
+    ahead: Ahead | None = None,
     spans: Array | None = None,
 ) -> Noise:
     """The nodes that a game needs.
@@ -179,8 +186,7 @@ def noise_for(
     Args:
         world: The game.
         entries: The costs whose expectation is wanted.
-        looks_ahead: Whether so is that of some function of the next round's state.
-        breaks: How many further switches that function has.
+        ahead: Given if so is that of a function of the next round's state.
         spans: How far the actions can move each entry of z, if all are to share their nodes. They
             do not share them if that would take too many, or if an action moves a switch.
     """
@@ -188,10 +194,10 @@ def noise_for(
     noisy = (*names.signals, *names.principal_actions)
     contract = switches_of(game.contract, noisy)
     others = [switches_of(game.costs, noisy, entries)]
-    others += [switches_of(game.next_stocks, noisy)] if looks_ahead else []
+    others += [switches_of(game.next_stocks, noisy)] if ahead else []
     in_round = tuple(each for each in others if each)
     trees = [tree for each in (contract, *in_round) if each for tree in each.trees]
-    further = tuple(range(len(trees), len(trees) + breaks))
+    further = tuple(range(len(trees), len(trees) + (ahead.breaks if ahead else 0)))
 
     cuts = {}
     for shock, moved in _moved_by_noise(world).items():
@@ -202,7 +208,8 @@ def noise_for(
         cuts[shock] = (*own, *further), tuple(twice), bool(own or further) + is_curved
     if spans is not None and any(tree.names() & set(names.agent_actions) for tree in trees):
         spans = None
-    is_polynomial = _is_quadratic_in_noise(game, entries, looks_ahead)
+    is_polynomial = ahead.is_quadratic if ahead else _is_quadratic_in_noise(game, entries)
+    looks_ahead = ahead is not None
     lines = _lines(cuts, spans, is_polynomial, looks_ahead)
     if spans is not None and not _fit(lines):
         lines, spans = _lines(cuts, None, is_polynomial, looks_ahead), None
@@ -226,7 +233,7 @@ def _moved_by_noise(world: World) -> dict[int, set[str]]:
     return moved
 
 
-def _is_quadratic_in_noise(game: Game, entries: slice, looks_ahead: bool) -> bool:
+def _is_quadratic_in_noise(game: Game, entries: slice) -> bool:
     if game.contract and not game.contract_is_affine:
         return False
     try:
@@ -234,7 +241,7 @@ def _is_quadratic_in_noise(game: Game, entries: slice, looks_ahead: bool) -> boo
             game.costs.form(entry)
     except NotQuadraticError:
         return False
-    return not looks_ahead or game.why_not_quadratic is None
+    return True
 
 
 def _lines(
@@ -249,7 +256,7 @@ def _lines(
     if looks_ahead and len(cuts) == 1 and not is_polynomial:
         in_cells = set(cuts)
     width = _CELL[min(len(in_cells), len(_CELL)) - 1]
-    smooth = 2 + looks_ahead if is_polynomial else _HERMITE[min(len(cuts), len(_HERMITE)) - 1]
+    smooth = 2 if is_polynomial else _HERMITE[min(len(cuts), len(_HERMITE)) - 1]
     cells = {x: math.ceil(min((2 * TAIL + span[x]) / width, 1e6)) for x in in_cells}
     lines = [Line(shock, cells.get(shock, 0), smooth, *cuts[shock]) for shock in cuts]
     return tuple(sorted(lines, key=lambda line: len(line.cuts)))

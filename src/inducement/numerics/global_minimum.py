@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from inducement.numerics.arrays import Array, pytree, static
+from inducement.numerics.small import solve_definite
 
 Objective = Callable[[Sequence[Array]], Array]
 """Given some values for each variable, the function at every combination, with an axis for each."""
@@ -22,7 +23,7 @@ SMOOTH, SHARP, ROUGH = 0.1, 1e-3, 1e-6
 """The stencil at which to stop, as a share of the candidates' spacing, for a function that is
 smooth; that bends sharply, as sqrt does near zero; and that has kinks or jumps."""
 _SHRINK = 6
-_SWEEPS = 12
+_SWEEPS = 4
 _TIE = 1e-12
 
 
@@ -186,6 +187,19 @@ def _model_minimum(
         return x
 
     x = list(start)
+    if len(free) > 1:  # Taken in turn, closely linked variables would converge slowly.
+        vertex, is_convex = _vertex(slope, bend)
+        for i in free:
+            x[i] = jnp.where(is_convex, jnp.clip(vertex[i], lowest[i], highest[i]), x[i])
     x = sweep(0, x) if len(free) == 1 else jax.lax.fori_loop(0, _SWEEPS * len(free), sweep, x)
     change = sum(x[i] * (slope[i] + sum(bend[i, j] * x[j] for j in free) / 2) for i in free)
     return jnp.stack(x), middle + change
+
+
+def _vertex(slope: dict[int, Array], bend: dict[tuple[int, int], Array]) -> tuple[dict, Array]:
+    """The solution of `H·x = −g`, by variable, and whether H is positive definite."""
+    matrix = jnp.array([[bend[i, j] for j in slope] for i in slope])
+    solved, is_convex = solve_definite(
+        matrix, -jnp.array([*slope.values()])[:, None], matrix.diagonal()
+    )
+    return dict(zip(slope, solved[:, 0], strict=True)), is_convex

@@ -71,6 +71,6 @@ def _normal_table() -> tuple[Array, Array]:
 
 
 def stratified_normals(rng: np.random.Generator, *shape: int) -> Array:
-    """Standard normal draws. Each line along the last axis has one from each equally likely band."""
+    """Standard normal draws, with one from each equally likely band along the last axis."""
     bands = rng.permuted(np.broadcast_to(np.arange(shape[-1]), shape), axis=-1)
     return np.interp((bands + rng.random(shape)) / shape[-1], *_normal_table())

@@ -2,7 +2,8 @@
 
 They pass through the values at the nodes, have a continuous slope, and are exact for quadratics.
 Linear interpolation would blur the small steps of a slow rule. An axis has one node, or at least
-three. Beyond its ends a spline is straight, or if `bends`, goes on as a quadratic.
+three. A spline goes on for `overhang` cells beyond each end, and is flat after that, since any
+slope there would be amplified from round to round.
 """
 
 import functools
@@ -28,13 +29,13 @@ class Spline(NamedTuple):
     counts: Array
     strides: Array
     """Zero for an axis with one node."""
-    bends: Array
+    overhang: Array
 
     def at(self, place: Sequence[Array]) -> Array:
         """The value at a point. Untraced, each coordinate and `start` may be an array."""
         first, weights = self.start, []
         for axis, coordinate in enumerate(place):
-            index, three = _basis(coordinate, self.counts[axis], self.bends)
+            index, three = _basis(coordinate, self.counts[axis], self.overhang)
             first, weights = first + index * self.strides[axis], [*weights, three]
         if not is_traced(self, place):
             return self._sum(first, weights, np.asarray(self.coefficients).take)
@@ -65,13 +66,12 @@ class Spline(NamedTuple):
         return weights[0][0] * parts[0] + weights[0][1] * parts[1] + weights[0][2] * parts[2]
 
 
-def _basis(place: Array, count: Array, bends: Array) -> tuple[Array, tuple[Array, Array, Array]]:
+def _basis(place: Array, count: Array, overhang: Array) -> tuple[Array, tuple[Array, Array, Array]]:
     """The first of the three coefficients that count at a place, and their weights."""
     xp = namespace(place, count)
     first = xp.fmax(xp.minimum(xp.floor(place - 0.5), count - 3.0), 0.0)  # fmax drops a NaN.
-    offset = place - first - 1
-    beyond = (1 - bends) * (offset - xp.minimum(xp.maximum(offset, -1.0), 1.0))
-    even = (offset * offset - beyond * beyond + 0.25) / 2
+    offset = xp.minimum(xp.maximum(place - first - 1, -1 - overhang), 1 + overhang)
+    even = (offset * offset + 0.25) / 2
     return first.astype(np.int32), (even - offset / 2, 1 - 2 * even, even + offset / 2)
 
 
@@ -81,18 +81,20 @@ def strides_for(counts: Sequence[int]) -> Array:
     return (strides * (np.array(counts) > 1)).astype(np.int32)
 
 
-def sampling_matrices(count: int, shifts: Array, bends: float) -> Array:
-    """`[shifts, nodes, coefficients]`: one axis's values at its nodes, moved by each shift."""
-    first, weights = _basis(shifts[:, None] + np.arange(count), count, bends)
-    matrices = np.zeros((first.size, count))
-    for tap, weight in enumerate(weights):
-        matrices[np.arange(first.size), first.ravel() + tap] = weight.ravel()
-    return matrices.reshape(len(shifts), count, count)
+def _sampling(count: int, shifts: Array, chances: Array, overhang: float) -> Array:
+    """`[i, nodes, coefficients]`: an axis's values at its nodes, averaged over `shifts[i, :]`."""
+    first, weights = _basis(shifts[..., None] + np.arange(count), count, overhang)
+    rows = np.arange(len(shifts) * count).reshape(-1, 1, count)
+    places = rows * count + first + np.arange(3)[:, None, None, None]
+    sums = np.bincount(
+        places.ravel(), (np.array(weights) * chances[:, None]).ravel(), rows.size * count
+    )
+    return sums.reshape(-1, count, count)
 
 
 @functools.lru_cache(64)
 def _fitting_matrix(count: int) -> Array:
-    return np.linalg.inv(sampling_matrices(count, np.zeros(1), 1.0)[0])
+    return np.linalg.inv(_sampling(count, np.zeros((1, 1)), np.ones(1), 0.0)[0])
 
 
 def _along(matrix: Array, table: Array, axis: int) -> Array:
@@ -114,7 +116,7 @@ def fitted(values: Array, axes: int) -> Array:
     return table[0]
 
 
-def blurred(coefficients: Array, step: Array, bends: float) -> Array:
+def blurred(coefficients: Array, step: Array, overhang: float) -> Array:
     """The coefficients of `g(x) = E f(x + z·step)`, for a standard normal z. Any leading axes stay.
 
     Even nodes of z, less than a cell apart, integrate a spline almost exactly.
@@ -124,20 +126,22 @@ def blurred(coefficients: Array, step: Array, bends: float) -> Array:
     if not moved:
         return coefficients
     longest = abs(step[moved]).max()
-    z = np.linspace(-5, 5, 2 * int(np.clip(np.ceil(8 * longest), 5, 64)) + 1)
+    z = np.linspace(-5, 5, 2 * int(np.clip(np.ceil(8 * longest), 5, 400)) + 1)
     chances = np.exp(-(z**2) / 2)
     chances /= chances.sum()
     z /= np.sqrt(chances @ z**2)
+    groups, within, between = z[:, None], np.ones(1), chances
+    if len(moved) == 1:  # The shifts then add up to one matrix.
+        groups, within, between = z[None], chances, np.ones(1)
     total = np.zeros(coefficients.shape)
     largest = max(coefficients.size, *(coefficients.shape[axis] ** 2 for axis in moved))
-    for part in np.array_split(np.arange(len(z)), min(1 + len(z) * largest // 2**20, len(z))):
-        table, weights = coefficients[None], chances[part]
+    at_once = max(2**18 // largest, 1)
+    for start in range(0, len(groups), at_once):
+        part, table = slice(start, start + at_once), coefficients[None]
         for axis in moved:
-            matrices = sampling_matrices(coefficients.shape[axis], z[part] * step[axis], bends)
-            if len(moved) == 1:
-                matrices, weights = np.tensordot(weights, matrices, 1)[None], np.ones(1)
+            matrices = _sampling(total.shape[axis], groups[part] * step[axis], within, overhang)
             table = _along(matrices, table, axis)
-        total += np.tensordot(weights, table, 1)
+        total += np.tensordot(between[part], table, 1)
     for axis in moved:
         total = _along(_fitting_matrix(total.shape[axis])[None], total[None], axis)[0]
     return total

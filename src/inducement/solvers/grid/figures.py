@@ -1,4 +1,4 @@
-"""A match's figures and their errors, from three plays: its own, the myopic one and the benchmark."""
+"""A match's figures and their errors, from its own play, the myopic one and the benchmark's."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -28,7 +28,7 @@ class Plays(NamedTuple):
 
     def costs(self) -> tuple[Costs, ...]:
         """At discount 1, then at each of the setting's further ones."""
-        setting = self.own.rounds.setting
+        setting = self.own.setting
         known = self.known.levels[PRINCIPAL] * (np.arange(len(setting.mass)) == PRINCIPAL)
 
         def excess(play: Play) -> Tally:
@@ -38,22 +38,26 @@ class Plays(NamedTuple):
         return jax.tree.map(float, costs_from(known[:count], excess(self.own), excess(self.myopic)))
 
     def errors(self) -> tuple[Costs, ...]:
-        setting, own = self.own.rounds.setting, self.own.errors
+        setting, own = self.own.setting, self.own.errors
         count = len(setting.game.names.costs)
         regret = setting.mass[PRINCIPAL] * np.hypot(own, self.known.errors)[PRINCIPAL]
-        outcomes, gains = tuple(own[AGENT + 1 : count]), self._gain_errors()
+        outcomes, gains = tuple(own[AGENT + 1 : count]), self.gain_errors()
         each = [
             Costs(*own[: AGENT + 1], regret, x, outcomes)
             for x in gains[np.r_[AGENT, count : len(own)]]
         ]
         return jax.tree.map(float, tuple(each))
 
-    def _gain_errors(self) -> Array:
-        return np.hypot(self.own.errors, self.myopic.errors) * (self.own is not self.myopic)
+    def gain_errors(self) -> Array:
+        """A planner can always copy myopic play, so any loss to it is error too."""
+        own, myopic, column = self.own, self.myopic, self.gain_column
+        errors = np.hypot(own.errors, myopic.errors) * (own is not myopic)
+        errors[column] = max(errors[column], own.plans * (own.levels - myopic.levels)[column])
+        return errors
 
     def quit_share(self) -> float | None:
         """The share of first types who expect a cost per round above the outside one."""
-        rounds, game = self.own.rounds, self.own.rounds.setting.game
+        rounds, game = self.own.rounds, self.own.setting.game
         if game.outside_cost is None:
             return None
         rng, count = np.random.default_rng(0), rounds.setting.world.shocks_at_start
@@ -64,15 +68,15 @@ class Plays(NamedTuple):
 
     def curves(self) -> Curves:
         """Means over the runs. Each cost's curve is shifted to agree with its more exact figure."""
-        game, runs = self.own.rounds.setting.game, self.own.runs
-        shared = min(len(runs.corrected), len(self.known.runs.corrected))
+        paths, shown = self.own.paths, slice(-len(self.own.setting.game.names.costs))
+        shared = min(len(play.sums.corrected) for play in (self.own, self.known))
         own, known = (_levelled(play, shared)[:, PRINCIPAL] for play in (self.own, self.known))
-        mean, variance = runs.moments[:, :, : -len(game.names.costs)]
-        return Curves(_levelled(self.own, None), own - known, mean, variance, runs.implausible)
+        moments = paths.mean[:, shown], paths.variance[:, shown]
+        return Curves(_levelled(self.own, None), own - known, *moments, paths.implausible)
 
 
 def _levelled(play: Play, batches: int | None) -> Array:
-    setting, costs = play.rounds.setting, play.runs.costs[:, :batches].mean(axis=1)
+    setting, costs = play.setting, play.sums.costs[:, :batches].mean(axis=1)
     count, scored = costs.shape[1], slice(setting.game.clock.history, None)
     means = (setting.weights[scored, :count] * costs[scored]).sum(axis=0) / setting.mass[:count]
     return costs + play.levels[:count] - means
@@ -85,8 +89,8 @@ def allowed_errors(matches: Sequence[Plays], tolerance: float) -> dict[Play, Arr
     measured from the known-type cost, so that a large fixed cost hides nothing. The regret and the
     gain are each a difference of two plays, which share the allowance.
     """
-    costs = len(matches[0].own.rounds.setting.game.names.costs)
-    floor = _LEAST_SCALE * np.max([x.own.runs.plain.std(axis=0) for x in matches], axis=0)
+    costs = len(matches[0].own.setting.game.names.costs)
+    floor = _LEAST_SCALE * np.max([x.own.sums.plain.std(axis=0) for x in matches], axis=0)
     largest = np.max([abs(x.own.levels) for x in matches], axis=0)
     regrets = [abs(x.own.levels - x.known.levels)[PRINCIPAL] for x in matches]
     gain = max(abs(x.own.levels - x.myopic.levels)[x.gain_column] for x in matches)
@@ -117,7 +121,7 @@ def meets(plays: Plays, allowed: dict[Play, Array]) -> bool:
     errors = own.errors.copy()
     errors[PRINCIPAL] = np.hypot(errors, known.errors)[PRINCIPAL]
     if own is plays.myopic:
-        limits[own.rounds.setting.summed == AGENT] = np.inf
+        limits[own.setting.summed == AGENT] = np.inf
     else:
-        errors[column] = np.hypot(errors, plays.myopic.errors)[column]
+        errors[column] = plays.gain_errors()[column]
     return bool((errors <= limits).all())

@@ -12,8 +12,8 @@ import numpy as np
 
 from inducement.numerics.arrays import Array
 
-_MARGIN = 0.08
-"""Added at each end of an axis, as a share of its length."""
+_TAIL = 16
+"""Each end of an axis gets a margin about as long as this many of the outermost states span."""
 _WORTH_SHEARING = 0.7
 _ROUNDING = 1e-10
 _MOST_STEPS = 16
@@ -34,6 +34,11 @@ class Frame(NamedTuple):
     spread: Array
     """The cloud's mean and standard deviation on each axis of the cube."""
 
+    @property
+    def log_volume(self) -> float:
+        """Each axis's length stands in the first entry that it moves."""
+        return sum(math.log(row[row != 0][0]) for row in self.from_cube if row.any())
+
     def to_grid(self, counts: Array) -> Array:
         """As `to_cube`, for coordinates that count nodes."""
         return (counts - 1)[:, None] * self.to_cube
@@ -44,9 +49,9 @@ class Frame(NamedTuple):
         return self.corner + (cube / np.maximum(counts - 1, 1)) @ self.from_cube
 
     def share_outside(self, cloud: Array) -> float:
-        """The share of some states that lie well outside the box."""
+        """The share of some states that lie outside the box."""
         cube = (cloud - self.corner) @ self.to_cube.T
-        return float((abs(cube - 0.5) > 0.5 + _MARGIN / 2).any(axis=1).mean())
+        return float((abs(cube - 0.5) > 0.5 + 1e-9).any(axis=1).mean())
 
 
 def free_entries(clouds: Sequence[Array], choices: Sequence[int]) -> list[int]:
@@ -108,9 +113,8 @@ def _count_of_steps(values: Array) -> int:
     return 0
 
 
-def _ends(values: Array) -> tuple[float, float]:
-    """An end at which many states pile up is a limit, and gets no margin."""
-    ends, length = (values.min(), values.max()), np.ptp(values)
-    is_limit = [(abs(values - end) <= _ROUNDING * length).mean() > 0.004 for end in ends]
-    margins = np.where(is_limit, 0.0, _MARGIN * length)
-    return ends[0] - margins[0], ends[1] + margins[1]
+def _ends(values: Array) -> tuple[float, ...]:
+    """An end at which states pile up is a limit, and so gets no margin."""
+    ordered = np.sort(values)
+    ends, inner = ordered[[0, -1]], ordered[[_TAIL, -1 - _TAIL]]
+    return tuple(ends + 0.9 * (ends - inner))

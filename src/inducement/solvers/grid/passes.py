@@ -16,18 +16,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.model.action_ranges import bounds_of
 from inducement.model.players import Agent
 from inducement.numerics.arrays import Array
-from inducement.numerics.quadrature import stratified_normals
+from inducement.solvers.grid.paths import Paths, PlayDivergesError, is_number
 from inducement.solvers.grid.rounds import Planner, Rounds
+from inducement.solvers.grid.setting import BATCH
 from inducement.solvers.grid.tables import Grid, Table
-
-BATCH = 64
-"""Runs whose draws are stratified together. Batches are independent, which gives a standard error."""
-
-_CLOUD = 1024
-"""The most runs whose states are kept."""
 
 
 class Values(NamedTuple):
@@ -72,106 +66,52 @@ def backward(rounds: Rounds, who: Agent | Planner, grids: Sequence[Grid]) -> Val
     )
 
 
-class Runs(NamedTuple):
-    """What the forward pass finds."""
+class Sums(NamedTuple):
+    """What the forward pass finds. Sums are per round."""
 
     corrected: Array
-    """`[batches, columns]`: the figure above, per round."""
+    """`[batches, columns]`: the figure above."""
     plain: Array
-    """`[runs, columns]`: each run's own expected costs, per round."""
+    """`[runs, columns]`: each run's own expected costs."""
     costs: Array
     """`[rounds, batches, costs]`."""
-    moments: Array
-    """The mean and the variance of `Played.recorded`, `[2, rounds, entries]`."""
-    implausible: Array
-    """`[rounds, ranges]`."""
-    clouds: Sequence[Array]
-    """Some runs' states before each round."""
-    at_limit: Array
-    """`[2, actions]`: the share of a planner's actions that are at each end of the ranges."""
+
+    @property
+    def runs(self) -> int:
+        return len(self.plain)
+
+    def by_batch(self, like: "Sums | None" = None) -> Array:
+        """`[batches, columns]`: corrected, but in a column where that adds much to the variance."""
+        like = like or self
+        is_plain = _by_batch(like.plain).std(axis=0) < like.corrected.std(axis=0) / 2
+        return np.where(is_plain, _by_batch(self.plain), self.corrected)
+
+    def disagreement(self) -> Array:
+        """How much further apart the plain and the corrected means are than chance explains."""
+        gaps = _by_batch(self.plain) - self.by_batch()
+        return np.maximum(abs(gaps.mean(axis=0)) - 6 * standard_error(gaps), 0.0)
 
 
-def draws(rounds: Rounds, seed: int, t: int, runs: int) -> Array:
-    """`[runs, shocks]` for round t, or for the start if t is −1. More runs only add rows."""
-    world = rounds.setting.world
-    count = world.shocks_at_start if t < 0 else world.shocks_per_round
-    parts = [
-        stratified_normals(np.random.default_rng([seed, t + 1, part]), 8, count, BATCH)
-        for part in range(-(-runs // (8 * BATCH)))
-    ]
-    return np.concatenate(parts).mT.reshape(len(parts) * 8 * BATCH, count)[:runs]
+def standard_error(batches: Array) -> Array:
+    return batches.std(axis=0, ddof=1) / len(batches) ** 0.5
 
 
-def forward(rounds: Rounds, who: Agent | Planner, values: Values, runs: int, seed: int) -> Runs:
-    setting, game = rounds.setting, rounds.setting.game
-    columns = np.arange(len(setting.summed))[:, None]
-    states = rounds.first_states(draws(rounds, seed, -1, runs))
-    misses, plain = np.zeros((2, runs, len(columns)))
-    by_round, clouds = [], []
-    at_limit = np.zeros((2, len(game.names.agent_actions)))
+def forward(rounds: Rounds, values: Values, paths: Paths, runs: int) -> Sums:
+    """The sums along the first runs of some paths."""
+    setting, columns = rounds.setting, np.arange(len(rounds.setting.summed))[:, None]
+    (misses, plain), by_round = np.zeros((2, runs, len(columns))), []
     for t, weights in enumerate(setting.weights):
-        clouds.append(states[:_CLOUD].copy())
-        table = rounds.loaded(values.ahead[t])
-        actions = rounds.actions(who, t, states, table)
-        expected, costs = rounds.values(t, states, actions, table)
+        states, actions = paths.states[t, :runs], paths.actions[t, :runs]
+        expected, costs = rounds.values(t, states, actions, rounds.loaded(values.ahead[t]))
         misses += weights * (expected - values.now[t].at(states.T, columns).T)
-        if t >= game.clock.history:
+        if t >= setting.game.clock.history:
             plain += weights * costs[:, setting.summed]
-        if isinstance(who, Planner) and t >= game.clock.history:
-            is_near = abs(actions[:, None] - who.ranges) <= 1e-6 * np.ptp(who.ranges, axis=0)
-            at_limit += is_near.mean(axis=0) / game.horizon
-        states, recorded = rounds.advance(t, states, actions, draws(rounds, seed, t, runs))
-        outside = np.zeros(0)
-        if limits := game.plausible:
-            levels = recorded[:, game.plausible_places]
-            outside = ((levels < limits.lower) | (levels > limits.upper)).mean(axis=0)
-        by_round.append((_by_batch(costs), recorded.mean(axis=0), recorded.var(axis=0), outside))
-    costs, mean, variance, implausible = map(np.array, zip(*by_round, strict=True))
+        by_round.append(_by_batch(costs))
+    if not is_number(misses).all():
+        raise PlayDivergesError
     corrected = (values.start + _by_batch(misses)) / setting.mass
-    moments = np.stack([mean, variance])
-    return Runs(corrected, plain / setting.mass, costs, moments, implausible, clouds, at_limit)
+    return Sums(corrected, plain / setting.mass, np.array(by_round))
 
 
 def _by_batch(rows: Array) -> Array:
     return rows.reshape(-1, BATCH, rows.shape[1]).mean(axis=1)
-
-
-def random_actions(rounds: Rounds, ranges: Array, rng: np.random.Generator, runs: int) -> Array:
-    """`[runs, actions]`, spread over the ranges, with a share at each end."""
-    shares = rng.uniform(-0.1, 1.1, (runs, ranges.shape[1])).clip(0, 1)
-    actions = ranges[0] + shares * np.ptp(ranges, axis=0)
-    for i, bound in enumerate(bounds_of(rounds.setting.game)):
-        if bound.values is not None:
-            actions[:, i] = rng.choice(bound.values, runs)
-    return actions
-
-
-def pilot(rounds: Rounds, agent: Agent, ranges: Array | None, seed: int) -> list[Array]:
-    """States before each round, under some play that needs no table.
-
-    With ranges, runs often act at random, or keep to one action, to show where play could go.
-    """
-    runs, game, rng = 8 * BATCH, rounds.setting.game, np.random.default_rng(seed)
-    clouds = [rounds.first_states(draws(rounds, seed, -1, runs))]
-    habits = None if ranges is None else random_actions(rounds, ranges, rng, runs)
-    for t in range(game.clock.rounds - 1):
-        if ranges is None or t < game.clock.history:
-            actions = rounds.actions(agent, t, clouds[-1], None)
-        else:
-            actions = random_actions(rounds, ranges, rng, runs)
-            actions = np.where(
-                rng.random((runs, 1)) < np.linspace(0, 2, runs)[:, None], habits, actions
-            )
-        clouds.append(rounds.advance(t, clouds[-1], actions, draws(rounds, seed, t, runs))[0])
-    return clouds
-
-
-def with_detours(rounds: Rounds, clouds: Sequence[Array], ranges: Array, seed: int) -> list[Array]:
-    """The clouds, with the states that one random action would lead to from them."""
-    rng, wider = np.random.default_rng(seed), list(clouds)
-    for t in range(rounds.setting.game.clock.history, len(clouds) - 1):
-        states = clouds[t][: 4 * BATCH]
-        actions = random_actions(rounds, ranges, rng, len(states))
-        detours = rounds.advance(t, states, actions, draws(rounds, seed, t, len(states)))[0]
-        wider[t + 1] = np.vstack([clouds[t + 1], detours])
-    return wider

@@ -63,7 +63,7 @@ def _each_row(function: Callable, rows: Tree, count: Array, chunk: int) -> Tree:
 def advance(
     world: World, players: Pairing, t: Array, rows: tuple[Array, Array, Array], count: Array
 ) -> tuple[View, Array, Array]:
-    """From states, actions and shocks: what the agent saw, the next states and `Played.recorded`."""
+    """From states, actions and shocks: the views, the next states and `Played.recorded`."""
 
     def one(state: Array, action: Array, shocks: Array) -> tuple[View, Array, Array]:
         run, key = unflattened(world, players.principal, state), jax.random.key(0)

@@ -2,74 +2,29 @@
 
 import dataclasses
 import threading
-from functools import cached_property
 
 import numpy as np
 
-from inducement.model.action_ranges import bounds_of, is_open
-from inducement.model.best_action import ActionSearch, action_search, default_ranges
-from inducement.model.game import Game
-from inducement.model.myopic import SearchingMyopic, myopic_agent
-from inducement.model.names import AGENT
-from inducement.model.noise import noise_for
+from inducement.model.best_action import ActionSearch, action_search
+from inducement.model.myopic import SearchingMyopic
+from inducement.model.noise import Ahead, noise_for
 from inducement.model.players import Agent, Principal, View
-from inducement.model.round import Informed, KnownType, Pairing, World, world_of
-from inducement.model.tally import discounts_for
+from inducement.model.round import Informed, KnownType, Pairing, World
 from inducement.numerics.arrays import Array, Tree, pytree
 from inducement.numerics.programs import compiled, on_device
 from inducement.simulate.draws import aligned_zeros
 from inducement.solvers.grid import programs
+from inducement.solvers.grid.fineness import MOST_COUNT
 from inducement.solvers.grid.programs import chunk_for, in_blocks
+from inducement.solvers.grid.setting import Setting
 from inducement.solvers.grid.size import memory_of
 from inducement.solvers.grid.states import (
     first_run,
     flattened,
-    modes_of,
     shocks_at_start,
     shocks_between_rounds,
 )
 from inducement.solvers.grid.tables import Table
-
-
-class Setting:
-    """What all the matches of a job share.
-
-    A column is one discounted sum: of each of the game's costs, then of the agent's cost at each
-    further discount.
-    """
-
-    def __init__(self, game: Game, patiences: tuple[float, ...]) -> None:
-        self.game, self.world, self.modes = game, world_of(game), modes_of(game)
-        self.patiences, self.discounts = patiences, discounts_for(game, patiences)
-        self.summed = np.array([*range(len(game.names.costs)), *[AGENT] * len(patiences)])
-        """The cost in each column."""
-        self.myopic = myopic_agent(game, None)
-        self.is_quadratic = not isinstance(self.myopic, SearchingMyopic)
-        history, rounds = game.clock.history, np.arange(game.clock.rounds)[:, None]
-        self.weights = self.discounts ** np.maximum(rounds - history, 0)
-        """`[rounds, columns]`: what a cost from each round on counts for."""
-        self.mass = self.weights[history:].sum(axis=0)
-
-    @cached_property
-    def ranges(self) -> Array:
-        """`[2, actions]`: where a planning agent's actions are first looked for."""
-        ranges = default_ranges(self.game)
-        return self.widened(ranges, np.ones(ranges.shape, bool), 0.5)
-
-    @cached_property
-    def is_open_end(self) -> Array:
-        """`[2, actions]`."""
-        ends = [[is_open(x) and end is None for end in x[:2]] for x in bounds_of(self.game)]
-        return np.array(ends).T
-
-    def widened(self, ranges: Array, ends: Array, by: float) -> Array:
-        """Ranges with some of their open ends moved out, by a multiple of the width."""
-        return ranges + (ends & self.is_open_end) * np.array([[-by], [by]]) * np.ptp(ranges, axis=0)
-
-    def column_for(self, patience: float) -> int:
-        """The column of the agent's cost at a discount."""
-        costs = len(self.game.names.costs)
-        return AGENT if patience == 1 else costs + self.patiences.index(patience)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,16 +43,18 @@ class Rounds:
     def __init__(self, setting: Setting, principal: Principal | None) -> None:
         game, world = setting.game, setting.world
         self.setting, self.principal = setting, principal
-        self.breaks = memory_of(game, principal).switches if principal else 0
         pairing = Pairing if principal else KnownType
         players = pairing(principal or Informed(game.offers), _Bystander(), None)
-        self.noise = noise_for(world, entries=slice(None), looks_ahead=True, breaks=self.breaks)
+        self.is_quadratic = setting.is_quadratic and (not principal or principal.is_linear)
+        self._ahead = Ahead(
+            memory_of(game, principal).switches if principal else 0, self.is_quadratic
+        )
+        self.noise = noise_for(world, slice(None), self._ahead)
         self._world, self._players, self._noise = on_device((world, players, self.noise))
         self.middle = _first_state(world, players.principal, np.zeros(world.shocks_at_start))
         """The first state, with no shocks."""
         self.between = shocks_between_rounds(world, setting.modes, len(self.middle))
         self.at_start = shocks_at_start(world, setting.modes, len(self.middle))
-        self.is_quadratic = setting.is_quadratic and (not principal or bool(principal.is_smooth))
         self._rooms = threading.local()
 
     def first_states(self, shocks: Array) -> Array:
@@ -111,10 +68,9 @@ class Rounds:
         return states
 
     def planner(self, discount: float, ranges: Array) -> Planner:
-        """In a quadratic game the search may leave the ranges, since it has only one peak to find."""
-        limits = None if self.is_quadratic else ranges
+        """In a quadratic game the search may leave the ranges, as there is only one peak."""
         search = action_search(
-            self.setting.game, looks_ahead=True, ranges=limits, breaks=self.breaks
+            self.setting.game, self._ahead, None if self.is_quadratic else ranges
         )
         return Planner(search, ranges, self.setting.column_for(discount), discount)
 
@@ -129,21 +85,14 @@ class Rounds:
     def capacity(self, axes: int) -> int:
         """The most coefficients that a table may have."""
         columns = len(self.setting.summed) * self.setting.modes.count
-        return max(columns * min(512**axes, 2**13), min(columns * 512**axes, 2**22))
+        return max(columns * min(MOST_COUNT**axes, 2**13), min(columns * MOST_COUNT**axes, 2**22))
 
     def actions(self, who: Agent | Planner, t: int, states: Array, ahead: Table | None) -> Array:
         """`[states, actions]`. In a round of history they are myopic."""
         setting = self.setting
         who = setting.myopic if t < setting.game.clock.history else who
         if isinstance(who, Planner):
-            shared = (
-                who.search,
-                self._players,
-                np.int64(t),
-                ahead,
-                np.int64(who.column),
-                who.discount,
-            )
+            shared = who.search, self._players, np.int64(t), ahead, who.column, who.discount
             return in_blocks(programs.plan, shared, states, chunk=_chunk(who.search))
         idle = np.zeros((len(states), len(setting.game.names.agent_actions)))
         shocks = np.zeros((len(states), setting.world.shocks_per_round))
@@ -160,7 +109,7 @@ class Rounds:
         return in_blocks(programs.advance, (self._world, self._players, np.int64(t)), rows)
 
     def values(self, t: int, states: Array, actions: Array, ahead: Table) -> tuple[Array, Array]:
-        """Each column's `E[cost + discount·ahead]`, and each expected cost, with a row for a state."""
+        """For each state: each column's `E[cost + discount·ahead]`, and each expected cost."""
         setting, columns = self.setting, len(self.setting.summed)
         shared = (self._noise, self._players, np.int64(t), ahead)
         chunk = chunk_for(2 * columns * self.noise.size)
@@ -173,7 +122,7 @@ class Rounds:
 
     def work(self, who: Agent | Planner, axes: int) -> float:
         """About how many nanoseconds one state takes. It is counted, so that results repeat."""
-        lookup = 6 + 0.8 * 3**axes
+        lookup = 4 + 0.6 * 3**axes
         search = who.search if isinstance(who, Planner | SearchingMyopic) else None
         costs, lookups = search.trials() if search else (0, 0)
         lookups = lookups * isinstance(who, Planner) + self.noise.size * len(self.setting.summed)

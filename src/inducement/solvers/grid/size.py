@@ -10,19 +10,17 @@ from inducement.model.best_action import MOST_JOINT_ACTIONS
 from inducement.model.conditions import Chance
 from inducement.model.game import Game
 from inducement.model.players import Principal
-from inducement.model.quadratic.linear import LinearRule
 from inducement.model.round import world_of
 from inducement.model.type_process import Listed
-from inducement.numerics.arrays import Array
-from inducement.numerics.programs import entry_at, float64
+from inducement.numerics.arrays import Array, Tree
+from inducement.numerics.programs import float64
+from inducement.solvers.grid.fineness import FIRST_COUNTS
 from inducement.solvers.grid.states import modes_of
 
-MOST_AXES = 5
-FIRST_COUNTS = 1, 33, 15, 9, 7, 6
-"""Nodes on each axis of the coarsest grid that counts, by the number of axes."""
+MOST_AXES = len(FIRST_COUNTS) - 1
 
 _MOST_NODES = 600_000
-"""In that grid, over all rounds and modes."""
+"""In the coarsest grid, over all rounds and modes."""
 _MOST_ROUNDS = 1_000
 
 
@@ -38,10 +36,9 @@ _memories: "weakref.WeakKeyDictionary[Principal, Memory]" = weakref.WeakKeyDicti
 
 
 def memory_of(game: Game, principal: Principal) -> Memory:
-    if not (principal.has_plain_memory or isinstance(principal, LinearRule)):
-        return Memory(0, 0, False)
     if principal not in _memories:
-        _memories[principal] = _measured(game, principal)
+        is_plain = principal.has_plain_memory or principal.is_linear
+        _memories[principal] = _measured(game, principal) if is_plain else Memory(0, 0, False)
     return _memories[principal]
 
 
@@ -52,17 +49,14 @@ def _measured(game: Game, principal: Principal) -> Memory:
     action, shocks = np.zeros(len(game.names.agent_actions)), np.zeros(world.shocks_per_round)
     seen = world.observation(t, world.resolve(view, action, shocks))
 
-    def parts(t: Array) -> tuple[Array, ...]:
-        state, draws = principal.start(jax.random.key(0)), None
-        if isinstance(principal, LinearRule):
-            draws = principal.step(t, entry_at(principal.schedule, t), 0).noise
-        return state, principal.switches(state, seen), draws
+    def parts() -> tuple[Tree, Array]:
+        state = principal.start(jax.random.key(0))
+        return state, principal.switches(state, seen)
 
     with float64():
-        state, switches, draws = jax.eval_shape(parts, t)
-    has_modes = isinstance(principal, LinearRule) and len(principal.mode_transition()) > 1
+        state, switches = jax.eval_shape(parts)
     numbers = sum(leaf.size for leaf in jax.tree.leaves(state) if leaf.dtype.kind == "f")
-    return Memory(numbers, switches.size, draws is None and not has_modes)
+    return Memory(numbers, switches.size, True)
 
 
 def why_too_large(game: Game, memory: int) -> str | None:

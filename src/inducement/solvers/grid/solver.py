@@ -13,17 +13,19 @@ from inducement.model.players import Agent, Principal
 from inducement.numerics.arrays import Array
 from inducement.numerics.machine import cores, in_threads, one_blas_thread
 from inducement.solvers.grid.figures import Plays, allowed_errors, meets
-from inducement.solvers.grid.refinement import Play, PlayDivergesError
-from inducement.solvers.grid.rounds import Rounds, Setting
+from inducement.solvers.grid.paths import PlayDivergesError
+from inducement.solvers.grid.refinement import Play
+from inducement.solvers.grid.rounds import Rounds
+from inducement.solvers.grid.setting import Setting
 from inducement.solvers.grid.size import memory_of, why_too_large
 from inducement.solvers.interface import Evaluation, Job, KnownTypeCost, Match, Solver
 from inducement.solvers.traces import traced
 from inducement.spec.errors import NoSolutionError, UnboundedGainError
 from inducement.spec.limits import DEFAULT_TOLERANCE
 
-_BUDGET = 4e9
+_BUDGET = 8e9
 """Nanoseconds of work for one play at the default tolerance. A tighter one gets more."""
-_MOST_BUDGET = 30 * _BUDGET
+_MOST_BUDGET = 20 * _BUDGET
 _WORTH_REPORTING = 1e9
 _MOST_THREADS = 4
 """Each holds a pass's tables, so more could need too much memory."""
@@ -48,14 +50,14 @@ class GridSolver(Solver):
 
     def best_response(self, job: Job, principal: Principal, discount: Array) -> Agent:
         work = _Work(job, [Match(principal, discount=float(discount))])
-        own = work.plays[0].own
-        if own is not work.plays[0].myopic:
+        (plays,) = work.plays
+        if plays.own.plans:
             work.run()
-        if isinstance(fault := work.faults.get(own), UnboundedGainError):
+        if isinstance(fault := work.fault(plays), UnboundedGainError):
             raise fault
         if fault:
             raise NoSolutionError("play overflows, or reaches a formula that has no value.")
-        return work.found(work.plays[0]) or myopic_agent(job.game, principal)
+        return work.found(plays) or myopic_agent(job.game, principal)
 
     def known_type_cost(self, job: Job) -> KnownTypeCost | None:
         if job not in self._known and not why_too_large(job.game, 0):
@@ -87,7 +89,7 @@ class _Work:
     def __init__(self, job: Job, matches: Sequence[Match]) -> None:
         wanted = [float(match.discount) for match in matches if match.discount is not None]
         patiences = tuple(dict.fromkeys(x for x in (*job.discounts, *wanted) if x != 1))
-        self.job, self.setting = job, Setting(job.game, patiences)
+        self.job, self.setting = job, Setting(job.game, patiences, job.sampling.seed)
         self.faults: dict[Play, Exception] = {}
         self.labels: dict[Play, str] = {}
         self._myopic: dict[int, Play] = {}
@@ -97,20 +99,18 @@ class _Work:
 
     def _myopic_play(self, principal: Principal | None, label: str) -> Play:
         if id(principal) not in self._myopic:
-            play = Play(
-                Rounds(self.setting, principal), self.setting.myopic, self.job.sampling.seed
-            )
+            play = Play(Rounds(self.setting, principal), self.setting.myopic)
             self._myopic[id(principal)], self.labels[play] = play, label
         return self._myopic[id(principal)]
 
     def _plays(self, match: Match) -> Plays:
         own = myopic = self._myopic_play(match.principal, match.label)
-        rounds, game, seed = myopic.rounds, self.job.game, self.job.sampling.seed
+        rounds, game = myopic.rounds, self.job.game
         can_steer = memory_of(game, match.principal).numbers or game.names.stocks
         if match.discount and can_steer and game.horizon > 1:
-            own = Play(rounds, rounds.planner(float(match.discount), self.setting.ranges), seed)
+            own = Play(rounds, rounds.planner(float(match.discount), self.setting.ranges), myopic)
         elif match.discount is None and match.agent is not None:
-            own = Play(rounds, match.agent, seed)
+            own = Play(rounds, match.agent)
         self.labels.setdefault(own, match.label)
         column = AGENT if match.discount is None else self.setting.column_for(float(match.discount))
         return Plays(own, myopic, self.known, column)
@@ -120,47 +120,55 @@ class _Work:
         tolerance = self.job.accuracy.tolerance
         budget = min(_BUDGET * max(DEFAULT_TOLERANCE / tolerance, 1) ** 1.5, _MOST_BUDGET)
         threads = min(self.job.sampling.threads or cores(), _MOST_THREADS)
-        waiting, spent = list(self.labels), set()
+        spent = set()
 
-        def step(play: Play) -> None:
-            self._report(play)
-            with np.errstate(all="ignore"), self._faults_of(play):
-                if not play.refine(self.allowed.get(play), budget):
+        def start(myopic: Play) -> None:
+            for play in self.labels:
+                if play.rounds is myopic.rounds and myopic not in self.faults:
+                    with self._working_on(play):
+                        play.start()
+
+        def refine(play: Play) -> None:
+            with self._working_on(play):
+                if not play.refine(self.allowed[play], budget):
                     spent.add(play)
 
         with one_blas_thread():
-            while waiting:
-                list(in_threads(step, waiting, threads))
-                alone = [Plays(self.known, self.known, self.known, AGENT)] * (not self.plays)
-                sound = [x for x in self.plays + alone if not self.faults.keys() & set(x[:3])]
-                self.allowed = allowed_errors(sound, tolerance) if sound else {}
-                unmet = {play for x in sound if not meets(x, self.allowed) for play in x[:3]}
-                waiting = [
-                    play
-                    for play, allowed in self.allowed.items()
-                    if play in unmet - spent and (play.errors > allowed).any()
-                ]
+            list(in_threads(start, reversed(self._myopic.values()), threads))
+            while waiting := [play for play in self._too_coarse() if play not in spent]:
+                list(in_threads(refine, waiting, threads))
+
+    def _too_coarse(self) -> list[Play]:
+        matches = self.plays or [Plays(self.known, self.known, self.known, AGENT)]
+        sound = [each for each in matches if not self.fault(each)]
+        self.allowed = allowed_errors(sound, self.job.accuracy.tolerance) if sound else {}
+        unmet = {play for each in sound if not meets(each, self.allowed) for play in each[:3]}
+        return [
+            x for x, allowed in self.allowed.items() if x in unmet and (x.errors > allowed).any()
+        ]
+
+    def fault(self, plays: Plays) -> Exception | None:
+        """Why a match has no figures, if it has none."""
+        return next(filter(None, map(self.faults.get, plays[:3])), None)
 
     @contextmanager
-    def _faults_of(self, play: Play) -> Iterator[None]:
-        try:
-            yield
-        except (UnboundedGainError, PlayDivergesError) as fault:
-            self.faults[play] = fault
-
-    def _report(self, play: Play) -> None:
+    def _working_on(self, play: Play) -> Iterator[None]:
         progress = self.job.accuracy.progress
         if progress and sum(each.work for each in self.labels) > _WORTH_REPORTING:
             done = f", after {play.nodes:,} states" if play.grids else ""
-            progress(f"Refining the grid for {self.labels[play]}{done}")
+            progress(f"Solving {self.labels[play]} on a grid{done}")
+        try:
+            with np.errstate(all="ignore"):
+                yield
+        except (UnboundedGainError, PlayDivergesError) as fault:
+            self.faults[play] = fault
 
     def found(self, plays: Plays) -> Agent | None:
         return plays.own.agent() if plays.own.plans else None
 
     def evaluation(self, plays: Plays) -> Evaluation:
-        for play in plays[:3]:
-            if fault := self.faults.get(play):
-                return Evaluation("grid", diverges=isinstance(fault, PlayDivergesError))
+        if fault := self.fault(plays):
+            return Evaluation("grid", diverges=isinstance(fault, PlayDivergesError))
         curves = plays.curves() if self.job.wants_curves else None
         trace, breaches = traced(self.job.game, curves)
         return Evaluation(

@@ -1,4 +1,4 @@
-"""The state of a run as one vector: the type's deviation, the queues, the stocks, the rule's memory.
+"""The state of a run as one vector: the type's deviation, the queues, stocks and rule's memory.
 
 Some entries take a few values: those of listed types and of yes/no conditions. A combination of
 them is a mode, and each mode has a grid of its own over the other entries.

@@ -40,11 +40,21 @@ class Grid(NamedTuple):
     frame: Frame
     counts: Array
     modes: Modes
-    bends: float
+    is_quadratic: bool
+    """Whether its functions are, so that the splines are exact even far outside the frame."""
+
+    @property
+    def overhang(self) -> float:
+        return np.inf if self.is_quadratic else 0.5
 
     @property
     def size(self) -> int:
         return self.modes.count * math.prod(self.counts.tolist())
+
+    def moved_to(self, frame: Frame) -> "Grid":
+        """The grid on another frame, which may fix the nodes on some axes."""
+        counts = np.where(frame.fixed_counts, frame.fixed_counts, np.maximum(self.counts, 5))
+        return self._replace(frame=frame, counts=counts)
 
     def states(self) -> Array:
         """`[size, entries]`."""
@@ -75,12 +85,16 @@ class Grid(NamedTuple):
             mean = np.average(coefficients, 1 + i, self.modes.choices[i].chances, keepdims=True)
             coefficients = np.broadcast_to(mean, coefficients.shape)
         for step in shocks.steps:
-            coefficients = blurred(coefficients, self.frame.to_grid(self.counts) @ step, self.bends)
+            coefficients = blurred(
+                coefficients, self.frame.to_grid(self.counts) @ step, self.overhang
+            )
         return coefficients
 
     def table(self, coefficients: Array) -> Table:
         counts, strides = self.counts.astype(float), strides_for(self.counts)
-        spline = Spline(coefficients.ravel(), np.int32(0), counts, strides, np.float64(self.bends))
+        spline = Spline(
+            coefficients.ravel(), np.int32(0), counts, strides, np.float64(self.overhang)
+        )
         nodes = np.int32(self.size // self.modes.count)
         return Table(spline, self.frame.corner, self.frame.to_grid(self.counts), nodes, self.modes)
 
@@ -113,8 +127,8 @@ def end_to_end(tables: Sequence[Table], column: int) -> Table:
     joined = np.zeros(8 ** math.ceil(math.log(starts[-1] + 1, 8)))
     joined[: starts[-1]] = np.concatenate(parts)
     by_round = [(*x.spline[2:], x.corner, x.to_grid, x.nodes) for x in tables]
-    counts, strides, bends, *rest = map(np.stack, zip(*by_round, strict=True))
-    spline = Spline(joined, starts[:-1].astype(np.int32), counts, strides, bends)
+    counts, strides, overhang, *rest = map(np.stack, zip(*by_round, strict=True))
+    spline = Spline(joined, starts[:-1].astype(np.int32), counts, strides, overhang)
     return Table(spline, rest[0], rest[1], rest[2], tables[0].modes)
 
 

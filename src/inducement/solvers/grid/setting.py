@@ -1,0 +1,72 @@
+"""What all the matches of a job share: the sums wanted, the draws, and the myopic agent."""
+
+from functools import cached_property
+
+import numpy as np
+
+from inducement.model.action_ranges import bounds_of, is_open
+from inducement.model.best_action import default_ranges
+from inducement.model.game import Game
+from inducement.model.myopic import myopic_agent
+from inducement.model.names import AGENT
+from inducement.model.quadratic.conditional import why_not_conditionally_quadratic
+from inducement.model.round import world_of
+from inducement.model.tally import discounts_for
+from inducement.numerics.arrays import Array
+from inducement.numerics.quadrature import stratified_normals
+from inducement.solvers.grid.states import modes_of
+
+BATCH = 64
+"""Runs whose draws are stratified together. Batches are independent, so they give an error."""
+BUNDLE = 8 * BATCH
+"""Runs that are drawn at once."""
+
+
+class Setting:
+    """A column is a discounted sum: of each cost, then of the agent's at each further discount."""
+
+    def __init__(self, game: Game, patiences: tuple[float, ...], seed: int) -> None:
+        self.game, self.world, self.modes, self.seed = game, world_of(game), modes_of(game), seed
+        self.patiences, self.discounts = patiences, discounts_for(game, patiences)
+        self.summed = np.array([*range(len(game.names.costs)), *[AGENT] * len(patiences)])
+        """The cost in each column."""
+        self.myopic = myopic_agent(game, None)
+        self.is_quadratic = why_not_conditionally_quadratic(game) is None
+        history, rounds = game.clock.history, np.arange(game.clock.rounds)[:, None]
+        self.weights = self.discounts ** np.maximum(rounds - history, 0)
+        """`[rounds, columns]`: what a sum that starts in each round counts for."""
+        self.mass = self.weights[history:].sum(axis=0)
+        self._bundles: dict[tuple[int, int], Array] = {}
+
+    def column_for(self, patience: float) -> int:
+        """The column of the agent's cost at a discount."""
+        costs = len(self.game.names.costs)
+        return AGENT if patience == 1 else costs + self.patiences.index(patience)
+
+    def draws(self, t: int, runs: int) -> Array:
+        """`[runs, shocks]` for round t, or for the start if t is −1. More runs only add rows."""
+        return np.vstack([self._bundle(t, i) for i in range(-(-runs // BUNDLE))])[:runs]
+
+    def _bundle(self, t: int, number: int) -> Array:
+        if (t, number) not in self._bundles:
+            count = self.world.shocks_at_start if t < 0 else self.world.shocks_per_round
+            rng = np.random.default_rng([self.seed, t + 1, number])
+            draws = stratified_normals(rng, BUNDLE // BATCH, count, BATCH)
+            self._bundles[t, number] = draws.mT.reshape(BUNDLE, count)
+        return self._bundles[t, number]
+
+    @cached_property
+    def ranges(self) -> Array:
+        """`[2, actions]`: where a planning agent's actions are first looked for."""
+        return self.widened(default_ranges(self.game), self.is_open_end, 0.5)
+
+    @cached_property
+    def is_open_end(self) -> Array:
+        """`[2, actions]`."""
+        ends = [[is_open(x) and end is None for end in x[:2]] for x in bounds_of(self.game)]
+        return np.array(ends).T
+
+    @staticmethod
+    def widened(ranges: Array, ends: Array, by: float) -> Array:
+        """Ranges with some ends moved out, by a multiple of the width."""
+        return ranges + ends * np.array([[-by], [by]]) * np.ptp(ranges, axis=0)
