@@ -41,7 +41,7 @@ class RandomGame:
         factors = rng.normal(size=(3, len(CASES), len(VARIABLES), 3))
         self.forms = factors @ factors.mT / 6 + 0.1 * np.eye(len(VARIABLES))
 
-    def scenario(self, **changes):
+    def scenario(self):
         numbers = {}
 
         def number(value):
@@ -105,7 +105,7 @@ class RandomGame:
             },
             "outcomes": {"miss": "called*(estimate(skill) - skill)^2 + backlog"},
         }
-        return inducement.from_formulas(**tables | changes, parameters=numbers)
+        return inducement.from_formulas(**tables, parameters=numbers)
 
 
 class EventTree:

@@ -45,8 +45,7 @@ def test_the_event_baseline_matches_an_independent_grid():
 @pytest.mark.parametrize("seed", range(3))
 def test_random_games_match_brute_force(seed):
     game = RandomGame(seed)
-    audit = inducement.audit(game.scenario(), curves=True)  # The next test shares its programs.
-    known, rows = EventTree(game).audit()
+    audit, (known, rows) = inducement.audit(game.scenario()), EventTree(game).audit()
     assert audit.known_type_cost == pytest.approx(known, rel=1e-9)
     assert rows["patient"]["agent_gain"] > 1e-3
     for row in audit.rows:
@@ -55,8 +54,16 @@ def test_random_games_match_brute_force(seed):
 
 
 def test_the_simulator_plays_the_best_response_to_the_same_costs_and_curves():
-    scenario = RandomGame(3).scenario(horizon=6)
-    exact, sampled = assert_agrees_with_simulation(scenario, strategies=["patient"], curves=True)
+    wider = {
+        "conditions.heat": {"mean": 1, "sd": 2, "persistence": 0.6, "notice": 1},
+        "conditions.season": {"cycle": [1, 2, 0.5]},
+        "conditions.away": {"chance": 0.4, "notice": 2},
+        "stocks.stored": {"start": 1, "next": "stored/2 + (1 - away)*shift"},
+        "signals.use.value": "habit + season*heat + shift - called*stored",
+        "agent.cost": "stiff*shift^2/2 + (stored - heat)^2/4 - rebate",
+    }
+    options = {"rules": ["fast"], "strategies": ["patient"], "curves": True}
+    exact, sampled = assert_agrees_with_simulation(events(**wider), **options)
     own, other = exact.rows[0].trace.curves, sampled.rows[0].trace.curves
     assert (abs(own.mean - other.mean) <= 4.5 * np.sqrt(own.variance / 20_000) + 1e-6).all()
     assert own.variance == pytest.approx(other.variance, rel=0.15, abs=1e-9)

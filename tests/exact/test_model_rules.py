@@ -18,7 +18,6 @@ def weather(signal, **changes):
             "contract": {"pay": f"(sales - skill - ({signal}))/2"},
         },
         "agent": {"actions": ["work"], "cost": "work^2/2 - pay"},
-        "outcomes": {"miss": "(estimate(skill) - skill)^2"},
     }
     return inducement.from_formulas(**tables | changes)
 
@@ -30,10 +29,11 @@ CONDITIONS = {
 
 
 def test_what_the_principal_can_see_is_taken_out_of_the_signal():
-    rules = [Bayes(), Lagged(every=2), Smoothing(rate=0.4)]
+    rules = [Lagged(every=2), Smoothing(rate=0.4)]
     games = weather("3*rain*heat + total/10", **CONDITIONS), weather("0")
     rows = (inducement.audit(x, rules=rules, strategies=["patient"]).rows for x in games)
     for own, plain in zip(*rows, strict=True):
+        assert own.agent_gain > 0
         assert own.method == "exact"
         assert own.values == pytest.approx(plain.values, abs=1e-9)
 
