@@ -13,7 +13,7 @@ from inducement.numerics.machine import cores, in_threads
 from inducement.simulate.simulation import Simulation, simulate
 from inducement.solvers.interface import Evaluation, Job, KnownTypeCost, Match, Solver
 from inducement.solvers.sampled import mean_and_stderr, sampled_evaluation
-from inducement.solvers.search.tuning import search
+from inducement.solvers.search.contest import search
 from inducement.spec.errors import UnboundedGainError, located
 
 
@@ -27,7 +27,7 @@ class SearchSolver(Solver):
         return None
 
     def best_response(self, job: Job, principal: Principal, discount: Array) -> Agent:
-        return search(job.game, principal, float(discount), job.sampling.seed)
+        return search(job, principal, float(discount))
 
     def known_type_cost(self, job: Job) -> KnownTypeCost:
         sampling = dataclasses.replace(job.sampling, curves=False, paths=0)

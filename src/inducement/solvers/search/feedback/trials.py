@@ -11,7 +11,7 @@ from inducement.model.round import Pairing, World
 from inducement.numerics.arrays import Array, Tree
 from inducement.numerics.programs import compiled, entry_at, over_rounds
 from inducement.simulate.blocks import Place, joined, split
-from inducement.solvers.search.feedback import Manipulator
+from inducement.solvers.search.feedback.family import Manipulator
 
 
 class Contest(NamedTuple):

@@ -1,4 +1,4 @@
-"""Searching for the best manipulation of a rule that has no exact best response.
+"""Searching for the weights of the best feedback.
 
 Weights are piecewise linear in time. They are tuned by gradient where the rule has derivatives and
 by evolution where it has none. The winner is chosen on fresh runs, with myopic play in the field.
@@ -20,10 +20,9 @@ from inducement.numerics.arrays import Array
 from inducement.numerics.machine import require_memory
 from inducement.simulate.blocks import Place
 from inducement.simulate.draws import Draws, aligned_zeros
-from inducement.solvers.search.feedback import Manipulator, myopic_manipulator
-from inducement.solvers.search.trials import Batch, Contest, Knots, cost_gradient, run_costs
-from inducement.spec import limits
-from inducement.spec.errors import InputError, UnboundedGainError
+from inducement.solvers.search.feedback.family import Manipulator, myopic_manipulator
+from inducement.solvers.search.feedback.trials import Batch, Contest, Knots, cost_gradient, run_costs
+from inducement.spec.errors import UnboundedGainError
 
 _FIRST_STREAM = 2**31
 """The streams of an audit's own runs have lower numbers, so it scores on draws not seen here."""
@@ -46,13 +45,8 @@ class _Plan(NamedTuple):
     values: Array
 
 
-def search(game: Game, principal: Principal, discount: float, seed: int) -> Manipulator:
-    """The best manipulation found. Raises `UnboundedGainError` if his gain grows without end."""
-    if game.clock.rounds > limits.SEARCHED_ROUNDS:
-        raise InputError(
-            f"a search for manipulations covers at most {limits.SEARCHED_ROUNDS:,} rounds, not "
-            f"{game.clock.rounds:,}. Shorten the horizon, or leave out this strategy."
-        )
+def tuned(game: Game, principal: Principal, discount: float, seed: int) -> Manipulator:
+    """The best feedback found. Raises `UnboundedGainError` if the gain grows without end."""
     with np.errstate(over="ignore", invalid="ignore"):  # A wild candidate just loses.
         return _Search(game, principal, discount, seed).winner()
 

@@ -1,0 +1,1 @@
+"""Fitted value iteration: a best response to any rule in any game, learned from simulated runs."""

@@ -1,0 +1,96 @@
+"""Repeating value iteration while it helps, and keeping the pass that does best."""
+
+import itertools
+from collections.abc import Callable
+
+import jax
+import numpy as np
+
+from inducement.model.game import Game
+from inducement.model.players import Principal
+from inducement.numerics.arrays import Array
+from inducement.numerics.machine import one_blas_thread, require_memory
+from inducement.solvers.search.planning.iteration import ValueIteration, planned_rounds
+from inducement.solvers.search.planning.planner import Planner, RoundPlan
+from inducement.solvers.search.planning.reach import reach_for, require_bounded
+from inducement.solvers.search.planning.rehearsal import Rehearsal
+
+_STATES_PER_PASS = 2**15
+_BOLDNESS = (1.0, 0.5, 0.3, 0.6, 0.3, 0.3, 0.3, 0.3)
+"""For each pass, the size of most pushes as a share of the reach."""
+_SHORT_GAME = 16
+_USUAL_PASSES = 5
+_SMALL_STEP = 0.01
+"""A pass that adds less than this share to the gain is the last."""
+_SAMPLED_ROUNDS = 3
+
+
+def plan(
+    game: Game, principal: Principal, discount: float, seed: int, progress: Callable[[str], None]
+) -> Planner | None:
+    """The best planner found, or None if none beats myopic play.
+
+    Raises `UnboundedGainError` if the agent's gain grows without end.
+    """
+    size = 2 ** int(np.clip(np.log2(_STATES_PER_PASS / game.clock.rounds), 9, 11).round())
+    rehearsal = Rehearsal(game, principal, discount, size)
+    needed = 2 * rehearsal.bytes_per_round * len(planned_rounds(game))
+    require_memory(needed, "this search", "Shorten the horizon, or the rule's memory.")
+    with one_blas_thread():
+        plans = _best_plans(rehearsal, np.random.default_rng([seed, 1]), progress)
+    return _planner(rehearsal, plans) if plans else None
+
+
+def _best_plans(
+    rehearsal: Rehearsal, random: np.random.Generator, progress: Callable[[str], None]
+) -> list[RoundPlan] | None:
+    clock, test_seed = rehearsal.game.clock, random.integers(2**62)
+    sampled = np.linspace(clock.history, clock.rounds - 1, _SAMPLED_ROUNDS).round()
+    myopic, sample = np.zeros(rehearsal.size), []
+    for states, step in rehearsal.played(rehearsal.myopic_plans, test_seed):
+        myopic += rehearsal.weights[states.t] * step.best_cost
+        if states.t in sampled:
+            sample.append((states, step))
+    if not np.isfinite(myopic).all():  # Scoring myopic play will name the cause.
+        return None
+    iteration = ValueIteration(rehearsal, reach_for(rehearsal, sample, random), random)
+    best, best_gain, small_steps = None, 0.0, 0
+    is_short = clock.rounds <= _SHORT_GAME
+    for count, boldness in enumerate(_BOLDNESS, 1):
+        progress(f"pass {count} of the search")
+        iteration.improve(boldness)
+        gains = myopic - rehearsal.costs(iteration.plans, test_seed)[1]
+        gain, slack = _assured(gains), _SMALL_STEP * best_gain + 1e-4 * myopic.std()
+        has_failed = gain < best_gain - 5 * slack
+        small_steps += not has_failed and gain <= best_gain + slack
+        if gain > best_gain:
+            best, best_gain = iteration.plans, gain
+        if has_failed:
+            iteration.retreat()
+        is_spent = count >= _USUAL_PASSES and not is_short
+        if (small_steps > is_short or is_spent) and not iteration.is_cramped.any():
+            break
+    if iteration.is_cramped.any():
+        pushes = [
+            step.best - rehearsal.replayed(rehearsal.myopic, states).best
+            for states, step in rehearsal.played(iteration.plans, test_seed)
+        ]
+        require_bounded(rehearsal, lambda t: pushes[t] * iteration.is_cramped, test_seed)
+    return best
+
+
+def _assured(gains: Array) -> float:
+    """The mean gain less its standard error, or −∞ if play went where a cost has no value."""
+    assured = gains.mean() - gains.std() / len(gains) ** 0.5
+    return float(assured) if np.isfinite(assured) else -np.inf
+
+
+def _planner(rehearsal: Rehearsal, plans: list[RoundPlan]) -> Planner:
+    """Tables are padded, so that the planners of most horizons share one program."""
+    distinct = list({id(each): each for each in plans}.values())
+    places = {id(each): i for i, each in enumerate(distinct)}
+    slots = np.zeros(rehearsal.game.clock.capacity, np.int32)
+    slots[: len(plans)] = [places[id(each)] for each in plans]
+    distinct += itertools.repeat(rehearsal.myopic, -len(distinct) % 128)
+    table = jax.tree.map(lambda *leaves: np.stack(leaves), *distinct)
+    return Planner(rehearsal.search, table, slots)
