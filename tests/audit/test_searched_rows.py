@@ -7,9 +7,10 @@ import pytest
 from scipy.stats import norm
 
 import inducement
+from inducement.model.myopic import myopic_agent
 from inducement.rules import Bayes, HighXOfY
-from inducement.solvers.search.feedback import myopic_manipulator
-from inducement.strategies import ForwardLooking, Mimic, forward_looking
+from inducement.solvers.search import solver
+from inducement.strategies import ForwardLooking, Mimic
 
 
 class Quota(inducement.Rule):
@@ -47,9 +48,7 @@ def gain_of_work(discount):
 @pytest.fixture
 def blind_search(monkeypatch):
     """A search that finds nothing, however strong the real one becomes."""
-    monkeypatch.setattr(
-        forward_looking, "search", lambda game, rule, *_: myopic_manipulator(game.quadratic, rule)
-    )
+    monkeypatch.setattr(solver, "search", lambda job, rule, _: myopic_agent(job.game, rule))
 
 
 def test_the_late_bonus_is_gamed_at_least_as_well_as_by_working():
@@ -95,7 +94,7 @@ def test_a_sweeps_searched_rows_are_not_beaten_either(blind_search):
 
 
 def test_a_search_that_finds_nothing_makes_no_claim(blind_search):
-    rules = {"highest": HighXOfY(x=2, y=4), "flat": inducement.rules.Fixed()}
+    rules = {"highest": HighXOfY(x=4, y=8), "flat": inducement.rules.Fixed()}
     text = prose(inducement.audit("demand-response", rules=rules, runs=100))
     assert "adds nothing to the principal's cost under flat, for patient." in text
     assert "found no clear gain for patient under highest" in text

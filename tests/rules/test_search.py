@@ -2,7 +2,8 @@ import pytest
 
 from inducement import InputError, audit, load
 from inducement.rules import UCB, HighXOfY
-from inducement.strategies import ForwardLooking, forward_looking
+from inducement.solvers.search import solver
+from inducement.strategies import ForwardLooking
 
 
 def test_search_finds_the_exact_gain_and_no_more():
@@ -16,12 +17,12 @@ def test_search_finds_the_exact_gain_and_no_more():
 
 
 def test_a_baseline_is_gamed_and_curves_do_not_search_again(monkeypatch):
-    result = audit("demand-response", rules=[HighXOfY(x=2, y=4)], strategies="patient", runs=512)
+    result = audit("demand-response", rules=[HighXOfY(x=4, y=8)], strategies="patient", runs=512)
     (found,) = result.rows
     # Adding e to every reading earns 2e a round and costs 1.25e², so 0.8 until the end nears.
     assert found.values["agent_gain"] > 0.75
     assert "at least" in " ".join(result.report().findings)
-    monkeypatch.setattr(forward_looking, "search", pytest.fail)
+    monkeypatch.setattr(solver, "search", pytest.fail)
     assert result.curves.principal_cost.mean() == pytest.approx(found.principal_cost, rel=0.05)
 
 
@@ -37,7 +38,7 @@ def test_a_runaway_gain_is_reported_as_unbounded():
     # Here the reward for a high baseline grows faster than the discomfort of raising it.
     cost = "(need - ordinary_use)^2 + (need - event_use)^2 - 3*baseline^2"
     scenario = load("demand-response").set({"agent.cost": cost})
-    (found,) = audit(scenario, rules=[HighXOfY(x=2, y=4)], strategies="patient", runs=512).rows
+    (found,) = audit(scenario, rules=[HighXOfY(x=4, y=8)], strategies="patient", runs=512).rows
     assert (found.method, found.is_bounded) == ("searched", False)
 
 

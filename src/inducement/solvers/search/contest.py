@@ -33,9 +33,15 @@ def search(job: Job, principal: Principal, discount: float) -> Agent:
     found: list[Agent] = []
     if isinstance(myopic, LinearAgent):
         found.append(tuned(game, principal, discount, seed))
-    if not found or isinstance(principal, RuleFunctions) or principal.is_smooth is None and principal.has_plain_memory:
+    if (
+        not found
+        or isinstance(principal, RuleFunctions)
+        or (principal.is_smooth is None and principal.has_plain_memory)
+    ):
         with np.errstate(all="ignore"):  # A wild push just loses.
-            planner = plan(game, principal, discount, seed, job.accuracy.progress or (lambda _: None))
+            planner = plan(
+                game, principal, discount, seed, job.accuracy.progress or (lambda _: None)
+            )
         found += [planner] if planner else []
     return _best(job, principal, discount, found or [myopic])
 

@@ -21,7 +21,13 @@ from inducement.numerics.machine import require_memory
 from inducement.simulate.blocks import Place
 from inducement.simulate.draws import Draws, aligned_zeros
 from inducement.solvers.search.feedback.family import Manipulator, myopic_manipulator
-from inducement.solvers.search.feedback.trials import Batch, Contest, Knots, cost_gradient, run_costs
+from inducement.solvers.search.feedback.trials import (
+    Batch,
+    Contest,
+    Knots,
+    cost_gradient,
+    run_costs,
+)
 from inducement.spec.errors import UnboundedGainError
 
 _FIRST_STREAM = 2**31

@@ -104,7 +104,9 @@ class ValueIteration:
         self.moved = self.moved + furthest
         self.is_cramped = (share_held > _OFTEN) & (self.reach < span)
         wanted = np.clip(2 * self.moved, self.reach / 2, self.reach)
-        self.reach = np.clip(np.where(self.is_cramped, 4 * self.reach, wanted), self.probed.least, span)
+        self.reach = np.clip(
+            np.where(self.is_cramped, 4 * self.reach, wanted), self.probed.least, span
+        )
 
     def retreat(self) -> None:
         """Undo the last pass. The next will stay closer to the plans, and fit smoother networks."""
@@ -124,7 +126,10 @@ class ValueIteration:
             later = self.fits[t + 1]
             networks = [later.plan.network, before.plan.network]
             plan = self._plan(states, step, later.value, networks, effort)
-            step, draws = rehearsal.replayed(plan, states), rehearsal.draws(self.random, self.groups)
+            step, draws = (
+                rehearsal.replayed(plan, states),
+                rehearsal.draws(self.random, self.groups),
+            )
             values = rehearsal.next_values(later.value, states, step.best, draws)[1]
             labels, starts = step.best_cost + rehearsal.discount * values, [later.value, *starts]
         if t == self.clock.history:
@@ -160,7 +165,10 @@ class ValueIteration:
         slopes = axes.forward @ (axes.whitened(known[is_sound]).T @ usual / len(usual))
         middle = usual.mean(axis=0) + (known - axes.centre) @ slopes
         width = abs(step.best - middle)[is_sound].max(axis=0) + self.reach
-        low, high = np.maximum(middle - width, self.lowest), np.minimum(middle + width, self.highest)
+        low, high = (
+            np.maximum(middle - width, self.lowest),
+            np.minimum(middle + width, self.highest),
+        )
         inputs, labels = [], []
         for chosen in random.permutation(size)[: size // 2].reshape(2, -1):
             rows = np.tile(chosen, _GROUP)

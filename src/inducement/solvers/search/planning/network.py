@@ -178,7 +178,9 @@ class _Problem:
         heights = trial.outputs[self.rank :].astype(np.float32)
         slopes = heights * trial.sums / np.sqrt(1 + trial.sums**2)
         rows, size = len(self.labels), trial.layer.size
-        slopes, points = (np.ascontiguousarray(x.reshape(rows, -1).T) for x in (slopes, self.points))
+        slopes, points = (
+            np.ascontiguousarray(x.reshape(rows, -1).T) for x in (slopes, self.points)
+        )
         jacobian = np.empty((size + len(trial.outputs), rows), np.float32)
         np.multiply(slopes[:, None], points, out=jacobian[:size].reshape(len(slopes), -1, rows))
         grouped = jacobian[:size].reshape(size, *self.shape)

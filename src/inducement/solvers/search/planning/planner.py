@@ -65,7 +65,10 @@ class RoundPlan(NamedTuple):
 
         lowest, highest = action_limits(search.world.game)
         inside = middle.clip(lowest, highest)
-        low, high = jnp.maximum(inside - self.width, lowest), jnp.minimum(inside + self.width, highest)
+        low, high = (
+            jnp.maximum(inside - self.width, lowest),
+            jnp.minimum(inside + self.width, highest),
+        )
         return search.best(view, low, high, later)
 
 

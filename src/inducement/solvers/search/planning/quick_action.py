@@ -104,7 +104,11 @@ class QuickSearch:
             values = jnp.where(jnp.isnan(values), jnp.inf, values)
             winner, wins = values.argmin(), values.min() < least
             step *= jnp.where(wins, moves.sizes[winner], moves.shrink)
-            return (jnp.where(wins, tried[winner], best), jnp.minimum(values.min(), least), step), None
+            return (
+                jnp.where(wins, tried[winner], best),
+                jnp.minimum(values.min(), least),
+                step,
+            ), None
 
         return jax.lax.scan(turn, (rest, jnp.asarray(jnp.inf), self.first_step), self.moves)[0][0]
 
@@ -130,7 +134,7 @@ def quick_search(game: Game) -> QuickSearch:
 
 
 def _noise_points(game: Game) -> tuple[Array, Array, float]:
-    """Points and chances for the noise that the agent's cost depends on, and the gap between them."""
+    """Points for the noise that the agent's cost depends on, their chances and their spacing."""
     signals, read = game.names.signals, set(game.names.signals)
     if game.contract and not game.contract_is_affine:
         actions = range(len(game.names.principal_actions))
@@ -148,7 +152,7 @@ def _noise_points(game: Game) -> tuple[Array, Array, float]:
 
 
 def _moves(count: int, may_travel: bool) -> tuple[_Moves, float]:
-    """Points all over the range, then along each axis, then ever closer to the best; a first step."""
+    """Points all over the range, along each axis, then ever closer to the best; the first step."""
     random, turns = np.random.default_rng(0), []
 
     def add(values: Array, is_share: Array, sizes: Array = 1.0, shrink: float = 1.0) -> None:
@@ -176,8 +180,18 @@ def _moves(count: int, may_travel: bool) -> tuple[_Moves, float]:
             slanted = random.normal(size=(2, count))
             slanted /= np.linalg.norm(slanted, axis=1, keepdims=True)
             along = axes[[2 * turn % count, (2 * turn + 1) % count]]
-            lengths = np.array([1.0, 0.4, 0.4, 1.0] if turn // -(-count // 2) % 2 else [0.4, 1.0, 1.0, 0.4])
-            steps, sizes = lengths[:, None] * np.vstack([along, slanted]), np.where(lengths < 1, 0.6, 1.2)
-        add(np.vstack([steps, -steps]), False, np.tile(sizes, 2), 0.2 if count == 1 else 0.5 ** (3 / count))
+            lengths = np.array(
+                [1.0, 0.4, 0.4, 1.0] if turn // -(-count // 2) % 2 else [0.4, 1.0, 1.0, 0.4]
+            )
+            steps, sizes = (
+                lengths[:, None] * np.vstack([along, slanted]),
+                np.where(lengths < 1, 0.6, 1.2),
+            )
+        add(
+            np.vstack([steps, -steps]),
+            False,
+            np.tile(sizes, 2),
+            0.2 if count == 1 else 0.5 ** (3 / count),
+        )
     moves = jax.tree.map(lambda *each: np.stack(each), *turns)
     return moves, 1 / (spread - 1) if count == 1 else 1 / (_BATCH - 1)

@@ -121,7 +121,9 @@ class Rehearsal:
         self.world, self.discount = self.search.world, discount
         weights = discount ** np.arange(game.horizon)
         self.weights = np.pad(weights / weights.sum(), (game.clock.history, 0))
-        self._players = on_device((self.search, Pairing(principal, StrategyFunctions(_no_action), None)))
+        self._players = on_device(
+            (self.search, Pairing(principal, StrategyFunctions(_no_action), None))
+        )
         self.no_pushes = np.zeros((size, len(game.names.agent_actions)))
         shocks = np.zeros((size, self.world.shocks_at_start))
         runs, known = _started(*self._players, shocks, np.zeros(size, np.int64))
