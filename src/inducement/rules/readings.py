@@ -143,5 +143,5 @@ def reader_for(game: Game, settings: ReadingSettings) -> Reader:
         residuals,
         skip,
         records_read(skip, 1, names) if skip else np.zeros(0, bool),
-        (raw is not formulas or has_degree(game, raw, 1)) and has_degree(game, skip, 0),
+        has_degree(game, raw, 1) and has_degree(game, skip, 0),
     )

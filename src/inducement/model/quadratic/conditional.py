@@ -105,6 +105,8 @@ def has_degree(
     game: Game, function: RoundFunction | None, degree: int, entries: Sequence[int] | None = None
 ) -> bool:
     """Whether, in every case, each entry or these entries are of this degree at most."""
+    if not isinstance(function, Formulas):
+        return True
     try:
         cases_of(game).require_degree(function, degree, entries)
     except NotQuadraticError:

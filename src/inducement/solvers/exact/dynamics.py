@@ -4,6 +4,7 @@ Here too is the source of those matrices for a `LinearRule` in a quadratic game,
 s = (1, θ − mean_type(t), r) and r is the rule's memory. `derived` has the source for other games.
 """
 
+import math
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
@@ -98,7 +99,7 @@ class Dynamics(ABC):
         """`[rounds, modes, actions, state]`, or None if there would be too many."""
         game, modes = self.game, len(self.modes.first_chances)
         shape = (game.clock.capacity, modes, len(game.names.agent_actions), self.size)
-        return np.zeros(shape) if np.prod(shape) <= MOST_ZERO_PUSHES else None
+        return np.zeros(shape) if math.prod(shape) <= MOST_ZERO_PUSHES else None
 
 
 @pytree
