@@ -38,7 +38,9 @@ def test_a_formula_or_setting_that_cannot_work(cli, setting, words):
 
 
 def test_a_contract_cannot_read_a_stock_that_only_the_agent_knows(cli):
-    text = refusal(cli, "stocks.tired={next='0.5*tired + effort'}", "principal.contract.bonus=tired")
+    text = refusal(
+        cli, "stocks.tired={next='0.5*tired + effort'}", "principal.contract.bonus=tired"
+    )
     assert "cannot compute this stock, as it depends on 'effort'" in text
 
 

@@ -117,3 +117,16 @@ def test_types_and_conditions_have_the_distributions_that_are_stated():
     assert paths["kind_estimate"].to_numpy() == pytest.approx(1.75)
     assert heat.std(axis=0) == pytest.approx(4, 0.04) and heat.mean() == pytest.approx(20, 0.01)
     assert np.corrcoef(heat.T)[0] == pytest.approx([1, 0.6, 0.36], abs=0.04)
+
+
+def test_a_mimic_poses_at_the_mean_of_a_lognormal_type_as_it_grows():
+    scenario = inducement.from_formulas(
+        horizon=4,
+        types={"size": {"distribution": "lognormal", "mean": 5, "sd": 3, "trend": 0.2}},
+        signals={"y": {"value": "v", "noise_sd": 1}},
+        principal={"actions": ["u"], "cost": "u", "contract": {"u": "size"}},
+        agent={"actions": ["v"], "cost": "(v - size)^2 - u"},
+    )
+    players = {"rules": inducement.rules.Fixed(), "strategies": inducement.strategies.Mimic()}
+    curves = inducement.audit(scenario, **players, method="simulate", runs=64, curves=True).curves
+    assert curves["v_mean"].to_numpy() == pytest.approx(5 * np.exp(0.2 * np.arange(4)))

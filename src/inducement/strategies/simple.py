@@ -41,4 +41,7 @@ class Mimic(MimicSettings, Strategy, kind="mimic"):
         trend = game.trend * np.array([name not in self.pose_as for name in types])
         until = principal.exploration() if self.until is None else game.clock.history + self.until
         until = game.clock.rounds if until is None else until
-        return Pose(namespace(start).asarray(start, dtype=float), trend, until)
+        pose = Pose(namespace(start).asarray(start, dtype=float), trend, until)
+        if any(grows := game.types.mean_path.is_lognormal):
+            return pose._replace(trend=trend * ~np.array(grows), growth=trend * np.array(grows))
+        return pose

@@ -13,7 +13,7 @@ from inducement.model.players import Agent, Contract, Observation, Principal, Vi
 from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.one_round import myopic_play
 from inducement.model.quadratic.stage import Stage, stage_for
-from inducement.numerics.arrays import Array, Tree, beside, pytree, with_one
+from inducement.numerics.arrays import Array, Tree, beside, namespace, pytree, with_one
 from inducement.numerics.programs import entry_at, float64
 from inducement.numerics.small import TINY, apply
 
@@ -142,16 +142,20 @@ class LinearRule(Principal):
 
 
 class Pose(NamedTuple):
-    """Acting as the type `start + trend·t` would, in the scored rounds before `until`."""
+    """Acting as the type `(start + trend·t)·exp(growth·t)` would, in scored rounds up to `until`."""
 
     start: Array
     trend: Array
     until: Array
+    growth: Array | None = None
 
     def shown_type(self, t: Array, history: Array) -> tuple[Array, Array]:
         """In round t the agent acts as the type `weight·θ + shift` would."""
         posing = (t >= history) & (t < self.until)
-        return 1.0 - posing, posing * (self.start + self.trend * t)
+        shown = self.start + self.trend * t
+        if self.growth is not None:
+            shown = shown * namespace(self.growth, t).exp(self.growth * t)
+        return 1.0 - posing, posing * shown
 
 
 class AffineAgent(Agent):
