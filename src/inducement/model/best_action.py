@@ -5,6 +5,7 @@ expectation is in `model.noise`, the candidates in `model.action_ranges`, and th
 `numerics.global_minimum`.
 """
 
+import dataclasses
 import math
 from collections.abc import Callable, Sequence
 
@@ -21,14 +22,16 @@ from inducement.model.action_ranges import (
     signal_spans,
     single_peak_scans,
 )
+from inducement.model.functions import Formulas
 from inducement.model.game import Game
 from inducement.model.names import AGENT
 from inducement.model.noise import Ahead, Breaks, Nodes, Noise, noise_for
 from inducement.model.players import View
 from inducement.model.round import Played, World, world_of
-from inducement.model.switches import bends_sharply, switches_of
+from inducement.model.switches import apart, bends_sharply, switches_of
 from inducement.numerics.arrays import Array, is_traced, pytree, static
 from inducement.numerics.global_minimum import ROUGH, SHARP, SMOOTH, Objective, Scan, global_minimum
+from inducement.numerics.lagrange import interpolated
 from inducement.numerics.programs import stored
 from inducement.numerics.small import apply
 
@@ -54,6 +57,9 @@ class ActionSearch:
     finest: float = static()
     """As for `global_minimum`."""
     starts: int = static()
+    halves: Formulas | None = None
+    """The agent's cost as a part that reads no signal and one that reads no action, if it splits
+    and the nodes are shared. The second's expectation is then tabulated once for all actions."""
 
     @property
     def world(self) -> World:
@@ -69,6 +75,9 @@ class ActionSearch:
 
         carried = [scan for scan, is_so in zip(self.scans, self.is_carried, strict=True) if is_so]
         ahead = self.scans if self.noise.whitening is None else carried
+        if self.halves:
+            costs = self.noise.size * (2 + self.noise.lines[-1].shifts) + 8 * count(self.scans)
+            return costs, self.noise.size
         return self.noise.size * count(self.scans), self.noise.size * count(ahead)
 
     def best(
@@ -153,6 +162,16 @@ class ActionSearch:
             costs = at_nodes(lambda played: played.costs[AGENT], action)
             return nodes.expectation(costs + ahead, shift(action))
 
+        if halves := self.halves:
+            values = at_nodes(lambda played: halves(played.variables)[1], middle)
+            values += at_nodes(continuation, middle) if continuation else 0.0
+            rest = _by_shift(self.noise, nodes, stored(values), reach)
+
+            def split(action: Array) -> Array:
+                return halves(world.settle(view, action, mean).variables)[0] + rest(shift(action))
+
+            return lambda lists: _over(split, lists)
+
         if continuation is None or not any(self.is_carried):
             ahead = stored(at_nodes(continuation, middle)) if continuation else 0.0
             return lambda lists: _over(lambda action: expected(action, ahead), lists)
@@ -164,6 +183,18 @@ class ActionSearch:
             return _over(expected, lists, ahead)
 
         return objective
+
+
+def _by_shift(noise: Noise, nodes: Nodes, values: Array, reach: Array) -> Callable[[Array], Array]:
+    """The expectation of some values as a function of the noise's shift, which is very smooth."""
+    firsts, steps = [], []
+    for line in noise.lines:
+        lowest, highest = reach[:, line.shock]
+        steps.append(jnp.maximum((highest - lowest) / max(line.shifts - 3, 1), 0.01))
+        firsts.append(lowest - steps[-1] * (line.shifts > 1))
+    axes = list(zip(noise.lines, firsts, steps, strict=True))
+    table = nodes.tabulated(values, [x + by * np.arange(line.shifts) for line, x, by in axes])
+    return lambda shift: interpolated(table, [(shift[line.shock] - x) / by for line, x, by in axes])
 
 
 def _over(function: Callable[..., Array], lists: Sequence[Array], *tables: Array) -> Array:
@@ -199,7 +230,7 @@ def action_search(
     noise = noise_for(world, ahead=ahead)
     if shared is not None:
         wide = noise_for(world, ahead=ahead, spans=shared)
-        noise = wide if wide.size <= (8 if ahead else 2) * noise.size else noise
+        noise = wide if wide.size <= (8 if ahead or _halves(game) else 2) * noise.size else noise
     stocks = game.next_stocks if ahead else None
     carried = set().union(*map(stocks.reads, range(len(names.stocks)))) if stocks else set()
     is_carried = tuple(name in carried for name in names.agent_actions)
@@ -209,12 +240,23 @@ def action_search(
         return ActionSearch(noise, scans_for(game, ranges, None, has_tails), is_carried, ROUGH, 3)
     is_sharp = any(bends_sharply(x, names.agent_actions) for x in (game.signal, game.costs, stocks))
     scans = scans_for(game, ranges, spans, has_tails)
-    return ActionSearch(noise, scans, is_carried, SHARP if is_sharp else SMOOTH, 2)
+    can_tabulate = noise.whitening is not None and noise.lines and not any(is_carried)
+    halves = _halves(game) if can_tabulate else None
+    return ActionSearch(noise, scans, is_carried, SHARP if is_sharp else SMOOTH, 2, halves)
 
 
 def default_ranges(game: Game) -> Array:
     """`[2, actions]`: each action's bounds, with an open end closed well past myopic play."""
     return action_ranges(noise_for(world_of(game)))
+
+
+def _halves(game: Game) -> Formulas | None:
+    names, costs = game.names, game.costs
+    if not isinstance(costs, Formulas):
+        return None
+    noisy = {*names.signals, *names.principal_actions}
+    trees = apart(costs.trees[AGENT], set(names.agent_actions), noisy)
+    return dataclasses.replace(costs, keys=("", ""), trees=trees) if trees else None
 
 
 def _is_rough(world: World, ahead: Ahead | None) -> bool:

@@ -22,10 +22,10 @@ from inducement.model.players import View
 from inducement.model.round import Played, World
 from inducement.model.switches import is_monotone, is_straight, switches_of
 from inducement.numerics.arrays import Array, beside, is_traced, pytree, static
+from inducement.numerics.lagrange import POINTS
 from inducement.numerics.programs import stored
 from inducement.numerics.quadrature import (
     NODES_PER_CELL,
-    TAIL,
     cell_nodes,
     cut_at,
     hermite_nodes,
@@ -34,17 +34,22 @@ from inducement.numerics.quadrature import (
 )
 from inducement.numerics.small import apply
 from inducement.spec.polynomials import NotQuadraticError
+from inducement.spec.syntax import Expression
 
 Breaks = Callable[[Played], Array]
 """Further switches: a vector with a zero wherever something that follows the round breaks."""
 
+_TAIL = 5.0, 4.0, 3.75
+"""The standard deviations that cells cover on each side, for one, two and more kinked signals."""
 _CELL = 1.45, 2.0, 2.5
-"""A cell's width in standard deviations, for one, two and more kinked signals."""
+"""Likewise, a cell's width."""
+_SHIFT = 0.5, 0.8, 1.0
+"""Likewise, the step between the shifts at which an expectation is tabulated."""
 _ACCURACY = 1e-6, 1e-4, 1e-3, 3e-3
 """With no kinked signal, then as above."""
 _HERMITE = 9, 5, 3
 """The nodes for a smooth signal, among one, two and more."""
-_MOST_NODES = 1500
+_MOST_NODES = 2500
 _MOST_SHARED_CELLS = 48
 _SCATTERED_NODES = 512
 _NEGLIGIBLE = 1e-4
@@ -67,6 +72,9 @@ class Line(NamedTuple):
     cells: int
     """Zero for Gauss-Hermite nodes."""
     smooth_nodes: int
+    tail: float
+    shifts: int
+    """How many to tabulate an expectation at. It is 1 if no action moves this entry."""
     cuts: tuple[int, ...]
     """The switches that it moves."""
     second_cuts: tuple[int, ...]
@@ -86,14 +94,29 @@ class Nodes(NamedTuple):
     shocks: tuple[Array, ...]
     """Each entry of z, `[nodes]`."""
     log_widths: Array
+    by_line: tuple[tuple[Array, Array], ...]
+    """Each line's own z and log-widths, `[nodes of the earlier lines, its own]`."""
 
     def expectation(self, values: Array, shift: Array | None = None) -> Array:
         """The mean of `values[nodes]`, when z has this mean."""
         shifts = [0.0] * len(self.shocks) if shift is None else shift
         distance = sum((z - by) ** 2 for z, by in zip(self.shocks, shifts, strict=True))
-        weights = jnp.exp(self.log_widths - distance / 2)
-        counts = jnp.isfinite(values) | (weights > _NEGLIGIBLE)
-        return jnp.where(counts, weights * values, 0.0).sum() / weights.sum()
+        return _mean(values, self.log_widths - distance / 2)
+
+    def tabulated(self, values: Array, shifts: Sequence[Array]) -> Array:
+        """The same at every combination of each line's shifts, one line at a time."""
+        table = values
+        for (z, log_widths), each in zip(self.by_line[::-1], shifts[::-1], strict=True):
+            log_weights = log_widths - (z - each[:, None, None]) ** 2 / 2
+            table = stored(_mean(table.reshape(1, -1, *z.shape), log_weights[:, None]))
+        return table.reshape(*map(len, shifts))
+
+
+def _mean(values: Array, log_weights: Array) -> Array:
+    """Along the last axis."""
+    weights = jnp.exp(log_weights)
+    counts = jnp.isfinite(values) | (weights > _NEGLIGIBLE)
+    return jnp.where(counts, weights * values, 0.0).sum(axis=-1) / weights.sum(axis=-1)
 
 
 @pytree
@@ -141,20 +164,21 @@ class Noise:
         def switches(z: Array) -> Array:
             return self.switches(view, world.settle(view, action, signal(z)), breaks)
 
-        z, widths = np.zeros((1, count)), np.ones(1)
+        z, log_widths, by_line = np.zeros((1, count)), np.zeros(1), []
         if self.scattered is not None:
-            z, widths = self.scattered, jnp.exp((self.scattered**2).sum(axis=1) / 2) / self.size
+            z, log_widths = self.scattered, (self.scattered**2).sum(axis=1) / 2 - np.log(self.size)
         for line in self.lines:
             ends = np.zeros(2) if reach is None else reach[:, line.shock]
             z, more = jax.vmap(lambda z: _along(line, z, ends, switches))(z)  # noqa: B023
-            z, widths = z.reshape(-1, count), (widths[:, None] * more).ravel()
-        return stored(Nodes(jax.vmap(signal)(z), tuple(z.T), jnp.log(widths)))
+            by_line.append((z[..., line.shock], more))
+            z, log_widths = z.reshape(-1, count), (log_widths[:, None] + more).ravel()
+        return stored(Nodes(jax.vmap(signal)(z), tuple(z.T), log_widths, tuple(by_line)))
 
 
 def _along(
     line: Line, start: Array, ends: Array, switches: Callable[[Array], Array]
 ) -> tuple[Array, Array]:
-    """The points of one line through `start`, and their widths."""
+    """The points of one line through `start`, and their log-widths."""
     direction = np.eye(len(start))[line.shock]
 
     def along(places: Array) -> Array:
@@ -162,17 +186,17 @@ def _along(
 
     if line.cells:
         share = np.linspace(0, 1, line.cells + 1)
-        even = edges = (ends[0] - TAIL) * (1 - share) + (ends[1] + TAIL) * share
+        even = edges = (ends[0] - line.tail) * (1 - share) + (ends[1] + line.tail) * share
         for _ in range(line.passes):
             values = along(edges)
             cuts = [zero_crossing(edges, values[:, line.cuts])]
             if line.second_cuts:
                 cuts.append(zero_crossing(edges, values[:, line.second_cuts], last=True))
             edges = cut_at(even, beside(*cuts))
-        places, widths = cell_nodes(edges)
+        places, log_widths = cell_nodes(edges)
     else:
-        places, widths = map(jnp.asarray, hermite_nodes(line.smooth_nodes))
-    return start + places[:, None] * direction, widths
+        places, log_widths = map(jnp.asarray, hermite_nodes(line.smooth_nodes))
+    return start + places[:, None] * direction, log_widths
 
 
 def noise_for(
@@ -200,8 +224,15 @@ def noise_for(
     further = tuple(range(len(trees), len(trees) + (ahead.breaks if ahead else 0)))
 
     cuts = {}
-    for shock, moved in _moved_by_noise(world).items():
-        own = [i for i, tree in enumerate(trees) if tree.names() & moved]
+    moves = _moved_by_noise(world)
+    for shock, moved in moves.items():
+        # A switch that a later entry moves in a straight line is smoothed by that expectation.
+        later = [moves[x] for x in moves if x > shock]
+        own = [
+            i
+            for i, tree in enumerate(trees)
+            if tree.names() & moved and not any(_is_smoothed(tree, x, game) for x in later)
+        ]
         twice = [i for i in own if not is_monotone(trees[i], moved)]
         paid = moved & set(names.principal_actions)
         is_curved = any(trees[i].names() & paid or not is_straight(trees[i], moved) for i in own)
@@ -218,6 +249,11 @@ def noise_for(
         return Noise(world, None, (), (), points, None)
     whitening = None if spans is None else np.linalg.pinv(world.noise_root, rcond=0)
     return Noise(world, contract, in_round, lines, None, whitening)
+
+
+def _is_smoothed(switch: Expression, moved: set[str], game: Game) -> bool:
+    reads = switch.names() & moved
+    return bool(reads) and reads <= set(game.names.signals) and is_straight(switch, moved)
 
 
 def _moved_by_noise(world: World) -> dict[int, set[str]]:
@@ -250,16 +286,19 @@ def _lines(
     is_polynomial: bool,
     looks_ahead: bool,
 ) -> tuple[Line, ...]:
-    """Smooth lines come first, so that the cuts in each later one are placed given their values."""
     span = {shock: 0.0 if spans is None else float(spans[shock]) for shock in cuts}
     in_cells = {shock for shock in cuts if cuts[shock][0] or span[shock]}
     if looks_ahead and len(cuts) == 1 and not is_polynomial:
         in_cells = set(cuts)
-    width = _CELL[min(len(in_cells), len(_CELL)) - 1]
+    rank = min(len(in_cells), len(_CELL)) - 1
     smooth = 2 if is_polynomial else _HERMITE[min(len(cuts), len(_HERMITE)) - 1]
-    cells = {x: math.ceil(min((2 * TAIL + span[x]) / width, 1e6)) for x in in_cells}
-    lines = [Line(shock, cells.get(shock, 0), smooth, *cuts[shock]) for shock in cuts]
-    return tuple(sorted(lines, key=lambda line: len(line.cuts)))
+
+    def line(shock: int) -> Line:
+        cells = math.ceil(min((2 * _TAIL[rank] + span[shock]) / _CELL[rank], 1e6))
+        shifts = max(math.ceil(span[shock] / _SHIFT[rank]) + 3, POINTS) if span[shock] else 1
+        return Line(shock, cells * (shock in in_cells), smooth, _TAIL[rank], shifts, *cuts[shock])
+
+    return tuple(map(line, cuts))
 
 
 def _fit(lines: Sequence[Line]) -> bool:

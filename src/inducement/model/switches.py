@@ -1,4 +1,7 @@
-"""Where a formula jumps or bends. Each such place is a zero of some switch, itself a formula."""
+"""The shape of a formula, read from its tree.
+
+Each place where it jumps or bends is a zero of some switch, which is itself a formula.
+"""
 
 import dataclasses
 import itertools
@@ -6,6 +9,8 @@ from collections.abc import Collection, Iterator
 
 from inducement.model.functions import Formulas, RoundFunction
 from inducement.spec.syntax import Expression
+
+_ZERO = Expression("number", "0", (), "0")
 
 
 def switches_of(
@@ -32,6 +37,28 @@ def is_straight(tree: Expression, varying: Collection[str]) -> bool:
     is_scaled = tree.kind == "product" and [tree.word[i] for i in moving] == ["*"]
     is_linear = tree.kind == "sum" or is_scaled
     return not moving or (is_linear and all(is_straight(tree.parts[i], varying) for i in moving))
+
+
+def apart(tree: Expression, first: set[str], second: set[str]) -> tuple[Expression, ...] | None:
+    """A formula as the sum of two: one with no `second` name, one with no `first`. Or None."""
+    if not tree.names() & second:
+        return tree, _ZERO
+    if not tree.names() & first:
+        return _ZERO, tree
+    mixed = [i for i, part in enumerate(tree.parts) if part.names() & (first | second)]
+    if tree.kind == "sum":
+        mixed = list(range(len(tree.parts)))
+    elif tree.kind != "product" or [tree.word[i] for i in mixed] != ["*"]:
+        return None
+    halves = {i: half for i in mixed if (half := apart(tree.parts[i], first, second))}
+    if len(halves) < len(mixed):
+        return None
+    return tuple(
+        tree._replace(
+            parts=tuple(halves[i][k] if i in halves else x for i, x in enumerate(tree.parts))
+        )
+        for k in range(2)
+    )
 
 
 def bends_sharply(function: RoundFunction | None, varying: Collection[str]) -> bool:

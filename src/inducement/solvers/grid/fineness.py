@@ -9,9 +9,10 @@ from inducement.solvers.grid.frames import Frame
 from inducement.solvers.grid.states import Modes
 from inducement.solvers.grid.tables import Grid
 
-SCOUTING_COUNTS = 1, 17, 9, 7, 5, 5
+SCOUTING_COUNTS = 1, 17, 7, 6, 5, 5
+COARSE_COUNTS = 1, 17, 9, 7, 6, 5
 FIRST_COUNTS = 1, 33, 15, 9, 7, 6
-"""On each axis of the coarsest grid that counts towards a figure."""
+"""On each axis of the coarsest grid that counts towards a figure, where states are cheap."""
 MOST_COUNT = 512
 
 _GROWTH = 1.0, 2.0, 3.0, 3.5, 4.0, 4.0

@@ -44,25 +44,32 @@ class Values(NamedTuple):
 def backward(rounds: Rounds, who: Agent | Planner, grids: Sequence[Grid]) -> Values:
     columns, last = len(rounds.setting.summed), grids[-1]
     after_last = last._replace(counts=np.ones_like(last.counts))
-    ahead = [after_last.table(np.zeros(columns * after_last.size))]
+    ahead = [
+        after_last.table(np.zeros(columns * after_last.size), np.zeros((len(last.counts), columns)))
+    ]
     now, roughness, farthest = [], [], 0.0
     for t, grid in reversed(list(enumerate(grids))):
         states, table = grid.states(), rounds.loaded(ahead[-1])
         actions = rounds.actions(who, t, states, table)
         values = grid.shaped(rounds.values(t, states, actions, table)[0])
-        coefficients = grid.fitted(values)
-        now.append(grid.table(coefficients))
+        coefficients, slopes = grid.fitted(values)
+        now.append(grid.table(coefficients, slopes))
         roughness.append(grid.roughness(values))
         if t:
-            ahead.append(grid.table(grid.averaged(coefficients, rounds.between)))
+            ahead.append(grid.table(grid.averaged(coefficients, rounds.between), slopes))
         if isinstance(who, Planner):
             widths = abs(actions - who.ranges[0]) / np.ptp(who.ranges, axis=0).clip(1e-300)
             farthest = max(farthest, np.median(widths.max(axis=1)))
     by_type = grid.averaged(coefficients, rounds.at_start[0])
-    overall = grid.table(grid.averaged(by_type, rounds.at_start[1]))
+    overall = grid.table(grid.averaged(by_type, rounds.at_start[1]), slopes)
     start = overall.at(rounds.middle[:, None], np.arange(columns)[:, None])[:, 0]
     return Values(
-        now[::-1], ahead[::-1], grid.table(by_type), start, np.array(roughness[::-1]), farthest
+        now[::-1],
+        ahead[::-1],
+        grid.table(by_type, slopes),
+        start,
+        np.array(roughness[::-1]),
+        farthest,
     )
 
 

@@ -38,7 +38,7 @@ def in_blocks(program: Callable, shared: tuple[Tree, ...], rows: Tree, **options
 
 def chunk_for(numbers_per_row: float) -> int:
     """How many rows to work on at once."""
-    return 2 ** int(np.clip(np.log2(_IN_CACHE / numbers_per_row), 2, 8))
+    return 2 ** int(np.clip(np.log2(_IN_CACHE / numbers_per_row), 4, 8))
 
 
 def _each_row(function: Callable, rows: Tree, count: Array, chunk: int) -> Tree:

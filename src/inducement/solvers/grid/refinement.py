@@ -7,7 +7,13 @@ import numpy as np
 from inducement.model.players import Agent
 from inducement.numerics.arrays import Array
 from inducement.solvers.grid.agent import GridAgent
-from inducement.solvers.grid.fineness import FIRST_COUNTS, SCOUTING_COUNTS, even_grid, finer_grids
+from inducement.solvers.grid.fineness import (
+    COARSE_COUNTS,
+    FIRST_COUNTS,
+    SCOUTING_COUNTS,
+    even_grid,
+    finer_grids,
+)
 from inducement.solvers.grid.frames import Frame, frame_around, free_entries
 from inducement.solvers.grid.passes import Sums, Values, backward, forward, standard_error
 from inducement.solvers.grid.paths import Paths, explored, played, with_detours
@@ -19,6 +25,8 @@ from inducement.spec.errors import UnboundedGainError
 _MOST_NUMBERS = 2e7
 """In one pass's tables over all rounds, and again in its paths."""
 _FIRST_RUNS = 2 * BUNDLE
+_COSTLY = 5e8
+"""If the first runs would take more nanoseconds than this, a play starts smaller."""
 _STANDARD_ERRORS = 2.5
 _WIDENING, _WIDEST = 3.0, 1000
 """An open end moves out by this many widths at once, until the range is this many times wider."""
@@ -59,15 +67,18 @@ class Play:
 
     def start(self) -> None:
         """Find where play goes, and solve it on two grids, whose difference gives a first error."""
-        if self.myopic is None:
-            self.paths = played(self.rounds, self.who, _FIRST_RUNS)
+        myopic, runs, counts = self.myopic, _FIRST_RUNS, FIRST_COUNTS
+        self.free = myopic.free if myopic else []
+        if self._work([], runs) > _COSTLY:
+            runs, counts = runs // 2, COARSE_COUNTS
+        if myopic is None:
+            self.paths = played(self.rounds, self.who, runs)
             self._anywhere = explored(self.rounds, self.paths, self.setting.ranges)
             self.free = free_entries(self._anywhere, self.setting.modes.places)
         else:
-            self.free = self.myopic.free
-            self._scout(self.myopic)
-        self._solve(self._even_grids(self._frames(self._clouds()), FIRST_COUNTS), BUNDLE)
-        self._solve(self._finer_grids(), _FIRST_RUNS)
+            self._scout(myopic)
+        self._solve(self._even_grids(self._frames(self._clouds()), counts), runs // 2)
+        self._solve(self._finer_grids(), runs)
 
     def refine(self, allowed: Array, budget: float) -> bool:
         """Take one step towards these errors. False if that would take too much work or memory."""

@@ -130,7 +130,7 @@ class Rounds:
 
 
 def _chunk(search: ActionSearch) -> int:
-    return chunk_for(search.trials()[0] / 2)
+    return chunk_for(search.trials()[0] / 4)
 
 
 @pytree

@@ -15,23 +15,30 @@ from inducement.solvers.grid.states import Modes, Shocks
 
 
 class Table(NamedTuple):
-    """Several columns, each a function of the state. Coefficients go by column, mode, then node."""
+    """Several columns, each a function of the state: a plane, plus a spline for the rest.
+
+    Coefficients go by column, mode, then node. Outside the grid, only the plane goes on rising.
+    """
 
     spline: Spline
     corner: Array
     to_grid: Array
     nodes: Array
     """In each mode."""
+    slopes: Array
+    """Of the planes, `[axes, columns]`."""
     modes: Modes
 
     def at(self, state: Array, column: Array) -> Array:
         """One column's value. Untraced, `state` is `[entries, states]`, and `column` broadcasts."""
         start = self.spline.start + (column * self.modes.count + self.modes.of(state)) * self.nodes
         if is_traced(state):
-            place = apply(self.to_grid, state - self.corner)
-            return self.spline._replace(start=start.astype(np.int32)).at(list(place))
-        start = start + np.zeros(state.shape[1], int)
-        return self.spline._replace(start=start).at(self.to_grid @ (state - self.corner[:, None]))
+            place, start = list(apply(self.to_grid, state - self.corner)), start.astype(np.int32)
+        else:
+            place = self.to_grid @ (state - self.corner[:, None])
+            start = start + np.zeros(state.shape[1], int)
+        plane = sum(x * slopes[column] for x, slopes in zip(place, self.slopes, strict=True))
+        return plane + self.spline._replace(start=start).at(place)
 
 
 class Grid(NamedTuple):
@@ -75,12 +82,21 @@ class Grid(NamedTuple):
                 table = np.flip(_filled_forward(table, axis), axis)
         return np.nan_to_num(table, posinf=0.0, neginf=0.0)
 
-    def fitted(self, values: Array) -> Array:
-        """The coefficients of the splines through shaped values."""
-        return fitted(values, len(self.counts))
+    def fitted(self, values: Array) -> tuple[Array, Array]:
+        """The splines' coefficients and the planes' slopes, for shaped values."""
+        axes, slopes = len(self.counts), np.zeros((len(self.counts), len(values)))
+        for axis in np.flatnonzero(self.counts > 1):
+            place = np.arange(self.counts[axis]).reshape(-1, *[1] * (axes - 1 - axis))
+            centred = (place - place.mean()) / place.var()
+            slopes[axis] = (values * centred).reshape(len(values), -1).mean(axis=1)
+            values = values - slopes[axis].reshape(-1, *[1] * (values.ndim - 1)) * place
+        return fitted(values, axes), slopes
 
     def averaged(self, coefficients: Array, shocks: Shocks) -> Array:
-        """The coefficients of the same functions' expectations, before these shocks."""
+        """The coefficients of the same functions' expectations, before these shocks.
+
+        A plane is its own expectation.
+        """
         for i in shocks.choices:
             mean = np.average(coefficients, 1 + i, self.modes.choices[i].chances, keepdims=True)
             coefficients = np.broadcast_to(mean, coefficients.shape)
@@ -90,13 +106,15 @@ class Grid(NamedTuple):
             )
         return coefficients
 
-    def table(self, coefficients: Array) -> Table:
+    def table(self, coefficients: Array, slopes: Array) -> Table:
         counts, strides = self.counts.astype(float), strides_for(self.counts)
         spline = Spline(
             coefficients.ravel(), np.int32(0), counts, strides, np.float64(self.overhang)
         )
         nodes = np.int32(self.size // self.modes.count)
-        return Table(spline, self.frame.corner, self.frame.to_grid(self.counts), nodes, self.modes)
+        return Table(
+            spline, self.frame.corner, self.frame.to_grid(self.counts), nodes, slopes, self.modes
+        )
 
     def roughness(self, values: Array) -> Array:
         """`[axes, columns]`: the typical third difference of shaped values, where play goes."""
@@ -126,14 +144,16 @@ def end_to_end(tables: Sequence[Table], column: int) -> Table:
     # Few lengths occur, so that agents share their compiled programs.
     joined = np.zeros(8 ** math.ceil(math.log(starts[-1] + 1, 8)))
     joined[: starts[-1]] = np.concatenate(parts)
-    by_round = [(*x.spline[2:], x.corner, x.to_grid, x.nodes) for x in tables]
+    by_round = [
+        (*x.spline[2:], x.corner, x.to_grid, x.nodes, x.slopes[:, [column]]) for x in tables
+    ]
     counts, strides, overhang, *rest = map(np.stack, zip(*by_round, strict=True))
     spline = Spline(joined, starts[:-1].astype(np.int32), counts, strides, overhang)
-    return Table(spline, rest[0], rest[1], rest[2], tables[0].modes)
+    return Table(spline, rest[0], rest[1], rest[2], rest[3], tables[0].modes)
 
 
 def one_round(tables: Table, t: Array) -> Table:
     """Round t's table, from the result of `end_to_end`."""
     spline = Spline(tables.spline.coefficients, *entry_at(tables.spline[1:], t))
-    corner, to_grid, nodes = entry_at(tables[1:4], t)
-    return Table(spline, corner, to_grid, nodes, tables.modes)
+    corner, to_grid, nodes, slopes = entry_at(tables[1:-1], t)
+    return Table(spline, corner, to_grid, nodes, slopes, tables.modes)
