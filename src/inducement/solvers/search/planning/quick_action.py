@@ -23,10 +23,10 @@ from inducement.numerics.arrays import Array, namespace, pytree
 from inducement.numerics.quadrature import normal_points
 from inducement.numerics.small import covariance_root
 
-_LINE = np.linspace(-3.6, 3.6, 24)
-"""Standard deviations at which a single noisy signal is evaluated."""
-_SCATTERED = 32
-"""Points for several signals."""
+_POINTS = 48, 32
+"""Of the noise, for one action and for more."""
+_TAIL = 4.2
+"""Standard deviations that the points of a single signal cover on each side."""
 _BATCH = 8
 """Actions that are tried at once."""
 _SIGNS = {">": 1, ">=": 1, "<": -1, "<=": -1}
@@ -144,11 +144,12 @@ def _noise_points(game: Game) -> tuple[Array, Array, float]:
     root = root[:, root.any(axis=0)]
     if game.has_quadratic_form or not root.size:  # Noise adds the same to every action's cost.
         return np.zeros((1, len(signals))), np.ones(1), 0.0
+    count = _POINTS[len(game.names.agent_actions) > 1]
     if root.shape[1] > 1:
-        points = normal_points(_SCATTERED, root.shape[1], 0)
-        return points @ root.T, np.full(_SCATTERED, 1 / _SCATTERED), 0.8
-    chances = np.exp(-(_LINE**2) / 2)
-    return _LINE[:, None] * root.T, chances / chances.sum(), _LINE[1] - _LINE[0]
+        return normal_points(count, root.shape[1], 0) @ root.T, np.full(count, 1 / count), 0.8
+    line = np.linspace(-_TAIL, _TAIL, count)
+    chances = np.exp(-(line**2) / 2)
+    return line[:, None] * root.T, chances / chances.sum(), line[1] - line[0]
 
 
 def _moves(count: int, may_travel: bool) -> tuple[_Moves, float]:
