@@ -30,9 +30,10 @@ _GROUP = 4
 _STEPS_PER_PASS = 400
 """Of each network's fit, over all rounds."""
 _MOST_STEPS = 25
+_CAUTION = 2.0
 _MOST_PLANNED = 256
 _LAST_PLANNED = 96
-_OFTEN = 0.05
+_OFTEN = 0.03
 """A reach that holds the agent back in this share of a round's states is too short."""
 
 
@@ -69,7 +70,7 @@ class ValueIteration:
         self.rehearsal, self.random, self.groups = rehearsal, random, rehearsal.size // _GROUP
         self.clock, self.planned = rehearsal.game.clock, planned_rounds(rehearsal.game)
         self.lowest, self.highest = action_limits(rehearsal.game)
-        self.probed, self.reach, self.caution = reach, reach.furthest, 1.0
+        self.probed, self.reach, self.caution = reach, reach.furthest, _CAUTION
         self.moved = np.zeros_like(self.reach)
         """A bound on how far the passes so far have moved each action."""
         self.is_cramped = np.zeros(len(self.reach), bool)
@@ -102,10 +103,11 @@ class ValueIteration:
         furthest, share_held = np.max(moves, axis=0)
         span = self.highest - self.lowest
         self.moved = self.moved + furthest
+        growth = np.where(self.is_cramped, 16, 4)
         self.is_cramped = (share_held > _OFTEN) & (self.reach < span)
         wanted = np.clip(2 * self.moved, self.reach / 2, self.reach)
         self.reach = np.clip(
-            np.where(self.is_cramped, 4 * self.reach, wanted), self.probed.least, span
+            np.where(self.is_cramped, growth * self.reach, wanted), self.probed.least, span
         )
 
     def retreat(self) -> None:
@@ -140,9 +142,12 @@ class ValueIteration:
     def _exploration(self, boldness: float) -> Callable[[int], Array]:
         """Pushes of many sizes. Some last a round, and some until the memory is full of them."""
         random, shape = self.random, self.rehearsal.no_pushes.shape
-        sizes = self.reach * boldness * np.exp(random.uniform(-2, 0, (shape[0], 1)))
-        renewal = random.choice([1, 0.3, 0.05], (shape[0], 1))
-        share = random.uniform(0, 1, (shape[0], 1))
+
+        def by_run(*options: float) -> Array:
+            return random.choice(options, (shape[0], 1))
+
+        sizes = self.reach * boldness * by_run(1, 1, 0.4, 0.15)
+        renewal, share, wild = by_run(1, 0.3, 0.08, 0), by_run(1, 1, 0.5, 0.2), by_run(0, 0.2)
         pushes = np.zeros(shape)
 
         def in_round(t: int) -> Array:
@@ -150,8 +155,8 @@ class ValueIteration:
             fresh = sizes * random.uniform(-1, 1, shape) * (random.random(shape) < share)
             is_renewed = (random.random(shape) < renewal) | (t == self.clock.history)
             pushes = np.where(is_renewed, fresh, pushes)
-            bold = self.reach * random.uniform(-1, 1, shape)
-            return np.where(random.random((shape[0], 1)) < 0.1, bold, pushes)
+            anything = self.reach * random.uniform(-1, 1, shape)
+            return np.where(random.random(wild.shape) < wild, anything, pushes)
 
         return in_round
 

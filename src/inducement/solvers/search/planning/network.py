@@ -12,10 +12,13 @@ import numpy as np
 
 from inducement.numerics.arrays import Array, namespace
 
-_WEIGHTS = 360
+_WEIGHTS = 200
 """About how many a network has. A step of the fit takes time in proportion to their square."""
 _CLOSE_ENOUGH = 1e-5
 """The share of the labels' variance that may be left unexplained."""
+
+
+_FREE = np.array([-np.inf, np.inf])
 
 
 class Network(NamedTuple):
@@ -26,6 +29,8 @@ class Network(NamedTuple):
     """`[inputs, 1 + units]`"""
     biases: Array
     heights: Array
+    limits: Array
+    """The lowest and highest value, so that an extrapolation cannot grow from round to round."""
 
     def sums(self, inputs: Array, which: slice = slice(None)) -> Array:
         """What some of the inputs add to z."""
@@ -35,7 +40,7 @@ class Network(NamedTuple):
     def value(self, sums: Array) -> Array:
         """f, given z."""
         hidden = namespace(sums).sqrt(1 + (sums[..., 1:] + self.biases) ** 2)
-        return sums[..., 0] + (hidden * self.heights).sum(axis=-1)
+        return (sums[..., 0] + (hidden * self.heights).sum(axis=-1)).clip(*self.limits)
 
 
 class Effort(NamedTuple):
@@ -46,8 +51,9 @@ class Effort(NamedTuple):
 
 def flat_network(inputs: int) -> Network:
     """The network that is zero everywhere."""
-    units = int(np.clip(_WEIGHTS // (inputs + 2), 8, 20))
-    return Network(*np.zeros((2, inputs)), np.zeros((inputs, 1 + units)), *np.zeros((2, units)))
+    units = int(np.clip(_WEIGHTS // (inputs + 2), 6, 20))
+    weights = np.zeros((inputs, 1 + units))
+    return Network(*np.zeros((2, inputs)), weights, *np.zeros((2, units)), np.zeros(2))
 
 
 def fitted(
@@ -69,7 +75,9 @@ def fitted(
     layer, outputs = problem.improved(min(trials, key=lambda trial: trial.loss), effort.steps)
     rank = len(layer) - 1
     weights = axes.forward @ np.column_stack([scale * outputs[:rank], layer[:-1]])
-    return Network(axes.centre, axes.reach, weights, layer[-1], scale * outputs[rank:])
+    network = Network(axes.centre, axes.reach, weights, layer[-1], scale * outputs[rank:], _FREE)
+    values = network.value(network.sums(inputs))
+    return network._replace(limits=np.array([values.min(), values.max()]))
 
 
 class Axes(NamedTuple):
@@ -91,7 +99,7 @@ class Axes(NamedTuple):
         variances, turns = np.linalg.eigh(gaps.T @ gaps / len(gaps) * np.outer(scaled, scaled))
         kept = variances > 1e-10
         turns, sizes = turns[:, kept], np.sqrt(variances[kept])
-        reach = 2 * abs(gaps).max(axis=0) * varies
+        reach = abs(gaps).max(axis=0) * varies
         return cls(centre, reach, scaled[:, None] * turns / sizes, (sd[:, None] * turns * sizes).T)
 
     def whitened(self, points: Array) -> Array:

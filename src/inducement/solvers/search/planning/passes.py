@@ -12,16 +12,20 @@ from inducement.numerics.arrays import Array
 from inducement.numerics.machine import one_blas_thread, require_memory
 from inducement.solvers.search.planning.iteration import ValueIteration, planned_rounds
 from inducement.solvers.search.planning.planner import Planner, RoundPlan
-from inducement.solvers.search.planning.reach import reach_for, require_bounded
+from inducement.solvers.search.planning.reach import reach_for
 from inducement.solvers.search.planning.rehearsal import Rehearsal
+from inducement.spec.errors import UnboundedGainError
 
-_STATES_PER_PASS = 2**15
 _BOLDNESS = (1.0, 0.5, 0.3, 0.6, 0.3, 0.3, 0.3, 0.3)
 """For each pass, the size of most pushes as a share of the reach."""
-_SHORT_GAME = 16
+_SHORT_GAME, _LONG_GAME = 16, 96
+"""Rounds. A short game can afford more runs and passes, and a long one fewer runs."""
 _USUAL_PASSES = 5
 _SMALL_STEP = 0.01
 """A pass that adds less than this share to the gain is the last."""
+_SURGE, _RUNAWAY = 2, 7
+"""A gain has no bound if this many passes multiply it by so much, while the reach grows a
+millionfold and still holds the agent back."""
 _SAMPLED_ROUNDS = 3
 
 
@@ -32,7 +36,8 @@ def plan(
 
     Raises `UnboundedGainError` if the agent's gain grows without end.
     """
-    size = 2 ** int(np.clip(np.log2(_STATES_PER_PASS / game.clock.rounds), 9, 11).round())
+    rounds = game.clock.rounds
+    size = 2048 if rounds <= _SHORT_GAME else 1024 if rounds <= _LONG_GAME else 512
     rehearsal = Rehearsal(game, principal, discount, size)
     needed = 2 * rehearsal.bytes_per_round * len(planned_rounds(game))
     require_memory(needed, "this search", "Shorten the horizon, or the rule's memory.")
@@ -54,7 +59,7 @@ def _best_plans(
     if not np.isfinite(myopic).all():  # Scoring myopic play will name the cause.
         return None
     iteration = ValueIteration(rehearsal, reach_for(rehearsal, sample, random), random)
-    best, best_gain, small_steps = None, 0.0, 0
+    best, best_gain, small_steps, surges = None, 0.0, 0, 0
     is_short = clock.rounds <= _SHORT_GAME
     for count, boldness in enumerate(_BOLDNESS, 1):
         progress(f"pass {count} of the search")
@@ -63,19 +68,17 @@ def _best_plans(
         gain, slack = _assured(gains), _SMALL_STEP * best_gain + 1e-4 * myopic.std()
         has_failed = gain < best_gain - 5 * slack
         small_steps += not has_failed and gain <= best_gain + slack
+        is_held = (iteration.is_cramped & np.isinf(iteration.highest - iteration.lowest)).any()
+        surges += is_held and gain > _SURGE * best_gain
+        if surges == _RUNAWAY:
+            raise UnboundedGainError("the agent's gain grew without end as the search went on.")
         if gain > best_gain:
             best, best_gain = iteration.plans, gain
         if has_failed:
             iteration.retreat()
         is_spent = count >= _USUAL_PASSES and not is_short
-        if (small_steps > is_short or is_spent) and not iteration.is_cramped.any():
+        if count > 1 and (small_steps > is_short or is_spent) and not iteration.is_cramped.any():
             break
-    if iteration.is_cramped.any():
-        pushes = [
-            step.best - rehearsal.replayed(rehearsal.myopic, states).best
-            for states, step in rehearsal.played(iteration.plans, test_seed)
-        ]
-        require_bounded(rehearsal, lambda t: pushes[t] * iteration.is_cramped, test_seed)
     return best
 
 

@@ -116,7 +116,7 @@ def _probed(
     for direction, run in np.argwhere(best == len(_SIZES) - 1):
         if run < _TIMINGS:
             timing = timings[:, np.full(size, run)]
-            require_bounded(rehearsal, _timed(timing, directions[direction]), seed)
+            _require_bounded(rehearsal, _timed(timing, directions[direction]), seed)
     sizes = np.where(best < len(_SIZES) - 1, _SIZES[best], _SIZES[0])
     sizes = np.quantile(sizes, [0.6, 1], axis=1, method="lower")
     return 1.5 * (abs(directions) * sizes[..., None]).max(axis=1)
@@ -126,7 +126,7 @@ def _timed(timing: Array, pushes: Array) -> Callable[[int], Array]:
     return lambda t: timing[t, :, None] * pushes
 
 
-def require_bounded(rehearsal: Rehearsal, pushes: Callable[[int], Array], seed: int) -> None:
+def _require_bounded(rehearsal: Rehearsal, pushes: Callable[[int], Array], seed: int) -> None:
     """Raise `UnboundedGainError` if the gain from these pushes keeps pace as they are enlarged."""
     before, rise = rehearsal.costs(rehearsal.myopic_plans, seed)[1], 0.0
     for size in _RUNAWAY_SIZES:
