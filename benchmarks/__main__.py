@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 import jax
 
-from benchmarks import bandit, commands, exact, fitting, processes, scaling, simulation
+from benchmarks import bandit, commands, exact, fitting, grid, processes, scaling, simulation
 from benchmarks.measure import HEADERS
 from inducement.numerics.machine import cores
 
@@ -15,6 +15,9 @@ BENCHMARKS = {
     "best-response": exact.best_response,
     "sweep": exact.sweep,
     "large-game": exact.large_game,
+    "grid": grid.speed,
+    "grid-commands": grid.commands,
+    "grid-errors": grid.errors,
     "one-pairing": simulation.one_pairing,
     "eight-pairings": simulation.eight_pairings,
     "ucb": bandit.ucb,

@@ -82,7 +82,7 @@ def _stacked(*leaves: Array) -> Array:
     return namespace(leaves).stack(leaves)
 
 
-@compiled()
+@compiled(saved=True)
 def _open_ranges(noise: Noise, views: View) -> tuple[Array, Array]:
     """Tries steps of every magnitude from the best action so far, one action at a time.
 

@@ -43,9 +43,9 @@ _TAIL = 5.0, 4.0, 3.75
 """The standard deviations that cells cover on each side, for one, two and more kinked signals."""
 _CELL = 1.45, 2.0, 2.5
 """Likewise, a cell's width."""
-_SHIFT = 0.5, 0.8, 1.0
+_SHIFT = 0.4, 0.8, 1.0
 """Likewise, the step between the shifts at which an expectation is tabulated."""
-_ACCURACY = 1e-6, 1e-4, 1e-3, 3e-3
+_ACCURACY = 1e-6, 1e-4, 2e-4, 3e-3
 """With no kinked signal, then as above."""
 _HERMITE = 9, 5, 3
 """The nodes for a smooth signal, among one, two and more."""

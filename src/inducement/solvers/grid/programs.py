@@ -59,7 +59,7 @@ def _each_row(function: Callable, rows: Tree, count: Array, chunk: int) -> Tree:
     return jax.lax.fori_loop(0, jax.lax.div(count + chunk - 1, chunk), step, empty)
 
 
-@compiled()
+@compiled(saved=True)
 def advance(
     world: World, players: Pairing, t: Array, rows: tuple[Array, Array, Array], count: Array
 ) -> tuple[View, Array, Array]:
@@ -75,13 +75,13 @@ def advance(
     return jax.vmap(one)(*rows)
 
 
-@compiled(options=("chunk",))
+@compiled(options=("chunk",), saved=True)
 def act(agent: Agent, views: View, count: Array, *, chunk: int) -> Array:
     """The actions of an agent who ignores the rule's memory. All rules share this program."""
     return _each_row(lambda view: agent.act((), view, jax.random.key(0)), views, count, chunk)
 
 
-@compiled(options=("chunk",))
+@compiled(options=("chunk",), saved=True)
 def plan(
     search: ActionSearch,
     players: Pairing,
@@ -106,7 +106,7 @@ def plan(
     return _each_row(one, states, count, chunk)
 
 
-@compiled(options=("columns", "chunk"))
+@compiled(options=("columns", "chunk"), saved=True)
 def expect(
     noise: Noise,
     players: Pairing,

@@ -82,6 +82,8 @@ class Play:
 
     def refine(self, allowed: Array, budget: float) -> bool:
         """Take one step towards these errors. False if that would take too much work or memory."""
+        if (self.errors - self._floor <= np.maximum(allowed - self._floor, self._floor / 4)).all():
+            return False
         excess = np.max(self._sampling / np.maximum(0.7 * allowed, 1e-300))
         wanted = self.sums.runs * np.clip(0.7 * min(excess, 9) ** 2, 1, 4)
         room = _MOST_NUMBERS / (self.paths.states[:, 0].size + self.paths.actions[:, 0].size)
@@ -173,12 +175,10 @@ class Play:
         self._sampling = _STANDARD_ERRORS * standard_error(batches)
         # Neither of those shows the error of the nodes for noise, which are never refined.
         variation = np.sqrt(self.paths.variance.mean(axis=0))[-sums.costs.shape[2] :]
-        floor = self.rounds.noise.accuracy * variation[self.setting.summed] + 1e-9 * abs(
-            self.levels
-        )
-        self.errors = (
-            np.hypot(_remaining(self._changes), self._sampling) + floor + sums.disagreement()
-        )
+        self._floor = self.rounds.noise.accuracy * variation[self.setting.summed]
+        self._floor += 1e-9 * abs(self.levels)
+        self.errors = np.hypot(_remaining(self._changes), self._sampling)
+        self.errors += self._floor + sums.disagreement()
 
     def _clouds(self) -> Sequence[Array]:
         if isinstance(self.who, Planner):

@@ -141,6 +141,6 @@ class _Bystander(Agent):
         raise TypeError("the grid solver chooses the actions")
 
 
-@compiled()
+@compiled(saved=True)
 def _first_state(world: World, principal: Principal, shocks: Array) -> Array:
     return flattened(*first_run(world, principal, shocks)[:2])

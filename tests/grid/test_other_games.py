@@ -1,0 +1,160 @@
+"""The grid solver on games unlike the references, and on games that it must refuse."""
+
+import numpy as np
+import pytest
+from scipy.stats import norm
+
+import inducement
+from inducement.spec.errors import NoSolutionError
+
+RATCHET = {"kind": "formula", "next": {"skill": "if(sales >= skill, skill + 1.5*unit, skill)"}}
+PATIENT = {"kind": "forward-looking", "discount": 0.9}
+
+
+def scenario(*, pay="4*(sales >= skill)", rule=RATCHET, agent=None, unit=1, **tables):
+    cost = "(effort/unit)^2/2 - pay"
+    settings = {
+        "horizon": 2,
+        "parameters": {"unit": unit},
+        "types": {"skill": {"mean": 0, "sd": 1.5 * unit}},
+        "signals": {"sales": {"value": "skill + effort", "noise_sd": 0.5 * unit}},
+        "principal": {
+            "actions": ["pay"],
+            "cost": "pay - sales/unit",
+            "contract": {"pay": pay},
+            "rules": {"rule": rule},
+        },
+        "agent": {"actions": ["effort"], "cost": cost, "strategies": {"patient": PATIENT}}
+        | (agent or {}),
+        "outcomes": {"work": "effort/unit"},
+    }
+    return inducement.from_formulas(**settings | tables)
+
+
+def only_row(source, **options):
+    (row,) = inducement.audit(source, **options).rows
+    return row
+
+
+def two_rounds_by_brute_force():
+    """The mean effort and the gain, when reaching the quota raises it for the second round."""
+    skills, efforts = np.linspace(-8, 8, 3201), np.linspace(0, 4, 1601)[:, None]
+    chances = norm.pdf(skills, scale=1.5) / norm.pdf(skills, scale=1.5).sum()
+    reaches = [norm.cdf((skills + efforts - quota) / 0.5) for quota in (0, 1.5)]
+    costs = [efforts**2 / 2 - 4 * reach for reach in reaches]
+    last_effort = [efforts[cost.argmin(axis=0), 0] for cost in costs]
+    total = costs[0] + 0.9 * (reaches[0] * costs[1].min(0) + (1 - reaches[0]) * costs[0].min(0))
+    first, each = total.argmin(axis=0), np.arange(len(skills))
+    reach = reaches[0][first, each]
+    work = (efforts[first, 0] + reach * last_effort[1] + (1 - reach) * last_effort[0]) / 2
+    gain = (total[costs[0].argmin(axis=0), each] - total.min(axis=0)) / 1.9
+    return {"work": chances @ work, "agent_gain": chances @ gain}
+
+
+@pytest.mark.parametrize("tolerance", [0.01, 0.002])
+def test_a_ratchet_that_jumps_against_brute_force(tolerance):
+    row = only_row(scenario(), tolerance=tolerance)
+    assert row.method == "grid" and row.meets_tolerance
+    for figure, wanted in two_rounds_by_brute_force().items():
+        assert abs(row.values[figure] - wanted) <= row.errors[figure] + 3e-4, figure
+    assert row.errors["work"] <= tolerance * row.values["work"]
+
+
+def test_units_change_nothing():
+    small, large = (only_row(scenario(unit=unit)) for unit in (1, 1e6))
+    assert large.values == pytest.approx(small.values, rel=1e-6)
+    assert large.errors == pytest.approx(small.errors, rel=1e-3)
+
+
+def test_a_tolerance_out_of_reach_is_reported():
+    row = only_row(scenario(), tolerance=1e-6)
+    assert not row.meets_tolerance and row.errors["work"] > 1e-6 * row.values["work"]
+
+
+MIXED = {
+    "horizon": 3,
+    "history": 1,
+    "types": {
+        "skill": {
+            "distribution": "lognormal",
+            "mean": 2,
+            "sd": 0.6,
+            "drift_sd": 0.1,
+            "trend": 0.05,
+        },
+        "zeal": {"values": [0.5, 1.5], "chances": [0.3, 0.7]},
+    },
+    "conditions": {"busy": {"chance": 0.4, "notice": 1}},
+    "stocks": {"trained": {"start": 0, "next": "max(trained, train)"}},
+    "signals": {"sales": {"value": "skill*(1 + effort*(1 + trained)/2)", "noise_sd": 0.7}},
+    "rule": {"kind": "smoothing", "rate": 0.5, "of": {"skill": "sales", "zeal": "1"}},
+    "pay": "(1 + busy)*min(2, max(0, sales - skill))",
+    "agent": {
+        "actions": ["effort", "train"],
+        "cost": "effort^2/zeal + 0.15*train + 0.1*effort*pay - pay",
+        "bounds": {"effort": {"min": 0, "max": 2}, "train": {"values": [0, 1]}},
+    },
+}
+
+
+def test_the_simulator_agrees_when_it_plays_the_best_response():
+    """Lognormal and listed types, a discrete action, a product, and a cost that does not split."""
+    grid = only_row(scenario(**MIXED))
+    simulated = only_row(scenario(**MIXED), method="simulate", runs=8000)
+    assert grid.method == "grid" and grid.values["agent_gain"] > 10 * grid.errors["agent_gain"]
+    for figure, value in grid.values.items():
+        margin = grid.errors[figure] + 3.5 * simulated.stderrs[figure]
+        assert simulated.values[figure] == pytest.approx(value, abs=margin), figure
+
+
+def test_a_best_response_far_beyond_myopic_play():
+    """Effort pays only in the next round, so a myopic agent does nothing."""
+    row = only_row(
+        scenario(
+            pay="max(0, sales + 10)",
+            rule={"kind": "fixed"},
+            stocks={"saved": {"start": 0, "next": "effort"}},
+            signals={"sales": {"value": "skill + 20*saved", "noise_sd": 0.5}},
+        )
+    )
+    assert row.values["work"] == pytest.approx(0.9 * 20 / 2, rel=1e-3)
+
+
+def test_a_gain_without_bound():
+    row = only_row(
+        scenario(
+            pay="max(0, sales)",
+            rule={"kind": "fixed"},
+            stocks={"saved": {"start": 0, "next": "effort"}},
+            signals={"sales": {"value": "skill + saved^2", "noise_sd": 0.5}},
+        )
+    )
+    assert not row.is_bounded and not row.diverges
+
+
+def test_a_formula_need_have_no_value_where_play_never_goes():
+    """A random or an extreme action would empty the store, but the best play does not."""
+    row = only_row(
+        scenario(
+            horizon=3,
+            pay="0*(sales > 0)",
+            rule={"kind": "fixed"},
+            stocks={"store": {"start": 3, "next": "store - effort"}},
+            agent={
+                "cost": "(effort - 0.5)^2 - 0.01*sqrt(store)",
+                "bounds": {"effort": {"min": 0, "max": 5}},
+            },
+        )
+    )
+    assert row.values["work"] == pytest.approx(0.5, abs=0.01)
+
+
+def test_a_formula_with_no_value_where_play_goes_is_named():
+    with pytest.raises(inducement.InducementError, match="log"):
+        only_row(scenario(pay="log(sales)"))
+
+
+def test_a_state_too_large_for_a_forced_grid():
+    rule = {"kind": "high-x-of-y", "x": 5, "y": 10, "of": {"skill": "sales"}}
+    with pytest.raises(NoSolutionError, match="state is too large: 11 numbers"):
+        only_row(scenario(rule=rule), method="grid")
