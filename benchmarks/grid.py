@@ -87,8 +87,8 @@ def _coverage(work: str, missed: list[bool]) -> Line:
 
 def errors() -> Iterator[Line]:
     players = {
-        "rules": [inducement.Smoothing(rate=0.4)],
-        "strategies": [inducement.Myopic(), inducement.ForwardLooking(discount=0.9)],
+        "rules": [inducement.rules.Smoothing(rate=0.4)],
+        "strategies": [inducement.strategies.Myopic(), inducement.strategies.ForwardLooking(discount=0.9)],
     }
     missed = []
     for seed, shape in itertools.product(range(20), [(1, 1, 1, 1), (1, 2, 2, 3), (2, 2, 2, 2)]):

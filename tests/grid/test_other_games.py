@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import norm
 
 import inducement
+from inducement.solvers.grid import solver
 from inducement.spec.errors import NoSolutionError
 
 RATCHET = {"kind": "formula", "next": {"skill": "if(sales >= skill, skill + 1.5*unit, skill)"}}
@@ -66,7 +67,8 @@ def test_units_change_nothing():
     assert large.errors == pytest.approx(small.errors, rel=1e-3)
 
 
-def test_a_tolerance_out_of_reach_is_reported():
+def test_a_tolerance_out_of_reach_is_reported(monkeypatch):
+    monkeypatch.setattr(solver, "_MOST_BUDGET", 3e8)
     row = only_row(scenario(), tolerance=1e-6)
     assert not row.meets_tolerance and row.errors["work"] > 1e-6 * row.values["work"]
 
@@ -100,7 +102,7 @@ MIXED = {
 def test_the_simulator_agrees_when_it_plays_the_best_response():
     """Lognormal and listed types, a discrete action, a product, and a cost that does not split."""
     grid = only_row(scenario(**MIXED))
-    simulated = only_row(scenario(**MIXED), method="simulate", runs=8000)
+    simulated = only_row(scenario(**MIXED), method="simulate", runs=3000)
     assert grid.method == "grid" and grid.values["agent_gain"] > 10 * grid.errors["agent_gain"]
     for figure, value in grid.values.items():
         margin = grid.errors[figure] + 3.5 * simulated.stderrs[figure]

@@ -24,8 +24,13 @@ def require_agreement(exact, grid):
 )
 def test_random_games(seed, shape):
     game = random_game(seed, shape, horizon=4, scheme=True)
-    strategies = [inducement.Myopic(), inducement.ForwardLooking(discount=0.8)]
-    require_agreement(*both(game, rules=[inducement.Smoothing(rate=0.4)], strategies=strategies))
+    strategies = [
+        inducement.strategies.Myopic(),
+        inducement.strategies.ForwardLooking(discount=0.8),
+    ]
+    require_agreement(
+        *both(game, rules=[inducement.rules.Smoothing(rate=0.4)], strategies=strategies)
+    )
 
 
 def test_a_gaussian_condition_with_notice_a_cycle_and_a_stock():
@@ -55,8 +60,15 @@ def test_a_gaussian_condition_with_notice_a_cycle_and_a_stock():
 
 
 def test_quitting_curves_and_a_mimic():
-    strategies = [inducement.ForwardLooking(discount=0.8), inducement.Mimic(until=2)]
-    options = {"rules": [inducement.Smoothing(rate=0.4)], "strategies": strategies, "curves": True}
+    strategies = [
+        inducement.strategies.ForwardLooking(discount=0.8),
+        inducement.strategies.Mimic(until=2),
+    ]
+    options = {
+        "rules": [inducement.rules.Smoothing(rate=0.4)],
+        "strategies": strategies,
+        "curves": True,
+    }
     plain = inducement.audit(random_game(0, (1, 1, 1, 1), 4, scheme=True), **options)
     outside = plain.rows[0].values["agent_cost"]
     exact, grid = both(

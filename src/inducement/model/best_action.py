@@ -210,7 +210,7 @@ def _over(function: Callable[..., Array], lists: Sequence[Array], *tables: Array
 
 
 def action_search(
-    game: Game, ahead: Ahead | None = None, ranges: Array | None = None
+    game: Game, ahead: Ahead | None = None, ranges: Array | None = None, detail: float = 1.0
 ) -> ActionSearch:
     """The search for a game. Raises `UnboundedGainError` if a round's cost has no minimum.
 
@@ -219,6 +219,7 @@ def action_search(
         ahead: Given if the search will have a continuation.
         ranges: `[2, actions]`: limits to keep to, in place of any open ends. With a continuation
             they make the search several times faster. `default_ranges` gives a first guess.
+        detail: How many times closer than usual the nodes for noise are.
     """
     world, names = world_of(game), game.names
     has_tails = ranges is None and any(map(is_open, bounds_of(game)))
@@ -227,9 +228,9 @@ def action_search(
     shared = None if spans is None or has_tails else spans.sum(axis=0)
     if shared is not None and not np.isfinite(shared).all():
         shared = None
-    noise = noise_for(world, ahead=ahead)
+    noise = noise_for(world, ahead=ahead, detail=detail)
     if shared is not None:
-        wide = noise_for(world, ahead=ahead, spans=shared)
+        wide = noise_for(world, ahead=ahead, spans=shared, detail=detail)
         noise = wide if wide.size <= (8 if ahead or _halves(game) else 2) * noise.size else noise
     stocks = game.next_stocks if ahead else None
     carried = set().union(*map(stocks.reads, range(len(names.stocks)))) if stocks else set()
@@ -238,7 +239,9 @@ def action_search(
         return ActionSearch(noise, single_peak_scans(ranges), is_carried, SMOOTH, 1)
     if _is_rough(world, ahead) or noise.scattered is not None:
         return ActionSearch(noise, scans_for(game, ranges, None, has_tails), is_carried, ROUGH, 3)
-    is_sharp = any(bends_sharply(x, names.agent_actions) for x in (game.signal, game.costs, stocks))
+    is_sharp = detail > 1 or any(
+        bends_sharply(x, names.agent_actions) for x in (game.signal, game.costs, stocks)
+    )
     scans = scans_for(game, ranges, spans, has_tails)
     can_tabulate = noise.whitening is not None and noise.lines and not any(is_carried)
     halves = _halves(game) if can_tabulate else None

@@ -45,13 +45,13 @@ _CELL = 1.45, 2.0, 2.5
 """Likewise, a cell's width."""
 _SHIFT = 0.4, 0.8, 1.0
 """Likewise, the step between the shifts at which an expectation is tabulated."""
-_ACCURACY = 1e-6, 1e-4, 2e-4, 3e-3
+_ACCURACY = 1e-4, 1e-4, 2e-4, 3e-3
 """With no kinked signal, then as above."""
 _HERMITE = 9, 5, 3
 """The nodes for a smooth signal, among one, two and more."""
 _MOST_NODES = 2500
 _MOST_SHARED_CELLS = 48
-_SCATTERED_NODES = 512
+_SCATTERED_NODES, _SCATTERED_ACCURACY = 512, 1e-2
 _NEGLIGIBLE = 1e-4
 """A formula need have no value at a node with less weight than this."""
 
@@ -129,20 +129,14 @@ class Noise:
     """Equally likely values of z, which stand in for the lines when there are too many."""
     whitening: Array | None
     """The inverse of `noise_root`, if one set of nodes serves every action."""
+    accuracy: float = static()
+    """About the largest error of an expectation, as a share of how much the function varies."""
 
     @property
     def size(self) -> int:
         """The number of nodes."""
         scattered = self.scattered
         return math.prod(line.size for line in self.lines) if scattered is None else len(scattered)
-
-    @property
-    def accuracy(self) -> float:
-        """About the largest error of an expectation, as a share of how much the function varies."""
-        if self.scattered is not None:
-            return 1e-2
-        in_cells = sum(line.cells > 0 for line in self.lines)
-        return _ACCURACY[min(in_cells, len(_ACCURACY) - 1)]
 
     def switches(self, view: View, played: Played, breaks: Breaks | None) -> Array:
         """The value of every switch."""
@@ -204,6 +198,7 @@ def noise_for(
     entries: slice = slice(AGENT, AGENT + 1),
     ahead: Ahead | None = None,
     spans: Array | None = None,
+    detail: float = 1.0,
 ) -> Noise:
     """The nodes that a game needs.
 
@@ -213,6 +208,7 @@ def noise_for(
         ahead: Given if so is that of a function of the next round's state.
         spans: How far the actions can move each entry of z, if all are to share their nodes. They
             do not share them if that would take too many, or if an action moves a switch.
+        detail: How many times closer than usual the nodes are.
     """
     game, names = world.game, world.game.names
     noisy = (*names.signals, *names.principal_actions)
@@ -241,14 +237,18 @@ def noise_for(
         spans = None
     is_polynomial = ahead.is_quadratic if ahead else _is_quadratic_in_noise(game, entries)
     looks_ahead = ahead is not None
-    lines = _lines(cuts, spans, is_polynomial, looks_ahead)
+    lines = _lines(cuts, spans, is_polynomial, looks_ahead, detail)
     if spans is not None and not _fit(lines):
-        lines, spans = _lines(cuts, None, is_polynomial, looks_ahead), None
+        lines, spans = _lines(cuts, None, is_polynomial, looks_ahead, detail), None
+    if not _fit(lines) and detail > 1:
+        return noise_for(world, entries, ahead)
     if not _fit(lines):
         points = normal_points(_SCATTERED_NODES, len(names.signals), 0)
-        return Noise(world, None, (), (), points, None)
+        return Noise(world, None, (), (), points, None, _SCATTERED_ACCURACY)
     whitening = None if spans is None else np.linalg.pinv(world.noise_root, rcond=0)
-    return Noise(world, contract, in_round, lines, None, whitening)
+    kinked = min(sum(line.cells > 0 for line in lines), len(_ACCURACY) - 1)
+    accuracy = 0.0 if is_polynomial else _ACCURACY[kinked] / detail**6
+    return Noise(world, contract, in_round, lines, None, whitening, accuracy)
 
 
 def _is_smoothed(switch: Expression, moved: set[str], game: Game) -> bool:
@@ -285,18 +285,21 @@ def _lines(
     spans: Array | None,
     is_polynomial: bool,
     looks_ahead: bool,
+    detail: float,
 ) -> tuple[Line, ...]:
     span = {shock: 0.0 if spans is None else float(spans[shock]) for shock in cuts}
     in_cells = {shock for shock in cuts if cuts[shock][0] or span[shock]}
     if looks_ahead and len(cuts) == 1 and not is_polynomial:
         in_cells = set(cuts)
     rank = min(len(in_cells), len(_CELL)) - 1
-    smooth = 2 if is_polynomial else _HERMITE[min(len(cuts), len(_HERMITE)) - 1]
+    tail = _TAIL[rank] * detail**0.4
+    smooth = 2 if is_polynomial else round(detail * _HERMITE[min(len(cuts), 3) - 1])
 
     def line(shock: int) -> Line:
-        cells = math.ceil(min((2 * _TAIL[rank] + span[shock]) / _CELL[rank], 1e6))
-        shifts = max(math.ceil(span[shock] / _SHIFT[rank]) + 3, POINTS) if span[shock] else 1
-        return Line(shock, cells * (shock in in_cells), smooth, _TAIL[rank], shifts, *cuts[shock])
+        cells = math.ceil(min((2 * tail + span[shock]) * detail / _CELL[rank], 1e6))
+        steps = math.ceil(min(span[shock] * detail / _SHIFT[rank], 1e6))
+        shifts = max(steps + 3, POINTS) if steps else 1
+        return Line(shock, cells * (shock in in_cells), smooth, tail, shifts, *cuts[shock])
 
     return tuple(map(line, cuts))
 

@@ -43,7 +43,7 @@ class Plays(NamedTuple):
         regret = setting.mass[PRINCIPAL] * np.hypot(own, self.known.errors)[PRINCIPAL]
         outcomes, gains = tuple(own[AGENT + 1 : count]), self.gain_errors()
         each = [
-            Costs(*own[: AGENT + 1], regret, x, outcomes)
+            Costs(own[PRINCIPAL], own[AGENT], regret, x, outcomes)
             for x in gains[np.r_[AGENT, count : len(own)]]
         ]
         return jax.tree.map(float, tuple(each))

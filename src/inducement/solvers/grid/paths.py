@@ -53,7 +53,7 @@ def played(
     setting, game = rounds.setting, rounds.setting.game
     states, by_round = rounds.first_states(setting.draws(-1, runs)), []
     for t in range(game.clock.rounds):
-        actions = rounds.actions(who, t, states, ahead and rounds.loaded(ahead[t]))
+        actions = rounds.actions(who, t, states, rounds.loaded(ahead[t]) if ahead else None)
         following, recorded = rounds.advance(t, states, actions, setting.draws(t, runs))
         if not is_number(recorded).all():
             raise PlayDivergesError

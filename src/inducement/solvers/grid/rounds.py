@@ -49,7 +49,7 @@ class Rounds:
         self._ahead = Ahead(
             memory_of(game, principal).switches if principal else 0, self.is_quadratic
         )
-        self.noise = noise_for(world, slice(None), self._ahead)
+        self.noise = noise_for(world, slice(None), self._ahead, detail=setting.detail)
         self._world, self._players, self._noise = on_device((world, players, self.noise))
         self.middle = _first_state(world, players.principal, np.zeros(world.shocks_at_start))
         """The first state, with no shocks."""
@@ -69,9 +69,8 @@ class Rounds:
 
     def planner(self, discount: float, ranges: Array) -> Planner:
         """In a quadratic game the search may leave the ranges, as there is only one peak."""
-        search = action_search(
-            self.setting.game, self._ahead, None if self.is_quadratic else ranges
-        )
+        limits = None if self.is_quadratic else ranges
+        search = action_search(self.setting.game, self._ahead, limits, self.setting.detail)
         return Planner(search, ranges, self.setting.column_for(discount), discount)
 
     def loaded(self, table: Table) -> Table:

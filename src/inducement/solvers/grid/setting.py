@@ -5,9 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from inducement.model.action_ranges import bounds_of, is_open
-from inducement.model.best_action import default_ranges
-from inducement.model.game import Game
-from inducement.model.myopic import myopic_agent
+from inducement.model.best_action import action_search, default_ranges
+from inducement.model.myopic import SearchingMyopic, myopic_agent
 from inducement.model.names import AGENT
 from inducement.model.quadratic.conditional import why_not_conditionally_quadratic
 from inducement.model.round import world_of
@@ -15,22 +14,30 @@ from inducement.model.tally import discounts_for
 from inducement.numerics.arrays import Array
 from inducement.numerics.quadrature import stratified_normals
 from inducement.solvers.grid.states import modes_of
+from inducement.solvers.interface import Job
 
 BATCH = 64
 """Runs whose draws are stratified together. Batches are independent, so they give an error."""
 BUNDLE = 8 * BATCH
 """Runs that are drawn at once."""
 
+_TIGHT = 0.005
+
 
 class Setting:
     """A column is a discounted sum: of each cost, then of the agent's at each further discount."""
 
-    def __init__(self, game: Game, patiences: tuple[float, ...], seed: int) -> None:
+    def __init__(self, job: Job, patiences: tuple[float, ...]) -> None:
+        game, seed = job.game, job.sampling.seed
         self.game, self.world, self.modes, self.seed = game, world_of(game), modes_of(game), seed
         self.patiences, self.discounts = patiences, discounts_for(game, patiences)
         self.summed = np.array([*range(len(game.names.costs)), *[AGENT] * len(patiences)])
         """The cost in each column."""
+        self.detail = 1.5 if job.accuracy.tolerance < _TIGHT else 1.0
+        """Of the nodes for noise. They are not refined, as each number of them is a new program."""
         self.myopic = myopic_agent(game, None)
+        if isinstance(self.myopic, SearchingMyopic) and self.detail > 1:
+            self.myopic = SearchingMyopic(action_search(game, detail=self.detail))
         self.is_quadratic = why_not_conditionally_quadratic(game) is None
         history, rounds = game.clock.history, np.arange(game.clock.rounds)[:, None]
         self.weights = self.discounts ** np.maximum(rounds - history, 0)

@@ -25,7 +25,7 @@ from inducement.spec.limits import DEFAULT_TOLERANCE
 
 _BUDGET = 8e9
 """Nanoseconds of work for one play at the default tolerance. A tighter one gets more."""
-_MOST_BUDGET = 20 * _BUDGET
+_MOST_BUDGET = 8 * _BUDGET
 _WORTH_REPORTING = 1e9
 _MOST_THREADS = 4
 """Each holds a pass's tables, so more could need too much memory."""
@@ -89,7 +89,7 @@ class _Work:
     def __init__(self, job: Job, matches: Sequence[Match]) -> None:
         wanted = [float(match.discount) for match in matches if match.discount is not None]
         patiences = tuple(dict.fromkeys(x for x in (*job.discounts, *wanted) if x != 1))
-        self.job, self.setting = job, Setting(job.game, patiences, job.sampling.seed)
+        self.job, self.setting = job, Setting(job, patiences)
         self.faults: dict[Play, Exception] = {}
         self.labels: dict[Play, str] = {}
         self._myopic: dict[int, Play] = {}
