@@ -48,7 +48,7 @@ def gain_of_work(discount):
 @pytest.fixture
 def blind_search(monkeypatch):
     """A search that finds nothing, however strong the real one becomes."""
-    monkeypatch.setattr(solver, "search", lambda job, rule, _: myopic_agent(job.game, rule))
+    monkeypatch.setattr(solver, "search", lambda game, rule, *_: myopic_agent(game, rule))
 
 
 def test_the_late_bonus_is_gamed_at_least_as_well_as_by_working():

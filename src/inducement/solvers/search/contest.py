@@ -1,57 +1,88 @@
-"""Which searches to run against a rule, and which of their agents to keep."""
+"""Which of the two searches to run against a rule, and whose agent to keep."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from inducement.model.game import Game
 from inducement.model.myopic import myopic_agent, pairing_of
 from inducement.model.players import Agent, Principal, RuleFunctions
-from inducement.model.quadratic.linear import LinearAgent
 from inducement.model.tally import discounts_for
 from inducement.simulate.simulation import Sampling, simulate
-from inducement.solvers.interface import Job
+from inducement.solvers.grid.size import memory_of
+from inducement.solvers.search.feedback.myopic_plays import (
+    closed_form_manipulator,
+    searching_manipulator,
+)
 from inducement.solvers.search.feedback.tuning import tuned
 from inducement.solvers.search.planning.passes import plan
+from inducement.solvers.search.planning.survey import survey_of
 from inducement.spec import limits
 from inducement.spec.errors import InputError
 
-_FINAL_RUNS = 4096
+_FINAL_RUNS = 2048
+_LONG_HORIZON = 32
+"""Value iteration takes time in proportion to the horizon, and a feedback does not."""
 
 
-def search(job: Job, principal: Principal, discount: float) -> Agent:
+def search(
+    game: Game, principal: Principal, discount: float, seed: int, progress: Callable[[str], None]
+) -> Agent:
     """The best agent found. Raises `UnboundedGainError` if the gain grows without end."""
-    game, seed = job.game, job.sampling.seed
     if game.clock.rounds > limits.SEARCHED_ROUNDS:
         raise InputError(
             f"a search for manipulations covers at most {limits.SEARCHED_ROUNDS:,} rounds, not "
             f"{game.clock.rounds:,}. Shorten the horizon, or leave out this strategy."
         )
-    myopic = myopic_agent(game, principal)
-    if discount == 0 or game.horizon == 1:
-        return myopic
-    found: list[Agent] = []
-    if isinstance(myopic, LinearAgent):
-        found.append(tuned(game, principal, discount, seed))
-    if (
-        not found
-        or isinstance(principal, RuleFunctions)
-        or (principal.is_smooth is None and principal.has_plain_memory)
-    ):
-        with np.errstate(all="ignore"):  # A wild push just loses.
-            planner = plan(
-                game, principal, discount, seed, job.accuracy.progress or (lambda _: None)
-            )
-        found += [planner] if planner else []
-    return _best(job, principal, discount, found or [myopic])
+    found = []
+    if discount > 0 and game.horizon > 1:
+        with np.errstate(all="ignore"):  # A wild candidate just loses.
+            found = list(filter(None, _candidates(game, principal, discount, seed, progress)))
+    if len(found) > 1:
+        return _cheapest(found, game, principal, discount, seed)
+    return found[0] if found else myopic_agent(game, principal)
 
 
-def _best(job: Job, principal: Principal, discount: float, agents: Sequence[Agent]) -> Agent:
+def _candidates(
+    game: Game, principal: Principal, discount: float, seed: int, progress: Callable[[str], None]
+) -> Iterator[Agent | None]:
+    """Each search's agent, or None where it found nothing better than myopic play.
+
+    A feedback does better against a rule whose state is too erratic to regress on, as a bandit's
+    is. Nothing is known of a user's own rule, so it meets both searches.
+    """
+    may_be_erratic = not (principal.has_plain_memory or principal.is_linear)
+    is_closed_form = game.has_quadratic_form and not game.bounds
+    is_enough = is_closed_form and _feedback_is_enough(game, principal)
+    if is_enough or (is_closed_form and may_be_erratic):
+        agent = closed_form_manipulator(game.quadratic, principal)
+        yield tuned(agent, game, principal, discount, seed, is_closed_form=True)
+    if is_enough:
+        return
+    survey = survey_of(game, principal, discount, seed)
+    if not np.isfinite(survey.costs).all():  # Scoring myopic play will name the cause.
+        return
+    yield plan(survey, progress)
+    if may_be_erratic and not is_closed_form:
+        progress("tuning a feedback")
+        yield tuned(searching_manipulator(survey), game, principal, discount, seed)
+
+
+def _feedback_is_enough(game: Game, principal: Principal) -> bool:
+    """Whether, in a quadratic game, value iteration would add too little for the time it takes."""
+    if principal.is_linear:
+        return True
+    if not principal.has_plain_memory:
+        return not isinstance(principal, RuleFunctions)
+    is_long = game.horizon > _LONG_HORIZON
+    return is_long and bool(principal.is_smooth) and not memory_of(game, principal).switches
+
+
+def _cheapest(
+    agents: Sequence[Agent], game: Game, principal: Principal, discount: float, seed: int
+) -> Agent:
     """The agent whose cost is least, on runs that neither the searches nor the audit use."""
-    if len(agents) == 1:
-        return agents[0]
-    game: Game = job.game
-    sampling = Sampling(_FINAL_RUNS, job.sampling.seed ^ 2**62, threads=1)
+    sampling = Sampling(_FINAL_RUNS, seed ^ 2**62, threads=1)
     pairings = [pairing_of(game, principal, agent) for agent in agents]
     samples = simulate(game, pairings, discounts_for(game, [discount]), sampling).samples
     costs = [sample.tally.sums[-1].mean() for sample in samples]

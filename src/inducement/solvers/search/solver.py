@@ -27,7 +27,7 @@ class SearchSolver(Solver):
         return None
 
     def best_response(self, job: Job, principal: Principal, discount: Array) -> Agent:
-        return search(job, principal, float(discount))
+        return self._found(job, Match(principal, discount=float(discount)))
 
     def known_type_cost(self, job: Job) -> KnownTypeCost:
         sampling = dataclasses.replace(job.sampling, curves=False, paths=0)
@@ -68,9 +68,17 @@ class SearchSolver(Solver):
             return match.agent
         try:
             with located(match.label):
-                return self.best_response(job, match.principal, match.discount)
+                return self._found(job, match)
         except UnboundedGainError:
             return None
+
+    def _found(self, job: Job, match: Match) -> Agent:
+        def progress(stage: str) -> None:
+            if job.accuracy.progress:
+                job.accuracy.progress(f"Searching for the best play in {match.label}: {stage}")
+
+        assert match.discount is not None
+        return search(job.game, match.principal, match.discount, job.sampling.seed, progress)
 
     def _simulation(self, job: Job, pairings: list) -> Simulation:
         sampling = dataclasses.replace(job.sampling, curves=job.wants_curves)

@@ -13,14 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.myopic import pairing_of
 from inducement.model.players import Principal
-from inducement.model.round import world_of
+from inducement.model.round import Pairing, world_of
 from inducement.numerics.arrays import Array
 from inducement.numerics.machine import require_memory
 from inducement.simulate.blocks import Place
 from inducement.simulate.draws import Draws, aligned_zeros
-from inducement.solvers.search.feedback.family import Manipulator, myopic_manipulator
+from inducement.solvers.search.feedback.family import Manipulator
 from inducement.solvers.search.feedback.trials import (
     Batch,
     Contest,
@@ -28,6 +27,7 @@ from inducement.solvers.search.feedback.trials import (
     cost_gradient,
     run_costs,
 )
+from inducement.solvers.search.planning.rehearsal import round_weights
 from inducement.spec.errors import UnboundedGainError
 
 _FIRST_STREAM = 2**31
@@ -51,35 +51,48 @@ class _Plan(NamedTuple):
     values: Array
 
 
-def tuned(game: Game, principal: Principal, discount: float, seed: int) -> Manipulator:
-    """The best feedback found. Raises `UnboundedGainError` if the gain grows without end."""
-    with np.errstate(over="ignore", invalid="ignore"):  # A wild candidate just loses.
-        return _Search(game, principal, discount, seed).winner()
+def tuned(
+    agent: Manipulator,
+    game: Game,
+    principal: Principal,
+    discount: float,
+    seed: int,
+    *,
+    is_closed_form: bool = False,
+) -> Manipulator | None:
+    """The agent, with the best weights found; or None if none beat myopic play.
+
+    A myopic action that is not in closed form has no derivative, and is afforded fewer runs.
+    Raises `UnboundedGainError` if the gain grows without end.
+    """
+    contest = Contest(world_of(game), Pairing(principal, agent, None))
+    budget, is_smooth = (18, principal.is_smooth) if is_closed_form else (13.5, False)
+    runs = 2 ** int(np.clip(budget - np.log2(game.clock.rounds), 7, 11).round())
+    return _Tuner(agent, contest, discount, seed, runs).winner(is_smooth)
 
 
-class _Search:
-    def __init__(self, game: Game, principal: Principal, discount: float, seed: int) -> None:
+class _Tuner:
+    def __init__(
+        self, agent: Manipulator, contest: Contest, discount: float, seed: int, runs: int
+    ) -> None:
+        game = contest.world.game
         self.clock, self.discount, self.seed = game.clock, discount, seed
-        self.agent = myopic_manipulator(game.quadratic, principal)
-        self.contest = Contest(world_of(game), pairing_of(game, principal, self.agent))
-        self.smooth = principal.is_smooth
+        self.agent, self.contest, self.runs = agent, contest, runs
         self.streams = itertools.count(_FIRST_STREAM)
-        self.runs = 2 ** int(np.clip(18 - np.log2(game.clock.rounds), 7, 11).round())
         per_run = self.clock.rounds * (8 + self.contest.world.shocks_per_round)
         needed = 16 * self.runs * (per_run + 2 * _ALL_ROUNDS * self.agent.weights.size)
         require_memory(needed, "this search", "Shorten the horizon, or use fewer variables.")
-        weights = discount ** np.arange(game.horizon)
-        self.round_weights = np.pad(weights / weights.sum(), (game.clock.history, 0))
+        self.round_weights = round_weights(game, discount)
 
-    def winner(self) -> Manipulator:
+    def winner(self, is_smooth: bool | None) -> Manipulator | None:
         myopic = self._blank(self._knots(2))
         plans = [myopic]
-        if self.discount > 0 and self.smooth is True:
+        if is_smooth is True:
             plans += self._by_gradient()
-        if self.discount > 0 and self.smooth is None:
+        if is_smooth is None:
             with suppress(ValueError, NotImplementedError):  # JAX cannot differentiate every rule.
                 plans += self._by_gradient()
-        if self.discount > 0 and not self.smooth:
+        if not is_smooth:
             plans += self._by_evolution()
         batches = [self._batch(self.runs, _MIRRORED) for _ in range(2)]
         costs = np.array([np.concatenate([self._score(p, b) for b in batches]) for p in plans])
@@ -88,6 +101,8 @@ class _Search:
         best = np.where(np.isfinite(assured), assured, -np.inf).argmax()
         if assured[best] > _RUNAWAY * self.agent.units.stake:
             raise UnboundedGainError("the agent's gain grew without end as the search went on.")
+        if best == 0:
+            return None
         spare = ((0, self.clock.capacity - self.clock.rounds), (0, 0), (0, 0))
         return dataclasses.replace(self.agent, weights=np.pad(self._table(plans[best]), spare))
 

@@ -6,66 +6,49 @@ from collections.abc import Callable
 import jax
 import numpy as np
 
-from inducement.model.game import Game
-from inducement.model.players import Principal
 from inducement.numerics.arrays import Array
 from inducement.numerics.machine import one_blas_thread, require_memory
 from inducement.solvers.search.planning.iteration import ValueIteration, planned_rounds
 from inducement.solvers.search.planning.planner import Planner, RoundPlan
 from inducement.solvers.search.planning.reach import reach_for
 from inducement.solvers.search.planning.rehearsal import Rehearsal
+from inducement.solvers.search.planning.survey import SHORT_GAME, Survey
 from inducement.spec.errors import UnboundedGainError
 
 _BOLDNESS = (1.0, 0.5, 0.3, 0.6, 0.3, 0.3, 0.3, 0.3)
 """For each pass, the size of most pushes as a share of the reach."""
-_SHORT_GAME, _LONG_GAME = 16, 96
-"""Rounds. A short game can afford more runs and passes, and a long one fewer runs."""
 _USUAL_PASSES = 5
 _SMALL_STEP = 0.01
 """A pass that adds less than this share to the gain is the last."""
 _SURGE, _RUNAWAY = 2, 7
 """A gain has no bound if this many passes multiply it by so much, while the reach grows a
 millionfold and still holds the agent back."""
-_SAMPLED_ROUNDS = 3
 
 
-def plan(
-    game: Game, principal: Principal, discount: float, seed: int, progress: Callable[[str], None]
-) -> Planner | None:
+def plan(survey: Survey, progress: Callable[[str], None]) -> Planner | None:
     """The best planner found, or None if none beats myopic play.
 
     Raises `UnboundedGainError` if the agent's gain grows without end.
     """
-    rounds = game.clock.rounds
-    size = 2048 if rounds <= _SHORT_GAME else 1024 if rounds <= _LONG_GAME else 512
-    rehearsal = Rehearsal(game, principal, discount, size)
-    needed = 2 * rehearsal.bytes_per_round * len(planned_rounds(game))
+    rehearsal = survey.rehearsal
+    needed = 2 * rehearsal.bytes_per_round * len(planned_rounds(rehearsal.game))
     require_memory(needed, "this search", "Shorten the horizon, or the rule's memory.")
     with one_blas_thread():
-        plans = _best_plans(rehearsal, np.random.default_rng([seed, 1]), progress)
+        plans = _best_plans(survey, progress)
     return _planner(rehearsal, plans) if plans else None
 
 
-def _best_plans(
-    rehearsal: Rehearsal, random: np.random.Generator, progress: Callable[[str], None]
-) -> list[RoundPlan] | None:
-    clock, test_seed = rehearsal.game.clock, random.integers(2**62)
-    sampled = np.linspace(clock.history, clock.rounds - 1, _SAMPLED_ROUNDS).round()
-    myopic, sample = np.zeros(rehearsal.size), []
-    for states, step in rehearsal.played(rehearsal.myopic_plans, test_seed):
-        myopic += rehearsal.weights[states.t] * step.best_cost
-        if states.t in sampled:
-            sample.append((states, step))
-    if not np.isfinite(myopic).all():  # Scoring myopic play will name the cause.
-        return None
-    iteration = ValueIteration(rehearsal, reach_for(rehearsal, sample, random), random)
+def _best_plans(survey: Survey, progress: Callable[[str], None]) -> list[RoundPlan] | None:
+    """Every pass is scored on the survey's runs, which none learns from."""
+    rehearsal, random = survey.rehearsal, np.random.default_rng([survey.seed, 1])
+    iteration = ValueIteration(rehearsal, reach_for(survey, random), random)
     best, best_gain, small_steps, surges = None, 0.0, 0, 0
-    is_short = clock.rounds <= _SHORT_GAME
+    is_short = rehearsal.game.clock.rounds <= SHORT_GAME
     for count, boldness in enumerate(_BOLDNESS, 1):
-        progress(f"pass {count} of the search")
+        progress(f"pass {count}")
         iteration.improve(boldness)
-        gains = myopic - rehearsal.costs(iteration.plans, test_seed)[1]
-        gain, slack = _assured(gains), _SMALL_STEP * best_gain + 1e-4 * myopic.std()
+        gains = survey.costs - rehearsal.costs(iteration.plans, survey.seed)[1]
+        gain, slack = _assured(gains), _SMALL_STEP * best_gain + 1e-4 * survey.stake
         has_failed = gain < best_gain - 5 * slack
         small_steps += not has_failed and gain <= best_gain + slack
         is_held = (iteration.is_cramped & np.isinf(iteration.highest - iteration.lowest)).any()

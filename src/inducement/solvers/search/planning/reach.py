@@ -8,7 +8,8 @@ import numpy as np
 from inducement.model.game import Game
 from inducement.numerics.arrays import Array
 from inducement.solvers.search.planning.quick_action import action_limits
-from inducement.solvers.search.planning.rehearsal import Rehearsal, States, Step
+from inducement.solvers.search.planning.rehearsal import Rehearsal
+from inducement.solvers.search.planning.survey import Survey
 from inducement.spec.errors import UnboundedGainError
 
 _SIZES = 2.0 ** np.r_[0:11, 12, 14, 17, 20, 30]
@@ -29,50 +30,17 @@ class Reach(NamedTuple):
     """The same in the most favourable run, which may only have been lucky."""
 
 
-def reach_for(
-    rehearsal: Rehearsal, sample: list[tuple[States, Step]], random: np.random.Generator
-) -> Reach:
-    """The reach, given some rounds of myopic play. Raises `UnboundedGainError` if it has no end."""
-    game, units = rehearsal.game, _units(rehearsal, sample)
+def reach_for(survey: Survey, random: np.random.Generator) -> Reach:
+    """Raises `UnboundedGainError` if some push gains the more the larger it is, without end."""
+    rehearsal, game, units = survey.rehearsal, survey.rehearsal.game, survey.units
     lowest, highest = action_limits(game)
-    span, usual = highest - lowest, np.vstack([step.best for _, step in sample])
+    span, usual = highest - lowest, survey.actions
     whole = np.nanmax(np.maximum(highest - usual, usual - lowest), axis=0)
     is_listed = np.array([bound.values is not None for bound in game.bounds] or False)
     least = np.where(is_listed, span, np.minimum(units, whole) / 4)
     is_wide = (span > _NARROW * units) & ~is_listed
     probed = np.where(is_wide, _probed(rehearsal, units, is_wide, random), np.inf)
     return Reach(least, *np.maximum(np.minimum(probed, whole), least))
-
-
-def _units(rehearsal: Rehearsal, sample: list[tuple[States, Step]]) -> Array:
-    """For each action, the least push that anyone would notice.
-
-    It moves a signal by the sd of its noise, or costs as much as the agent's cost usually varies.
-    """
-    game, size = rehearsal.game, rehearsal.size
-    noise = np.sqrt(game.noise_covariance.diagonal())
-    noise = np.where(noise > 0, noise, np.inf)
-    costs = np.concatenate([step.best_cost for _, step in sample])
-    stake = np.nanstd(costs)
-    stake = stake if stake > 1e-6 * np.nanmax(abs(costs)) else np.inf
-    sizes = 2.0 ** np.arange(-128, 128, 2)
-    rungs = np.arange(size) % len(sizes)
-    signs = 1 - 2 * (np.arange(size) // len(sizes) % 2)
-    units = []
-    for direction in np.eye(len(game.names.agent_actions)):
-        effects = []
-        for states, _ in sample:
-            pushes = np.outer(signs * sizes[rungs], direction)
-            step = rehearsal.replayed(rehearsal.myopic, states, pushes)
-            shifts = (abs(step.signal_shift) / noise).max(axis=1)
-            effects.append(np.fmax(shifts, np.sqrt(abs(step.played_cost - step.best_cost) / stake)))
-        effect = np.nan_to_num(effects, posinf=1e300).reshape(-1, len(sizes)).mean(axis=0)
-        rung = (effect >= 1).argmax()
-        if effect[rung] >= 1:
-            units.append(sizes[rung] / min(effect[rung], 4))
-        else:  # Nothing in the game gives this action a scale.
-            units.append(1.0)
-    return np.array(units)
 
 
 def _timings(game: Game, random: np.random.Generator) -> Array:

@@ -113,21 +113,26 @@ def _no_action(*_: Tree) -> Array:
     raise NotImplementedError("a rehearsal gives every action itself")
 
 
+def round_weights(game: Game, discount: float) -> Array:
+    """What each round counts for in the agent's discounted mean cost."""
+    weights = discount ** np.arange(game.horizon)
+    return np.pad(weights / weights.sum(), (game.clock.history, 0))
+
+
 class Rehearsal:
     """A fixed number of runs of one rule, so that each program is compiled once."""
 
     def __init__(self, game: Game, principal: Principal, discount: float, size: int) -> None:
         self.game, self.size, self.search = game, size, quick_search(game)
         self.world, self.discount = self.search.world, discount
-        weights = discount ** np.arange(game.horizon)
-        self.weights = np.pad(weights / weights.sum(), (game.clock.history, 0))
+        self.weights, self.ranges = round_weights(game, discount), default_ranges(game)
         self._players = on_device(
             (self.search, Pairing(principal, StrategyFunctions(_no_action), None))
         )
         self.no_pushes = np.zeros((size, len(game.names.agent_actions)))
         shocks = np.zeros((size, self.world.shocks_at_start))
         runs, known = _started(*self._players, shocks, np.zeros(size, np.int64))
-        self.myopic = myopic_plan(known.shape[1], default_ranges(game))
+        self.myopic = myopic_plan(known.shape[1], self.ranges)
         self.myopic_plans = [self.myopic] * game.clock.rounds
         self.bytes_per_round = known.nbytes + sum(x.nbytes for x in jax.tree.leaves(runs))
 
