@@ -41,6 +41,7 @@ nav:
       - how-to/train-an-rl-agent.md
   - Theory:
       - theory/model.md
+      - theory/search.md
       - theory/paper.md
       - theory/meta-game.md
       - theory/likelihood.md

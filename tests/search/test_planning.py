@@ -47,18 +47,19 @@ def test_a_streak_in_a_rule_with_a_random_whole_number_state():
     assert_finds(row, rule.true_gain(8))
 
 
-def test_the_late_bonus_is_found_in_any_units():
+def test_the_late_bonus_is_found_in_any_units_and_alike_on_any_threads():
     changes = {
         "types.base.sd": 0.05e6,
         "signals.sales.noise_sd": 0.1e6,
         "agent.cost": "e^2/2e18 - pay",
     }
-    row = searched(inducement.load(LATE_BONUS).set(changes), Streak(prize=2e-6, quota=1e6))
-    assert_finds(row, 1e-6 * Streak().true_gain(2))
-
-
-def test_a_bandit_is_steered_in_a_kinked_game_alike_on_any_threads():
-    scenario = inducement.load(REFERENCES / "one-sided-quota.toml", horizon=6)
-    one, two = (searched(scenario, UCB(arms=2), runs=2048, threads=n) for n in (1, 2))
+    scenario, rule = inducement.load(LATE_BONUS).set(changes), Streak(prize=2e-6, quota=1e6)
+    one, two = (searched(scenario, rule, threads=count) for count in (1, 2))
+    assert_finds(one, 1e-6 * Streak().true_gain(2))
     assert one.values == two.values
-    assert one.agent_gain > 4 * one.stderrs["agent_gain"]
+
+
+def test_a_bandit_is_steered_in_a_kinked_game():
+    scenario = inducement.load(REFERENCES / "one-sided-quota.toml", horizon=4)
+    row = searched(scenario, UCB(arms=2), runs=2048)
+    assert row.agent_gain > 4 * row.stderrs["agent_gain"]

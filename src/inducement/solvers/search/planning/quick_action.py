@@ -5,7 +5,7 @@ take a millisecond. An error in the action costs only its square, and every figu
 comes from playing the action, not from this estimate of its cost.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import jax
@@ -29,6 +29,8 @@ _TAIL = 4.2
 """Standard deviations that the points of a single signal cover on each side."""
 _BATCH = 8
 """Actions that are tried at once."""
+_SCANNED = 32
+"""Points in the scan of a single action."""
 _SIGNS = {">": 1, ">=": 1, "<": -1, "<=": -1}
 
 
@@ -153,46 +155,43 @@ def _noise_points(game: Game) -> tuple[Array, Array, float]:
 
 
 def _moves(count: int, may_travel: bool) -> tuple[_Moves, float]:
-    """Points all over the range, along each axis, then ever closer to the best; the first step."""
-    random, turns = np.random.default_rng(0), []
+    """Every turn of a search over this many actions, and the first step as a share of the range."""
+    turns = list((_line_turns if count == 1 else _space_turns)(count, may_travel))
+    shapes = _Moves((_BATCH, count), (_BATCH, count), (_BATCH,), ())
+    stacked = (
+        np.stack([np.broadcast_to(each, shape) for each in parts])
+        for shape, *parts in zip(shapes, *turns, strict=True)
+    )
+    return _Moves(*stacked), 1 / (_SCANNED - 1 if count == 1 else _BATCH - 1)
 
-    def add(values: Array, is_share: Array, sizes: Array = 1.0, shrink: float = 1.0) -> None:
-        shape = (_BATCH, count)
-        wide = [np.broadcast_to(each, shape) for each in (values, is_share)]
-        turns.append(_Moves(*wide, np.broadcast_to(sizes, _BATCH), shrink))
 
-    spread = min(2 * count, 8) * _BATCH
-    if count == 1:
-        scattered = np.linspace(0, 1, spread)[:, None]
-    else:  # A best action is often at a bound.
-        from scipy.stats import qmc
+def _line_turns(count: int, may_travel: bool) -> Iterator[_Moves]:
+    """An even scan, then finer and finer ones around the best point."""
+    for shares in np.linspace(0, 1, _SCANNED).reshape(-1, _BATCH, count):
+        yield _Moves(shares, True, 1.0, 1.0)
+    steps = np.array([[0.2], [0.4], [0.65], [1.0]])
+    sizes = np.tile([0.2, 0.22, 0.3, 4.0 if may_travel else 0.5], 2)
+    for _ in range(5 if may_travel else 2):
+        yield _Moves(np.vstack([steps, -steps]), False, sizes, 0.2)
 
-        scattered = (1.3 * qmc.Sobol(count, scramble=False).random(64)[:spread] - 0.13).clip(0, 1)
-    for batch in scattered.reshape(-1, _BATCH, count):
-        add(batch, True)
-    axes = np.eye(count)
-    for axis in axes if count > 1 else ():
-        add(np.linspace(0, 1, _BATCH)[:, None] * axis, axis > 0)
-    for turn in range((3 if count == 1 else 4 * count) + 2 * may_travel):
-        if count == 1:
-            lengths = np.array([0.2, 0.4, 0.65, 1.0])
-            steps, sizes = lengths[:, None], np.array([0.2, 0.22, 0.3, 3.0 if may_travel else 0.5])
-        else:
-            slanted = random.normal(size=(2, count))
-            slanted /= np.linalg.norm(slanted, axis=1, keepdims=True)
-            along = axes[[2 * turn % count, (2 * turn + 1) % count]]
-            lengths = np.array(
-                [1.0, 0.4, 0.4, 1.0] if turn // -(-count // 2) % 2 else [0.4, 1.0, 1.0, 0.4]
-            )
-            steps, sizes = (
-                lengths[:, None] * np.vstack([along, slanted]),
-                np.where(lengths < 1, 0.6, 1.2),
-            )
-        add(
-            np.vstack([steps, -steps]),
-            False,
-            np.tile(sizes, 2),
-            0.2 if count == 1 else 0.5 ** (3 / count),
-        )
-    moves = jax.tree.map(lambda *each: np.stack(each), *turns)
-    return moves, 1 / (spread - 1) if count == 1 else 1 / (_BATCH - 1)
+
+def _space_turns(count: int, may_travel: bool) -> Iterator[_Moves]:
+    """Points all over the range, a scan of each axis, then steps along axes and across them."""
+    from scipy.stats import qmc
+
+    # The points spill over the edges, since a best action is often at a bound.
+    points = (1.3 * qmc.Sobol(count, scramble=False).random(64) - 0.13).clip(0, 1)
+    for shares in points.reshape(-1, _BATCH, count)[: 2 * count]:
+        yield _Moves(shares, True, 1.0, 1.0)
+    axes, random = np.eye(count), np.random.default_rng(0)
+    for axis in axes:
+        yield _Moves(np.linspace(0, 1, _BATCH)[:, None] * axis, axis > 0, 1.0, 1.0)
+    for turn in range(4 * count + 2 * may_travel):
+        across = random.normal(size=(2, count))
+        across /= np.linalg.norm(across, axis=1, keepdims=True)
+        directions = np.vstack([axes[np.arange(2 * turn, 2 * turn + 2) % count], across])
+        sweep = 2 * turn // (count + count % 2)
+        is_long = np.array([False, True, True, False]) ^ bool(sweep % 2)
+        steps = np.where(is_long, 1.0, 0.4)[:, None] * directions
+        sizes = np.tile(np.where(is_long, 1.2, 0.6), 2)
+        yield _Moves(np.vstack([steps, -steps]), False, sizes, 0.5 ** (3 / count))

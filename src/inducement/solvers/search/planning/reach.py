@@ -70,11 +70,13 @@ def _probed(
     pushes = (directions[:, None] * _SIZES[:, None]).reshape(-1, len(units))
     distinct = max(_TIMINGS, size >> len(pushes).bit_length())
     at_once, seed = size // distinct - 1, random.integers(2**62)
-    worth = []
+    jitter, worth = 2 ** random.uniform(-0.5, 0.5, distinct), []  # So that no size is skipped.
     for first in range(0, len(pushes), at_once):
         tried = pushes[first : first + at_once]
         by_run = np.pad(tried, ((1, at_once - len(tried)), (0, 0))).repeat(distinct, axis=0)
-        schedule = _timed(timings[:, np.arange(size) % _TIMINGS], by_run)
+        schedule = _timed(
+            timings[:, np.arange(size) % _TIMINGS], by_run * np.resize(jitter, (size, 1))
+        )
         myopic, pushed = rehearsal.costs(rehearsal.myopic_plans, seed, schedule, distinct)
         judged = (myopic + (pushed - myopic) / 3).reshape(-1, distinct)
         worth.append(judged[0] - judged[1 : 1 + len(tried)])
@@ -85,7 +87,7 @@ def _probed(
         if run < _TIMINGS:
             timing = timings[:, np.full(size, run)]
             _require_bounded(rehearsal, _timed(timing, directions[direction]), seed)
-    sizes = np.where(best < len(_SIZES) - 1, _SIZES[best], _SIZES[0])
+    sizes = np.where(best < len(_SIZES) - 1, _SIZES[best], _SIZES[0]) * jitter
     sizes = np.quantile(sizes, [0.6, 1], axis=1, method="lower")
     return 1.5 * (abs(directions) * sizes[..., None]).max(axis=1)
 
