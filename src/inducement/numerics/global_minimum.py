@@ -139,8 +139,9 @@ def _refined(
             )
         moves = is_fitted | (value < now.value)
         point = jnp.where(moves, jnp.clip(centre + width * move, lowest, highest), now.point)
-        clearance = jnp.minimum(point - lowest, highest - point)
-        is_inside = clearance > 1e-9 * now.spacing
+        at_lowest, at_highest = (abs(point - end) <= 1e-9 * usual for end in (lowest, highest))
+        point = jnp.where(at_lowest, lowest, jnp.where(at_highest, highest, point))
+        is_inside = ~(at_lowest | at_highest)
         travels = moves & (is_inside & (abs(move) >= jnp.where(is_fitted, 2, 1))).any()
         travels &= is_fitted | (now.value < jnp.inf)
         shrunk = now.share / jnp.where(is_fitted, _SHRINK, 2)

@@ -1,6 +1,7 @@
 """Compiling functions, and looping over rounds inside them."""
 
 import functools
+import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -162,6 +163,32 @@ def on_device(tree: Tree) -> Tree:
     """Copy inputs once, ahead of many calls to a compiled function."""
     with float64():
         return jax.device_put(jax.tree.map(_as_array, tree))
+
+
+@pytree
+class Packed:
+    """Many small inputs as one array. A call to a program takes time for each of its inputs."""
+
+    numbers: Array
+    structure: Any = static()
+    layout: tuple[tuple[tuple[int, ...], str], ...] = static()
+    """Each leaf's shape and type."""
+
+    @classmethod
+    def of(cls, tree: Tree) -> "Packed":
+        inputs = jax.tree.map(_as_input, tree, is_leaf=lambda node: isinstance(node, Clock))
+        leaves, structure = jax.tree.flatten(inputs)
+        numbers = np.concatenate([np.zeros(1), *map(np.ravel, leaves)], dtype=float)
+        return cls(on_device(numbers), structure, tuple((x.shape, x.dtype.name) for x in leaves))
+
+    def opened(self) -> Tree:
+        """The inputs again, inside a program."""
+        leaves, start = [], 1
+        for shape, kind in self.layout:
+            end = start + math.prod(shape)
+            leaves.append(self.numbers[start:end].reshape(shape).astype(kind))
+            start = end
+        return jax.tree.unflatten(self.structure, leaves)
 
 
 def over_rounds(

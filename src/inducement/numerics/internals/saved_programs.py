@@ -74,8 +74,9 @@ def _write(path: Path, content: bytes) -> None:
 
 def _described(structure: Any) -> str | None:
     """All that tracing could depend on; None if that includes a user's own code."""
-    children = list(map(_described, structure.children()))
     kind, details = structure.node_data() or (type(None), "leaf")
+    inner = [x for x in details if isinstance(x, type(structure))] if type(details) is tuple else []
+    children = list(map(_described, structure.children() + inner))
     text = f"{kind.__module__}.{kind.__qualname__}{details!r}"
     is_ours = (
         kind.__module__.partition(".")[0] in ("builtins", _PACKAGE.name) and " at 0x" not in text

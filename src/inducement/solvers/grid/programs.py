@@ -1,21 +1,20 @@
 """The compiled part of the grid solver: one round, at many states.
 
 Grid nodes and simulated runs pass through the same programs. These take a block of fixed size and
-the number of its rows in use, so that no grid, however fine, needs a new program.
+the number of its rows in use, so that no grid, however fine, needs a new program. Each is given,
+packed, the `Noise` or `ActionSearch` and the `Pairing`, or else just an agent.
 """
 
+import functools
 from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.model.best_action import ActionSearch
-from inducement.model.noise import Noise
-from inducement.model.players import Agent, View
-from inducement.model.round import Pairing, World
+from inducement.model.players import View
 from inducement.numerics.arrays import Array, Tree
-from inducement.numerics.programs import compiled
+from inducement.numerics.programs import Packed, compiled
 from inducement.solvers.grid.agent import following_state, planned_action, rule_breaks
 from inducement.solvers.grid.states import flattened, unflattened
 from inducement.solvers.grid.tables import Table
@@ -30,10 +29,17 @@ def in_blocks(program: Callable, shared: tuple[Tree, ...], rows: Tree, **options
     total, parts = len(jax.tree.leaves(rows)[0]), []
     for start in range(0, total, _BLOCK):
         count = min(_BLOCK, total - start)
-        places = np.minimum(np.arange(start, start + _BLOCK), total - 1)
-        block = jax.tree.map(lambda leaf: leaf.take(places, axis=0), rows)  # noqa: B023
+        block = jax.tree.map(functools.partial(_block_of, start=start), rows)
         parts.append(program(*shared, block, np.int64(count), **options))
     return jax.tree.map(lambda *each: np.concatenate(each)[:total], *parts)
+
+
+def _block_of(rows: Array, start: int) -> Array:
+    """A full block. A chunk that runs past the last row repeats it, so as to take no longer."""
+    block = np.empty((_BLOCK, *rows.shape[1:]), rows.dtype)
+    used = rows[start : start + _BLOCK]
+    block[: len(used)], block[len(used) :] = used, used[-1]
+    return block
 
 
 def chunk_for(numbers_per_row: float) -> int:
@@ -61,9 +67,11 @@ def _each_row(function: Callable, rows: Tree, count: Array, chunk: int) -> Tree:
 
 @compiled(saved=True)
 def advance(
-    world: World, players: Pairing, t: Array, rows: tuple[Array, Array, Array], count: Array
+    given: Packed, t: Array, rows: tuple[Array, Array, Array], count: Array
 ) -> tuple[View, Array, Array]:
     """From states, actions and shocks: the views, the next states and `Played.recorded`."""
+    noise, players = given.opened()
+    world = noise.world
 
     def one(state: Array, action: Array, shocks: Array) -> tuple[View, Array, Array]:
         run, key = unflattened(world, players.principal, state), jax.random.key(0)
@@ -76,15 +84,15 @@ def advance(
 
 
 @compiled(options=("chunk",), saved=True)
-def act(agent: Agent, views: View, count: Array, *, chunk: int) -> Array:
+def act(given: Packed, views: View, count: Array, *, chunk: int) -> Array:
     """The actions of an agent who ignores the rule's memory. All rules share this program."""
+    agent = given.opened()
     return _each_row(lambda view: agent.act((), view, jax.random.key(0)), views, count, chunk)
 
 
 @compiled(options=("chunk",), saved=True)
 def plan(
-    search: ActionSearch,
-    players: Pairing,
+    given: Packed,
     t: Array,
     table: Table,
     column: Array,
@@ -95,6 +103,7 @@ def plan(
     chunk: int,
 ) -> Array:
     """The best actions, if one column of the table is what each following state will cost."""
+    search, players = given.opened()
 
     def one(state: Array) -> Array:
         run = unflattened(search.world, players.principal, state)
@@ -108,8 +117,7 @@ def plan(
 
 @compiled(options=("columns", "chunk"), saved=True)
 def expect(
-    noise: Noise,
-    players: Pairing,
+    given: Packed,
     t: Array,
     table: Table,
     rows: tuple[Array, Array],
@@ -119,6 +127,7 @@ def expect(
     chunk: int,
 ) -> tuple[Array, Array]:
     """From states and actions: the expectation of each cost, and of each column afterwards."""
+    noise, players = given.opened()
     world = noise.world
 
     def one(row: tuple[Array, Array]) -> tuple[Array, Array]:

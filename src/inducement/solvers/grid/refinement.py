@@ -26,7 +26,7 @@ _MOST_NUMBERS = 2e7
 """In one pass's tables over all rounds, and again in its paths."""
 _FIRST_RUNS = 2 * BUNDLE
 _COSTLY = 5e8
-"""If the first runs would take more nanoseconds than this, a play starts smaller."""
+"""If the first runs or the first grids would take more nanoseconds, a play starts with fewer."""
 _STANDARD_ERRORS = 2.5
 _WIDENING, _WIDEST = 3.0, 1000
 """An open end moves out by this many widths at once, until the range is this many times wider."""
@@ -67,17 +67,20 @@ class Play:
 
     def start(self) -> None:
         """Find where play goes, and solve it on two grids, whose difference gives a first error."""
-        myopic, runs, counts = self.myopic, _FIRST_RUNS, FIRST_COUNTS
+        myopic = self.myopic
         self.free = myopic.free if myopic else []
-        if self._work([], runs) > _COSTLY:
-            runs, counts = runs // 2, COARSE_COUNTS
+        runs = _FIRST_RUNS // (2 if self._work([], _FIRST_RUNS) > _COSTLY else 1)
         if myopic is None:
             self.paths = played(self.rounds, self.who, runs)
             self._anywhere = explored(self.rounds, self.paths, self.setting.ranges)
             self.free = free_entries(self._anywhere, self.setting.modes.places)
         else:
             self._scout(myopic)
-        self._solve(self._even_grids(self._frames(self._clouds()), counts), runs // 2)
+        frames = self._frames(self._clouds())
+        grids = self._even_grids(frames, FIRST_COUNTS)
+        if self._work(grids, 0) > _COSTLY:
+            grids = self._even_grids(frames, COARSE_COUNTS)
+        self._solve(grids, runs // 2)
         self._solve(self._finer_grids(), runs)
 
     def refine(self, allowed: Array, budget: float) -> bool:

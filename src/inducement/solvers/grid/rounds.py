@@ -11,10 +11,10 @@ from inducement.model.noise import Ahead, noise_for
 from inducement.model.players import Agent, Principal, View
 from inducement.model.round import Informed, KnownType, Pairing, World
 from inducement.numerics.arrays import Array, Tree, pytree
-from inducement.numerics.programs import compiled, on_device
+from inducement.numerics.programs import Packed, compiled
 from inducement.simulate.draws import aligned_zeros
 from inducement.solvers.grid import programs
-from inducement.solvers.grid.fineness import MOST_COUNT
+from inducement.solvers.grid.fineness import FIRST_COUNTS, MOST_COUNT
 from inducement.solvers.grid.programs import chunk_for, in_blocks
 from inducement.solvers.grid.setting import Setting
 from inducement.solvers.grid.size import memory_of
@@ -50,7 +50,8 @@ class Rounds:
             memory_of(game, principal).switches if principal else 0, self.is_quadratic
         )
         self.noise = noise_for(world, slice(None), self._ahead, detail=setting.detail)
-        self._world, self._players, self._noise = on_device((world, players, self.noise))
+        self._players, self._given = players, Packed.of((self.noise, players))
+        self._packed: dict[Agent | ActionSearch, Packed] = {}
         self.middle = _first_state(world, players.principal, np.zeros(world.shocks_at_start))
         """The first state, with no shocks."""
         self.between = shocks_between_rounds(world, setting.modes, len(self.middle))
@@ -84,33 +85,40 @@ class Rounds:
     def capacity(self, axes: int) -> int:
         """The most coefficients that a table may have."""
         columns = len(self.setting.summed) * self.setting.modes.count
-        return max(columns * min(MOST_COUNT**axes, 2**13), min(columns * MOST_COUNT**axes, 2**22))
+        least = 32 * FIRST_COUNTS[axes] ** axes
+        return columns * min(MOST_COUNT**axes, max(least, 2**22 // columns))
 
     def actions(self, who: Agent | Planner, t: int, states: Array, ahead: Table | None) -> Array:
         """`[states, actions]`. In a round of history they are myopic."""
         setting = self.setting
         who = setting.myopic if t < setting.game.clock.history else who
         if isinstance(who, Planner):
-            shared = who.search, self._players, np.int64(t), ahead, who.column, who.discount
+            shared = self._pack(who.search), np.int64(t), ahead, who.column, who.discount
             return in_blocks(programs.plan, shared, states, chunk=_chunk(who.search))
         idle = np.zeros((len(states), len(setting.game.names.agent_actions)))
         shocks = np.zeros((len(states), setting.world.shocks_per_round))
         chunk = _chunk(who.search) if isinstance(who, SearchingMyopic) else chunk_for(1)
         return in_blocks(
-            programs.act, (who,), self._advance(t, states, idle, shocks)[0], chunk=chunk
+            programs.act, (self._pack(who),), self._advance(t, states, idle, shocks)[0], chunk=chunk
         )
+
+    def _pack(self, chooser: Agent | ActionSearch) -> Packed:
+        if chooser not in self._packed:
+            is_agent = isinstance(chooser, Agent)
+            self._packed[chooser] = Packed.of(chooser if is_agent else (chooser, self._players))
+        return self._packed[chooser]
 
     def advance(self, t: int, states: Array, actions: Array, shocks: Array) -> tuple[Array, Array]:
         """The next states, and `Played.recorded`."""
         return self._advance(t, states, actions, shocks)[1:]
 
     def _advance(self, t: int, *rows: Array) -> tuple:
-        return in_blocks(programs.advance, (self._world, self._players, np.int64(t)), rows)
+        return in_blocks(programs.advance, (self._given, np.int64(t)), rows)
 
     def values(self, t: int, states: Array, actions: Array, ahead: Table) -> tuple[Array, Array]:
         """For each state: each column's `E[cost + discount·ahead]`, and each expected cost."""
         setting, columns = self.setting, len(self.setting.summed)
-        shared = (self._noise, self._players, np.int64(t), ahead)
+        shared = (self._given, np.int64(t), ahead)
         chunk = chunk_for(2 * columns * self.noise.size)
         costs, later = in_blocks(
             programs.expect, shared, (states, actions), columns=columns, chunk=chunk

@@ -14,13 +14,13 @@ from inducement.model.round import world_of
 from inducement.model.type_process import Listed
 from inducement.numerics.arrays import Array, Tree
 from inducement.numerics.programs import float64
-from inducement.solvers.grid.fineness import FIRST_COUNTS
+from inducement.solvers.grid.fineness import COARSE_COUNTS
 from inducement.solvers.grid.states import modes_of
 
-MOST_AXES = len(FIRST_COUNTS) - 1
+MOST_AXES = len(COARSE_COUNTS) - 1
 
-_MOST_NODES = 600_000
-"""In the coarsest grid, over all rounds and modes."""
+_MOST_SECONDS = 300
+"""For the first grids, as `_seconds` counts them."""
 _MOST_ROUNDS = 1_000
 
 
@@ -82,7 +82,15 @@ def why_too_large(game: Game, memory: int) -> str | None:
     if len(game.names.agent_actions) > MOST_JOINT_ACTIONS:
         return f"a grid takes at most {MOST_JOINT_ACTIONS} actions of the agent's"
     modes, rounds = modes_of(game).count, game.clock.rounds
-    if rounds > _MOST_ROUNDS or rounds * modes * FIRST_COUNTS[axes] ** axes > _MOST_NODES:
+    if rounds > _MOST_ROUNDS or _seconds(game, axes, modes) > _MOST_SECONDS:
         cases = f" in each of {modes:,} cases" if modes > 1 else ""
         return f"its state is too large for {rounds:,} rounds: {axes} numbers{cases}"
     return None
+
+
+def _seconds(game: Game, axes: int, modes: int) -> float:
+    """A rough time for the coarsest grids, from how a state's work grows with each dimension."""
+    signals = min(np.count_nonzero(game.noise_covariance.diagonal()), 3)
+    growth = 8.0 ** (signals - 1) * 3.0 ** (len(game.names.agent_actions) - 1 + max(axes - 3, 0))
+    states = 6 * modes * COARSE_COUNTS[axes] ** axes + 1500
+    return 5e-6 * max(growth, 1.0) * states * game.clock.rounds
