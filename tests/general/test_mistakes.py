@@ -22,7 +22,7 @@ def refusal(cli, *settings, options=ONE_ROW):
         ("principal.contract.bonus=effort", "does not see the agent's action"),
         ("principal.rules.slow.skip=effort > 0", "does not see the agent's action"),
         ("principal.rules.slow={kind='bayes'}", "Use a `fixed` or `formula` rule"),
-        ("principal.rules.slow={kind='smoothing', rate=0.5}", "`of`"),
+        ("principal.rules.slow={kind='smoothing', rate=0.5}", "Say what"),
         ("definitions={a='b', b='a + 1'}", "go round in a circle"),
         ("agent.bounds.effort={min=3, max=1}", "`min` must be below `max`"),
         ("agent.bounds.efort={min=0}", "Did you mean 'effort'?"),

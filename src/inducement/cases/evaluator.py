@@ -44,6 +44,7 @@ class Evaluator:
         held = len(case.rules) * len(case.strategies) if accuracy.method == "simulate" else 1
         require_room(self.game, case.rules, self.job.wants_curves, held)
         self.game.offers  # noqa: B018  A fault in the contract is no rule's, so raise it here.
+        self._matches: list[Match] = []
         self.rules: dict[str, Rule] = {}
         self.principals: dict[str, Principal] = {}
         for name, rule in case.rules.items():
@@ -58,7 +59,8 @@ class Evaluator:
         for key, match in list(matches.items()):
             if method_for(self.job, match) == "searched":  # Myopic play is always a rival.
                 matches.setdefault(RowKey(key.rule, None), Match(match.principal))
-        plays = dict(zip(matches, evaluate(self.job, list(matches.values())), strict=True))
+        self._matches = list(matches.values())
+        plays = dict(zip(matches, evaluate(self.job, self._matches), strict=True))
         self.found |= {key: play.found for key, play in plays.items() if play.found}
         return [self._row(key, plays) for key in wanted]
 
@@ -133,8 +135,8 @@ class Evaluator:
                 require_finite(game, pairing, _MOST_REPLAYED)
 
     def known_type_cost(self) -> KnownTypeCost:
-        """The benchmark for regret."""
-        known = known_type_cost(self.job)
+        """The benchmark for regret. Call `rows` first."""
+        known = known_type_cost(self.job, self._matches)
         if not math.isfinite(known.value):
             with located("with the type known"):
                 refuse_undefined_formula(self.game, known_type_pairing(self.game))

@@ -67,9 +67,11 @@ def require_options(accuracy: Accuracy) -> None:
     require_whole("paths", sampling.paths, 0, sampling.runs)
 
 
-def known_type_cost(job: Job) -> KnownTypeCost:
-    """The benchmark for regret, from the most accurate solver that can compute it."""
-    return next(cost for solver in SOLVERS.values() if (cost := solver.known_type_cost(job)))
+def known_type_cost(job: Job, matches: Sequence[Match]) -> KnownTypeCost:
+    """The benchmark for regret: exact if it can be, and otherwise as accurate as these matches."""
+    used = {solver_for(job.game, match, job.accuracy.method) for match in matches}
+    solvers = (each for each in SOLVERS.values() if each in used | {_EXACT, _SAMPLING})
+    return next(cost for solver in solvers if (cost := solver.known_type_cost(job)))
 
 
 def evaluate(job: Job, matches: Sequence[Match]) -> list[Evaluation]:
@@ -101,5 +103,7 @@ def _ready(job: Job, match: Match, method: str) -> Match | Evaluation:
     try:
         agent = better.best_response(job, match.principal, match.discount)
     except UnboundedGainError:  # A search might never get far enough to see this.
-        return Evaluation("searched" if method == "search" else "exact")
+        return Evaluation("searched" if method == "search" else better.method_for(match))
+    except NoSolutionError:
+        return Evaluation(better.method_for(match), diverges=True)
     return match if method == "search" else match._replace(agent=agent, discount=None)

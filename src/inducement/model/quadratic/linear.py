@@ -142,7 +142,7 @@ class LinearRule(Principal):
 
 
 class Pose(NamedTuple):
-    """Acting as the type `(start + trend·t)·exp(growth·t)` would, in scored rounds up to `until`."""
+    """Acting as the type `(start + trend·t)·exp(growth·t)` would, in scored rounds to `until`."""
 
     start: Array
     trend: Array
