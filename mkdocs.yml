@@ -44,6 +44,7 @@ nav:
       - theory/search.md
       - theory/paper.md
       - theory/meta-game.md
+      - theory/grid.md
       - theory/likelihood.md
   - Reference:
       - reference/scenario.md

@@ -61,6 +61,22 @@ def test_a_ratchet_that_jumps_against_brute_force(tolerance):
     assert row.errors["work"] <= tolerance * row.values["work"]
 
 
+def test_a_myopic_agent_whose_choice_jumps_with_the_last_signal():
+    """With no drift, the next round's effort jumps at a signal that no formula marks."""
+    last_year = {"kind": "smoothing", "rate": 1, "of": {"skill": "sales"}}
+    agent = {"bounds": {"effort": {"values": [0, 1]}}, "strategies": {"myopic": {"kind": "myopic"}}}
+    row = only_row(scenario(rule=last_year, agent=agent), tolerance=0.005)
+    gaps = np.linspace(-6, 6, 120_001)
+    lowest, highest = gaps[4 * (norm.cdf(2 * gaps + 2) - norm.cdf(2 * gaps)) > 0.5][[0, -1]]
+
+    def works(mean, sd):
+        return norm.cdf(highest, mean, sd) - norm.cdf(lowest, mean, sd)
+
+    first = works(0, 1.5)
+    second = first * works(-1, 0.5) + (1 - first) * works(0, 0.5)
+    assert row.values["work"] == pytest.approx((first + second) / 2, abs=row.errors["work"])
+
+
 def test_units_change_nothing():
     small, large = (only_row(scenario(unit=unit)) for unit in (1, 1e6))
     assert large.values == pytest.approx(small.values, rel=1e-6)

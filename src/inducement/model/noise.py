@@ -146,9 +146,17 @@ class Noise:
         return beside(np.zeros(0), *values, *([breaks(played)] if breaks else []))
 
     def nodes(
-        self, view: View, action: Array, reach: Array | None = None, breaks: Breaks | None = None
+        self,
+        view: View,
+        action: Array,
+        reach: Array | None = None,
+        breaks: Breaks | None = None,
+        slide: Array = 0.0,
     ) -> Nodes:
-        """Nodes around an action's mean signal. `reach[2, signals]` bounds the shifts to serve."""
+        """Nodes around an action's mean signal. `reach[2, signals]` bounds the shifts to serve.
+
+        With one noisy signal, `slide` moves the inner edges of its cells by that share of a cell.
+        """
         world = self.world
         mean, count = world.mean_signal(view, action), len(world.noise_root)
 
@@ -161,16 +169,17 @@ class Noise:
         z, log_widths, by_line = np.zeros((1, count)), np.zeros(1), []
         if self.scattered is not None:
             z, log_widths = self.scattered, (self.scattered**2).sum(axis=1) / 2 - np.log(self.size)
+        slide = slide if len(self.lines) == 1 else 0.0
         for line in self.lines:
             ends = np.zeros(2) if reach is None else reach[:, line.shock]
-            z, more = jax.vmap(lambda z: _along(line, z, ends, switches))(z)  # noqa: B023
+            z, more = jax.vmap(lambda z: _along(line, z, ends, slide, switches))(z)  # noqa: B023
             by_line.append((z[..., line.shock], more))
             z, log_widths = z.reshape(-1, count), (log_widths[:, None] + more).ravel()
         return stored(Nodes(jax.vmap(signal)(z), tuple(z.T), log_widths, tuple(by_line)))
 
 
 def _along(
-    line: Line, start: Array, ends: Array, switches: Callable[[Array], Array]
+    line: Line, start: Array, ends: Array, slide: Array, switches: Callable[[Array], Array]
 ) -> tuple[Array, Array]:
     """The points of one line through `start`, and their log-widths."""
     direction = np.eye(len(start))[line.shock]
@@ -180,6 +189,7 @@ def _along(
 
     if line.cells:
         share = np.linspace(0, 1, line.cells + 1)
+        share = share + slide * ((share > 0) & (share < 1)) / line.cells
         even = edges = (ends[0] - line.tail) * (1 - share) + (ends[1] + line.tail) * share
         for _ in range(line.passes):
             values = along(edges)

@@ -23,6 +23,8 @@ from inducement.solvers.grid.rounds import Planner, Rounds
 from inducement.solvers.grid.setting import BATCH
 from inducement.solvers.grid.tables import Grid, Table
 
+_GOLDEN = (5**0.5 - 1) / 2
+
 
 class Values(NamedTuple):
     """What the backward pass finds. Sequences go by round."""
@@ -109,7 +111,9 @@ def forward(rounds: Rounds, values: Values, paths: Paths, runs: int) -> Sums:
     (misses, plain), by_round = np.zeros((2, runs, len(columns))), []
     for t, weights in enumerate(setting.weights):
         states, actions = paths.states[t, :runs], paths.actions[t, :runs]
-        expected, costs = rounds.values(t, states, actions, rounds.loaded(values.ahead[t]))
+        # A table may jump where no formula does. Sliding the nodes turns that bias into noise.
+        slides = (np.arange(runs) + t * 2**0.5) * _GOLDEN % 1 - 0.5
+        expected, costs = rounds.values(t, states, actions, rounds.loaded(values.ahead[t]), slides)
         misses += weights * (expected - values.now[t].at(states.T, columns).T)
         if t >= setting.game.clock.history:
             plain += weights * costs[:, setting.summed]

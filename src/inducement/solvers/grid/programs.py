@@ -120,21 +120,21 @@ def expect(
     given: Packed,
     t: Array,
     table: Table,
-    rows: tuple[Array, Array],
+    rows: tuple[Array, Array, Array],
     count: Array,
     *,
     columns: int,
     chunk: int,
 ) -> tuple[Array, Array]:
-    """From states and actions: the expectation of each cost, and of each column afterwards."""
+    """From states, actions and slides: the expectation of each cost, and of each column after."""
     noise, players = given.opened()
     world = noise.world
 
-    def one(row: tuple[Array, Array]) -> tuple[Array, Array]:
+    def one(row: tuple[Array, Array, Array]) -> tuple[Array, Array]:
         run, action = unflattened(world, players.principal, row[0]), row[1]
         view = players.view(world, run, t, jax.random.key(0))
         following = following_state(world, players.principal, view, run.situation)
-        nodes = noise.nodes(view, action, None, rule_breaks(world, players.principal, view))
+        nodes = noise.nodes(view, action, None, rule_breaks(world, players.principal, view), row[2])
 
         def at(signal: Array) -> Array:
             played = world.settle(view, action, signal)

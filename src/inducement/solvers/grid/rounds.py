@@ -115,13 +115,19 @@ class Rounds:
     def _advance(self, t: int, *rows: Array) -> tuple:
         return in_blocks(programs.advance, (self._given, np.int64(t)), rows)
 
-    def values(self, t: int, states: Array, actions: Array, ahead: Table) -> tuple[Array, Array]:
+    def values(
+        self, t: int, states: Array, actions: Array, ahead: Table, slides: Array = 0.0
+    ) -> tuple[Array, Array]:
         """For each state: each column's `E[cost + discount·ahead]`, and each expected cost."""
         setting, columns = self.setting, len(self.setting.summed)
         shared = (self._given, np.int64(t), ahead)
         chunk = chunk_for(2 * columns * self.noise.size)
         costs, later = in_blocks(
-            programs.expect, shared, (states, actions), columns=columns, chunk=chunk
+            programs.expect,
+            shared,
+            (states, actions, slides + np.zeros(len(states))),
+            columns=columns,
+            chunk=chunk,
         )
         if t < setting.game.clock.history:
             return later, costs
