@@ -47,6 +47,6 @@ def fatal(tmp_path, monkeypatch):
     spec = importlib.util.spec_from_file_location("fatal", path)
     module = importlib.util.module_from_spec(spec)
     monkeypatch.setitem(sys.modules, "fatal", module)
-    monkeypatch.setitem(kinds.RULES, "fatal", kinds.Kind(inducement.Rule))  # Undone afterwards.
+    monkeypatch.setitem(kinds.RULES, "fatal", kinds.Kind("fatal", inducement.Rule))  # Undone later.
     spec.loader.exec_module(module)
     return module

@@ -167,9 +167,9 @@ def _audit(job: SweepJob, shape: Shape, values: list[Array]) -> _Audited:
     rules = [rule.resolved(game).build(game) for rule in case.rules.values()]
     if not all(gives_matrices(rule, game) for rule in rules):
         raise NotImplementedError("only a rule that gives its own matrices is batched")
+    known = game.quadratic.known_type_costs[PRINCIPAL]  # Cached now, outside the loop over rules.
     myopic_costs, pairings = _map_alike(functools.partial(_against, case, game), rules)
     pairings = jax.tree.map(lambda leaf: jnp.concatenate(list(leaf)), pairings)
-    known = game.quadratic.known_type_costs[PRINCIPAL]
     return _Audited(game.quadratic, _varied_settings(case), known, myopic_costs, pairings)
 
 
