@@ -67,6 +67,15 @@ def test_a_lump_sum_on_both_sides_of_the_switch(bounds, unit):
     assert best_actions(game, skills * unit)[:, 0] / unit == pytest.approx(wanted, abs=2e-3)
 
 
+def test_myopic_action_works_alone_and_in_a_users_own_program():
+    game = game_with(LUMP, "effort^2/2 - pay", prize=4)
+    contract, skill = game.contract_for(np.zeros(1)), np.array([-1.0])
+    alone = inducement.myopic_action(game, contract, skill)
+    with inducement.float64():
+        traced = jax.jit(lambda x: inducement.myopic_action(game, contract, x))(skill)
+    assert [*alone, *np.asarray(traced)] == pytest.approx([lump_effort(-1)] * 2, abs=2e-3)
+
+
 def test_an_optimum_far_outside_the_usual_range():
     game = game_with("max(0, sales)", "(effort - skill)^2/2 - pay")
     assert best_actions(game, [1e4, -1e4, 40])[:, 0] == pytest.approx([10001, -1e4, 41], abs=1e-3)

@@ -25,7 +25,8 @@ from inducement.model.action_ranges import (
 from inducement.model.functions import Formulas
 from inducement.model.game import Game
 from inducement.model.names import AGENT
-from inducement.model.noise import Ahead, Breaks, Nodes, Noise, noise_for
+from inducement.model.noise import Breaks, Nodes, Noise
+from inducement.model.noise_choice import Ahead, noise_for
 from inducement.model.players import View
 from inducement.model.round import Played, World, world_of
 from inducement.model.switches import apart, bends_sharply, switches_of

@@ -12,6 +12,7 @@ from inducement.model.quadratic.conditional_play import conditional_myopic
 from inducement.model.quadratic.linear import LinearAgent, Pose
 from inducement.model.round import Informed, KnownType, Pairing
 from inducement.numerics.arrays import Array, Tree, pytree
+from inducement.numerics.programs import compiled
 from inducement.spec.errors import InputError
 
 
@@ -67,7 +68,15 @@ def myopic_action(
         if given is None and getattr(game.names, what):
             raise InputError(f"this game has {what}. Give myopic_action {what}=view.{what}.")
     view = View(np.int64(0), agent_type, contract, (), conditions, stocks)
-    return myopic_agent(game, None).act((), view, None)
+    agent = myopic_agent(game, None)
+    return (
+        _searched(agent, view) if isinstance(agent, SearchingMyopic) else agent.act((), view, None)
+    )
+
+
+@compiled()
+def _searched(agent: SearchingMyopic, view: View) -> Array:
+    return agent.act((), view, None)
 
 
 def pairing_of(game: Game, principal: Principal, agent: Agent, is_myopic: bool = False) -> Pairing:

@@ -7,7 +7,7 @@ import numpy as np
 
 from inducement.model.best_action import ActionSearch, action_search
 from inducement.model.myopic import SearchingMyopic
-from inducement.model.noise import Ahead, noise_for
+from inducement.model.noise_choice import Ahead, noise_for
 from inducement.model.players import Agent, Principal, View
 from inducement.model.round import Informed, KnownType, Pairing, World
 from inducement.numerics.arrays import Array, Tree, pytree
