@@ -1,4 +1,4 @@
-"""A user's rule that hides a prize behind a quota, and its true gain by plain dynamic programming."""
+"""A user's rule that hides a prize behind a quota, and its true gain by brute force."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ LATE_BONUS = Path(__file__).parents[1] / "audit" / "late_bonus.toml"
 
 
 class Streak(inducement.Rule):
-    """Pays a prize in the round after `length` hits in a row. An audit voids some hits at random."""
+    """Pays a prize in the round after `length` hits in a row. Some hits are voided at random."""
 
     length: int = 1
     prize: float = 2.0

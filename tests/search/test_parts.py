@@ -4,19 +4,22 @@ import runpy
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.stats import norm
 
 import inducement
 from inducement.model.best_action import default_ranges
+from inducement.model.myopic import myopic_agent
+from inducement.model.quick_action import quick_search
+from inducement.model.round import world_of
 from inducement.model.vetting import built_rule
 from inducement.numerics.programs import compiled
 from inducement.rules import Smoothing
 from inducement.solvers.search.planning.iteration import planned_rounds
 from inducement.solvers.search.planning.network import Effort, fitted, flat_network
 from inducement.solvers.search.planning.passes import plan
-from inducement.solvers.search.planning.quick_action import quick_search
 from inducement.solvers.search.planning.survey import survey_of
 
 _streaks = runpy.run_path(str(Path(__file__).with_name("streaks.py")))
@@ -56,7 +59,7 @@ def test_the_quick_search_takes_the_better_peak_of_a_lump_sum():
     def best(search, shocks):
         def one(shock):
             view = search.world.view(0, search.world.first_situation(shock), contract, ())
-            return search.best(view, *ranges, lambda _: 0.0)[0]
+            return search.best(view, *ranges)[0]
 
         return jax.vmap(one)(shocks)
 
@@ -68,6 +71,26 @@ def test_the_quick_search_takes_the_better_peak_of_a_lump_sum():
 
     assert efforts.min() < 0.01 and efforts.max() > 1
     assert (cost(efforts)[:, 0] - cost(np.linspace(0, 3, 3001)).min(axis=1)).max() < 0.01
+
+
+def test_simulated_myopic_play_at_a_kink_in_two_signals_is_close_to_the_precise_one():
+    game = inducement.load("peak-rebate").game
+    contract, world = game.contract_for(game.prior.mean), world_of(game)
+
+    @compiled()
+    def actions(agent, shocks):
+        def one(shock):
+            situation = world.first_situation(jnp.stack([shock, -9, 9]))  # Today is called.
+            return agent.act((), world.view(0, situation, contract, ()), None)
+
+        return jax.vmap(one)(shocks)
+
+    shocks = norm.ppf((np.arange(128) + 0.5) / 128)
+    quick, precise = (
+        actions(myopic_agent(game, None, is_precise=each), shocks) for each in (False, True)
+    )
+    assert (quick != precise).any()
+    assert quick.mean(axis=0) == pytest.approx(precise.mean(axis=0), rel=0.005)
 
 
 def test_a_reward_that_outgrows_the_cost_of_effort_has_no_bound():

@@ -4,16 +4,20 @@ import dataclasses
 
 import numpy as np
 
-from inducement.model.best_action import ActionSearch, action_search
+from inducement.model.best_action import ActionSearch, action_search, default_ranges
 from inducement.model.game import Game
 from inducement.model.players import Agent, Contract, Principal, View
 from inducement.model.quadratic.conditional import why_not_conditionally_quadratic
 from inducement.model.quadratic.conditional_play import conditional_myopic
 from inducement.model.quadratic.linear import LinearAgent, Pose
+from inducement.model.quick_action import QuickSearch, quick_search
 from inducement.model.round import Informed, KnownType, Pairing
 from inducement.numerics.arrays import Array, Tree, pytree
 from inducement.numerics.programs import compiled
 from inducement.spec.errors import InputError
+
+_FEW_NODES, _MOST_TRIALS = 64, 6000
+"""A precise search with more nodes and more evaluations than these is too slow to simulate."""
 
 
 @pytree
@@ -24,19 +28,40 @@ class SearchingMyopic(Agent):
     pose: Pose | None = None
 
     def act(self, state: Tree, view: View, key: Array) -> Array:
-        if self.pose is not None:
-            weight, shift = self.pose.shown_type(view.t, self.search.world.game.clock.history)
-            view = view._replace(type=weight * view.type + shift)
-        return self.search.best(view)
+        return self.search.best(_posed(view, self.pose, self.search.world.game))
 
 
-def myopic_agent(game: Game, principal: Principal | None, pose: Pose | None = None) -> Agent:
+@pytree
+class QuickMyopic(Agent):
+    """The same by a quicker search, whose mean action is within about 0.3% of the precise one's."""
+
+    search: QuickSearch
+    ranges: Array
+    pose: Pose | None = None
+
+    def act(self, state: Tree, view: View, key: Array) -> Array:
+        return self.search.best(_posed(view, self.pose, self.search.world.game), *self.ranges)
+
+
+def _posed(view: View, pose: Pose | None, game: Game) -> View:
+    if pose is None:
+        return view
+    weight, shift = pose.shown_type(view.t, game.clock.history)
+    return view._replace(type=weight * view.type + shift)
+
+
+def myopic_agent(
+    game: Game, principal: Principal | None, pose: Pose | None = None, *, is_precise: bool = False
+) -> Agent:
     """The myopic agent, in closed form where there is one. A known rule may save arithmetic."""
     if game.has_quadratic_form and not game.bounds:
         return LinearAgent(game.quadratic, principal.constant_stage() if principal else None, pose)
-    if why_not_conditionally_quadratic(game, whole=False):
-        return SearchingMyopic(action_search(game), pose)
-    return conditional_myopic(game, pose)
+    if not why_not_conditionally_quadratic(game, whole=False):
+        return conditional_myopic(game, pose)
+    search = action_search(game)
+    if is_precise or search.noise.size < _FEW_NODES or search.trials()[0] <= _MOST_TRIALS:
+        return SearchingMyopic(search, pose)
+    return QuickMyopic(quick_search(game, is_fine=True), default_ranges(game), pose)
 
 
 def myopic_action(
@@ -68,7 +93,7 @@ def myopic_action(
         if given is None and getattr(game.names, what):
             raise InputError(f"this game has {what}. Give myopic_action {what}=view.{what}.")
     view = View(np.int64(0), agent_type, contract, (), conditions, stocks)
-    agent = myopic_agent(game, None)
+    agent = myopic_agent(game, None, is_precise=True)
     return (
         _searched(agent, view) if isinstance(agent, SearchingMyopic) else agent.act((), view, None)
     )

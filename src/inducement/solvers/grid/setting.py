@@ -35,7 +35,7 @@ class Setting:
         """The cost in each column."""
         self.detail = 1.5 if job.accuracy.tolerance < _TIGHT else 1.0
         """Of the nodes for noise. They are not refined, as each number of them is a new program."""
-        self.myopic = myopic_agent(game, None)
+        self.myopic = myopic_agent(game, None, is_precise=True)
         if isinstance(self.myopic, SearchingMyopic) and self.detail > 1:
             self.myopic = SearchingMyopic(action_search(game, detail=self.detail))
         self.is_quadratic = why_not_conditionally_quadratic(game) is None

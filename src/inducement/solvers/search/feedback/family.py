@@ -26,7 +26,7 @@ class Units(NamedTuple):
     """How much a typical change in the estimate changes the agent's cost in one round."""
 
 
-class MyopicPlay(ABC):
+class BasePlay(ABC):
     """What a feedback is added to. Subclasses are pytrees."""
 
     @property
@@ -53,7 +53,7 @@ class Manipulator(Agent):
     The state is the sum of the readings.
     """
 
-    myopic: MyopicPlay
+    myopic: BasePlay
     units: Units
     weights: Array
     """Indexed by action and feature, and first by round if they vary."""
@@ -81,7 +81,7 @@ class Manipulator(Agent):
         return state + self.myopic.reading(observation)
 
 
-def untuned(myopic: MyopicPlay, units: Units) -> Manipulator:
+def untuned(myopic: BasePlay, units: Units) -> Manipulator:
     """The member of the family whose weights are all zero."""
     features = 1 + 4 * len(units.type_sd) + len(_DEMANDS)
     return Manipulator(myopic, units, np.zeros((len(units.push), features)))

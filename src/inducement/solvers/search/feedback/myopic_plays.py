@@ -10,16 +10,16 @@ from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.linear import LinearAgent
 from inducement.model.quadratic.reading import ModelReading
 from inducement.model.quadratic.stage import Stage
+from inducement.model.quick_action import QuickSearch
 from inducement.numerics.arrays import Array, beside, padded, pytree, with_one
 from inducement.numerics.small import quadratic, sandwich
 from inducement.numerics.steps import Moments, quadratic_variance
-from inducement.solvers.search.feedback.family import Manipulator, MyopicPlay, Units, untuned
-from inducement.solvers.search.planning.quick_action import QuickSearch
+from inducement.solvers.search.feedback.family import BasePlay, Manipulator, Units, untuned
 from inducement.solvers.search.planning.survey import Survey
 
 
 @pytree
-class _ClosedFormPlay(MyopicPlay):
+class _ClosedFormPlay(BasePlay):
     game: QuadraticGame
     stage: Stage | None
     family: ContractFamily
@@ -41,7 +41,7 @@ class _ClosedFormPlay(MyopicPlay):
 
 
 @pytree
-class _SearchedPlay(MyopicPlay):
+class _SearchedPlay(BasePlay):
     search: QuickSearch
     ranges: Array
     offers: Offers
@@ -52,7 +52,7 @@ class _SearchedPlay(MyopicPlay):
 
     def action_and_loss(self, view: View) -> tuple[Array, Array]:
         """Both contracts are costed at the one action, which saves a second search."""
-        action = self.search.best(view, self.ranges[0], self.ranges[1], lambda _: 0.0)
+        action = self.search.best(view, *self.ranges)
         views = view, view._replace(contract=self.offers.at(view.type))
         offered, deserved = (self.search.expected_costs(each, action[None])[0] for each in views)
         return action, offered - deserved

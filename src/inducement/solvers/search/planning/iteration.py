@@ -18,12 +18,12 @@ import numpy as np
 
 from inducement.model.conditions import Cycle
 from inducement.model.game import Game
+from inducement.model.quick_action import action_limits
 from inducement.numerics.arrays import Array
 from inducement.solvers.search.planning.network import Axes, Effort, Network, fitted, flat_network
 from inducement.solvers.search.planning.planner import RoundPlan
-from inducement.solvers.search.planning.quick_action import action_limits
 from inducement.solvers.search.planning.reach import Reach
-from inducement.solvers.search.planning.rehearsal import Rehearsal, States, Step
+from inducement.solvers.search.planning.rehearsal import Rehearsal, Rehearsed, States
 
 _GROUP = 4
 """Runs that share their types and conditions; also the actions tried in one state."""
@@ -117,7 +117,7 @@ class ValueIteration:
         self.caution *= 4
         self.is_cramped = np.zeros_like(self.is_cramped)
 
-    def _solved(self, t: int, states: States, step: Step) -> tuple[_Fit, Array]:
+    def _solved(self, t: int, states: States, step: Rehearsed) -> tuple[_Fit, Array]:
         """Round t's W and V, given the next round's; and the new action in each state."""
         rehearsal, before = self.rehearsal, self.fits[t]
         # The last rounds differ most from one another, and start from no earlier fit.
@@ -161,7 +161,7 @@ class ValueIteration:
         return in_round
 
     def _plan(
-        self, states: States, step: Step, value: Network, starts: list[Network], effort: Effort
+        self, states: States, step: Rehearsed, value: Network, starts: list[Network], effort: Effort
     ) -> RoundPlan:
         """Fit W, to a few actions in each of half of the states."""
         random, known, size = self.random, step.features, self.rehearsal.size

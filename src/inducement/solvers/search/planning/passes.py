@@ -9,7 +9,7 @@ import numpy as np
 from inducement.numerics.arrays import Array
 from inducement.numerics.machine import one_blas_thread, require_memory
 from inducement.solvers.search.planning.iteration import ValueIteration, planned_rounds
-from inducement.solvers.search.planning.planner import Planner, RoundPlan
+from inducement.solvers.search.planning.planner import LearnedAgent, RoundPlan
 from inducement.solvers.search.planning.reach import reach_for
 from inducement.solvers.search.planning.rehearsal import Rehearsal
 from inducement.solvers.search.planning.survey import SHORT_GAME, Survey
@@ -25,7 +25,7 @@ _SURGE, _RUNAWAY = 2, 7
 millionfold and still holds the agent back."""
 
 
-def plan(survey: Survey, progress: Callable[[str], None]) -> Planner | None:
+def plan(survey: Survey, progress: Callable[[str], None]) -> LearnedAgent | None:
     """The best planner found, or None if none beats myopic play.
 
     Raises `UnboundedGainError` if the agent's gain grows without end.
@@ -71,7 +71,7 @@ def _assured(gains: Array) -> float:
     return float(assured) if np.isfinite(assured) else -np.inf
 
 
-def _planner(rehearsal: Rehearsal, plans: list[RoundPlan]) -> Planner:
+def _planner(rehearsal: Rehearsal, plans: list[RoundPlan]) -> LearnedAgent:
     """Tables are padded, so that the planners of most horizons share one program."""
     distinct = list({id(each): each for each in plans}.values())
     places = {id(each): i for i, each in enumerate(distinct)}
@@ -79,4 +79,4 @@ def _planner(rehearsal: Rehearsal, plans: list[RoundPlan]) -> Planner:
     slots[: len(plans)] = [places[id(each)] for each in plans]
     distinct += itertools.repeat(rehearsal.myopic, -len(distinct) % 128)
     table = jax.tree.map(lambda *leaves: np.stack(leaves), *distinct)
-    return Planner(rehearsal.search, table, slots)
+    return LearnedAgent(rehearsal.search, table, slots)

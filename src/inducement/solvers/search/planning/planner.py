@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.players import Agent, View
+from inducement.model.quick_action import QuickSearch, action_limits
 from inducement.numerics.arrays import Array, Tree, pytree
 from inducement.numerics.programs import entry_at
 from inducement.solvers.search.planning.network import Network, flat_network
-from inducement.solvers.search.planning.quick_action import QuickSearch, action_limits
 
 _MOST_KEPT = 40
 _KEPT_AT_EACH_END = 10
@@ -79,7 +79,7 @@ def myopic_plan(feature_count: int, ranges: Array) -> RoundPlan:
 
 
 @pytree
-class Planner(Agent):
+class LearnedAgent(Agent):
     search: QuickSearch
     plans: RoundPlan
     """Stacked along a first axis."""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from inducement.model.game import Game
+from inducement.model.quick_action import action_limits
 from inducement.numerics.arrays import Array
-from inducement.solvers.search.planning.quick_action import action_limits
 from inducement.solvers.search.planning.rehearsal import Rehearsal
 from inducement.solvers.search.planning.survey import Survey
 from inducement.spec.errors import UnboundedGainError

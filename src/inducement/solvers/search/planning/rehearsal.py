@@ -11,12 +11,12 @@ from inducement.model.best_action import default_ranges
 from inducement.model.bounds import within
 from inducement.model.game import Game
 from inducement.model.players import Principal, StrategyFunctions
+from inducement.model.quick_action import QuickSearch, quick_search
 from inducement.model.round import Pairing, Run
 from inducement.numerics.arrays import Array, Tree
 from inducement.numerics.programs import compiled, on_device
 from inducement.solvers.search.planning.network import Network
 from inducement.solvers.search.planning.planner import RoundPlan, features, myopic_plan
-from inducement.solvers.search.planning.quick_action import QuickSearch, quick_search
 
 _POINTS = 8
 """Draws of a round's shocks, over which the next round's value is averaged."""
@@ -31,7 +31,7 @@ class States(NamedTuple):
     """Of the rule's own draws."""
 
 
-class Step(NamedTuple):
+class Rehearsed(NamedTuple):
     """What the runs did in one round."""
 
     features: Array
@@ -68,10 +68,10 @@ def _stepped(
     states: States,
     pushes: Array,
     shocks: Array,
-) -> tuple[Run, Step]:
+) -> tuple[Run, Rehearsed]:
     world, t = search.world, states.t
 
-    def step(run: Run, seed: Array, push: Array, shocks: Array) -> tuple[Run, Step]:
+    def step(run: Run, seed: Array, push: Array, shocks: Array) -> tuple[Run, Rehearsed]:
         keys = _keys(seed, t)
         view = pairing.view(world, run, t, keys[0])
         best = plan.best(search, view)
@@ -79,7 +79,7 @@ def _stepped(
         costs = search.expected_costs(view, jnp.stack([best, played]))
         shift = world.mean_signal(view, played) - world.mean_signal(view, best)
         following = pairing.finish(world, run, view, played, shocks, keys[1:])[0]
-        return following, Step(features(view), best, costs[0], played, costs[1], shift)
+        return following, Rehearsed(features(view), best, costs[0], played, costs[1], shift)
 
     return jax.vmap(step)(states.runs, states.seeds, pushes, shocks)
 
@@ -144,7 +144,7 @@ class Rehearsal:
         distinct: int | None = None,
         *,
         share_noise: bool = True,
-    ) -> Iterator[tuple[States, Step]]:
+    ) -> Iterator[tuple[States, Rehearsed]]:
         """Each round of some runs, in which the agent adds `pushes(t)` to the plan's action.
 
         Run i has the types and conditions of run `i % distinct`. With `share_noise` it has that
@@ -178,7 +178,7 @@ class Rehearsal:
             totals += self.weights[states.t] * np.stack([step.best_cost, step.played_cost])
         return totals
 
-    def replayed(self, plan: RoundPlan, states: States, pushes: Array | None = None) -> Step:
+    def replayed(self, plan: RoundPlan, states: States, pushes: Array | None = None) -> Rehearsed:
         """What another plan would do in these states."""
         shocks = np.zeros((self.size, self.world.shocks_per_round))
         pushes = self.no_pushes if pushes is None else pushes

@@ -1,8 +1,8 @@
 """A search for one round's best action that gives up the last digits for speed.
 
-A planner searches in every simulated round, so it has microseconds where `model.best_action` may
-take a millisecond. An error in the action costs only its square, and every figure that is reported
-comes from playing the action, not from this estimate of its cost.
+A simulation searches in every round of every run. `model.best_action` places each kink exactly,
+which takes too long for that where several signals meet at one. This weighs the noise at fixed
+points. An error in the action costs the agent only its square.
 """
 
 from collections.abc import Callable, Iterator
@@ -25,6 +25,7 @@ from inducement.numerics.small import covariance_root
 
 _POINTS = 48, 32
 """Of the noise, for one action and for more."""
+_FINE_POINTS = 256
 _TAIL = 4.2
 """Standard deviations that the points of a single signal cover on each side."""
 _BATCH = 8
@@ -89,8 +90,10 @@ class QuickSearch:
         is_split = (gap != 0) & (2 * abs(gap) < cell)
         return jnp.where(is_split, 0.5 + _SIGNS[symbol] * gap * (1 / cell), sharp)
 
-    def best(self, view: View, low: Array, high: Array, later: Callable[[Array], Array]) -> Array:
-        """The action with the least expected cost plus `later(action)`.
+    def best(
+        self, view: View, low: Array, high: Array, later: Callable[[Array], Array] = lambda _: 0.0
+    ) -> Array:
+        """The action with the least expected cost plus `later`, which takes a batch of actions.
 
         It scans from `low` to `high`, then closes in on the best point, which may lead outside.
         """
@@ -128,14 +131,15 @@ def action_limits(game: Game) -> tuple[Array, Array]:
     return lowest, highest
 
 
-def quick_search(game: Game) -> QuickSearch:
+def quick_search(game: Game, *, is_fine: bool = False) -> QuickSearch:
+    """A fine search, which is slower, is for where the action itself is reported."""
     bounds = bounds_of(game)
-    return QuickSearch(
-        world_of(game), *_noise_points(game), *_moves(len(bounds), any(map(is_open, bounds)))
-    )
+    points = _FINE_POINTS if is_fine else _POINTS[len(bounds) > 1]
+    turns = _moves(len(bounds), any(map(is_open, bounds)), is_fine)
+    return QuickSearch(world_of(game), *_noise_points(game, points), *turns)
 
 
-def _noise_points(game: Game) -> tuple[Array, Array, float]:
+def _noise_points(game: Game, count: int) -> tuple[Array, Array, float]:
     """Points for the noise that the agent's cost depends on, their chances and their spacing."""
     signals, read = game.names.signals, set(game.names.signals)
     if game.contract and not game.contract_is_affine:
@@ -146,7 +150,6 @@ def _noise_points(game: Game) -> tuple[Array, Array, float]:
     root = root[:, root.any(axis=0)]
     if game.has_quadratic_form or not root.size:  # Noise adds the same to every action's cost.
         return np.zeros((1, len(signals))), np.ones(1), 0.0
-    count = _POINTS[len(game.names.agent_actions) > 1]
     if root.shape[1] > 1:
         return normal_points(count, root.shape[1], 0) @ root.T, np.full(count, 1 / count), 0.8
     line = np.linspace(-_TAIL, _TAIL, count)
@@ -154,9 +157,10 @@ def _noise_points(game: Game) -> tuple[Array, Array, float]:
     return line[:, None] * root.T, chances / chances.sum(), line[1] - line[0]
 
 
-def _moves(count: int, may_travel: bool) -> tuple[_Moves, float]:
+def _moves(count: int, may_travel: bool, is_fine: bool) -> tuple[_Moves, float]:
     """Every turn of a search over this many actions, and the first step as a share of the range."""
     turns = list((_line_turns if count == 1 else _space_turns)(count, may_travel))
+    turns += turns[-count:] * is_fine
     shapes = _Moves((_BATCH, count), (_BATCH, count), (_BATCH,), ())
     stacked = (
         np.stack([np.broadcast_to(each, shape) for each in parts])
