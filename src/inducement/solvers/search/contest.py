@@ -86,4 +86,4 @@ def _cheapest(
     pairings = [pairing_of(game, principal, agent) for agent in agents]
     samples = simulate(game, pairings, discounts_for(game, [discount]), sampling).samples
     costs = [sample.tally.sums[-1].mean() for sample in samples]
-    return agents[np.nan_to_num(costs, nan=np.inf).argmin()]
+    return agents[int(np.nan_to_num(costs, nan=np.inf).argmin())]

@@ -31,6 +31,7 @@ _STEPS_PER_PASS = 400
 """Of each network's fit, over all rounds."""
 _MOST_STEPS = 25
 _CAUTION = 2.0
+"""The first `Effort.caution`."""
 _MOST_PLANNED = 256
 _LAST_PLANNED = 96
 _OFTEN = 0.03
@@ -83,9 +84,12 @@ class ValueIteration:
         return [fit.plan for fit in self.fits]
 
     def improve(self, boldness: float) -> None:
-        """One pass, after which the reach is fitted to what the agent did with it."""
-        self._before = list(self.fits), self.reach, self.moved
-        seed, pushes = self.random.integers(2**62), self._exploration(boldness)
+        """One pass, in which most actions tried are within `boldness` × the reach of the plan's.
+
+        The reach is then fitted to what the agent did with it.
+        """
+        self._before, self.boldness = (list(self.fits), self.reach, self.moved), boldness
+        seed, pushes = self.random.integers(2**62), self._exploration()
         played = self.rehearsal.played(self.plans, seed, pushes, self.groups, share_noise=False)
         reached = {t: each for t, each in enumerate(played) if t in self.planned}
         moves, period = [], _period(self.rehearsal.game)
@@ -139,14 +143,14 @@ class ValueIteration:
         inputs, labels = step.features.reshape(_GROUP, self.groups, -1), labels.reshape(_GROUP, -1)
         return _Fit(plan, fitted(starts, inputs, labels, effort, self.random)), step.best
 
-    def _exploration(self, boldness: float) -> Callable[[int], Array]:
+    def _exploration(self) -> Callable[[int], Array]:
         """Pushes of many sizes. Some last a round, and some until the memory is full of them."""
         random, shape = self.random, self.rehearsal.no_pushes.shape
 
         def by_run(*options: float) -> Array:
             return random.choice(options, (shape[0], 1))
 
-        sizes = self.reach * boldness * by_run(1, 1, 0.4, 0.15)
+        sizes = self.reach * self.boldness * by_run(1, 1, 0.4, 0.15)
         renewal, share, wild = by_run(1, 0.3, 0.08, 0), by_run(1, 1, 0.5, 0.2), by_run(0, 0.2)
         pushes = np.zeros(shape)
 
@@ -174,15 +178,16 @@ class ValueIteration:
             np.maximum(middle - width, self.lowest),
             np.minimum(middle + width, self.highest),
         )
+        is_near = np.arange(size)[:, None] // self.groups < (2 if self.boldness > 0.5 else 3)
         inputs, labels = [], []
         for chosen in random.permutation(size)[: size // 2].reshape(2, -1):
             rows = np.tile(chosen, _GROUP)
             shape = (size, len(width))
-            spread = self.reach * np.exp(random.uniform(-3, 0, (size, 1)))
+            spread = self.reach * self.boldness * np.exp(random.uniform(-3, 0, (size, 1)))
             near = step.best[rows] + spread * random.uniform(-1, 1, shape)
             # Past a bound means at it, where the best action often is.
             anywhere = low[rows] + (high - low)[rows] * random.uniform(-0.05, 1.05, shape)
-            actions = np.where(np.arange(size)[:, None] < size // 2, near, anywhere)
+            actions = np.where(is_near, near, anywhere)
             runs, seeds = jax.tree.map(lambda leaf, rows=rows: leaf[rows], states[1:])
             actions, values = self.rehearsal.next_values(
                 value,

@@ -45,6 +45,7 @@ class Network(NamedTuple):
 
 class Effort(NamedTuple):
     steps: int
+    """Of Levenberg-Marquardt, at most."""
     caution: float
     """The penalty on squared weights, in units of one point's mean squared error."""
 
@@ -52,8 +53,7 @@ class Effort(NamedTuple):
 def flat_network(inputs: int) -> Network:
     """The network that is zero everywhere."""
     units = int(np.clip(_WEIGHTS // (inputs + 2), 6, 20))
-    weights = np.zeros((inputs, 1 + units))
-    return Network(*np.zeros((2, inputs)), weights, *np.zeros((2, units)), np.zeros(2))
+    return Network(*map(np.zeros, (inputs, inputs, (inputs, 1 + units), units, units, 2)))
 
 
 def fitted(

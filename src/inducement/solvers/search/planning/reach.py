@@ -96,7 +96,7 @@ def _timed(timing: Array, pushes: Array) -> Callable[[int], Array]:
     return lambda t: timing[t, :, None] * pushes
 
 
-def _require_bounded(rehearsal: Rehearsal, pushes: Callable[[int], Array], seed: int) -> None:
+def _require_bounded(rehearsal: Rehearsal, pushes: Callable[[int], Array], seed: Array) -> None:
     """Raise `UnboundedGainError` if the gain from these pushes keeps pace as they are enlarged."""
     before, rise = rehearsal.costs(rehearsal.myopic_plans, seed)[1], 0.0
     for size in _RUNAWAY_SIZES:

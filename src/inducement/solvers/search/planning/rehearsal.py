@@ -10,10 +10,10 @@ import numpy as np
 from inducement.model.best_action import default_ranges
 from inducement.model.bounds import within
 from inducement.model.game import Game
-from inducement.model.players import Principal, StrategyFunctions
+from inducement.model.players import Agent, Principal, View
 from inducement.model.quick_action import QuickSearch, quick_search
 from inducement.model.round import Pairing, Run
-from inducement.numerics.arrays import Array, Tree
+from inducement.numerics.arrays import Array, Tree, pytree
 from inducement.numerics.programs import compiled, on_device
 from inducement.solvers.search.planning.network import Network
 from inducement.solvers.search.planning.planner import RoundPlan, features, myopic_plan
@@ -46,30 +46,44 @@ class Rehearsed(NamedTuple):
     """What the push added to each signal."""
 
 
+@pytree
+class _Silent(Agent):
+    """Fills the agent's seat, since a rehearsal gives every action itself."""
+
+    def act(self, state: Tree, view: View, key: Array) -> Array:
+        raise NotImplementedError
+
+
+class _Players(NamedTuple):
+    search: QuickSearch
+    pairing: Pairing
+
+
 def _keys(seed: Array, t: Array) -> Array:
     """For the rule's announcement, the rule's update and the agent."""
     return jax.random.split(jax.random.fold_in(jax.random.key(seed), t + 1), 3)
 
 
 @compiled()
-def _started(search: QuickSearch, pairing: Pairing, shocks: Array, seeds: Array) -> Tree:
+def _started(players: _Players, shocks: Array, seeds: Array) -> Tree:
+    pairing, world = players.pairing, players.search.world
+
     def start(shocks: Array, seed: Array) -> Tree:
-        run = pairing.start(search.world.first_situation(shocks), jax.random.key(seed))
-        return run, features(pairing.view(search.world, run, jnp.int64(0), _keys(seed, 0)[0]))
+        run = pairing.start(world.first_situation(shocks), jax.random.key(seed))
+        return run, features(pairing.view(world, run, jnp.int64(0), _keys(seed, 0)[0]))
 
     return jax.vmap(start)(shocks, seeds)
 
 
 @compiled()
 def _stepped(
-    search: QuickSearch,
-    pairing: Pairing,
+    players: _Players,
     plan: RoundPlan,
     states: States,
     pushes: Array,
     shocks: Array,
 ) -> tuple[Run, Rehearsed]:
-    world, t = search.world, states.t
+    (search, pairing), world, t = players, players.search.world, states.t
 
     def step(run: Run, seed: Array, push: Array, shocks: Array) -> tuple[Run, Rehearsed]:
         keys = _keys(seed, t)
@@ -86,15 +100,14 @@ def _stepped(
 
 @compiled()
 def _next_values(
-    search: QuickSearch,
-    pairing: Pairing,
+    players: _Players,
     value: Network,
     states: States,
     actions: Array,
     shocks: Array,
     seeds: Array,
 ) -> tuple[Array, Array]:
-    world, t = search.world, states.t
+    pairing, world, t = players.pairing, players.search.world, states.t
 
     def expected(run: Run, seed: Array, action: Array, shocks: Array, seeds: Array) -> Tree:
         view = pairing.view(world, run, t, _keys(seed, t)[0])
@@ -107,10 +120,6 @@ def _next_values(
         return within(world.game.bounds, action), jax.vmap(following)(shocks, seeds).mean()
 
     return jax.vmap(expected)(states.runs, states.seeds, actions, shocks, seeds)
-
-
-def _no_action(*_: Tree) -> Array:
-    raise NotImplementedError("a rehearsal gives every action itself")
 
 
 def round_weights(game: Game, discount: float) -> Array:
@@ -126,12 +135,10 @@ class Rehearsal:
         self.game, self.size, self.search = game, size, quick_search(game)
         self.world, self.discount = self.search.world, discount
         self.weights, self.ranges = round_weights(game, discount), default_ranges(game)
-        self._players = on_device(
-            (self.search, Pairing(principal, StrategyFunctions(_no_action), None))
-        )
+        self._players = on_device(_Players(self.search, Pairing(principal, _Silent(), None)))
         self.no_pushes = np.zeros((size, len(game.names.agent_actions)))
         shocks = np.zeros((size, self.world.shocks_at_start))
-        runs, known = _started(*self._players, shocks, np.zeros(size, np.int64))
+        runs, known = _started(self._players, shocks, np.zeros(size, np.int64))
         self.myopic = myopic_plan(known.shape[1], self.ranges)
         self.myopic_plans = [self.myopic] * game.clock.rounds
         self.bytes_per_round = known.nbytes + sum(x.nbytes for x in jax.tree.leaves(runs))
@@ -139,7 +146,7 @@ class Rehearsal:
     def played(
         self,
         plans: Sequence[RoundPlan],
-        seed: int,
+        seed: Array,
         pushes: Callable[[int], Array] | None = None,
         distinct: int | None = None,
         *,
@@ -155,20 +162,20 @@ class Rehearsal:
         seeds = random.integers(2**62, size=self.size)
         seeds = seeds[copies] if share_noise else seeds
         first = _stratified(random, distinct, 1, self.world.shocks_at_start)[0, copies]
-        runs = _started(*self._players, first, seeds)[0]
+        runs = _started(self._players, first, seeds)[0]
         for t, plan in enumerate(plans):
             shocks = _stratified(random, distinct, 1, self.world.shocks_per_round)[0, copies]
             if not share_noise:
                 shocks[:, :signals] = random.normal(size=(self.size, signals))
             states = States(np.int64(t), runs, seeds)
             push = pushes(t) if pushes and t >= self.game.clock.history else self.no_pushes
-            runs, step = _stepped(*self._players, plan, states, push, shocks)
+            runs, step = _stepped(self._players, plan, states, push, shocks)
             yield states, step
 
     def costs(
         self,
         plans: Sequence[RoundPlan],
-        seed: int,
+        seed: Array,
         pushes: Callable[[int], Array] | None = None,
         distinct: int | None = None,
     ) -> Array:
@@ -182,7 +189,7 @@ class Rehearsal:
         """What another plan would do in these states."""
         shocks = np.zeros((self.size, self.world.shocks_per_round))
         pushes = self.no_pushes if pushes is None else pushes
-        return _stepped(*self._players, plan, states, pushes, shocks)[1]
+        return _stepped(self._players, plan, states, pushes, shocks)[1]
 
     def draws(self, random: np.random.Generator, distinct: int) -> tuple[Array, Array]:
         """Shocks and seeds for `next_values`. Run i has those of run `i % distinct`."""
@@ -194,7 +201,7 @@ class Rehearsal:
         self, value: Network, states: States, actions: Array, draws: tuple[Array, Array]
     ) -> tuple[Array, Array]:
         """The nearest allowed actions, and the mean value of the states that they lead to."""
-        return _next_values(*self._players, value, states, actions, *draws)
+        return _next_values(self._players, value, states, actions, *draws)
 
 
 def _stratified(random: np.random.Generator, points: int, sets: int, width: int) -> Array:
