@@ -19,8 +19,8 @@ QUOTA = REFERENCES / "one-sided-quota.toml"
 FIGURES = ["principal_cost", "agent_cost", "agent_gain", "extra_sales", "made_quota"]
 EXAMPLES = ("sales-plan", "annual-quota", "medicare", "peak-rebate")
 
-_FINEST = 8
-"""One step finer, `DiscreteDP` needs over 4 GB."""
+_FINEST = 6
+"""Both peers first meet the tolerance here, where `DiscreteDP` needs 6 GB."""
 
 
 def reference() -> tuple[np.ndarray, np.ndarray]:
