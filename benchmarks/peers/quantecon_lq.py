@@ -24,23 +24,23 @@ class Matrices(NamedTuple):
 
 def paper_game(beta: float) -> Matrices:
     shortfall, one = np.outer([1, -1, -1], [1, -1, -1]), np.ones((1, 1))
-    hers, his = shortfall + np.diag([0, 2, beta]), shortfall + np.diag([0.0, 0, 1])
-    return Matrices(hers, his, one, one, np.ones(1), one, one * (1 - beta) / beta)
+    principal, agent = shortfall + np.diag([0, 2, beta]), shortfall + np.diag([0.0, 0, 1])
+    return Matrices(principal, agent, one, one, np.ones(1), one, one * (1 - beta) / beta)
 
 
 def costs(game: Matrices, horizon: int) -> np.ndarray:
-    """Her cost, his cost and his gain over myopic play, each per round."""
-    hers, his, signal, noise, mean, covariance, slope = game
+    """Both costs and the agent's gain over myopic play, each per round."""
+    principal, agent, signal, noise, mean, covariance, slope = game
     n, p, m = len(mean), len(slope), signal.shape[1]
     by_type, by_offset, by_action = np.split(np.eye(n + p + m), [n, n + p], axis=1)
     by_action = by_action + by_offset @ slope @ signal
     by_noise = by_offset @ slope
 
-    # The myopic response, and the offset that is best for her given an estimate z.
-    respond = -np.linalg.solve(by_action.T @ his @ by_action, by_action.T @ his)
+    # The myopic response, and the offset that is best for the principal given an estimate z.
+    respond = -np.linalg.solve(by_action.T @ agent @ by_action, by_action.T @ agent)
     settle = np.eye(n + p + m) + by_action @ respond
     lever = settle @ by_offset
-    offset = -np.linalg.solve(lever.T @ hers @ lever, lever.T @ hers @ settle @ by_type)
+    offset = -np.linalg.solve(lever.T @ principal @ lever, lever.T @ principal @ settle @ by_type)
     by_state = np.hstack([by_type, by_offset @ offset])  # The state is (θ, z).
     myopic = respond @ by_state
 
@@ -54,11 +54,11 @@ def costs(game: Matrices, horizon: int) -> np.ndarray:
     shocks = listen @ noise @ listen.mT
 
     lq = LQ(
-        by_action.T @ his @ by_action,
-        by_state.T @ his @ by_state,
+        by_action.T @ agent @ by_action,
+        by_state.T @ agent @ by_state,
         drift[0],
         control[0],
-        N=by_action.T @ his @ by_state,
+        N=by_action.T @ agent @ by_state,
         T=horizon,
         Rf=np.zeros((2 * n, 2 * n)),
     )
@@ -77,7 +77,7 @@ def costs(game: Matrices, horizon: int) -> np.ndarray:
             moment = step @ moment @ step.T + shocks[t]
         play = by_state + by_action @ policy
         second = (play @ moments @ play.mT).mean(axis=0) + by_noise @ noise @ by_noise.T
-        return [(hers * second).sum(), (his * second).sum()]
+        return [(principal * second).sum(), (agent * second).sum()]
 
     principal_cost, agent_cost = mean_costs(best)
     return np.array([principal_cost, agent_cost, mean_costs(myopic)[1] - agent_cost])

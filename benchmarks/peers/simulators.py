@@ -38,19 +38,19 @@ def with_numpy(runs: int, rounds: int) -> np.ndarray:
     rng = np.random.default_rng(0)
     theta, estimate, totals = 1 + rng.standard_normal(runs), np.ones(runs), np.zeros((2, runs))
     for gain in _gains(rounds):
-        estimate, hers, his = _bayes_round(theta, estimate, rng.standard_normal(runs), gain)
-        totals[0] += hers
-        totals[1] += his
+        estimate, principal, agent = _bayes_round(theta, estimate, rng.standard_normal(runs), gain)
+        totals[0] += principal
+        totals[1] += agent
     return totals / rounds
 
 
 @jax.jit
 def _scan(theta, keys, gains):
     def step(carried, entry):
-        (estimate, her_total, his_total), (key, gain) = carried, entry
+        (estimate, principal_total, agent_total), (key, gain) = carried, entry
         noise = jax.random.normal(key, theta.shape)
-        estimate, hers, his = _bayes_round(theta, estimate, noise, gain)
-        return (estimate, her_total + hers, his_total + his), None
+        estimate, principal, agent = _bayes_round(theta, estimate, noise, gain)
+        return (estimate, principal_total + principal, agent_total + agent), None
 
     zero = jnp.zeros_like(theta)
     return jnp.stack(jax.lax.scan(step, (zero + 1, zero, zero), (keys, gains))[0][1:])

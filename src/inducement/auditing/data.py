@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from inducement.auditing.endgame import Ending, check_ending
-from inducement.auditing.myopic_play import MyopicPlay, myopic_play
+from inducement.auditing.myopic_play import MyopicMeans, myopic_play
 from inducement.auditing.near_target import NearTarget, near_target
 from inducement.cases.case import Case
 from inducement.cases.designed_for import Mismatch, mismatches
@@ -88,7 +88,7 @@ class AuditData:
         """The saved rules that were, or may have been, designed for other numbers."""
         return mismatches(self.case)
 
-    def myopic_play(self, rule: str) -> MyopicPlay | None:
+    def myopic_play(self, rule: str) -> MyopicMeans | None:
         """What a myopic agent does under one of the rules; None if that play diverges."""
         return myopic_play(self.case, rule, self.accuracy)
 

@@ -12,7 +12,7 @@ from inducement.solvers.interface import Accuracy
 from inducement.strategies.simple import Myopic
 
 
-class MyopicPlay(NamedTuple):
+class MyopicMeans(NamedTuple):
     """Means over the scored rounds, by name."""
 
     rule: str
@@ -21,7 +21,7 @@ class MyopicPlay(NamedTuple):
     is_sampled: bool
 
 
-def myopic_play(case: Case, rule: str, accuracy: Accuracy) -> MyopicPlay | None:
+def myopic_play(case: Case, rule: str, accuracy: Accuracy) -> MyopicMeans | None:
     """Audit one rule again, with each action as one more outcome. None if that play diverges."""
     names = case.game.names
     game = dataclasses.replace(case.game, outside_cost=None, plausible=None)
@@ -37,7 +37,7 @@ def myopic_play(case: Case, rule: str, accuracy: Accuracy) -> MyopicPlay | None:
     if not game.why_not_quadratic:  # Each is a known-type value plus an excess, which may cancel.
         means = without_rounding(means, 100 * abs(game.quadratic.known_type_costs[-len(means) :]))
     count = len(names.outcomes)
-    return MyopicPlay(
+    return MyopicMeans(
         rule,
         dict(zip(names.agent_actions, means[count:].tolist(), strict=True)),
         dict(zip(names.outcomes, means[:count].tolist(), strict=True)),

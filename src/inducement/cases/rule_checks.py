@@ -24,7 +24,7 @@ _ROUNDS, _RUNS = 40, 8
 _RUNAWAY = 1e100
 
 
-class _Trial(NamedTuple):
+class _CheckedRuns(NamedTuple):
     """By run and round."""
 
     contracts: Array
@@ -101,7 +101,7 @@ def check_strategy(
         _require_repeatable(strategy, require_finite(game, pairing()), _play(game, pairing()))
 
 
-def require_finite(game: Game, players: Pairing, rounds: int = _ROUNDS) -> _Trial:
+def require_finite(game: Game, players: Pairing, rounds: int = _ROUNDS) -> _CheckedRuns:
     """Play a few runs, and refuse a NaN that is not the end of an explosion."""
     trial = _play(game, players, rounds)
     for t in range(trial.convex.shape[1]):
@@ -137,7 +137,7 @@ def _same(first: Array, second: Array) -> bool:
     return np.array_equal(first, second, equal_nan=True)
 
 
-def _require_repeatable(player: Rule | Strategy, first: _Trial, second: _Trial) -> None:
+def _require_repeatable(player: Rule | Strategy, first: _CheckedRuns, second: _CheckedRuns) -> None:
     if not all(map(_same, first, second)):
         raise InputError(
             "the same seed gave different play. Draw with jax.random and the key that each "
@@ -158,7 +158,7 @@ def _play(
     rounds: int = _ROUNDS,
     gap: float | None = None,
     has_cost: bool = True,
-) -> _Trial:
+) -> _CheckedRuns:
     """A few runs. With a `gap`, a third of the signals are unobserved and hold that value."""
     world, random, rounds = world_of(game), np.random.default_rng(0), min(rounds, game.clock.rounds)
     types = random.normal(size=(_RUNS, world.shocks_at_start))
@@ -176,7 +176,7 @@ def _trial(
     observed: Array,
     gap: Array,
     has_cost: Array,
-) -> _Trial:
+) -> _CheckedRuns:
     game, principal = world.game, players.principal
     is_quadratic = game.has_quadratic_form and not game.bounds
 
@@ -187,13 +187,13 @@ def _trial(
         signal, cost = jnp.where(observed, full.signal, gap), jnp.where(has_cost, full.cost, np.nan)
         partial = full._replace(signal=signal, observed=observed, cost=cost)
         state, ledger = principal.update_on_record(run.principal, ledger, partial, key)
-        return (following._replace(principal=state), ledger), _Trial(
+        return (following._replace(principal=state), ledger), _CheckedRuns(
             beside(*map(jnp.ravel, contract)),
             played.variables.agent_actions,
             stage_for(game.quadratic, contract.slope).convex if is_quadratic else np.True_,
         )
 
-    def one_run(draws: Array, shocks: Array, observed: Array, key: Array) -> _Trial:
+    def one_run(draws: Array, shocks: Array, observed: Array, key: Array) -> _CheckedRuns:
         keys = jax.random.split(key, len(shocks) + 1)
         run = players.start(world.first_situation(draws), keys[0])
         entries = (jnp.arange(len(shocks)), shocks, observed, keys[1:])

@@ -46,13 +46,13 @@ from inducement.spec.kinds import CostFeedbackSettings
 _NOISE_SHARE = 0.01
 
 
-class _Belief(NamedTuple):
+class _CostBelief(NamedTuple):
     """About (d, s), with covariance root·rootᵀ."""
 
     mean: Array
     root: Array
 
-    def given(self, loading: Array, value: Array, noise_sd: Array, seen: Array) -> "_Belief":
+    def given(self, loading: Array, value: Array, noise_sd: Array, seen: Array) -> "_CostBelief":
         """After measuring `loading·(d, s) + noise` as `value`, by Potter's square-root update."""
         loading = jnp.where(seen, loading, 0.0)
         error = jnp.where(seen, value, 0.0) - (loading * self.mean).sum()
@@ -60,7 +60,9 @@ class _Belief(NamedTuple):
         variance = (exposure**2).sum() + noise_sd**2
         pull = apply(self.root, exposure)
         shrink = exposure / (variance + noise_sd * jnp.sqrt(variance))
-        return _Belief(self.mean + pull * (error / variance), self.root - pull[:, None] * shrink)
+        return _CostBelief(
+            self.mean + pull * (error / variance), self.root - pull[:, None] * shrink
+        )
 
 
 def _square_moments(form: Array, root: Array) -> tuple[Array, Array]:
@@ -89,16 +91,16 @@ class _CostFeedbackRule(EstimatingRule):
         types = self.game.positions.types
         return self.cost_form[types, types]
 
-    def start(self, key: Array) -> _Belief:
+    def start(self, key: Array) -> _CostBelief:
         root = self.measurement.root
         mean, variance = _square_moments(self._curvature, root)
         last = np.eye(len(root) + 1)[-1]
-        return _Belief(mean * last, padded(root, after=1) + safe_sqrt(variance) * np.diag(last))
+        return _CostBelief(mean * last, padded(root, after=1) + safe_sqrt(variance) * np.diag(last))
 
-    def published(self, state: _Belief, t: Array) -> Array:
+    def published(self, state: _CostBelief, t: Array) -> Array:
         return state.mean[:-1]
 
-    def update(self, state: _Belief, observation: Observation, key: Array) -> _Belief:
+    def update(self, state: _CostBelief, observation: Observation, key: Array) -> _CostBelief:
         seen = observation.observed
         signal = jnp.where(seen, observation.signal, 0.0)
         mean, offset = self.game.mean_type(observation.t), observation.contract.offset
@@ -115,7 +117,7 @@ class _CostFeedbackRule(EstimatingRule):
         )
         return state if self.moves is None else self._predicted(state)
 
-    def _given_signals(self, state: _Belief, news: Array, seen: Array) -> _Belief:
+    def _given_signals(self, state: _CostBelief, news: Array, seen: Array) -> _CostBelief:
         """Take the signals one at a time, each less what the earlier ones say of its noise."""
         noise_root = triangular_root(
             beside(seen[:, None] * self.measurement.noise_root, jnp.diag(1.0 - seen))
@@ -128,7 +130,7 @@ class _CostFeedbackRule(EstimatingRule):
             news = news - shared * news[i]
         return state
 
-    def _predicted(self, state: _Belief) -> _Belief:
+    def _predicted(self, state: _CostBelief) -> _CostBelief:
         """With d' = Pd + η, s' = ρs + dᵀRd + 2ηᵀHPd + ηᵀHη, where R = PHP − ρH.
 
         Each term's part that is linear about the mean is kept, and the rest counts as noise.
@@ -147,7 +149,7 @@ class _CostFeedbackRule(EstimatingRule):
             beside(persistence[:, None] * root, drift, np.zeros((len(mean), 1))),
             beside(carried, apply(cross, mean), sd[None])[None],
         )
-        return _Belief(beside(persistence * mean, square[None]), triangular_root(wide))
+        return _CostBelief(beside(persistence * mean, square[None]), triangular_root(wide))
 
 
 def _cost_form(game: QuadraticGame) -> Array:

@@ -17,7 +17,7 @@ from inducement.model.quadratic.records import measurement_under
 from inducement.model.switches import switches_of
 from inducement.model.type_process import MeanPath
 from inducement.numerics.arrays import Array, beside, is_traced, pytree, static
-from inducement.rules.residuals import Residuals, measured_game
+from inducement.rules.residuals import SignalResiduals, measured_game
 from inducement.spec.kinds import ReadingSettings
 from inducement.spec.polynomials import NotQuadraticError
 from inducement.spec.syntax import parse
@@ -71,7 +71,7 @@ class Reader:
     raw_sources: Array
     """`[types, (y, u)]`: the records in each such formula."""
     modelled: ModelReading | None
-    residuals: Residuals | None
+    residuals: SignalResiduals | None
     """What the model reads in place of the signals, in a game with conditions or stocks."""
     skip: Formulas | None
     skip_sources: Array

@@ -22,7 +22,7 @@ from inducement.spec.errors import InputError
 
 
 @pytree
-class Residuals:
+class SignalResiduals:
     """Takes b from a round's signals."""
 
     myopic: ConditionalAgent
@@ -44,7 +44,7 @@ class ResidualFilter(Principal):
     is_smooth: ClassVar[bool] = True
 
     inner: LinearRule
-    residuals: Residuals
+    residuals: SignalResiduals
     offers: Offers
 
     @property
@@ -67,7 +67,7 @@ class ResidualFilter(Principal):
         return RecordState(*inner.update_on_record(linear, ledger, record, key))
 
 
-def measured_game(game: Game, job: str, remedy: str) -> tuple[Game, Residuals | None]:
+def measured_game(game: Game, job: str, remedy: str) -> tuple[Game, SignalResiduals | None]:
     """A game with a quadratic form whose signals measure the type, and how to get those signals.
 
     That is the game itself if it has such a form. Raises `InputError` if there is none, with a
@@ -86,7 +86,10 @@ def measured_game(game: Game, job: str, remedy: str) -> tuple[Game, Residuals | 
         refuse(cause)
     if game.types.shapes:
         refuse("a type is not normal")
-    residuals, private = Residuals(conditional_myopic(game)), tuple(game.roles.private_stocks())
+    residuals, private = (
+        SignalResiduals(conditional_myopic(game)),
+        tuple(game.roles.private_stocks()),
+    )
     loading = myopic_loading(game, names.types + private)
     varies = (abs(loading - loading[0]) > 1e-12 * abs(loading).max(axis=0))[..., :types].any()
     is_hidden = (loading[..., types:] != 0).any(axis=(0, 1))

@@ -16,7 +16,7 @@ from inducement.files.plugins import import_source
 from inducement.spec import kinds
 from inducement.spec.errors import InducementError, InputError, import_extra
 from inducement.spec.version import __version__
-from inducement.sweeping.grid import Grid
+from inducement.sweeping.grid import SweepGrid
 from inducement.sweeping.job import SweepJob, file_digest, own_classes
 from inducement.sweeping.tasks import Done, Task, perform
 
@@ -38,7 +38,9 @@ class _Parcel(NamedTuple):
 class Cluster:
     """A Dask client, or one opened for a scheduler's address."""
 
-    def __init__(self, job: SweepJob, grid: Grid, client: Any, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, job: SweepJob, grid: SweepGrid, client: Any, say: Callable[[str], None]
+    ) -> None:
         self._say = say
         self._distributed = import_extra("distributed", "cluster", "A sweep on a cluster")
         self._parcel, self._is_ours = _packed(job, grid), isinstance(client, str)
@@ -97,7 +99,7 @@ def _stopped(error: BaseException) -> InducementError:
     )
 
 
-def _packed(job: SweepJob, grid: Grid) -> _Parcel:
+def _packed(job: SweepJob, grid: SweepGrid) -> _Parcel:
     import cloudpickle
 
     texts = [job.description, [axis.values.tolist() for axis in grid.axes if not axis.is_numeric]]

@@ -11,7 +11,7 @@ import pyarrow as pa
 from inducement.files.sweeps import SweepFolder, read_parquet
 from inducement.solvers.costs import MEASURES
 from inducement.spec.errors import InputError
-from inducement.sweeping.grid import Axis, Grid
+from inducement.sweeping.grid import Axis, SweepGrid
 from inducement.sweeping.summary import Summary
 from inducement.sweeping.values import as_array
 
@@ -22,7 +22,7 @@ class SweepData:
 
     manifest: dict[str, Any]
     """What was asked, as a folder's sweep.json holds it."""
-    grid: Grid
+    grid: SweepGrid
     source: Path | list[pa.Table]
     """The table's file, or its pieces."""
     notes: tuple[str, ...] = ()
@@ -33,7 +33,7 @@ class SweepData:
         folder = SweepFolder(directory)
         manifest = folder.manifest()
         axes = [Axis(**{**axis, "values": as_array(axis["values"])}) for axis in manifest["vary"]]
-        sweep = cls(manifest, Grid(tuple(axes)), folder.results.absolute())
+        sweep = cls(manifest, SweepGrid(tuple(axes)), folder.results.absolute())
         if not folder.is_finished(sweep.row_count):
             raise InputError(f"{directory}: this sweep is unfinished. Run it again to resume it.")
         return sweep

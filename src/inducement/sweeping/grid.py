@@ -38,7 +38,7 @@ class Axis(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class SweepGrid:
     """Every combination of the axes' values.
 
     In the table the first axis changes slowest. Work goes in another order, with the batched axes
@@ -92,7 +92,7 @@ def point_at(points: Points, index: int) -> dict[str, Any]:
     return {name: values.item(index) for name, values in points.items()}
 
 
-def grid_of(scenario: Scenario, vary: Mapping[str, Any]) -> Grid:
+def grid_of(scenario: Scenario, vary: Mapping[str, Any]) -> SweepGrid:
     """Check what is to be varied."""
     if not isinstance(vary, Mapping) or not vary:
         raise InputError('say what to vary, as in {"beta": "0.2:3:100"}.')
@@ -102,7 +102,7 @@ def grid_of(scenario: Scenario, vary: Mapping[str, Any]) -> Grid:
             overridden(scenario.document, {name: 0})
             if (other := paths.setdefault(path_of(scenario.document, name), name)) != name:
                 raise InputError(f"'{other}' and '{name}' are the same setting. Vary it once.")
-    grid = Grid(tuple(_axis(scenario, name, given) for name, given in vary.items()))
+    grid = SweepGrid(tuple(_axis(scenario, name, given) for name, given in vary.items()))
     if grid.size > MOST_POINTS:
         raise InputError(
             f"the grid has {grid.size:,} points, and the limit is {MOST_POINTS:,}. "

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from inducement.files.sweeps import Parts, Span, SweepFolder, spans_left
 from inducement.sweeping.data import SweepData
-from inducement.sweeping.grid import Grid
+from inducement.sweeping.grid import SweepGrid
 from inducement.sweeping.job import SweepJob
 from inducement.sweeping.table import assembled
 from inducement.sweeping.tasks import Workers, completed
@@ -25,7 +25,7 @@ Watch: TypeAlias = Callable[[list[Span]], AbstractContextManager[Watcher]]
 
 def run_sweep(
     job: SweepJob,
-    grid: Grid,
+    grid: SweepGrid,
     start_workers: Callable[[], Workers],
     watch: Watch,
     folder: SweepFolder | None,

@@ -7,11 +7,13 @@ import pyarrow as pa
 
 from inducement.files.sweeps import ROWS_AT_ONCE, Parts, Span
 from inducement.solvers.costs import MEASURES
-from inducement.sweeping.grid import Grid
+from inducement.sweeping.grid import SweepGrid
 from inducement.sweeping.job import SweepJob, stacked
 
 
-def assembled(job: SweepJob, grid: Grid, parts: Parts | dict[Span, pa.Table]) -> Iterator[pa.Table]:
+def assembled(
+    job: SweepJob, grid: SweepGrid, parts: Parts | dict[Span, pa.Table]
+) -> Iterator[pa.Table]:
     """The table in order. Every piece has the same columns, however the work was divided."""
     spans, each = sorted(parts), len(job.pairings)
     schema = _schema(job, (parts[span].schema for span in spans))

@@ -14,7 +14,7 @@ from inducement.numerics.machine import cores, require_memory
 from inducement.solvers.exact.pairings import pass_bytes
 from inducement.spec.errors import InputError
 from inducement.sweeping.batch import FEWEST_POINTS, Shape, batch_rows, shape_for
-from inducement.sweeping.grid import Grid, Points, point_at
+from inducement.sweeping.grid import Points, SweepGrid, point_at
 from inducement.sweeping.job import SweepJob, stacked
 
 _SECONDS_PER_TASK = 0.5
@@ -59,7 +59,7 @@ class Workers(Protocol):
 class Threads:
     """This machine's cores. Compiled programs release Python's lock, and all threads share them."""
 
-    def __init__(self, job: SweepJob, grid: Grid, threads: int | None) -> None:
+    def __init__(self, job: SweepJob, grid: SweepGrid, threads: int | None) -> None:
         threads = threads or cores()
         self._job, self._count = job, _that_fit(job, grid, min(threads, grid.size))
         self._threads_each = threads // min(threads, grid.size)
@@ -78,7 +78,7 @@ class Threads:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _that_fit(job: SweepJob, grid: Grid, threads: int) -> int:
+def _that_fit(job: SweepJob, grid: SweepGrid, threads: int) -> int:
     """How many of the largest audits memory can hold at once, with room to spare."""
     counts = {axis.name: axis.values.max() for axis in grid.axes if axis.values.dtype.kind == "i"}
     try:
@@ -98,14 +98,14 @@ def _that_fit(job: SweepJob, grid: Grid, threads: int) -> int:
     return threads
 
 
-class Planner:
+class TaskPlanner:
     """Makes tasks as they are wanted.
 
     A batch always holds the same points, so that its rounding is the same. Single audits do not
     affect each other, so their tasks are sized by how long the last one took.
     """
 
-    def __init__(self, job: SweepJob, grid: Grid) -> None:
+    def __init__(self, job: SweepJob, grid: SweepGrid) -> None:
         self._job, self._grid = job, grid
         self._effort_per_task = 0.0
 
@@ -143,10 +143,10 @@ class Planner:
 
 
 def completed(
-    job: SweepJob, grid: Grid, spans: Iterable[Span], workers: Workers
+    job: SweepJob, grid: SweepGrid, spans: Iterable[Span], workers: Workers
 ) -> Iterator[tuple[Span, pa.Table]]:
     """The rows of every stretch of work, as each is finished. Few tasks exist at any time."""
-    planner = Planner(job, grid)
+    planner = TaskPlanner(job, grid)
     waiting, suspects = planner.tasks(spans), deque[Task]()
     running: dict[Future[Done], Task] = {}
     on_trial = None

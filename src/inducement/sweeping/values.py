@@ -16,22 +16,22 @@ MOST_VALUES = 1_000_000
 _FORMS = "Write a list (1,2,5), a range (START:STOP:COUNT) or a log range (START:STOP:COUNT:log)."
 
 
-class Values(NamedTuple):
+class AxisValues(NamedTuple):
     array: np.ndarray
     """Of floats if all are numbers; otherwise of objects."""
     is_range: bool
 
 
-def values_from(given: Any) -> Values:
+def values_from(given: Any) -> AxisValues:
     """Read text, a number, or any collection of values."""
     if isinstance(given, str):
         if ":" in given:
-            return Values(_range(*given.split(":")), True)
+            return AxisValues(_range(*given.split(":")), True)
         given = [parse_assignments([f"value={item}"], "")["value"] for item in _items(given)]
         if len(given) == 1 and isinstance(given[0], list):
             given = given[0]
     if _are_distinct_numbers(given):
-        return Values(given.astype(float), False)
+        return AxisValues(given.astype(float), False)
     if hasattr(given, "tolist"):
         given = given.tolist()
     if isinstance(given, set | frozenset):
@@ -44,7 +44,7 @@ def values_from(given: Any) -> Values:
         distinct.setdefault(value if isinstance(value, float) else label(value), value)
     if not distinct:
         raise InputError(f"there are no values. {_FORMS}")
-    return Values(as_array(list(distinct.values())), False)
+    return AxisValues(as_array(list(distinct.values())), False)
 
 
 def _are_distinct_numbers(given: Any) -> bool:

@@ -13,7 +13,7 @@ from inducement.report.numbers import format_number
 from inducement.report.wording import counted, listed, percent
 from inducement.solvers.traces import LIKELY
 from inducement.sweeping.data import SweepData
-from inducement.sweeping.grid import Axis, Grid
+from inducement.sweeping.grid import Axis, SweepGrid
 from inducement.sweeping.summary import Summary
 from inducement.sweeping.values import label
 
@@ -70,7 +70,7 @@ def _described(axis: Axis) -> str:
     return f"{axis.name} ({len(values):,} values {ends})"
 
 
-def _point(grid: Grid, number: int) -> str:
+def _point(grid: SweepGrid, number: int) -> str:
     places = zip(grid.axes, np.unravel_index(number, grid.lengths), strict=True)
     return ", ".join(f"{axis.name} = {value_text(axis.values.item(i))}" for axis, i in places)
 

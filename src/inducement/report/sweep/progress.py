@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from inducement.files.sweeps import Span
 from inducement.report.messages import SECONDS_BETWEEN_LINES, say
-from inducement.sweeping.grid import Grid
+from inducement.sweeping.grid import SweepGrid
 
 _POINTS_AT_ONCE = 2**16
 
@@ -16,7 +16,7 @@ _POINTS_AT_ONCE = 2**16
 class Progress:
     """A bar in a terminal. In a log or a notebook, a line now and then."""
 
-    def __init__(self, grid: Grid, left: Iterable[Span], shown: bool) -> None:
+    def __init__(self, grid: SweepGrid, left: Iterable[Span], shown: bool) -> None:
         self._grid, self._shown, self._bar = grid, shown, None
         self._points, self._effort_left = grid.size, 0.0
         for start, stop in left:
