@@ -167,3 +167,11 @@ def test_of_equally_good_actions_the_least_is_taken():
 def test_a_cost_with_no_minimum_is_an_error():
     with pytest.raises(UnboundedGainError, match="'effort'"):
         action_search(game_with("2*max(0, sales)", "abs(effort) - pay"))
+
+
+def test_too_many_kinked_signals_for_cells_are_sampled():
+    signals = {f"s{i}": {"value": "skill + effort", "noise_sd": 1} for i in range(4)}
+    pay = " + ".join(f"max(0, {name})" for name in signals)
+    game = game_with(pay, "2*effort^2 - pay", signals=signals)
+    wanted = least(lambda e: 2 * e**2 - 4 * (e * norm.cdf(e) + norm.pdf(e)), 0, 3)
+    assert best_actions(game, [0])[0, 0] == pytest.approx(wanted, abs=0.01)

@@ -22,8 +22,6 @@ from inducement.solvers.grid.setting import BUNDLE
 from inducement.solvers.grid.tables import Grid, end_to_end
 from inducement.spec.errors import UnboundedGainError
 
-_MOST_NUMBERS = 2e7
-"""In one pass's tables over all rounds, and again in its paths."""
 _FIRST_RUNS = 2 * BUNDLE
 _COSTLY = 5e8
 """If the first runs or the first grids would take more nanoseconds, a play starts with fewer."""
@@ -83,17 +81,20 @@ class Play:
         self._solve(grids, runs // 2)
         self._solve(self._finer_grids(), runs)
 
-    def refine(self, allowed: Array, budget: float) -> bool:
-        """Take one step towards these errors. False if that would take too much work or memory."""
+    def refine(self, allowed: Array, budget: float, numbers: float) -> bool:
+        """Take one step towards these errors. False if no step can help, or is affordable.
+
+        `budget` limits the work in all, and `numbers` the size of the tables and of the paths.
+        """
         if (self.errors - self._floor <= np.maximum(allowed - self._floor, self._floor / 4)).all():
             return False
         excess = np.max(self._sampling / np.maximum(0.7 * allowed, 1e-300))
         wanted = self.sums.runs * np.clip(0.7 * min(excess, 9) ** 2, 1, 4)
-        room = _MOST_NUMBERS / (self.paths.states[:, 0].size + self.paths.actions[:, 0].size)
+        room = numbers / (self.paths.states[:, 0].size + self.paths.actions[:, 0].size)
         runs = max(BUNDLE * round(min(wanted, room) / BUNDLE), self.sums.runs)
         finer = self._finer_grids()
         sizes = len(allowed) * np.array([grid.size for grid in finer])
-        fits = sizes.sum() <= _MOST_NUMBERS and sizes.max() <= self.rounds.capacity(len(self.free))
+        fits = sizes.sum() <= numbers and sizes.max() <= self.rounds.capacity(len(self.free))
         if fits and sizes.sum() > len(allowed) * self.nodes:
             for count in (runs, self.sums.runs):
                 if self.work + self._work(finer, count) <= budget:

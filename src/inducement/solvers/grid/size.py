@@ -55,7 +55,8 @@ def _measured(game: Game, principal: Principal) -> Memory:
 
     with float64():
         state, switches = jax.eval_shape(parts)
-    numbers = sum(leaf.size for leaf in jax.tree.leaves(state) if leaf.dtype.kind == "f")
+    kinds = "f" if principal.is_linear else "fiub"  # A linear rule's mode never changes.
+    numbers = sum(leaf.size for leaf in jax.tree.leaves(state) if leaf.dtype.kind in kinds)
     return Memory(numbers, switches.size, True)
 
 

@@ -26,6 +26,8 @@ from inducement.spec.limits import DEFAULT_TOLERANCE
 _BUDGET = 8e9
 """Nanoseconds of work for one play at the default tolerance. A tighter one gets more."""
 _MOST_BUDGET = 8 * _BUDGET
+_MOST_NUMBERS = 1e8
+"""Shared among the plays. Each holds about three times its share, so all take under 3 GB."""
 _WORTH_REPORTING = 1e9
 _MOST_THREADS = 4
 """Each holds a pass's tables, so more could need too much memory."""
@@ -120,7 +122,7 @@ class _Work:
         tolerance = self.job.accuracy.tolerance
         budget = min(_BUDGET * max(DEFAULT_TOLERANCE / tolerance, 1) ** 1.5, _MOST_BUDGET)
         threads = min(self.job.sampling.threads or cores(), _MOST_THREADS)
-        spent = set()
+        numbers, spent = _MOST_NUMBERS / max(len(self.labels), 5), set()
 
         def start(myopic: Play) -> None:
             for play in self.labels:
@@ -130,7 +132,7 @@ class _Work:
 
         def refine(play: Play) -> None:
             with self._working_on(play):
-                if not play.refine(self.allowed[play], budget):
+                if not play.refine(self.allowed[play], budget, numbers):
                     spent.add(play)
 
         with one_blas_thread():

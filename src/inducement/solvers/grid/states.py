@@ -37,10 +37,10 @@ def unflattened(world: World, principal: Principal, state: Array) -> Run:
     shocks = np.zeros(world.shocks_at_start)
     leaves, structure = jax.tree.flatten(jax.eval_shape(first_run, world, principal, shocks))
     edges = itertools.pairwise(np.cumsum([0, *(leaf.size for leaf in leaves)]))
-    parts = [
-        state[start:end].reshape(leaf.shape).astype(leaf.dtype)
-        for leaf, (start, end) in zip(leaves, edges, strict=True)
-    ]
+    parts = []
+    for leaf, (start, end) in zip(leaves, edges, strict=True):
+        part = state[start:end].reshape(leaf.shape)
+        parts.append((part if leaf.dtype.kind == "f" else part.round()).astype(leaf.dtype))
     return jax.tree.unflatten(structure, parts)
 
 
