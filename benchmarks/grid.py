@@ -12,6 +12,7 @@ import inducement
 from benchmarks.measure import Line, peak_gigabytes, python, race, require_close
 from benchmarks.peers import one_sided_quota
 from benchmarks.processes import BASELINE, COMMAND, import_jax
+from inducement.spec.limits import DEFAULT_TOLERANCE
 from tests.games import random_game
 
 REFERENCES = Path(__file__).parents[1] / "tests" / "grid"
@@ -39,6 +40,10 @@ def _coarsest(solver: Callable[[int], np.ndarray]) -> tuple[int, str]:
     return fineness, ", which is still too coarse"
 
 
+def _audit(tolerance: float) -> np.ndarray:
+    return inducement.audit(QUOTA, tolerance=tolerance, progress=False).table[FIGURES].to_numpy()
+
+
 def speed() -> Iterator[Line]:
     work = "Audit of a one-sided quota, 8 rows"
     for name, solver, target in (
@@ -46,13 +51,15 @@ def speed() -> Iterator[Line]:
         ("QuantEcon's `DiscreteDP` with its set-up", one_sided_quota.discrete_dp, 10),
     ):
         fineness, remark = _coarsest(solver)
-        ours, theirs = race(
-            lambda: inducement.audit(QUOTA, progress=False),
+        default, coarsest, theirs = race(
+            lambda: _audit(DEFAULT_TOLERANCE),
+            lambda: _audit(1.0),
             lambda solver=solver, fineness=fineness: solver(fineness),
         )
-        require_close(work, ours.answer.table[FIGURES], *reference())
         beside = f"{name}, on {16 * fineness + 1}² states{remark}"
-        yield Line(work, beside, ours.seconds, theirs.seconds, at_least=target)
+        for setting, ours in (("default tolerance", default), ("coarsest grids", coarsest)):
+            require_close(work, ours.answer, *reference())
+            yield Line(f"{work}, {setting}", beside, ours.seconds, theirs.seconds, at_least=target)
 
 
 def commands() -> Iterator[Line]:
@@ -88,7 +95,10 @@ def _coverage(work: str, missed: list[bool]) -> Line:
 def errors() -> Iterator[Line]:
     players = {
         "rules": [inducement.rules.Smoothing(rate=0.4)],
-        "strategies": [inducement.strategies.Myopic(), inducement.strategies.ForwardLooking(discount=0.9)],
+        "strategies": [
+            inducement.strategies.Myopic(),
+            inducement.strategies.ForwardLooking(discount=0.9),
+        ],
     }
     missed = []
     for seed, shape in itertools.product(range(20), [(1, 1, 1, 1), (1, 2, 2, 3), (2, 2, 2, 2)]):
