@@ -53,7 +53,7 @@ def speed() -> Iterator[Line]:
         fineness, remark = _coarsest(solver)
         default, coarsest, theirs = race(
             lambda: _audit(DEFAULT_TOLERANCE),
-            lambda: _audit(1.0),
+            lambda: _audit(0.5),
             lambda solver=solver, fineness=fineness: solver(fineness),
         )
         beside = f"{name}, on {16 * fineness + 1}² states{remark}"

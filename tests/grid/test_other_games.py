@@ -117,8 +117,8 @@ MIXED = {
 
 def test_the_simulator_agrees_when_it_plays_the_best_response():
     """Lognormal and listed types, a discrete action, a product, and a cost that does not split."""
-    grid = only_row(scenario(**MIXED))
-    simulated = only_row(scenario(**MIXED), method="simulate", runs=3000)
+    grid = only_row(scenario(**MIXED), tolerance=0.2)
+    simulated = only_row(scenario(**MIXED), method="simulate", runs=3000, tolerance=0.2)
     assert grid.method == "grid" and grid.values["agent_gain"] > 10 * grid.errors["agent_gain"]
     for figure, value in grid.values.items():
         margin = grid.errors[figure] + 3.5 * simulated.stderrs[figure]

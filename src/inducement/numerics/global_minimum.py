@@ -132,7 +132,7 @@ def _refined(
         is_fitted = is_smooth & jnp.isfinite(values).all()
         if is_smooth:
             room = [(end - centre) / jnp.where(width > 0, width, 1.0) for end in (lowest, highest)]
-            fitted = _model_minimum(stencil, values, *(each.clip(-2, 2) for each in room), move)
+            fitted = _model_minimum(stencil, values, room[0].clip(-2, 2), room[1].clip(-2, 2), move)
             move, value = (
                 jnp.where(is_fitted, fitted[0], move),
                 jnp.where(is_fitted, fitted[1], value),

@@ -33,7 +33,8 @@ class Spline(NamedTuple):
 
     def at(self, place: Sequence[Array]) -> Array:
         """The value at a point. Untraced, each coordinate and `start` may be an array."""
-        first, weights = self.start, []
+        first = self.start
+        weights: list[Sequence[Array]] = []
         for axis, coordinate in enumerate(place):
             index, three = _basis(coordinate, self.counts[axis], self.overhang)
             first, weights = first + index * self.strides[axis], [*weights, three]

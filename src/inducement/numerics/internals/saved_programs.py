@@ -47,7 +47,8 @@ class SavedProgram:
         self._jitted.clear_cache()
 
     def _prepared(self, key: Any, leaves: list[Array], options: dict[str, Any]) -> Callable:
-        folder, described = jax.config.jax_compilation_cache_dir, _described(self._structure)
+        folder = jax.config.values["jax_compilation_cache_dir"]
+        described = _described(self._structure)
         if not (folder and described and Path(folder).is_dir() and jax.default_backend() == "cpu"):
             return functools.partial(self._jitted, **options)
         digest = hashlib.sha256(repr((_installation(), described, key)).encode()).hexdigest()

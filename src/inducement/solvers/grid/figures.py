@@ -14,8 +14,8 @@ from inducement.numerics.quadrature import stratified_normals
 from inducement.solvers.costs import Costs, costs_from
 from inducement.solvers.grid.refinement import Play
 
-_LEAST_SCALE = 0.1
-"""A figure near zero is measured against this share of its standard deviation across runs."""
+_OF_RUNS, _OF_ROUNDS = 0.1, 0.05
+"""A figure near zero is measured against these shares of its spread across runs, and in a round."""
 _TYPE_DRAWS = 2**14
 
 
@@ -90,7 +90,8 @@ def allowed_errors(matches: Sequence[Plays], tolerance: float) -> dict[Play, Arr
     gain are each a difference of two plays, which share the allowance.
     """
     costs = len(matches[0].own.setting.game.names.costs)
-    floor = _LEAST_SCALE * np.max([x.own.sums.plain.std(axis=0) for x in matches], axis=0)
+    spreads = [(_OF_RUNS * x.own.sums.plain.std(0), _OF_ROUNDS * x.own.variation) for x in matches]
+    floor = np.max(spreads, axis=(0, 1))
     largest = np.max([abs(x.own.levels) for x in matches], axis=0)
     regrets = [abs(x.own.levels - x.known.levels)[PRINCIPAL] for x in matches]
     gain = max(abs(x.own.levels - x.myopic.levels)[x.gain_column] for x in matches)

@@ -63,6 +63,12 @@ class Play:
     def nodes(self) -> int:
         return sum(grid.size for grid in self.grids)
 
+    @property
+    def variation(self) -> Array:
+        """For each column, its cost's standard deviation within a round."""
+        costs = len(self.setting.game.names.costs)
+        return np.sqrt(self.paths.variance.mean(axis=0))[-costs:][self.setting.summed]
+
     def start(self) -> None:
         """Find where play goes, and solve it on two grids, whose difference gives a first error."""
         myopic = self.myopic
@@ -178,8 +184,7 @@ class Play:
         self.sums, self.levels = sums, batches.mean(axis=0)
         self._sampling = _STANDARD_ERRORS * standard_error(batches)
         # Neither of those shows the error of the nodes for noise, which are never refined.
-        variation = np.sqrt(self.paths.variance.mean(axis=0))[-sums.costs.shape[2] :]
-        self._floor = self.rounds.noise.accuracy * variation[self.setting.summed]
+        self._floor = self.rounds.noise.accuracy * self.variation
         self._floor += 1e-9 * abs(self.levels)
         self.errors = np.hypot(_remaining(self._changes), self._sampling)
         self.errors += self._floor + sums.disagreement()

@@ -91,7 +91,7 @@ def why_too_large(game: Game, memory: int) -> str | None:
 
 def _seconds(game: Game, axes: int, modes: int) -> float:
     """A rough time for the coarsest grids, from how a state's work grows with each dimension."""
-    signals = min(np.count_nonzero(game.noise_covariance.diagonal()), 3)
+    signals = min(int(np.count_nonzero(game.noise_covariance.diagonal())), 3)
     growth = 8.0 ** (signals - 1) * 3.0 ** (len(game.names.agent_actions) - 1 + max(axes - 3, 0))
     states = 6 * modes * COARSE_COUNTS[axes] ** axes + 1500
     return 5e-6 * max(growth, 1.0) * states * game.clock.rounds
