@@ -53,7 +53,8 @@ class Effort(NamedTuple):
 def flat_network(inputs: int) -> Network:
     """The network that is zero everywhere."""
     units = int(np.clip(_WEIGHTS // (inputs + 2), 6, 20))
-    return Network(*map(np.zeros, (inputs, inputs, (inputs, 1 + units), units, units, 2)))
+    shapes = (inputs,), (inputs,), (inputs, 1 + units), (units,), (units,), (2,)
+    return Network(*(np.zeros(shape) for shape in shapes))
 
 
 def fitted(
