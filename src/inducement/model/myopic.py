@@ -33,7 +33,7 @@ class SearchingMyopic(Agent):
 
 @pytree
 class QuickMyopic(Agent):
-    """The same by a quicker search, whose mean action is within about 0.3% of the precise one's."""
+    """The same by a quicker search, whose actions are good to two or three digits."""
 
     search: QuickSearch
     ranges: Array
