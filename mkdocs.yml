@@ -28,6 +28,7 @@ nav:
   - Home: index.md
   - Tutorial: tutorial.md
   - How to:
+      - how-to/write-a-scheme.md
       - how-to/set-a-sales-quota.md
       - how-to/rebase-a-benchmark.md
       - how-to/set-a-pollution-tax.md

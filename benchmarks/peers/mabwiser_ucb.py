@@ -9,7 +9,7 @@ from benchmarks.peers.simulators import BETA, OFFSET, RESPONSE, SLOPE
 
 
 def mean_cost(estimates: list[float], theta: float, noises: np.ndarray) -> float:
-    """The principal's cost per round in one run. Each arm is tried once; bounds scale with the pooled sd."""
+    """One run's cost per round. Each arm is tried once, and bounds scale with the pooled sd."""
     arms = list(range(len(estimates)))
     pulls, means, squares, total = [1] * len(arms), [], 0.0, 0.0
     bandit = MAB(arms, LearningPolicy.UCB1(alpha=0))
