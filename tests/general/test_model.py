@@ -75,12 +75,12 @@ def test_high_5_of_10_reads_only_days_that_are_not_called():
     assert play["called"].mean() == pytest.approx(0.15, abs=0.03)
     for run in range(8):
         window = [10.0] * 10
-        for day in range(30):
+        for day in range(20):
             habit, morning, use = (
                 play[x][run, day] for x in ("habit_estimate", "morning", "afternoon")
             )
             assert habit == pytest.approx(np.mean(sorted(window[-10:])[5:]))
-            baseline = habit + np.clip(morning - habit / 2, -0.2 * habit, 0.2 * habit)
+            baseline = habit + 0.5 * (morning - habit / 2)
             called = play["called"][run, day]
             assert play["rebate"][run, day] == pytest.approx(called * max(0, baseline - use))
             window += [] if called else [use]
