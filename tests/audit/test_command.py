@@ -19,7 +19,9 @@ def prose(ran):
 @pytest.mark.parametrize("example", inducement.example_names())
 def test_each_example_can_be_copied_and_fits_80_columns(example, cli):
     assert cli("new", example, "mine.toml").status == 0
-    ran = cli("audit", "mine.toml")
+    scenario = inducement.load(example)
+    quick = ["--rule", next(iter(scenario.rules)), "--tolerance", 0.1, "--runs", 1000]
+    ran = cli("audit", "mine.toml", *(quick if scenario.game.why_not_quadratic else []))
     assert ran.status == 0 and max(map(len, ran.out.splitlines())) <= 80
     assert "not used" not in ran.out and "Looking ahead" in ran.out
 

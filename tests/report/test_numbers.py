@@ -71,3 +71,8 @@ def test_no_number_or_standard_error_passes_for_zero():
             value, stderr = map(float, text.replace(",", "").split("±"))
             assert value == pytest.approx(cell.value, 0.05, cell.stderr / 2)
             assert stderr == pytest.approx(cell.stderr, 0.5, 0)
+
+
+def test_a_zero_with_a_tiny_error_does_not_add_decimals():
+    cells = [Estimate(-6e-11, 3e-10), Estimate(21.506, 0.05)]
+    assert format_column(cells) == ["0.000 ± 0.000", "21.506 ± 0.050"]

@@ -9,6 +9,7 @@ from inducement.report.content import Estimate
 MISSING = "–"
 _PLAIN = range(-4, 9)  # The powers of ten that read well without an exponent.
 _ROUNDING_ERROR = 1e-12  # Relative to a column's largest number.
+_TINY_ERROR = 1e-7  # Likewise.
 _MOST_DECIMALS = 7
 
 
@@ -43,6 +44,9 @@ def format_column(cells: Sequence[object]) -> list[str]:
     estimates = {row: _estimate(cell) for row, cell in enumerate(cells) if is_number(cell)}
     sizes = [abs(each.value) for each in estimates.values() if math.isfinite(each.value)]
     negligible = _ROUNDING_ERROR * max(sizes, default=0)
+    for row, each in estimates.items():  # A zero with a tiny error must not set the decimals.
+        if each.stderr and abs(each.value) <= each.stderr < _TINY_ERROR * max(sizes):
+            estimates[row] = Estimate(0.0, 0.0, each.at_least)
     decimals = _decimals(list(estimates.values()), negligible)
 
     def written(x: float, digits: int, stderr: float | None = None) -> str:

@@ -163,8 +163,7 @@ def _coarse_rows(audit: AuditData) -> Iterator[str]:
     if coarse:
         yield (
             f"The grid did not reach the tolerance of {audit.accuracy.tolerance:g} for "
-            f"{listed(coarse)}, as a finer one would take too long. The errors shown are the ones "
-            "reached."
+            f"{listed(coarse)}. The errors shown are the ones reached."
         )
 
 

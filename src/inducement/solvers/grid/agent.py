@@ -12,7 +12,7 @@ from inducement.model.players import Agent, Principal, View
 from inducement.model.round import Played, Situation, World
 from inducement.numerics.arrays import Array, Tree, pytree
 from inducement.solvers.grid.states import flattened, state_in
-from inducement.solvers.grid.tables import Table, one_round
+from inducement.solvers.grid.tables import GridTable, one_round
 
 
 def following_state(
@@ -54,7 +54,7 @@ class GridAgent(Agent):
 
     search: ActionSearch
     principal: Principal
-    tables: Table
+    tables: GridTable
     """For each round, the agent's expected cost from the next one on."""
     discounts: Array
     """For each round. It is zero in a round of history."""

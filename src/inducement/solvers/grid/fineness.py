@@ -6,7 +6,7 @@ import numpy as np
 
 from inducement.numerics.arrays import Array
 from inducement.solvers.grid.frames import Frame
-from inducement.solvers.grid.states import Modes
+from inducement.solvers.grid.states import DiscreteCases
 from inducement.solvers.grid.tables import Grid
 
 SCOUTING_COUNTS = 1, 17, 7, 6, 5, 5
@@ -23,7 +23,9 @@ _EXACT = 1e-7
 """The roughness of values that are quadratic along an axis, where the splines are exact."""
 
 
-def even_grid(frame: Frame, counts: Sequence[int], modes: Modes, is_quadratic: bool) -> Grid:
+def even_grid(
+    frame: Frame, counts: Sequence[int], modes: DiscreteCases, is_quadratic: bool
+) -> Grid:
     axes = len(frame.to_cube)
     return Grid(
         frame, np.full(axes, 1 if is_quadratic else counts[axes]), modes, is_quadratic

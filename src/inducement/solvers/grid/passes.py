@@ -21,7 +21,7 @@ from inducement.numerics.arrays import Array
 from inducement.solvers.grid.paths import Paths, PlayDivergesError, is_number
 from inducement.solvers.grid.rounds import Planner, Rounds
 from inducement.solvers.grid.setting import BATCH
-from inducement.solvers.grid.tables import Grid, Table
+from inducement.solvers.grid.tables import Grid, GridTable
 
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -29,11 +29,11 @@ _GOLDEN = (5**0.5 - 1) / 2
 class Values(NamedTuple):
     """What the backward pass finds. Sequences go by round."""
 
-    now: Sequence[Table]
+    now: Sequence[GridTable]
     """V."""
-    ahead: Sequence[Table]
+    ahead: Sequence[GridTable]
     """W."""
-    by_type: Table
+    by_type: GridTable
     """`V_0`, averaged over the first conditions."""
     start: Array
     """`E V_0`, for each column."""

@@ -9,7 +9,7 @@ from inducement.model.action_ranges import bounds_of
 from inducement.model.players import Agent
 from inducement.numerics.arrays import Array
 from inducement.solvers.grid.rounds import Planner, Rounds
-from inducement.solvers.grid.tables import Table
+from inducement.solvers.grid.tables import GridTable
 
 _CLOUD, _EXPLORERS, _DETOURS = 1024, 512, 256
 _LARGEST = 1e150
@@ -47,7 +47,7 @@ def is_number(array: Array) -> Array:
 
 
 def played(
-    rounds: Rounds, who: Agent | Planner, runs: int, ahead: Sequence[Table] | None = None
+    rounds: Rounds, who: Agent | Planner, runs: int, ahead: Sequence[GridTable] | None = None
 ) -> Paths:
     """The first runs of the setting's draws. A planner needs each round's table of what follows."""
     setting, game = rounds.setting, rounds.setting.game

@@ -17,7 +17,7 @@ from inducement.numerics.arrays import Array, Tree
 from inducement.numerics.programs import Packed, compiled
 from inducement.solvers.grid.agent import following_state, planned_action, rule_breaks
 from inducement.solvers.grid.states import flattened, unflattened
-from inducement.solvers.grid.tables import Table
+from inducement.solvers.grid.tables import GridTable
 
 _BLOCK = 2048
 _IN_CACHE = 60_000
@@ -94,7 +94,7 @@ def act(given: Packed, views: View, count: Array, *, chunk: int) -> Array:
 def plan(
     given: Packed,
     t: Array,
-    table: Table,
+    table: GridTable,
     column: Array,
     discount: Array,
     states: Array,
@@ -119,7 +119,7 @@ def plan(
 def expect(
     given: Packed,
     t: Array,
-    table: Table,
+    table: GridTable,
     rows: tuple[Array, Array, Array],
     count: Array,
     *,

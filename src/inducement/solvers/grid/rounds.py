@@ -24,7 +24,7 @@ from inducement.solvers.grid.states import (
     shocks_at_start,
     shocks_between_rounds,
 )
-from inducement.solvers.grid.tables import Table
+from inducement.solvers.grid.tables import GridTable
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Rounds:
         search = action_search(self.setting.game, self._ahead, limits, self.setting.detail)
         return Planner(search, ranges, self.setting.column_for(discount), discount)
 
-    def loaded(self, table: Table) -> Table:
+    def loaded(self, table: GridTable) -> GridTable:
         """A table for the programs, until the next call. They all read one buffer in place."""
         coefficients = table.spline.coefficients
         if not hasattr(self._rooms, "own"):
@@ -88,7 +88,9 @@ class Rounds:
         least = 32 * FIRST_COUNTS[axes] ** axes
         return columns * min(MOST_COUNT**axes, max(least, 2**22 // columns))
 
-    def actions(self, who: Agent | Planner, t: int, states: Array, ahead: Table | None) -> Array:
+    def actions(
+        self, who: Agent | Planner, t: int, states: Array, ahead: GridTable | None
+    ) -> Array:
         """`[states, actions]`. In a round of history they are myopic."""
         setting = self.setting
         who = setting.myopic if t < setting.game.clock.history else who
@@ -116,7 +118,7 @@ class Rounds:
         return in_blocks(programs.advance, (self._given, np.int64(t)), rows)
 
     def values(
-        self, t: int, states: Array, actions: Array, ahead: Table, slides: Array = 0.0
+        self, t: int, states: Array, actions: Array, ahead: GridTable, slides: Array = 0.0
     ) -> tuple[Array, Array]:
         """For each state: each column's `E[cost + discount·ahead]`, and each expected cost."""
         setting, columns = self.setting, len(self.setting.summed)

@@ -64,7 +64,7 @@ def _inside_classes(shape: Listed) -> Array:
 
 
 @pytree
-class Choice:
+class DiscreteEntry:
     """An entry of the state that takes a few values."""
 
     place: int = static()
@@ -85,8 +85,8 @@ class Shocks(NamedTuple):
 
 
 @pytree
-class Modes:
-    choices: tuple[Choice, ...]
+class DiscreteCases:
+    choices: tuple[DiscreteEntry, ...]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -114,24 +114,24 @@ class Modes:
         return np.array(list(combinations), float).reshape(self.count, len(self.choices))
 
 
-def modes_of(game: Game) -> Modes:
+def modes_of(game: Game) -> DiscreteCases:
     types, choices = game.types, []
     for i, shape in enumerate(types.shapes):
         if isinstance(shape, Listed) and types.population.covariance[i, i] > 0:
             choices.append(
-                Choice(i, False, _inside_classes(shape), shape.chances, shape.thresholds)
+                DiscreteEntry(i, False, _inside_classes(shape), shape.chances, shape.thresholds)
             )
     places = len(game.names.types) + np.arange(game.conditions.queue_length)
     for condition, queue in game.conditions.apart(places):
         if isinstance(condition, Chance):
             values, chances = np.arange(2.0), np.array([1 - condition.chance, condition.chance])
             choices += [
-                Choice(int(x), x == queue[-1], values, chances, values[1:] / 2) for x in queue
+                DiscreteEntry(int(x), x == queue[-1], values, chances, values[1:] / 2) for x in queue
             ]
-    return Modes(tuple(choices))
+    return DiscreteCases(tuple(choices))
 
 
-def shocks_between_rounds(world: World, modes: Modes, size: int) -> Shocks:
+def shocks_between_rounds(world: World, modes: DiscreteCases, size: int) -> Shocks:
     """Drift, and the draws that join the conditions' queues. `size` is the state's."""
     conditions, types = world.game.conditions, len(world.start_root)
     queues, units = np.zeros(conditions.queue_length), np.eye(conditions.shocks_per_round)
@@ -143,7 +143,7 @@ def shocks_between_rounds(world: World, modes: Modes, size: int) -> Shocks:
     return Shocks(_as_steps(steps, modes, size), redrawn)
 
 
-def shocks_at_start(world: World, modes: Modes, size: int) -> tuple[Shocks, Shocks]:
+def shocks_at_start(world: World, modes: DiscreteCases, size: int) -> tuple[Shocks, Shocks]:
     """Those that draw the first conditions, and those that draw the first type."""
     types, units = len(world.start_root), np.eye(world.shocks_at_start)
     middle = beside(*world.first_situation(np.zeros(len(units))))
@@ -155,7 +155,7 @@ def shocks_at_start(world: World, modes: Modes, size: int) -> tuple[Shocks, Shoc
     )
 
 
-def _as_steps(steps: list[Array], modes: Modes, size: int) -> Array:
+def _as_steps(steps: list[Array], modes: DiscreteCases, size: int) -> Array:
     matrix = np.array([np.pad(step, (0, size - len(step))) for step in steps])
     matrix = matrix.reshape(len(steps), size)
     matrix[:, modes.places] = 0

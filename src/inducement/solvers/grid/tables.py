@@ -11,10 +11,10 @@ from inducement.numerics.programs import entry_at
 from inducement.numerics.small import apply
 from inducement.numerics.splines import Spline, blurred, fitted, strides_for
 from inducement.solvers.grid.frames import Frame
-from inducement.solvers.grid.states import Modes, Shocks
+from inducement.solvers.grid.states import DiscreteCases, Shocks
 
 
-class Table(NamedTuple):
+class GridTable(NamedTuple):
     """Several columns, each a function of the state: a plane, plus a spline for the rest.
 
     Coefficients go by column, mode, then node. Outside the grid, only the plane goes on rising.
@@ -27,7 +27,7 @@ class Table(NamedTuple):
     """In each mode."""
     slopes: Array
     """Of the planes, `[axes, columns]`."""
-    modes: Modes
+    modes: DiscreteCases
 
     def at(self, state: Array, column: Array) -> Array:
         """One column's value. Untraced, `state` is `[entries, states]`, and `column` broadcasts."""
@@ -46,7 +46,7 @@ class Grid(NamedTuple):
 
     frame: Frame
     counts: Array
-    modes: Modes
+    modes: DiscreteCases
     is_quadratic: bool
     """Whether its functions are, so that the splines are exact even far outside the frame."""
 
@@ -106,13 +106,13 @@ class Grid(NamedTuple):
             )
         return coefficients
 
-    def table(self, coefficients: Array, slopes: Array) -> Table:
+    def table(self, coefficients: Array, slopes: Array) -> GridTable:
         counts, strides = self.counts.astype(float), strides_for(self.counts)
         spline = Spline(
             coefficients.ravel(), np.int32(0), counts, strides, np.float64(self.overhang)
         )
         nodes = np.int32(self.size // self.modes.count)
-        return Table(
+        return GridTable(
             spline, self.frame.corner, self.frame.to_grid(self.counts), nodes, slopes, self.modes
         )
 
@@ -137,7 +137,7 @@ def _filled_forward(table: Array, axis: int) -> Array:
     return np.take_along_axis(table, last_known, axis)
 
 
-def end_to_end(tables: Sequence[Table], column: int) -> Table:
+def end_to_end(tables: Sequence[GridTable], column: int) -> GridTable:
     """One column of many rounds' tables. All but the coefficients and modes gain a first axis."""
     parts = [x.spline.coefficients.reshape(-1, x.nodes * x.modes.count)[column] for x in tables]
     starts = np.cumsum([0, *map(len, parts)])
@@ -149,11 +149,11 @@ def end_to_end(tables: Sequence[Table], column: int) -> Table:
     ]
     counts, strides, overhang, *rest = map(np.stack, zip(*by_round, strict=True))
     spline = Spline(joined, starts[:-1].astype(np.int32), counts, strides, overhang)
-    return Table(spline, rest[0], rest[1], rest[2], rest[3], tables[0].modes)
+    return GridTable(spline, rest[0], rest[1], rest[2], rest[3], tables[0].modes)
 
 
-def one_round(tables: Table, t: Array) -> Table:
+def one_round(tables: GridTable, t: Array) -> GridTable:
     """Round t's table, from the result of `end_to_end`."""
     spline = Spline(tables.spline.coefficients, *entry_at(tables.spline[1:], t))
     corner, to_grid, nodes, slopes = entry_at(tables[1:-1], t)
-    return Table(spline, corner, to_grid, nodes, slopes, tables.modes)
+    return GridTable(spline, corner, to_grid, nodes, slopes, tables.modes)

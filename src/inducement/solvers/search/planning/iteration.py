@@ -59,7 +59,7 @@ def planned_rounds(game: Game) -> set[int]:
     return {*rounds.ravel().tolist(), *range(stop - ending, stop)}
 
 
-class _Fit(NamedTuple):
+class _ValueFit(NamedTuple):
     plan: RoundPlan
     value: Network
 
@@ -76,7 +76,7 @@ class ValueIteration:
         """A bound on how far the passes so far have moved each action."""
         self.is_cramped = np.zeros(len(self.reach), bool)
         """Whether the last pass would have moved it further."""
-        nothing = _Fit(rehearsal.myopic, flat_network(len(rehearsal.myopic.centre) - 1))
+        nothing = _ValueFit(rehearsal.myopic, flat_network(len(rehearsal.myopic.centre) - 1))
         self.fits = [nothing] * self.clock.rounds
 
     @property
@@ -121,7 +121,7 @@ class ValueIteration:
         self.caution *= 4
         self.is_cramped = np.zeros_like(self.is_cramped)
 
-    def _solved(self, t: int, states: States, step: Rehearsed) -> tuple[_Fit, Array]:
+    def _solved(self, t: int, states: States, step: Rehearsed) -> tuple[_ValueFit, Array]:
         """Round t's W and V, given the next round's; and the new action in each state."""
         rehearsal, before = self.rehearsal, self.fits[t]
         # The last rounds differ most from one another, and start from no earlier fit.
@@ -139,9 +139,9 @@ class ValueIteration:
             values = rehearsal.next_values(later.value, states, step.best, draws)[1]
             labels, starts = step.best_cost + rehearsal.discount * values, [later.value, *starts]
         if t == self.clock.history:
-            return _Fit(plan, before.value), step.best
+            return _ValueFit(plan, before.value), step.best
         inputs, labels = step.features.reshape(_GROUP, self.groups, -1), labels.reshape(_GROUP, -1)
-        return _Fit(plan, fitted(starts, inputs, labels, effort, self.random)), step.best
+        return _ValueFit(plan, fitted(starts, inputs, labels, effort, self.random)), step.best
 
     def _exploration(self) -> Callable[[int], Array]:
         """Pushes of many sizes. Some last a round, and some until the memory is full of them."""
