@@ -69,3 +69,13 @@ def test_the_figures_are_saved_and_a_straight_contract_has_none(audit, tmp_path)
     names = {Path(path).name for path in audit.save(tmp_path)}
     assert {"pay-curve.png", "by-distance.pdf", "bunching.png", "near-target.csv"} <= names
     assert inducement.audit("sales-quota", rules="slow").near_target is None
+
+
+def test_a_simulated_row_is_drawn_with_the_best_response_that_it_played():
+    ratchet = inducement.rules.Smoothing(rate=1, of={"base": "sales"})
+    scenario = LUMP_SUM.set({"horizon": 2, "conditions.counts.cycle": [1]})
+    players = {"rules": ratchet, "strategies": inducement.strategies.ForwardLooking()}
+    solved, kept = (inducement.audit(scenario, **players, runs=64, paths=n) for n in (0, 1))
+    assert [each.rows[0].method for each in (solved, kept)] == ["grid", "simulated"]
+    first, second = (each.near_target.plays[0].actions for each in (solved, kept))
+    assert second == pytest.approx(first, abs=0.3, nan_ok=True)

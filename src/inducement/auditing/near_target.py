@@ -21,6 +21,7 @@ from inducement.model.names import Positions, Variables
 from inducement.model.tally import discounts_for
 from inducement.numerics.arrays import Array
 from inducement.simulate.simulation import Sampling, simulate
+from inducement.solvers.choice import best_response
 from inducement.spec.syntax import Expression
 
 _RECORDS = 16_000
@@ -118,8 +119,11 @@ def _records(evaluator: Evaluator, rows: Sequence[Row], runs: int) -> Iterator[V
     game, pairings = evaluator.game, []
     for row in rows:
         match = evaluator.match(RowKey(row.rule, row.plays_as or row.strategy))
-        agent = match.agent or myopic_agent(game, match.principal)
-        pairings.append(pairing_of(game, match.principal, agent, match.agent is None))
+        agent = match.agent
+        if match.needs_best_response:
+            agent = best_response(game, match.principal, match.discount, evaluator.job)
+        agent = agent or myopic_agent(game, match.principal)
+        pairings.append(pairing_of(game, match.principal, agent, match.is_myopic))
     sampling = Sampling(runs, evaluator.job.sampling.seed, paths=runs)
     kinds = (*game.names[: len(Positions._fields)], game.names.types)
     for sample in simulate(game, pairings, discounts_for(game, []), sampling).samples:

@@ -38,9 +38,17 @@ def solver_for(game: Game, match: Match, method: str = "auto") -> Solver:
     return SOLVERS[method]
 
 
+def _method(job: Job, match: Match) -> str:
+    """The job's method, except that a match with no exact answer is simulated to keep its paths."""
+    method = job.accuracy.method
+    if method == "auto" and job.sampling.paths and solver_for(job.game, match) is not _EXACT:
+        return "simulate"
+    return method
+
+
 def method_for(job: Job, match: Match) -> str:
     """The word that will mark this match's row."""
-    return solver_for(job.game, match, job.accuracy.method).method_for(match)
+    return solver_for(job.game, match, _method(job, match)).method_for(match)
 
 
 def best_response(
@@ -69,7 +77,7 @@ def require_options(accuracy: Accuracy) -> None:
 
 def known_type_cost(job: Job, matches: Sequence[Match]) -> KnownTypeCost:
     """The benchmark for regret: exact if it can be, and otherwise as accurate as these matches."""
-    used = {solver_for(job.game, match, job.accuracy.method) for match in matches}
+    used = {solver_for(job.game, match, _method(job, match)) for match in matches}
     solvers = (each for each in SOLVERS.values() if each in used | {_EXACT, _SAMPLING})
     return next(cost for solver in solvers if (cost := solver.known_type_cost(job)))
 
@@ -80,11 +88,10 @@ def evaluate(job: Job, matches: Sequence[Match]) -> list[Evaluation]:
     "simulate" simulates every match, with the best response that "auto" would find. "search" forces
     the search for every best response. Any other method forces its solver on every match.
     """
-    method = job.accuracy.method
-    solvers = [solver_for(job.game, match, method) for match in matches]
+    solvers = [solver_for(job.game, match, _method(job, match)) for match in matches]
     if job.sampling.paths and _SAMPLING not in solvers:
         raise InputError("sample paths come from simulation. Set the method to simulate.")
-    ready = [_ready(job, match, method) for match in matches]
+    ready = [_ready(job, match, _method(job, match)) for match in matches]
     results = {i: each for i, each in enumerate(ready) if isinstance(each, Evaluation)}
     for solver in SOLVERS.values():
         own = {i: x for i, x in enumerate(ready) if isinstance(x, Match) and solvers[i] is solver}
