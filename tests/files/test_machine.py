@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from threadpoolctl import threadpool_info
 
 from inducement.numerics import container, machine
 from inducement.spec.errors import InputError
@@ -97,3 +98,14 @@ def test_a_truncated_program_is_written_again(tmp_path):
     environment = os.environ | {"INDUCEMENT_CACHE": str(tmp_path / "cache")}
     ended = subprocess.run([sys.executable, "-c", REPAIR], env=environment, capture_output=True)
     assert ended.returncode == 0 and b"cache" not in ended.stderr, ended.stderr.decode()
+
+
+def test_any_thread_can_hold_blas_to_one_thread():
+    def counts_inside():
+        with machine.one_blas_thread():
+            return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    before = threadpool_info()
+    assert counts_inside() == {1}
+    assert list(machine.in_threads(lambda _: counts_inside(), range(4), 2)) == [{1}] * 4
+    assert threadpool_info() == before

@@ -92,7 +92,7 @@ def test_overrides(setting, words, cli):
     [
         ("[signals]", "[signal]", "signal: unknown key. Did you mean 'signals'"),
         ("horizon = 1000", "", "horizon: this is required"),
-        ("horizon = 1000", "horizon = 1,000", "line 6"),
+        ("horizon = 1000", "horizon = 1,000", "line 7"),
         ("[types]", "history = 3\n[types]", "parameters.history: this name is reserved"),
         ("[types]", "slope = 0\n[types]", "belongs under [principal]"),
         ("[types]", "explore = 5\n[types]", "belongs on a `etc` rule"),

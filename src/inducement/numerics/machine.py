@@ -62,15 +62,24 @@ def one_blas_thread() -> Iterator[None]:
 
     The limit is process-wide, so the last block to end restores what the first one found.
     """
-    from threadpoolctl import threadpool_limits
+    from threadpoolctl import ThreadpoolController
+
+    controller = ThreadpoolController()
+
+    def release() -> None:
+        """Only the thread that last set a limit may set another, until it ends a `with` block."""
+        with controller.limit():
+            pass
 
     with _blas_lock:
-        _blas_limits.append(threadpool_limits(1, "blas"))
+        _blas_limits.append(controller.limit(limits=1, user_api="blas"))
+        release()
     try:
         yield
     finally:
         with _blas_lock:
             _blas_limits.pop().restore_original_limits()
+            release()
 
 
 def require_memory(needed: float, job: str, remedy: str) -> None:

@@ -30,6 +30,8 @@ def plan(survey: Survey, progress: Callable[[str], None]) -> LearnedAgent | None
 
     Raises `UnboundedGainError` if the agent's gain grows without end.
     """
+    import scipy.linalg  # noqa: F401 (the limit on threads reaches only a BLAS that is loaded)
+
     rehearsal = survey.rehearsal
     needed = 2 * rehearsal.bytes_per_round * len(planned_rounds(rehearsal.game))
     require_memory(needed, "this search", "Shorten the horizon, or the rule's memory.")
