@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from inducement.cli import common
-from inducement.files.tables import check_outputs, write_table
 from inducement.spec.errors import InputError
 from inducement.spec.limits import DEFAULT_TOLERANCE
 
@@ -35,6 +34,8 @@ def audit(
     force: common.ForceOption = False,
 ) -> None:
     """What does each rule cost against each kind of agent?"""
+    from inducement.files.tables import check_outputs, write_table
+
     loaded = common.load_scenario(scenario, overrides, imports)
     if paths and not (out or log):
         raise InputError("--paths needs somewhere to write them. Add --out DIR.")

@@ -7,7 +7,6 @@ import typer
 
 from inducement.cli import common
 from inducement.cli import log_options as logs
-from inducement.files.tables import check_outputs, write_table
 from inducement.spec.errors import InducementError
 
 if TYPE_CHECKING:
@@ -62,6 +61,8 @@ def next_contracts(
     log_options: dict[str, Any],
 ) -> None:
     """What do I announce to each agent next?"""
+    from inducement.files.tables import check_outputs, write_table
+
     loaded = common.load_scenario(scenario, overrides, imports)
     guard = common.guard_for("next", loaded, imports, force, log)
     check_outputs(guard, save, out)

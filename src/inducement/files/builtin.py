@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from inducement.files.guard import Guard
 from inducement.spec.errors import InputError, suggest
 
 _FOLDER = Path(__file__).with_name("examples")
@@ -30,4 +29,6 @@ def example_text(name: str) -> str:
 
 def copy_example(name: str, path: Path, *, force: bool = False) -> None:
     """Write an example to a file of the user's own."""
+    from inducement.files.guard import Guard  # `--help` lists the examples, and needs no guard.
+
     Guard("new", force=force).write_text(path, example_text(name))

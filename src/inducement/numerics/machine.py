@@ -4,7 +4,6 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -45,6 +44,8 @@ def in_threads(
     if threads <= 1:
         yield from map(work, jobs)
         return
+    from concurrent.futures import ThreadPoolExecutor  # `--help` imports this module.
+
     pool = ThreadPoolExecutor(threads)
     try:
         yield from pool.map(work, jobs)

@@ -133,7 +133,8 @@ class _Simulator:
         inputs = [(self.world, players, self.discounts, place) for players in self.players]
         blocks = [start_block(*each, type_draws) for each in inputs]
         summaries = [
-            _RunningMoments(rounds, self.width + self.ranges) if sampling.curves else None for _ in blocks
+            _RunningMoments(rounds, self.width + self.ranges) if sampling.curves else None
+            for _ in blocks
         ]
         paths = [np.zeros((traced, rounds, self.width)) for _ in blocks]
         for first in range(0, rounds, len(shocks)):

@@ -126,7 +126,8 @@ def modes_of(game: Game) -> DiscreteCases:
         if isinstance(condition, Chance):
             values, chances = np.arange(2.0), np.array([1 - condition.chance, condition.chance])
             choices += [
-                DiscreteEntry(int(x), x == queue[-1], values, chances, values[1:] / 2) for x in queue
+                DiscreteEntry(int(x), x == queue[-1], values, chances, values[1:] / 2)
+                for x in queue
             ]
     return DiscreteCases(tuple(choices))
 
