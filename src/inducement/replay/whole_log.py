@@ -123,6 +123,8 @@ def require_contracts(
 
 def is_random(replayer: Replayer, records: Records, played: Replay) -> bool:
     """Whether another seed would have given other contracts."""
+    if replayer.principal.has_plain_memory or replayer.principal.is_linear:
+        return False
     rule = replayer.program.rule
     reseeded = replace(rule, seed=np.int64(int(rule.seed) ^ 1))
     again = replay(replayer.changed(rule=reseeded), records)
