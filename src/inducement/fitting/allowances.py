@@ -36,7 +36,7 @@ class MistakeLimits(NamedTuple):
 
 
 ANY_SIZE = MistakeLimits(response=np.inf, cost_spread=0.5, kept_variance=0.0)
-ORDINARY = MistakeLimits(response=1.5, cost_spread=0.3, kept_variance=0.25)
+ORDINARY = MistakeLimits(response=1.5, cost_spread=0.3, kept_variance=0.3)
 STEADY_TYPES = ORDINARY._replace(kept_variance=0.0, types_move=False)
 
 
