@@ -13,9 +13,14 @@ from inducement import envs
 PUBLIC = {name: getattr(inducement, name) for name in inducement.__all__}
 PUBLIC |= {name: getattr(envs, name) for name in envs.__all__}
 FUNCTIONS = {name: each for name, each in PUBLIC.items() if inspect.isfunction(each)}
+PLAYERS = {
+    name: getattr(module, name)
+    for module in (inducement.rules, inducement.strategies)
+    for name in module.__all__
+}
 EXAMPLES = [
     test
-    for name, each in PUBLIC.items()
+    for name, each in (PUBLIC | PLAYERS).items()
     if not inspect.ismodule(each)
     for test in doctest.DocTestFinder().find(each, name, globs={"inducement": inducement})
     if test.examples

@@ -30,7 +30,8 @@ class Smoothing(SmoothingSettings, Rule, kind="smoothing"):
 
     Example:
         >>> rule = inducement.rules.Smoothing(rate=0.1)
-        >>> round(inducement.audit("prototype", rule, "myopic").rows[0].principal_cost, 3)
+        >>> result = inducement.audit("prototype", rules=rule, strategies="myopic")
+        >>> round(result.rows[0].principal_cost, 3)
         1.353
     """
 
@@ -58,7 +59,8 @@ class Window(WindowSettings, Rule, kind="window"):
 
     Example:
         >>> rule = inducement.rules.Window(size=10)
-        >>> round(inducement.audit("prototype", rule, "myopic").rows[0].principal_cost, 3)
+        >>> result = inducement.audit("prototype", rules=rule, strategies="myopic")
+        >>> round(result.rows[0].principal_cost, 3)
         1.437
     """
 

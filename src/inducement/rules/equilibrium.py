@@ -63,7 +63,8 @@ class Equilibrium(EquilibriumSettings, Rule, kind="equilibrium"):
 
     Example:
         >>> rule = inducement.rules.Equilibrium(discount=0.9)
-        >>> round(inducement.audit("prototype", rule, "myopic").rows[0].principal_cost, 3)
+        >>> result = inducement.audit("prototype", rules=rule, strategies="myopic")
+        >>> round(result.rows[0].principal_cost, 3)
         1.268
     """
 

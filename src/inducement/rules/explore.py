@@ -28,7 +28,8 @@ class ExploreThenCommit(ExploreSettings, FilteringRule, kind="etc"):
 
     Example:
         >>> rule = inducement.rules.ExploreThenCommit(explore=20)
-        >>> round(inducement.audit("prototype", rule, "myopic").rows[0].principal_cost, 3)
+        >>> result = inducement.audit("prototype", rules=rule, strategies="myopic")
+        >>> round(result.rows[0].principal_cost, 3)
         1.336
     """
 

@@ -104,7 +104,8 @@ class Bayes(FilteringRule, kind="bayes"):
 
     Example:
         >>> rule = inducement.rules.Bayes()
-        >>> round(inducement.audit("prototype", rule, "myopic").rows[0].principal_cost, 3)
+        >>> result = inducement.audit("prototype", rules=rule, strategies="myopic")
+        >>> round(result.rows[0].principal_cost, 3)
         1.266
     """
 
@@ -122,7 +123,8 @@ class Periodic(EverySettings, FilteringRule, kind="periodic"):
 
     Example:
         >>> rule = inducement.rules.Periodic(every=10)
-        >>> round(inducement.audit("prototype", rule, "myopic").rows[0].principal_cost, 3)
+        >>> result = inducement.audit("prototype", rules=rule, strategies="myopic")
+        >>> round(result.rows[0].principal_cost, 3)
         1.269
     """
 
@@ -135,7 +137,8 @@ class Doubling(FilteringRule, kind="doubling"):
 
     Example:
         >>> rule = inducement.rules.Doubling()
-        >>> round(inducement.audit("prototype", rule, "myopic").rows[0].principal_cost, 3)
+        >>> result = inducement.audit("prototype", rules=rule, strategies="myopic")
+        >>> round(result.rows[0].principal_cost, 3)
         1.269
     """
 
@@ -152,7 +155,8 @@ class Lagged(EverySettings, FilteringRule, kind="lagged"):
 
     Example:
         >>> rule = inducement.rules.Lagged(every=10)
-        >>> round(inducement.audit("prototype", rule, "myopic").rows[0].principal_cost, 3)
+        >>> result = inducement.audit("prototype", rules=rule, strategies="myopic")
+        >>> round(result.rows[0].principal_cost, 3)
         1.272
     """
 

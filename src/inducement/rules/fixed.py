@@ -37,7 +37,8 @@ class Fixed(Rule, kind="fixed"):
 
     Example:
         >>> rule = inducement.rules.Fixed()
-        >>> round(inducement.audit("prototype", rule, "myopic").rows[0].principal_cost, 3)
+        >>> result = inducement.audit("prototype", rules=rule, strategies="myopic")
+        >>> round(result.rows[0].principal_cost, 3)
         1.641
     """
 

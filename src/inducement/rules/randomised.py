@@ -41,7 +41,8 @@ class RandomCommit(HazardSettings, FilteringRule, kind="random-etc"):
 
     Example:
         >>> rule = inducement.rules.RandomCommit(hazard=0.05)
-        >>> round(inducement.audit("prototype", rule, "myopic").rows[0].principal_cost, 3)
+        >>> result = inducement.audit("prototype", rules=rule, strategies="myopic")
+        >>> round(result.rows[0].principal_cost, 3)
         1.383
     """
 
@@ -70,7 +71,8 @@ class Thompson(FilteringRule, kind="thompson"):
 
     Example:
         >>> rule = inducement.rules.Thompson()
-        >>> round(inducement.audit("prototype", rule, "myopic").rows[0].principal_cost, 3)
+        >>> result = inducement.audit("prototype", rules=rule, strategies="myopic")
+        >>> round(result.rows[0].principal_cost, 3)
         1.276
     """
 
