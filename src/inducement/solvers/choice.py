@@ -46,9 +46,13 @@ def _method(job: Job, match: Match) -> str:
     return method
 
 
+def _solver(job: Job, match: Match) -> Solver:
+    return solver_for(job.game, match, _method(job, match))
+
+
 def method_for(job: Job, match: Match) -> str:
     """The word that will mark this match's row."""
-    return solver_for(job.game, match, _method(job, match)).method_for(match)
+    return _solver(job, match).method_for(match)
 
 
 def best_response(
@@ -77,7 +81,7 @@ def require_options(accuracy: Accuracy) -> None:
 
 def known_type_cost(job: Job, matches: Sequence[Match]) -> KnownTypeCost:
     """The benchmark for regret: exact if it can be, and otherwise as accurate as these matches."""
-    used = {solver_for(job.game, match, _method(job, match)) for match in matches}
+    used = {_solver(job, match) for match in matches}
     solvers = (each for each in SOLVERS.values() if each in used | {_EXACT, _SAMPLING})
     return next(cost for solver in solvers if (cost := solver.known_type_cost(job)))
 
@@ -88,7 +92,7 @@ def evaluate(job: Job, matches: Sequence[Match]) -> list[Evaluation]:
     "simulate" simulates every match, with the best response that "auto" would find. "search" forces
     the search for every best response. Any other method forces its solver on every match.
     """
-    solvers = [solver_for(job.game, match, _method(job, match)) for match in matches]
+    solvers = [_solver(job, match) for match in matches]
     if job.sampling.paths and _SAMPLING not in solvers:
         raise InputError("sample paths come from simulation. Set the method to simulate.")
     ready = [_ready(job, match, _method(job, match)) for match in matches]
