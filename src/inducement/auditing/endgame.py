@@ -68,7 +68,7 @@ def check_ending(
                 )
             else:
                 unchecked[key] = Unchecked.NO_LONGER_RULE
-    game = dataclasses.replace(case.game, outside_cost=None, plausible=None)
+    game = dataclasses.replace(case.game.with_all_staying(), plausible=None)
     plays = evaluate(Job(game, Accuracy(sampling=Sampling(curves=curves))), [*matches.values()])
     checked = {
         key: Continuing(play.costs[0].principal_cost if play.costs else None, play.trace)

@@ -24,7 +24,7 @@ class MyopicMeans(NamedTuple):
 def myopic_play(case: Case, rule: str, accuracy: Accuracy) -> MyopicMeans | None:
     """Audit one rule again, with each action as one more outcome. None if that play diverges."""
     names = case.game.names
-    game = dataclasses.replace(case.game, outside_cost=None, plausible=None)
+    game = dataclasses.replace(case.game.with_all_staying(), plausible=None)
     game = game.with_actions_as_outcomes()
     alone = dataclasses.replace(
         case, game=game, rules={rule: case.rules[rule]}, strategies={"myopic": Myopic()}

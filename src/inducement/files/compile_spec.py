@@ -11,7 +11,7 @@ from inducement.model.bounds import Bound
 from inducement.model.conditions import Chance, Condition, Conditions, Cycle, Stationary
 from inducement.model.functions import Formulas
 from inducement.model.game import Game
-from inducement.model.matrices import is_covariance, plausible_ranges
+from inducement.model.matrices import is_covariance, plausible_ranges, unless_zero
 from inducement.model.names import Names
 from inducement.model.type_process import (
     Listed,
@@ -46,7 +46,7 @@ def game_from(checked: Checked) -> Game:
     def function(trees: Mapping[str, Expression]) -> Formulas:
         return Formulas.of(trees, names, checked.parameters)
 
-    contract = None
+    contract, absent = None, principal.outside_cost
     if (stated := principal.contract) is not None:
         contract = function(
             {
@@ -67,6 +67,10 @@ def game_from(checked: Checked) -> Game:
         slope_kind="stated" if contract else slope_kind,
         principal_discount=_array(principal.discount),
         outside_cost=None if agent.outside_cost is None else _array(agent.outside_cost),
+        risk_aversion=unless_zero(_array(agent.risk_aversion)),
+        leaves_any_round=agent.quits == "any-round",
+        is_endless=False,
+        principal_outside_cost=function({"principal.outside_cost": absent}) if absent else None,
         conditions=Conditions(tuple(_condition(spec.conditions[x]) for x in names.conditions)),
         bounds=tuple(bounds),
         signal=function({f"signals.{y}.value": spec.signals[y].value for y in names.signals}),

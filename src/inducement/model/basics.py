@@ -26,6 +26,13 @@ class GameBasics:
     """One of ideal, tuned, given (a slope is stated) or stated (the whole contract is)."""
     principal_discount: Array
     outside_cost: Array | None
+    """The agent's cost in a round of not taking part."""
+    risk_aversion: Array | None
+    """None for an agent who is neutral to risk."""
+    leaves_any_round: bool = static()
+    """Whether the agent may leave in each scored round, and not only stay out at the start."""
+    is_endless: bool = static()
+    """Whether there is no last round. The clock then counts the rounds that stand in for all."""
 
     @property
     def horizon(self) -> int:

@@ -61,6 +61,8 @@ class Game(GameBasics):
     given_slope: Array | None
     costs: RoundFunction
     """The principal's cost, the agent's, then each outcome."""
+    principal_outside_cost: Formulas | None
+    """The principal's cost in a round without the agent, from the types and the conditions."""
     first_stocks: Array
     next_stocks: RoundFunction | None
     plausible: Plausible | None
@@ -75,7 +77,7 @@ class Game(GameBasics):
 
     @property
     def has_quadratic_form(self) -> bool:
-        """Whether the game is quadratic, but for any bounds and outcomes."""
+        """Whether the game is quadratic, but for any bounds, outcomes and leaving."""
         return self._derived.quadratic is not None
 
     @property
@@ -109,6 +111,11 @@ class Game(GameBasics):
             return self._stated_offers(self.contract)
         actions, types, signals = map(len, (names.principal_actions, names.types, names.signals))
         return Offers(np.zeros((actions, 1 + types)), np.zeros((actions, signals)))
+
+    @property
+    def prices_leaving(self) -> bool:
+        """Whether agents may go, and costs then count an absent one at both outside costs."""
+        return self.outside_cost is not None and self.principal_outside_cost is not None
 
     def contract_for(self, estimate: Array) -> Contract:
         """The contract that the principal announces on publishing an estimate.
@@ -145,6 +152,12 @@ class Game(GameBasics):
         with located("type"):
             types = self.types.given({i: Scope().number(x) for i, x in by_position.items()})
         return dataclasses.replace(self, types=types)
+
+    def with_all_staying(self) -> "Game":
+        """The same game, if no agent could stay out or leave."""
+        return dataclasses.replace(
+            self, outside_cost=None, principal_outside_cost=None, leaves_any_round=False
+        )
 
     def with_actions_as_outcomes(self) -> "Game":
         """The same game, with each of the agent's actions as a further outcome."""
@@ -198,6 +211,7 @@ class Game(GameBasics):
         except NotQuadraticError as error:
             return _Derived(None, error.as_clause())
         obstacles = ["the agent's actions are bounded"] if self.bounds else []
+        obstacles += ["the agent may leave in any round"] * self.leaves_any_round
         for entry in range(len(forms), len(names.costs)):
             try:
                 forms.append(self.costs.form(entry))

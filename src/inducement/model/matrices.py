@@ -7,7 +7,7 @@ import numpy as np
 
 from inducement.model.basics import clock_for
 from inducement.model.conditions import Conditions
-from inducement.model.functions import AffineMap, QuadraticForms
+from inducement.model.functions import AffineMap, Formulas, QuadraticForms
 from inducement.model.game import Game, Plausible
 from inducement.model.names import Names
 from inducement.model.type_process import normal_types
@@ -19,6 +19,7 @@ from inducement.spec.checking import require_known, require_names, require_whole
 from inducement.spec.errors import InputError, located
 from inducement.spec.formulas import Scope
 from inducement.spec.schema import SLOPE_KINDS
+from inducement.spec.syntax import parse
 
 
 def from_matrices(
@@ -41,6 +42,8 @@ def from_matrices(
     history: int = 0,
     principal_discount: Any = 1.0,
     outside_cost: Any = None,
+    principal_outside_cost: float | None = None,
+    risk_aversion: Any = 0.0,
     outcomes: Mapping[str, Any] | None = None,
     plausible: Mapping[str, tuple[float, float]] | None = None,
     types: Sequence[str] | None = None,
@@ -73,6 +76,8 @@ def from_matrices(
         history: Rounds that are played myopically before the scored ones.
         principal_discount: Round t's weight in the principal's cost is this to the power t − 1.
         outside_cost: The agent's cost per round on not taking part.
+        principal_outside_cost: The principal's cost per round without the agent.
+        risk_aversion: The agent's, which is constant and absolute.
         outcomes: A matrix C for each name.
         plausible: The (min, max) of any variable or linear outcome.
         types: Their names. The default is theta, numbered if there are several.
@@ -144,6 +149,10 @@ def from_matrices(
             "principal_discount", _shaped("principal_discount", principal_discount), 0
         ),
         outside_cost=None if outside_cost is None else _shaped("outside_cost", outside_cost),
+        risk_aversion=unless_zero(_at_least_zero("risk_aversion", risk_aversion)),
+        leaves_any_round=False,
+        is_endless=False,
+        principal_outside_cost=_constant("principal_outside_cost", principal_outside_cost, names),
         conditions=Conditions(),
         bounds=(),
         signal=AffineMap(signal, ("types", "agent_actions"), names),
@@ -157,6 +166,22 @@ def from_matrices(
         parameters={},
         definitions=(),
     )
+
+
+def unless_zero(number: Array) -> Array | None:
+    """None for a number that is known to be zero."""
+    return number if is_traced(number) or number else None
+
+
+def _at_least_zero(key: str, given: Any) -> Array:
+    number = _shaped(key, given)
+    return required(number >= 0, number, f"{key}: must be at least 0.", InputError)
+
+
+def _constant(key: str, given: Any, names: Names) -> Formulas | None:
+    if given is None:
+        return None
+    return Formulas.of({key: parse(key)}, names, {key: _shaped(key, given)})
 
 
 def _numbers(key: str, given: Any) -> Array:

@@ -67,6 +67,15 @@ class View(NamedTuple):
     """For each random condition in turn, its value now and in each round of notice."""
 
 
+class Decision(NamedTuple):
+    """What an agent who may leave in any round does in one."""
+
+    action: Array
+    """If the agent stays."""
+    leaves: Array | None = None
+    """If None, the agent leaves when this round alone, with that action, is worse than outside."""
+
+
 class Principal(ABC):
     """A rule, built for one game. Subclasses are pytrees."""
 
@@ -139,6 +148,10 @@ class Agent(ABC):
     @abstractmethod
     def act(self, state: Tree, view: View, key: Array) -> Array:
         """The action in this round."""
+
+    def decide(self, state: Tree, view: View, key: Array) -> Decision:
+        """Takes the place of `act` in a game that the agent may leave in any round."""
+        return Decision(self.act(state, view, key))
 
     def update(self, state: Tree, observation: Observation, key: Array) -> Tree:
         """The agent's state for the next round. The agent sees all that the rule does."""

@@ -133,6 +133,13 @@ class World:
         action = within(self.game.bounds, action)
         return self.settle(view, action, self.signal(view, action, shocks))
 
+    def absent_costs(self, view: View) -> Array:
+        """The vector of costs in a round without the agent: both outside costs, and no outcomes."""
+        game, known = self.game, Variables(view.type, conditions=view.conditions)
+        assert game.outside_cost is not None and game.principal_outside_cost is not None
+        outcomes = np.zeros(len(game.names.outcomes))
+        return beside(game.principal_outside_cost(known), game.outside_cost[None], outcomes)
+
     def observation(self, t: Array, played: Played) -> Observation:
         """The principal's side of a round."""
         now, stocks = played.variables, played.variables.stocks

@@ -38,6 +38,10 @@ def empty_tally(size: int) -> Tally:
 
 
 def discounts_for(game: GameBasics, patiences: Sequence[Array]) -> Array:
-    """The discount of each sum: the principal's, 1 for other costs, then each of the agent's."""
-    discounts = [game.principal_discount, *[1.0] * (len(game.names.costs) - 1), *patiences]
+    """The discount of each sum: the principal's, 1 for other costs, then each of the agent's.
+
+    With no last round, every cost takes the principal's.
+    """
+    others = game.principal_discount if game.is_endless else 1.0
+    discounts = [game.principal_discount, *[others] * (len(game.names.costs) - 1), *patiences]
     return namespace(discounts).asarray(discounts, dtype=float)

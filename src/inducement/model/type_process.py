@@ -14,7 +14,7 @@ from jax.scipy.special import ndtri
 
 from inducement.numerics.arrays import Array, is_traced, namespace, pytree, static
 from inducement.numerics.least_norm import solve_least_norm
-from inducement.numerics.small import without_rounding
+from inducement.numerics.small import covariance_root, without_rounding
 from inducement.numerics.steps import Moments, discounted_moment
 from inducement.spec.errors import InputError
 
@@ -52,8 +52,8 @@ class Listed:
     """The type takes `values[i]` where the Gaussian is above i of these."""
 
     def value(self, gaussian: Array) -> Array:
-        is_chosen = (gaussian > self.thresholds).sum() == np.arange(len(self.values))
-        return (is_chosen * self.values).sum()
+        place = (gaussian[..., None] > self.thresholds).sum(axis=-1, keepdims=True)
+        return ((place == np.arange(len(self.values))) * self.values).sum(axis=-1)
 
     def gaussian_for(self, value: float) -> float:
         for i in np.flatnonzero(np.isclose(self.values, value, rtol=1e-9, atol=0)):
@@ -129,7 +129,14 @@ class TypeProcess:
     def value(self, deviation: Array, t: Array) -> Array:
         """The type in round t."""
         centre = self.gaussian_prior.mean
-        gaussian = (centre + self.trend * t if self.has_trend else centre) + deviation
+        return self._shaped((centre + self.trend * t if self.has_trend else centre) + deviation)
+
+    def first_values(self, draws: Array) -> Array:
+        """The first round's type `[types, points]`, from standard normal draws of that shape."""
+        mean, covariance = self.population
+        return self._shaped(mean[:, None] + covariance_root(covariance) @ draws)
+
+    def _shaped(self, gaussian: Array) -> Array:
         if not self.shapes:
             return gaussian
         pairs = zip(self.shapes, gaussian, strict=True)

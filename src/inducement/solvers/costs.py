@@ -31,7 +31,7 @@ def levels_from(known: Array, excess: Tally) -> list[Array]:
 
 
 def costs_from(known: Array, excess: Tally, myopic: Tally) -> tuple[Costs, ...]:
-    """Costs at discount 1, then at each further discount in the tallies.
+    """Costs with the gain in `agent_cost`, then with the gain in each further sum of the tallies.
 
     `known` is each cost per round with the type known. The tallies sum the amounts by which play,
     and myopic play, exceed it. All three may have a last axis of runs.

@@ -9,6 +9,7 @@ from inducement.model.game import Game
 from inducement.model.players import Agent, Principal
 from inducement.numerics.arrays import Array
 from inducement.simulate.simulation import Sampling
+from inducement.solvers.by_type import ByType
 from inducement.solvers.costs import Costs
 from inducement.solvers.traces import Breach, Trace
 from inducement.spec.limits import DEFAULT_TOLERANCE
@@ -64,15 +65,42 @@ class Job:
     accuracy: Accuracy = field(default_factory=Accuracy)
     discounts: tuple[float, ...] = (1.0,)
     """Those at which the agent's gain is wanted. The first is always 1."""
+    for_choice: bool = False
+    """Whether agents choose among this and other offers, so that every figure is needed by type."""
 
     @property
     def sampling(self) -> Sampling:
         return self.accuracy.sampling
 
     @property
+    def patiences(self) -> tuple[float, ...]:
+        """The discounts at which the agent's burden needs a sum of its own, after the costs'.
+
+        The sum of `agent_cost` serves for discount 1, unless risk or the principal's weights part
+        the two.
+        """
+        is_shared = self.game.risk_aversion is None and not self.game.is_endless
+        return self.discounts[is_shared:]
+
+    @property
+    def wants_by_type(self) -> bool:
+        return self.for_choice or self.game.outside_cost is not None
+
+    @property
     def wants_curves(self) -> bool:
         """The chance of leaving a plausible range is read from the curves."""
         return self.sampling.curves or self.game.plausible is not None
+
+
+class Presence(NamedTuple):
+    """How long agents stay. Each uncertainty is a grid's error, or else a standard error."""
+
+    quit_share: float
+    """The share who do not work the last round."""
+    rounds_worked: float
+    """The expected share of scored rounds, weighted as `agent_cost` is."""
+    quit_share_uncertainty: float = 0.0
+    rounds_worked_uncertainty: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,12 +120,18 @@ class Evaluation:
     quantiles: dict[str, float] = field(default_factory=dict)
     """Of the principal's cost per round, across simulated runs."""
     quit_share: float | None = None
+    by_type: ByType | None = None
+    """Given if the job wants it."""
+    presence: Presence | None = None
+    """Given if the agent may leave in any round. Costs then count absent rounds too."""
     breaches: tuple[Breach, ...] = ()
     trace: Trace | None = None
     paths: Array | None = None
     """`Played.recorded`, by run and round."""
     diverges: bool = False
     """Whether it is unbounded because play overflows, and not for want of a best response."""
+    is_too_risky: bool = False
+    """Whether it is unbounded because a certainty equivalent that it needs is infinite."""
     found: Agent | None = None
     """A best response that was slow to find, for `Match.agent` in a later evaluation."""
 

@@ -16,7 +16,7 @@ from inducement.spec.syntax import Expression, is_name
 
 _FREE_NAMES = frozenset(
     {"definitions", "conditions", "stocks", "bounds", "distribution", "values", "chances"}
-    | {"skip", "next", "memory"}
+    | {"skip", "next", "memory", "risk_aversion", "quits", "offers"}
 )
 """Keys that a scenario of format 1 may also use as names of its own."""
 RESERVED = frozenset({"t", *ScenarioSpec.model_fields}) - _FREE_NAMES
@@ -56,6 +56,7 @@ def check(document: Mapping[str, Any], folder: Path) -> Checked:
         scope.formula(name)
     _check_roles(spec, scope)
     _check_references(spec)
+    _check_leaving(spec)
     unused = set(parameters) - set(scope.values)
     values = {name: scope.parameter(name) for name in parameters}
     return Checked(spec, values, tuple(map(_unused_note, sorted(unused))))
@@ -130,13 +131,12 @@ def _unused_note(name: str) -> str:
         **{f"on a `{kind}` strategy": entry.settings for kind, entry in kinds.STRATEGIES.items()},
     }
     places = [place for place, section in homes.items() if name in section.model_fields]
+    advice = f" The setting `{name}` belongs {' or '.join(places)}." if places else ""
     if places and name not in _FREE_NAMES:
         raise KeyedError(
-            f"parameters.{name}",
-            f"no formula uses this, so it has no effect here. The setting `{name}` belongs "
-            f"{' or '.join(places)}.",
+            f"parameters.{name}", f"no formula uses this, so it has no effect here.{advice}"
         )
-    return f"The parameter '{name}' is not used anywhere."
+    return f"The parameter '{name}' is not used anywhere.{advice}"
 
 
 def _check_sizes(spec: ScenarioSpec) -> None:
@@ -165,6 +165,8 @@ def _check_roles(spec: ScenarioSpec, scope: Scope) -> None:
     )
     for name, signal in spec.signals.items():
         require_readable(f"signals.{name}.value", signal.value, roles.hidden_from_signals())
+    if principal.outside_cost is not None:
+        require_readable("principal.outside_cost", principal.outside_cost, roles.hidden_if_absent())
     for name, (_, rule) in principal.rules.items():
         if isinstance(rule, kinds.ReadingSettings | kinds.FormulaSettings):
             with located(f"principal.rules.{name}"):
@@ -216,6 +218,22 @@ def _check_references(spec: ScenarioSpec) -> None:
         if first == second or frozenset((first, second)) in pairs:
             raise KeyedError("correlations", f"'{first}' and '{second}' must be a new pair.")
         pairs.add(frozenset((first, second)))
+
+
+def _check_leaving(spec: ScenarioSpec) -> None:
+    if spec.agent.quits != "any-round":
+        return
+    if spec.agent.outside_cost is None:
+        raise KeyedError(
+            "agent.outside_cost",
+            'quits = "any-round" needs this: the cost per round of an agent who has left. Add it.',
+        )
+    if spec.principal.outside_cost is None:
+        raise KeyedError(
+            "principal.outside_cost",
+            'quits = "any-round" needs this: the principal\'s cost in a round without the agent. '
+            "Add it.",
+        )
 
 
 def require_whole(name: str, value: Any, low: int, high: int) -> None:

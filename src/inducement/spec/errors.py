@@ -23,6 +23,17 @@ class UnboundedGainError(NoSolutionError):
     """The agent can make the cost as low as desired, and so has no best response."""
 
 
+class InfiniteRiskError(UnboundedGainError):
+    """The agent dislikes risk so much that the certainty equivalent is infinite."""
+
+    def __init__(self, *args: object) -> None:
+        message = (
+            "the agent's certainty equivalent is infinite: this play's risk is too large for "
+            "agent.risk_aversion. Lower that, or the risk."
+        )
+        super().__init__(*(args or [message]))
+
+
 @contextmanager
 def located(place: str) -> Iterator[None]:
     """Prefix any error raised inside with the file or key that it concerns."""

@@ -35,6 +35,11 @@ class Roles(NamedTuple):
         names = (*self.principal_actions, *self.signals, *map(estimate_of, self.types))
         return dict.fromkeys(names, reason)
 
+    def hidden_if_absent(self) -> dict[str, str]:
+        reason = "a round without the agent has only conditions and types. Use those."
+        names = (*self.hidden_from_signals(), *self.agent_actions, *self.stocks)
+        return dict.fromkeys(names, reason)
+
     def hidden_from_rules(self) -> dict[str, str]:
         reason = "the principal does not see the agent's action. Use a signal of it."
         return dict.fromkeys(self.agent_actions, reason) | {

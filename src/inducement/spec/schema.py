@@ -179,6 +179,7 @@ class PrincipalSpec(_Section):
     slope: Annotated[Any, PlainValidator(_slope)] = "ideal"
     contract: dict[str, Formula] | None = None
     discount: Fraction = 1.0
+    outside_cost: Formula | None = None
     rules: dict[str, RuleChoice]
 
 
@@ -187,6 +188,8 @@ class AgentSpec(_Section):
     cost: Formula
     bounds: dict[str, BoundSpec] = {}  # noqa: RUF012 (pydantic copies defaults)
     outside_cost: Number | None = None
+    risk_aversion: NonNegative = 0.0
+    quits: Annotated[Literal["at-start", "any-round"], BeforeValidator(kinds.spelled)] = "at-start"
     strategies: dict[str, StrategyChoice]
 
 

@@ -121,6 +121,8 @@ def why_not_conditionally_quadratic(game: Game, *, whole: bool = True) -> str | 
     """
     if game.bounds:
         return "the agent's actions are bounded"
+    if whole and game.leaves_any_round:
+        return "the agent may leave in any round"
     try:
         cases = cases_of(game)
         for function in (game.signal, game.contract):

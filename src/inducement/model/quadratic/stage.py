@@ -8,7 +8,18 @@ from inducement.model.basics import GameBasics
 from inducement.model.names import AGENT
 from inducement.model.quadratic.form import QuadraticForm
 from inducement.numerics.arrays import Array, above, beside, namespace
-from inducement.numerics.small import diagonal, matmul, sandwich, solve_definite
+from inducement.numerics.risk import quadratic_equivalent
+from inducement.numerics.small import covariance_root, diagonal, matmul, sandwich, solve_definite
+
+
+class StageRisk(NamedTuple):
+    """The agent's cost in one round, for an agent who dislikes risk."""
+
+    joint: Array
+    """A form in (c, e), where e are the standard normal shocks behind the signals' noise."""
+    equivalent: Array
+    """Its certainty equivalent, a form in c. If that is infinite, the expected cost stands in."""
+    is_finite: Array
 
 
 class Stage(NamedTuple):
@@ -26,7 +37,13 @@ class Stage(NamedTuple):
     response: Array
     """The myopic action is response·f."""
     convex: Array
-    """Whether that action is the one minimum of the agent's cost."""
+    """Whether that action is the one minimum of the agent's burden."""
+    risk: StageRisk | None = None
+
+    @property
+    def burden(self) -> Array:
+        """What a myopic agent minimises, as a form in c: the expected cost, with its risk."""
+        return self.costs[AGENT] if self.risk is None else self.risk.equivalent
 
     @property
     def myopic(self) -> Array:
@@ -35,9 +52,9 @@ class Stage(NamedTuple):
 
     @property
     def curvature(self) -> Array:
-        """The quadratic part of the agent's cost in v."""
+        """The quadratic part of the agent's burden in v."""
         facing = self.response.shape[1]
-        return self.costs[AGENT, facing:, facing:]
+        return self.burden[facing:, facing:]
 
 
 def stage_for(game: QuadraticForm, slope: Array) -> Stage:
@@ -64,7 +81,7 @@ def stage_from(
     """The round in which `x = lift·c + noise_lift·noise`, and cost i is `xᵀ·forms[i]·x`.
 
     Each expected cost is then `cᵀ·liftᵀ·form·lift·c + trace(form·Cov(x | c))`. With the agent's
-    written in blocks, the myopic action solves `C_vv·v = −C_vf·f`.
+    burden written in blocks, the myopic action solves `C_vv·v = −C_vf·f`.
     """
     xp, core = namespace(forms, lift, noise_lift, game.noise_covariance), lift.shape[1]
     facing = core - len(game.names.agent_actions)
@@ -72,6 +89,13 @@ def stage_from(
     corner = np.outer(*[np.eye(core)[0]] * 2)
     costs = xp.stack([sandwich(lift.T, form) + (form * noise).sum() * corner for form in forms])
     scale = diagonal(sandwich(abs(lift[:, facing:]).T, abs(forms[AGENT])))
-    own = costs[AGENT, facing:]
+    risk = None
+    if game.risk_aversion is not None:
+        by_shock = matmul(noise_lift, covariance_root(game.noise_covariance))
+        joint = sandwich(beside(lift, by_shock).T, forms[AGENT])
+        equivalent, is_finite = quadratic_equivalent(joint, by_shock.shape[1], game.risk_aversion)
+        equivalent = namespace(equivalent).where(is_finite, equivalent, costs[AGENT])
+        risk = StageRisk(joint, equivalent, is_finite)
+    own = (risk.equivalent if risk else costs[AGENT])[facing:]
     response, convex = solve_definite(own[:, facing:], -own[:, :facing], scale)
-    return Stage(slope, lift, noise_lift, costs, response, convex)
+    return Stage(slope, lift, noise_lift, costs, response, convex, risk)

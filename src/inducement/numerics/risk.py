@@ -1,0 +1,35 @@
+"""Certainty equivalents, `CE(x) = (1/γ)·log E exp(γ·x)`, with no loss of digits as γ goes to 0."""
+
+import numpy as np
+
+from inducement.numerics.arrays import Array, namespace
+
+_SMALL = 1e-4
+"""Below this, four terms of a series are exact to rounding, and so are their derivatives."""
+
+
+def quadratic_equivalent(form: Array, shocks: int, risk_aversion: Array) -> tuple[Array, Array]:
+    """The certainty equivalent of a form in (x, e), as a form in x, and whether it is finite.
+
+    x starts with 1, and e is `shocks` standard normals. They are taken one at a time:
+
+        CE(a + 2·b·e + q·e²) = a + 2·γ·b²/(1 − 2·γ·q) − log(1 − 2·γ·q)/(2·γ),  if 2·γ·q < 1.
+
+    The form is meaningless where it is not finite.
+    """
+    xp, is_finite = namespace(form, risk_aversion), np.True_
+    for _ in range(shocks):
+        square, cross, first = form[-1, -1], form[:-1, -1], np.eye(len(form) - 1)[0]
+        load = 2 * risk_aversion * square
+        is_finite = is_finite & ~(load >= 1)
+        load = xp.where(load >= 1, 0.0, load)
+        form = form[:-1, :-1] + 2 * risk_aversion / (1 - load) * cross[:, None] * cross
+        form = form + square * _log_ratio(load) * np.outer(first, first)
+    return form, is_finite
+
+
+def _log_ratio(x: Array) -> Array:
+    """`−log(1 − x)/x`, which is 1 at zero."""
+    xp, is_small = namespace(x), abs(x) < _SMALL
+    safe = xp.where(is_small, 0.5, x)
+    return xp.where(is_small, 1 + x * (1 / 2 + x * (1 / 3 + x / 4)), -xp.log1p(-safe) / safe)
