@@ -91,7 +91,7 @@ def check_strategy(
         >>> inducement.check_strategy(inducement.strategies.Mimic(until=3), "sales-quota")
     """
     game = _game_for(strategy, Strategy, scenario)
-    rule = rule or (Fixed() if game.why_not_quadratic else Bayes())
+    rule = rule or (Fixed() if game.why_not_quadratic or not game.names.types else Bayes())
     principal = built_rule(rule.resolved(game), game)
 
     def pairing() -> Pairing:

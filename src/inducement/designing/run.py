@@ -53,6 +53,7 @@ class DesignOptions(NamedTuple):
 def run_design(case: Case, options: DesignOptions, listen: Listener) -> DesignData:
     """Design a rule. Raises `NotQuadraticError` for a game that is not quadratic."""
     game = case.game
+    game.require_types("a designed rule", "get the best contract from `solve`")
     game.require_quadratic("design", _REMEDY)
     require_room(game, case.rules)
     # No agent can steer a rule that never publishes, so every strategy can be built against it.

@@ -55,7 +55,7 @@ class AgentEnv(Episodes):
     ) -> None:
         case = case_of(scenario, rules=rule and [rule])
         game, chosen = case.game, next(iter(case.rules.values()))
-        chosen = chosen if rule or game.why_not_quadratic else Bayes()
+        chosen = chosen if rule or game.why_not_quadratic or not game.names.types else Bayes()
         self._opponent = Resident(_Opponent, game, chosen)
         self.rule, view, ends = self._opponent.run(_Opponent.described)
         super().__init__(game, ends, len(_flattened(view)), render_mode)

@@ -53,6 +53,7 @@ class PrincipalEnv(Episodes):
     ) -> None:
         case = case_of(scenario, strategies=[strategy or Myopic()])
         game, (chosen,) = case.game, case.strategies.values()
+        game.require_types("the principal's seat", "take the agent's")
         if not isinstance(chosen, Myopic | Mimic):
             raise InputError("a learner has no rule to plan against. Use a myopic or mimic agent.")
         self._opponent = Resident(_PlayingAgent, game, chosen)

@@ -32,7 +32,7 @@ def action_range(world: World, view: View, myopic: Callable[[View], Array]) -> t
     """The agent's bounds. An open end lies well past where myopic play goes from this view.
 
     An action's typical size is how far it moves with the type, plus the step that costs the agent
-    as much as a typical error in the published estimate does.
+    as much as a typical error in the published estimate does. With no type, it is the action's own.
     """
     game, centre = world.game, myopic(view)
     shocks = np.random.default_rng(0).normal(size=(4, world.shocks_per_round))
@@ -44,7 +44,8 @@ def action_range(world: World, view: View, myopic: Callable[[View], Array]) -> t
     shifts, usual = np.diag(type_sds(game)), cost(view, centre)
     moved = sum(abs(myopic(view._replace(type=view.type + shift)) - centre) for shift in shifts)
     contracts = [game.contract_for(view.contract.estimate + x) for x in (*shifts, *-shifts)]
-    stake = max(abs(cost(view._replace(contract=each), centre) - usual) for each in contracts)
+    others = [cost(view._replace(contract=each), centre) for each in contracts]
+    stake = max(abs(other - usual) for other in others or [cost(view, 2 * centre)])
     stake = stake or abs(usual) or 1.0
 
     def costly_step(direction: Array) -> float:

@@ -137,10 +137,11 @@ def _condition(spec: ConditionSpec) -> Condition:
 
 def _types(spec: ScenarioSpec, names: Sequence[str]) -> TypeProcess:
     each = [spec.types[name] for name in names]
-    shapes, own, gaussian = zip(*map(_distribution, each), strict=True)
+    distributions = [_distribution(one) for one in each]
+    shapes, own, gaussian = (tuple(one[i] for one in distributions) for i in range(3))
 
     def moments(pairs: Sequence[tuple[Any, Any]]) -> Moments:
-        means, sds = zip(*pairs, strict=True)
+        means, sds = [mean for mean, _ in pairs], [sd for _, sd in pairs]
         return Moments(_array(means), _covariance(names, sds, spec.correlations))
 
     process = normal_types(

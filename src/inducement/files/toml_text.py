@@ -11,7 +11,7 @@ import tomlkit
 from tomlkit.items import InlineTable
 
 from inducement.spec import kinds
-from inducement.spec.documents import LINE_UPS, parse_document
+from inducement.spec.documents import LINE_UPS, default_line_ups, parse_document
 from inducement.spec.errors import InputError
 from inducement.spec.settings import Settings
 
@@ -30,7 +30,7 @@ def to_toml(document: Mapping[str, Any], like: str = "") -> str:
     and as a last resort the comments go above a fresh layout.
     """
     old, new = parse_document(like), plain(document)
-    for (player, key), line_up in LINE_UPS.items():
+    for (player, key), line_up in default_line_ups(new).items():
         is_implied = player in old and key not in old[player]
         if is_implied and _is_same(new[player].get(key), line_up, (player, key)):
             del new[player][key]

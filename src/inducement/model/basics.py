@@ -9,6 +9,7 @@ from inducement.numerics.arrays import Array, pytree, static
 from inducement.numerics.programs import Clock
 from inducement.numerics.small import TINY
 from inducement.numerics.steps import Moments
+from inducement.spec.errors import InputError
 
 LEAST_CAPACITY = 4096
 """Rounds that a small game's programs have room for."""
@@ -52,6 +53,14 @@ class GameBasics:
     def trend(self) -> Array:
         """How much each type's mean, or a lognormal one's logarithm, rises in a round."""
         return self.types.trend
+
+    def require_types(self, job: str = "this rule", remedy: str = "use a `fixed` rule") -> None:
+        """Refuse a job that learns the type, in a game that has none."""
+        if not self.names.types:
+            raise InputError(
+                f"{job} learns the agent's type, but this game has none, so there is nothing to "
+                f"learn. Add one under [types], or {remedy}."
+            )
 
     def mean_type(self, t: Array) -> Array:
         """The prior mean of the type in round t."""

@@ -25,8 +25,8 @@ from inducement.spec.syntax import parse
 def from_matrices(
     *,
     horizon: int,
-    prior_mean: Any,
-    prior_covariance: Any,
+    prior_mean: Any = (),
+    prior_covariance: Any = None,
     noise_covariance: Any,
     principal_cost: Any,
     agent_cost: Any,
@@ -59,7 +59,7 @@ def from_matrices(
 
     Args:
         horizon: The number of scored rounds.
-        prior_mean: The first type's mean, of length n.
+        prior_mean: The first type's mean, of length n. Leave it out for a game with no type.
         prior_covariance: n×n.
         noise_covariance: k×k.
         principal_cost: The matrix C.
@@ -119,9 +119,10 @@ def from_matrices(
     require_names(names._asdict())
     forms = {"principal_cost": principal_cost, "agent_cost": agent_cost}
     costs = [_form(key, form, names) for key, form in (*forms.items(), *outcomes.items())]
-    prior = Moments(
-        _shaped("prior_mean", prior_mean, n), _covariance("prior_covariance", prior_covariance, n)
-    )
+    if (prior_covariance is None) != (n == 0):
+        raise InputError("give both prior_mean and prior_covariance, or neither for no type.")
+    spread = _covariance("prior_covariance", prior_covariance if n else 0.0, n)
+    prior = Moments(_shaped("prior_mean", prior_mean, n), spread)
     searched = isinstance(slope, str)
     if searched and (slope not in SLOPE_KINDS or offset is not None):
         raise InputError('slope: give "ideal", "tuned" or a matrix; with `offset`, give a matrix.')
@@ -227,8 +228,8 @@ def _covariance(key: str, given: Any, size: int) -> Array:
 
 def is_covariance(matrix: Array) -> Array:
     """Whether a matrix is symmetric and positive semidefinite, whatever its units."""
-    if len(matrix) == 1:
-        return matrix[0, 0] >= 0
+    if len(matrix) <= 1:
+        return (matrix >= 0).all()
     xp = namespace(matrix)
     variance = abs(diagonal(matrix))
     sd = xp.sqrt(xp.where(variance > 0, variance, 1e-200))
@@ -250,7 +251,7 @@ def _form(key: str, given: Any, names: Names) -> Array:
 
 
 def _names(key: str, given: Any, stem: str, count: int) -> tuple[str, ...]:
-    require_whole(f"the number of {key}", count, 1, limits.VARIABLES)
+    require_whole(f"the number of {key}", count, int(key != "types"), limits.VARIABLES)
     if given is None:
         return (stem,) if count == 1 else tuple(f"{stem}{i + 1}" for i in range(count))
     if np.ndim(given) != 1 or len(given) != count:

@@ -128,6 +128,8 @@ def safe_sqrt(value: Array) -> Array:
 
 def covariance_root(covariance: Array) -> Array:
     """A lower-triangular root. Unlike Cholesky's, it allows variances of zero."""
+    if not len(covariance):
+        return covariance
     xp = namespace(covariance)
     rest, columns = covariance, []
     for i in range(len(covariance)):

@@ -137,6 +137,7 @@ def read_records(
 
 def replayable(game: Game, job: str) -> QuadraticGame:
     """The game as matrices. Raises `NotQuadraticError` if its logs cannot be read yet."""
+    game.require_types(job, "get the one contract for every round from `solve`")
     remedy = (
         "Use a version of the scenario with normal types, linear signals and contracts, quadratic "
         "costs and outcomes, and no bounds, conditions or stocks."

@@ -17,6 +17,7 @@ DEFAULT_ARMS = 16
 
 def arms_for(game: Game, settings: BanditSettings) -> Array:
     """A row for each arm: its estimate, less the type's mean path."""
+    game.require_types()
     names, mean = game.names.types, game.prior.mean
     if settings.grid is not None:
         require_known("grid", settings.grid, names, "a type")

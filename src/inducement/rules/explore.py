@@ -39,6 +39,7 @@ class ExploreThenCommit(ExploreSettings, FilteringRule, kind="etc"):
         if not game.has_quadratic_form:
             self.replace(explore=1).build(game)  # A game that can have no filter says so first.
             game.require_quadratic("finding the best `explore`", "Set it, as in explore = 5.")
+        game.require_types()
         best = best_exploration(game.quadratic)
         return self.model_copy(update={"explore": best if is_traced(best) else int(best)})
 

@@ -71,6 +71,7 @@ def _other_rules(game: Game) -> str:
 
 def filtered_game(game: Game) -> QuadraticGame:
     """The matrices of a rule that needs them all. Raises `InputError` if the game has none."""
+    game.require_types()
     if not game.has_quadratic_form:
         game.require_quadratic(_NEEDS_MODEL, _other_rules(game))
     return game.quadratic
@@ -84,6 +85,7 @@ class FilteringRule(Rule):
         """The rule in a game that has a quadratic form."""
 
     def build(self, game: Game) -> Principal:
+        game.require_types()
         measured, residuals = measured_game(game, _NEEDS_MODEL, _other_rules(game))
         rule = self.build_filter(measured)
         return ResidualFilter(rule, residuals, game.offers) if residuals else rule

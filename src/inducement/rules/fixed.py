@@ -7,10 +7,11 @@ import numpy as np
 from inducement.model.game import Game
 from inducement.model.players import Observation, Principal
 from inducement.model.protocol import Rule
+from inducement.model.quadratic.linear import Step
 from inducement.numerics.arrays import Array, Tree, pytree
 from inducement.rules.estimating import EstimatingRule, publisher_for
 from inducement.rules.filtered import filter_rule
-from inducement.rules.published import after_rounds
+from inducement.rules.published import PublishingRule, after_rounds
 
 
 @pytree
@@ -32,6 +33,14 @@ class _FixedRule(EstimatingRule):
         return ()
 
 
+@pytree
+class _TypelessRule(PublishingRule):
+    """In a quadratic game with no type, both the estimate and the memory are empty."""
+
+    def step(self, t: Array, entry: None, mode: Array) -> Step:
+        return self.publishing(t, self.one[:0], self.one[:0])
+
+
 class Fixed(Rule, kind="fixed"):
     """Never learns: always announces the contract for the prior mean.
 
@@ -45,5 +54,7 @@ class Fixed(Rule, kind="fixed"):
     def build(self, game: Game) -> Principal:
         if game.why_not_quadratic:
             return _FixedRule(publisher_for(game))
+        if not game.names.types:
+            return _TypelessRule(game.quadratic, np.zeros(0), None, game.quadratic.family)
         # As a filter that never publishes, it shares the other filter rules' programs.
         return filter_rule(game, after_rounds(game, []))

@@ -114,6 +114,7 @@ class Reader:
 
 def reader_for(game: Game, settings: ReadingSettings) -> Reader:
     """Raises `InputError` if some type must be read through a model that the game lacks."""
+    game.require_types()
     names, trees = game.names, game.formulas_of(settings)
     is_raw = np.array([name in settings.of for name in names.types])
     modelled, residuals = None, None

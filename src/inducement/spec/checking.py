@@ -141,7 +141,6 @@ def _unused_note(name: str) -> str:
 
 def _check_sizes(spec: ScenarioSpec) -> None:
     needed: dict[str, Collection[str]] = {
-        "types": spec.types,
         "signals": spec.signals,
         "principal.actions": spec.principal.actions,
         "agent.actions": spec.agent.actions,

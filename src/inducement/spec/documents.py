@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 from inducement.spec.errors import InputError, suggest
-from inducement.spec.schema import DEFAULT_RULES, DEFAULT_STRATEGIES, ScenarioSpec
+from inducement.spec.schema import DEFAULT_STRATEGIES, ScenarioSpec, default_rules
 from inducement.spec.settings import KeyedError
 
 Document: TypeAlias = dict[str, Any]
 
-LINE_UPS = {("principal", "rules"): DEFAULT_RULES, ("agent", "strategies"): DEFAULT_STRATEGIES}
+LINE_UPS = (("principal", "rules"), ("agent", "strategies"))
 _NAMED_TABLES = ("parameters", "definitions", "types", "conditions", "stocks", "signals")
 _NAMED_ENTRIES = {*((table,) for table in _NAMED_TABLES), *LINE_UPS}
 
@@ -74,10 +74,16 @@ def path_of(document: Mapping[str, Any], name: str) -> tuple[str, ...]:
     return path
 
 
+def default_line_ups(document: Mapping[str, Any]) -> dict[tuple[str, str], Any]:
+    """The rules and the strategies that stand in for a table that is left out, by its keys."""
+    defaults = default_rules(bool(document.get("types"))), DEFAULT_STRATEGIES
+    return dict(zip(LINE_UPS, defaults, strict=True))
+
+
 def overridden(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Document:
     """A copy with the default line-ups filled in and the overrides applied."""
     result = _copied(document)
-    for (player, key), line_up in LINE_UPS.items():
+    for (player, key), line_up in default_line_ups(document).items():
         if isinstance(result.get(player), dict):
             result[player].setdefault(key, _copied(line_up))
     for name, value in overrides.items():

@@ -39,6 +39,11 @@ DEFAULT_STRATEGIES = {
 }
 
 
+def default_rules(has_types: bool) -> dict[str, Any]:
+    """The rules of a scenario that lists none. With no type, there is nothing to learn."""
+    return DEFAULT_RULES if has_types else {"fixed": DEFAULT_RULES["fixed"]}
+
+
 def _slope(given: Any) -> Any:
     scope = current_scope()
     if isinstance(given, Mapping):
@@ -201,7 +206,7 @@ class ScenarioSpec(_Section):
     history: RoundsOrNone = 0
     parameters: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
     definitions: dict[str, Any] = {}  # noqa: RUF012
-    types: dict[str, TypeSpec]
+    types: dict[str, TypeSpec] = {}  # noqa: RUF012
     conditions: dict[str, ConditionSpec] = {}  # noqa: RUF012
     stocks: dict[str, StockSpec] = {}  # noqa: RUF012
     signals: dict[str, SignalSpec]

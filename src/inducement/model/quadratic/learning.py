@@ -114,5 +114,5 @@ def _full_rank_noise_root(game: QuadraticForm, loading: Array) -> Array:
 def _least_positive(values: Array) -> Array:
     """The smallest positive value, or 1 if there is none."""
     xp = namespace(values)
-    least = xp.where(values > 0, values, np.inf).min()
+    least = xp.where(values > 0, values, np.inf).min(initial=np.inf)
     return xp.where(xp.isfinite(least), least, 1.0)

@@ -70,15 +70,21 @@ def best_fixed_offset(game: QuadraticForm, stage: Stage) -> LeastNorm:
 def linear_cost_advice(game: QuadraticForm) -> str | None:
     """Why there is no best contract, if the principal's cost is linear in an action."""
     names, actions = game.names, game.positions.principal_actions
-    rows = game.costs[PRINCIPAL][actions]
+    rows, signal = game.costs[PRINCIPAL][actions], names.signals[0]
     for name, row, square in zip(
         names.principal_actions, rows, rows[:, actions].diagonal(), strict=True
     ):
         if square == 0 and row.any():
+            example = (
+                f'"0.5*({signal} - {names.types[0]})", where a type stands for its estimate'
+                if names.types
+                else f'"0.5*{signal}"'
+            )
+            step = "Run" if game.outside_cost is not None else "Or set agent.outside_cost and run"
             return (
                 f"principal.cost: it is linear in {name}, so it has no minimum and there is no "
                 "best contract. State the contract that is really used under "
-                f'[principal.contract], such as {name} = "0.5*({names.signals[0]} - '
-                f'{names.types[0]})", where a type stands for its estimate.'
+                f"[principal.contract], such as {name} = {example}. {step} `inducement solve` "
+                "for the best contract that the agent accepts, which can be pasted there."
             )
     return None

@@ -101,10 +101,11 @@ class DerivedDynamics(Dynamics):
         facing = block_diag(type_rows, np.eye(size - len(type_rows)))
         fresh = np.eye(game.conditions.shocks_per_round)
         shocks = block_diag(game.noise_covariance, game.types.drift_covariance, fresh)
+        played = len(lift) - types  # The estimates come last.
         return Round(
-            stage._replace(lift=lift[:-types], noise_lift=noise_lift[:-types]),
+            stage._replace(lift=lift[:played], noise_lift=noise_lift[:played]),
             facing=facing,
-            estimate=matmul(lift[-types:, :size], facing),
+            estimate=matmul(lift[played:, :size], facing),
             carry=matmul(following[:, :size], facing),
             inputs=np.eye(core)[size:],
             input_weights=following[:, size:core],
