@@ -107,6 +107,8 @@ def from_matrices(
     outcomes = outcomes or {}
     k, m = (*_numbers("signal_by_action", signal_by_action).shape, 1, 1)[:2]
     n = _numbers("prior_mean", prior_mean).size
+    if (prior_covariance is None) != (n == 0):
+        raise InputError("give both prior_mean and prior_covariance, or neither for no type.")
     counted = not isinstance(principal_actions, Sequence)
     p: Any = principal_actions if counted else len(principal_actions)  # type: ignore[arg-type]
     names = Names(
@@ -119,8 +121,6 @@ def from_matrices(
     require_names(names._asdict())
     forms = {"principal_cost": principal_cost, "agent_cost": agent_cost}
     costs = [_form(key, form, names) for key, form in (*forms.items(), *outcomes.items())]
-    if (prior_covariance is None) != (n == 0):
-        raise InputError("give both prior_mean and prior_covariance, or neither for no type.")
     spread = _covariance("prior_covariance", prior_covariance if n else 0.0, n)
     prior = Moments(_shaped("prior_mean", prior_mean, n), spread)
     searched = isinstance(slope, str)
