@@ -9,7 +9,7 @@ import numpy as np
 from inducement.model.bounds import within
 from inducement.model.functions import Formulas
 from inducement.model.game import Game
-from inducement.model.players import View
+from inducement.model.players import Decision, View
 from inducement.model.round import Pairing, Run, World, world_of
 from inducement.model.undefined import refusing_undefined
 from inducement.numerics.arrays import Array, Tree
@@ -67,10 +67,11 @@ def _failures(
     def attempt(run: Run, t: Array, shocks: Array, key: Array) -> tuple[Run, _Failure]:
         keys = jax.random.split(key, 6)
         view = pairing.view(world, run, t, keys[0])
-        action = pairing.action(world, run, view, keys[1])
+        action, leaves = pairing.decision(world, run, view, keys[1])
         is_random = jnp.isnan(action) | (jax.random.uniform(keys[2]) < random_share)
         action = jnp.where(is_random, _random_action(world.game, action, keys[3]), action)
-        following, played = pairing.finish(world, run, view, action, shocks, keys[4:])
+        decision = Decision(action, leaves)
+        following, played = pairing.conclude(world, run, view, decision, shocks, keys[4:])
         results = jax.tree.leaves((following.situation, following.principal, played.costs))
         has_failed = jnp.array([~jnp.isfinite(leaf).all() for leaf in results]).any()
         return following, _Failure(has_failed, run, view, action, shocks)

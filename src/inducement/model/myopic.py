@@ -12,6 +12,7 @@ from inducement.model.quadratic.conditional_play import conditional_myopic
 from inducement.model.quadratic.linear import LinearAgent, Pose
 from inducement.model.quick_action import QuickSearch, quick_search
 from inducement.model.round import Informed, KnownType, Pairing
+from inducement.model.round_burden import round_burden
 from inducement.numerics.arrays import Array, Tree, pytree
 from inducement.numerics.programs import compiled
 from inducement.spec.errors import InputError
@@ -106,9 +107,8 @@ def _searched(agent: SearchingMyopic, view: View) -> Array:
 
 def pairing_of(game: Game, principal: Principal, agent: Agent, is_myopic: bool = False) -> Pairing:
     """A rule and a strategy, with the myopic agent who plays any rounds of history."""
-    if is_myopic or not game.clock.history:
-        return Pairing(principal, agent, None)
-    return Pairing(principal, agent, myopic_agent(game, principal))
+    myopic = None if is_myopic or not game.clock.history else myopic_agent(game, principal)
+    return Pairing(principal, agent, myopic, round_burden(game, principal))
 
 
 def known_type_pairing(game: Game) -> KnownType:

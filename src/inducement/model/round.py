@@ -1,6 +1,6 @@
 """One round of one run. The simulator, the solvers, Gymnasium and replay all play this one.
 
-1. The principal announces a contract, and the agent sees it (`World.view`).
+1. The principal announces a contract, and the agent sees it (`World.view`) and may leave.
 2. The agent acts, and each signal is its mean plus noise (`World.signal`).
 3. The contract sets the principal's action, and both pay their costs (`World.settle`).
 4. The players learn (`World.observation`), and the situation moves (`World.moved`).
@@ -8,6 +8,7 @@
 `Pairing.play` joins the four. Every function takes vectors for a single run; batch with `vmap`.
 """
 
+from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import jax
@@ -17,7 +18,7 @@ import numpy as np
 from inducement.model.bounds import within
 from inducement.model.game import Game
 from inducement.model.names import PRINCIPAL, Positions, Variables
-from inducement.model.players import Agent, Contract, Observation, Offers, Principal, View
+from inducement.model.players import Agent, Contract, Decision, Observation, Offers, Principal, View
 from inducement.numerics.arrays import Array, Tree, beside, is_traced, namespace, pytree, static
 from inducement.numerics.small import apply, covariance_root
 
@@ -38,6 +39,8 @@ class Run(NamedTuple):
     situation: Situation
     principal: Tree
     agent: Tree
+    is_present: Array | None = None
+    """Whether the agent has stayed so far. None where nobody can leave."""
 
 
 class Played(NamedTuple):
@@ -46,6 +49,8 @@ class Played(NamedTuple):
     variables: Variables
     costs: Array
     contract: Contract
+    is_worked: Array | None = None
+    """None where nobody can leave. If false, only the costs, types and conditions mean anything."""
 
     @property
     def recorded(self) -> Array:
@@ -183,6 +188,22 @@ def world_of(game: Game) -> World:
     )
 
 
+class RoundBurden(ABC):
+    """What one round alone is worth to the agent. Subclasses are pytrees."""
+
+    @abstractmethod
+    def of(self, view: View, action: Array) -> Array:
+        """The certainty equivalent of the agent's cost, over this round's noise."""
+
+    def leaves(self, game: Game, view: View, decision: Decision) -> Array:
+        """Whether the agent leaves. One who does exactly as well as outside stays."""
+        if decision.leaves is not None:
+            return jnp.asarray(decision.leaves, bool).reshape(())
+        assert game.outside_cost is not None
+        burden = self.of(view, within(game.bounds, decision.action))
+        return burden > game.outside_cost + 1e-11 * (1 + abs(game.outside_cost))
+
+
 @pytree
 class Pairing:
     """A rule and a strategy, both built for the world that they will play in."""
@@ -191,39 +212,53 @@ class Pairing:
     agent: Agent
     myopic: Agent | None
     """Plays the rounds of history. None if there are none, or if `agent` is myopic in them."""
+    burden: RoundBurden | None = None
+    """Given if the agent may leave in any round."""
 
     @property
     def is_scalar_arithmetic(self) -> bool:
         players = (self.principal, self.agent, self.myopic)
-        return all(player.is_scalar_arithmetic for player in players if player)
+        return not self.burden and all(each.is_scalar_arithmetic for each in players if each)
 
     def start(self, situation: Situation, key: Array) -> Run:
         principal_key, agent_key = jax.random.split(key)
-        return Run(situation, self.principal.start(principal_key), self.agent.start(agent_key))
+        states = self.principal.start(principal_key), self.agent.start(agent_key)
+        return Run(situation, *states, np.True_ if self.burden else None)
 
     def view(self, world: World, run: Run, t: Array, key: Array) -> View:
         """Step 1."""
         contract = self.principal.announce(run.principal, t, key)
         return world.view(t, run.situation, contract, run.principal)
 
-    def action(self, world: World, run: Run, view: View, key: Array) -> Array:
-        """The strategy's action, or the myopic one in a round of history."""
-        if self.myopic is None:
-            return self.agent.act(run.agent, view, key)
-        is_history, myopic = view.t < world.game.clock.history, self.myopic
+    def decision(self, world: World, run: Run, view: View, key: Array) -> Decision:
+        """The strategy's action, or the myopic one in a round of history, when nobody leaves.
+
+        `leaves` is None only where nobody can leave.
+        """
+        is_history = view.t < world.game.clock.history
+
+        def own() -> Decision:
+            if self.burden is None:
+                return Decision(jnp.asarray(self.agent.act(run.agent, view, key), float))
+            decision = Decision(*self.agent.decide(run.agent, view, key))
+            decision = decision._replace(action=jnp.asarray(decision.action, float))
+            leaves = self.burden.leaves(world.game, view, decision)
+            return Decision(decision.action, leaves & ~is_history)
+
+        if (myopic := self.myopic) is None:
+            return own()
         if myopic.is_scalar_arithmetic:
-            own = self.agent.act(run.agent, view, key)
-            return jnp.where(is_history, myopic.act((), view, key), own)
+            action, leaves = own()
+            return Decision(jnp.where(is_history, myopic.act((), view, key), action), leaves)
+        stays = np.False_ if self.burden else None
         return jax.lax.cond(
-            is_history,
-            lambda: myopic.act((), view, key).astype(float),
-            lambda: jnp.asarray(self.agent.act(run.agent, view, key), float),
+            is_history, lambda: Decision(myopic.act((), view, key).astype(float), stays), own
         )
 
     def finish(
         self, world: World, run: Run, view: View, action: Array, shocks: Array, keys: Array
     ) -> tuple[Run, Played]:
-        """Steps 2 to 4, given the action. There is a key for each player."""
+        """Steps 2 to 4, given the action of an agent who stays. There is a key for each player."""
         played = world.resolve(view, action, shocks)
         observation = world.observation(view.t, played)
         following = Run(
@@ -233,15 +268,30 @@ class Pairing:
         )
         return following, played
 
+    def conclude(
+        self, world: World, run: Run, view: View, decision: Decision, shocks: Array, keys: Array
+    ) -> tuple[Run, Played]:
+        """The same, given the decision. Without the agent, only the type and conditions move."""
+        following, played = self.finish(world, run, view, decision.action, shocks, keys)
+        if run.is_present is None or decision.leaves is None:
+            return following, played
+        stays = run.is_present & ~decision.leaves
+        stocks, principal, agent, costs = jax.tree.map(
+            lambda worked, absent: jnp.where(stays, worked, absent),
+            (following.situation.stocks, following.principal, following.agent, played.costs),
+            (run.situation.stocks, run.principal, run.agent, world.absent_costs(view)),
+        )
+        following = Run(following.situation._replace(stocks=stocks), principal, agent, stays)
+        return following, played._replace(costs=costs, is_worked=stays)
+
     def play(
         self, world: World, run: Run, t: Array, shocks: Array, key: Array
     ) -> tuple[Run, Played]:
         """The whole of round t."""
         keys = jax.random.split(key, 4)
         view = self.view(world, run, t, keys[0])
-        return self.finish(
-            world, run, view, self.action(world, run, view, keys[1]), shocks, keys[2:]
-        )
+        decision = self.decision(world, run, view, keys[1])
+        return self.conclude(world, run, view, decision, shocks, keys[2:])
 
 
 @pytree

@@ -28,7 +28,7 @@ def _traced(evidence: Evidence, explore: int, strategy: Strategy | None = None) 
     rules, agents = {"etc": ExploreThenCommit(explore=explore)}, {"agent": strategy or Myopic()}
     trace = evaluated(game, rules, agents, Accuracy().keeping(curves=True))[0].trace
     assert trace
-    return Curves(*(array[-3:] for array in trace.curves))
+    return trace.curves.at(slice(-3, None))
 
 
 def team_optimum(evidence: Evidence) -> list[Comparison]:

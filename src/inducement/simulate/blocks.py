@@ -5,10 +5,11 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from inducement.model.names import AGENT
 from inducement.model.round import Pairing, Run, World
 from inducement.model.tally import Tally, empty_tally
 from inducement.numerics.arrays import Array, Tree
-from inducement.numerics.programs import Clock, compiled, over_rounds
+from inducement.numerics.programs import Clock, compiled, finished, over_rounds
 
 _MOST_SPLIT = 8
 
@@ -41,6 +42,20 @@ class Block(NamedTuple):
 
     runs: Tree
     tally: Tally
+    worked: Array | None = None
+    """The rounds worked, weighted as the agent's cost is. None where nobody can leave."""
+
+
+class Record(NamedTuple):
+    """What is kept of each round of a stretch. Arrays are indexed by round first, and run last."""
+
+    played: Array | None
+    """`Played.recorded`"""
+    is_worked: Array | None
+
+    def cut(self, rounds: int, runs: int) -> "Record":
+        """The part that was used, once the program has run."""
+        return jax.tree.map(lambda array: array[:rounds, ..., :runs], finished(self))
 
 
 class Place(NamedTuple):
@@ -53,7 +68,7 @@ class Place(NamedTuple):
         return jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(self.seed), self.runs)
 
 
-_PER_RUN = Block(0, Tally(0, None, None))
+_PER_RUN = Block(0, Tally(0, None, None), 0)
 
 
 @compiled()
@@ -65,7 +80,8 @@ def start_block(
     def start(draws: Array, key: Array) -> Block:
         run = players.start(world.first_situation(draws.astype(float)), jax.random.fold_in(key, 0))
         tally = empty_tally(len(discounts))
-        return Block(split(run), tally._replace(sums=list(tally.sums)))
+        worked = None if run.is_present is None else jnp.zeros(())
+        return Block(split(run), tally._replace(sums=list(tally.sums)), worked)
 
     return jax.vmap(start, (1, 0), _PER_RUN)(draws, place.keys())
 
@@ -87,23 +103,23 @@ def advance_block(
     shocks: Array,
     *,
     record: bool,
-) -> tuple[Block, Array | None]:
-    """Play a stretch of rounds. `shocks` is indexed by round, shock and run.
-
-    With `record`, also return `Played.recorded`, indexed likewise.
-    """
+) -> tuple[Block, Record]:
+    """Play a stretch of rounds. `shocks` is indexed by round, shock and run."""
     keys = place.keys()
 
-    def play(block: Block, t: Array, shocks: Array, key: Array) -> tuple[Block, Array | None]:
+    def play(block: Block, t: Array, shocks: Array, key: Array) -> tuple[Block, Record]:
         run: Run = joined(block.runs)
         key = jax.random.fold_in(key, t + 1)
         run, played = players.play(world, run, t, shocks.astype(float), key)
-        tally = block.tally.added(played.costs, discounts, t >= world.game.clock.history)
-        row = played.recorded if record else None
-        return Block(split(run), tally), row
+        is_scored, worked = t >= world.game.clock.history, block.worked
+        tally = block.tally.added(played.costs, discounts, is_scored)
+        if worked is not None:
+            worked = worked + block.tally.weights[AGENT] * (is_scored & played.is_worked)
+        row = Record(played.recorded, played.is_worked) if record else Record(None, None)
+        return Block(split(run), tally, worked), row
 
-    def step(block: Block, index: Array, shocks: Array) -> tuple[Block, Array | None]:
-        across_runs = jax.vmap(play, (_PER_RUN, None, 1, 0), (_PER_RUN, 1))
+    def step(block: Block, index: Array, shocks: Array) -> tuple[Block, Record]:
+        across_runs = jax.vmap(play, (_PER_RUN, None, 1, 0), (_PER_RUN, -1))
         return across_runs(block, first_round + index, shocks, keys)
 
     return over_rounds(step, block, shocks, stretch)

@@ -5,7 +5,7 @@ So a seed gives the same numbers on any number of threads, and memory never grow
 runs × rounds.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,14 +14,15 @@ import numpy as np
 from inducement.model.curves import Curves
 from inducement.model.game import Game
 from inducement.model.myopic import known_type_pairing
-from inducement.model.names import PRINCIPAL
+from inducement.model.names import AGENT
 from inducement.model.round import Pairing, world_of
 from inducement.model.tally import Tally
 from inducement.numerics.arrays import Array
 from inducement.numerics.machine import cores, in_threads, require_memory
 from inducement.numerics.programs import Clock, finished, on_device
-from inducement.simulate.blocks import Place, advance_block, start_block
+from inducement.simulate.blocks import Block, Place, advance_block, start_block
 from inducement.simulate.draws import Draws, aligned_zeros
+from inducement.simulate.recording import Recording, recorded_width
 
 _SHOCKS_PER_STRETCH = 2**20
 _SHORT_STRETCH = 32
@@ -44,6 +45,10 @@ class Sampling:
         return 1024 if self.runs > 1024 else 512 if self.runs > 128 else 64
 
 
+Selection = Callable[[Array], Array]
+"""From the draws behind some runs' first types, `[types, runs]`, whether to keep each run."""
+
+
 class Sample(NamedTuple):
     """One pairing's runs."""
 
@@ -51,7 +56,11 @@ class Sample(NamedTuple):
     """Its sums are indexed by sum, then run."""
     curves: Curves | None
     paths: Array | None
-    """`Played.recorded`, indexed by run, round and variable."""
+    """`Played.recorded`, indexed by run, round and variable. Variables are NaN after leaving."""
+    selected_share: float
+    """Of the runs, those that the curves cover and that the paths are the first of."""
+    presence: Array | None
+    """`[2, runs]`: the share of scored rounds worked, and whether the last one was."""
 
 
 class Simulation(NamedTuple):
@@ -61,41 +70,53 @@ class Simulation(NamedTuple):
     samples: list[Sample]
 
 
-class _RunningMoments:
-    """The running mean and squared spread across runs of each recorded variable, by round."""
+class _Results:
+    """One pairing's results for one block, and then for the blocks merged into it."""
 
-    def __init__(self, rounds: int, width: int) -> None:
-        self.count = 0
-        self.mean, self.squares = np.zeros((2, rounds, width))
+    def __init__(self, block: Block, used: int, recording: Recording, selected: int) -> None:
+        self.tally, self.recording, self.selected = block.tally, recording, selected
+        self.sums, self.presence = [np.stack(block.tally.sums)[:, :used]], []
+        if block.worked is not None:
+            worked = block.worked / block.tally.mass[AGENT]
+            self.presence = [np.stack([worked, block.runs.is_present])[:, :used]]
 
-    @np.errstate(over="ignore", invalid="ignore")  # Play that diverges is reported as unbounded.
-    def merge(self, other: "_RunningMoments") -> None:
-        gap, share = other.mean - self.mean, other.count / (self.count + other.count)
-        self.squares += other.squares + gap**2 * self.count * share
-        self.mean += gap * share
-        self.count += other.count
+    def merge(self, other: "_Results", sampling: Sampling) -> None:
+        self.sums += other.sums
+        self.presence += other.presence
+        self.selected += other.selected
+        self.recording.merge(other.recording, sampling.paths)
 
-
-class _BlockResult(NamedTuple):
-    tally: Tally
-    summary: _RunningMoments | None
-    paths: Array
+    def sample(self, sampling: Sampling) -> Sample:
+        return Sample(
+            self.tally._replace(sums=np.hstack(self.sums)),
+            self.recording.curves(),
+            self.recording.whole_paths(),
+            self.selected / sampling.runs,
+            np.hstack(self.presence) if self.presence else None,
+        )
 
 
 def simulate(
-    game: Game, pairings: Sequence[Pairing], discounts: Array, sampling: Sampling
+    game: Game,
+    pairings: Sequence[Pairing],
+    discounts: Array,
+    sampling: Sampling,
+    among: Sequence[Selection | None] | None = None,
 ) -> Simulation:
-    """Play every pairing, and the known-type benchmark, on shared draws."""
-    simulator = _Simulator(game, [known_type_pairing(game), *pairings], discounts, sampling)
+    """Play every pairing, and the known-type benchmark, on shared draws.
+
+    `among` says, for each pairing, which runs its curves and paths are to come from.
+    """
+    players, among = [known_type_pairing(game), *pairings], among or [None] * len(pairings)
+    simulator = _Simulator(game, players, discounts, sampling, [None, *among])
     type_draws, merged = [], None
     blocks = range(-(-sampling.runs // sampling.block_size))
     for draws, results in in_threads(simulator.play_block, blocks, simulator.threads):
         type_draws.append(draws)
-        merged = merged or [_Merged(result) for result in results]
-        for total, result in zip(merged, results, strict=True):
-            total.add(result)
-    assert merged is not None
-    known, *samples = [total.sample(game, merged[0]) for total in merged]
+        for total, result in zip(merged or (), results, strict=False):
+            total.merge(result, sampling)
+        merged = merged or results
+    known, *samples = [total.sample(sampling) for total in merged or ()]
     return Simulation(np.concatenate(type_draws, axis=1), known, samples)
 
 
@@ -106,13 +127,13 @@ class _Simulator:
         players: Sequence[Pairing],
         discounts: Array,
         sampling: Sampling,
+        among: Sequence[Selection | None],
     ) -> None:
-        self.game, self.sampling = game, sampling
-        self.width = len(game.names.variables) + len(game.names.types) + len(game.names.costs)
-        self.ranges = len(game.plausible.names) if game.plausible else 0
+        self.game, self.sampling, self.among = game, sampling, among
         self.threads = min(sampling.threads or cores(), -(-sampling.runs // sampling.block_size))
-        per_round = 2 * (2 + self.threads) * sampling.curves + 2 * sampling.paths
-        kept = 2 * len(discounts) * sampling.runs + per_round * self.width * game.clock.rounds
+        per_round = 3 * (2 + self.threads) * sampling.curves + 2 * sampling.paths
+        kept = 2 * len(discounts) * sampling.runs
+        kept += per_round * recorded_width(game) * game.clock.rounds
         require_memory(
             8 * len(players) * kept,
             "this simulation",
@@ -120,80 +141,46 @@ class _Simulator:
         )
         self.world, self.players, self.discounts = on_device((world_of(game), players, discounts))
 
-    def play_block(self, number: int) -> tuple[Array, list[_BlockResult]]:
+    def play_block(self, number: int) -> tuple[Array, list[_Results]]:
         sampling, rounds, size = self.sampling, self.game.clock.rounds, self.sampling.block_size
         used = min(size, sampling.runs - number * size)
-        traced = int(np.clip(sampling.paths - number * size, 0, used))
         place = Place(np.int64(sampling.seed), np.arange(number * size, (number + 1) * size))
         draws, count = Draws(sampling.seed, number), self.world.shocks_per_round
-        type_draws = draws.fill(aligned_zeros(self.world.shocks_at_start, size))
+        first_draws = draws.fill(aligned_zeros(self.world.shocks_at_start, size))
+        type_draws = first_draws[: len(self.game.names.types), :used]
         longest = max(_SHOCKS_PER_STRETCH // (count * size), 1)
         length = min(longest, _SHORT_STRETCH) if rounds <= 2 * _SHORT_STRETCH else longest
         shocks = aligned_zeros(length, count, size)
         inputs = [(self.world, players, self.discounts, place) for players in self.players]
-        blocks = [start_block(*each, type_draws) for each in inputs]
-        summaries = [
-            _RunningMoments(rounds, self.width + self.ranges) if sampling.curves else None
-            for _ in blocks
-        ]
-        paths = [np.zeros((traced, rounds, self.width)) for _ in blocks]
+        blocks = [start_block(*each, first_draws) for each in inputs]
+        kept = [self._recording(number, type_draws, each) for each in self.among]
+        is_recorded = sampling.curves or any(len(each.paths[0]) for each, _ in kept)
         for first in range(0, rounds, len(shocks)):
             stretch = Clock(min(len(shocks), rounds - first), 0, len(shocks))
             span = slice(first, first + stretch.rounds)
             draws.fill(shocks[: stretch.rounds])
             for i, each in enumerate(inputs):
                 blocks[i], record = advance_block(
-                    *each, blocks[i], first, stretch, shocks, record=sampling.curves or traced > 0
+                    *each, blocks[i], first, stretch, shocks, record=is_recorded
                 )
-                if record is not None:
-                    record = finished(record)[: stretch.rounds, :, :used]
-                    paths[i][:, span] = record[:, :, :traced].transpose(2, 0, 1)
-                    if summary := summaries[i]:
-                        self._summarise(summary, span, record)
+                record = record.cut(stretch.rounds, used)
+                if i == 0:
+                    benchmark = record.played
+                if record.played is not None:
+                    kept[i][0].add(span, record.played, record.is_worked, benchmark)
             blocks = finished(blocks)  # They read the shocks in place, until this returns.
-        tallies = [
-            block.tally._replace(sums=np.stack(block.tally.sums)[:, :used]) for block in blocks
+        return type_draws, [
+            _Results(block, used, *each) for block, each in zip(blocks, kept, strict=True)
         ]
-        return type_draws[: len(self.game.names.types), :used], list(
-            map(_BlockResult, tallies, summaries, paths)
-        )
 
-    @np.errstate(over="ignore", invalid="ignore")
-    def _summarise(self, summary: _RunningMoments, span: slice, record: Array) -> None:
-        values = record
-        if ranges := self.game.plausible:
-            level = record[:, self.game.plausible_places]
-            outside = (level < ranges.lower[:, None]) | (level > ranges.upper[:, None])
-            values = np.concatenate([values, outside], axis=1)
-        summary.count = values.shape[2]
-        summary.mean[span] = values.mean(axis=2)
-        summary.squares[span] = values.var(axis=2) * summary.count
-
-
-class _Merged:
-    """One pairing's results, gathered block by block."""
-
-    def __init__(self, first: _BlockResult) -> None:
-        self.tally = first.tally
-        self.summary = first.summary and _RunningMoments(*first.summary.mean.shape)
-        self.sums: list[Array] = []
-        self.paths: list[Array] = []
-
-    def add(self, result: _BlockResult) -> None:
-        self.sums.append(result.tally.sums)
-        self.paths.append(result.paths)
-        if self.summary and result.summary:
-            self.summary.merge(result.summary)
-
-    def sample(self, game: Game, known_type: "_Merged") -> Sample:
-        tally = self.tally._replace(sums=np.concatenate(self.sums, axis=1))
-        paths, curves = np.concatenate(self.paths), None
-        if self.summary and known_type.summary:
-            shown = len(game.names.variables) + len(game.names.types)
-            mean, costs, outside = np.split(
-                self.summary.mean, [shown, shown + len(game.names.costs)], 1
-            )
-            regret = costs[:, PRINCIPAL] - known_type.summary.mean[:, shown + PRINCIPAL]
-            variance = self.summary.squares[:, :shown] / (self.summary.count - 1)
-            curves = Curves(costs, regret, mean, variance, outside)
-        return Sample(tally, curves, paths if len(paths) else None)
+    def _recording(
+        self, number: int, type_draws: Array, among: Selection | None
+    ) -> tuple[Recording, int]:
+        """An empty recording for a block, and how many of its runs are selected."""
+        sampling, selected = self.sampling, slice(None)
+        count, paths = type_draws.shape[1], sampling.paths - number * sampling.block_size
+        if among is not None:
+            selected = np.asarray(among(type_draws.astype(float)), bool)
+            count, paths = int(selected.sum()), sampling.paths
+        paths = int(np.clip(paths, 0, count))
+        return Recording(self.game, selected, paths, curves=sampling.curves), count

@@ -45,15 +45,14 @@ class Trace(NamedTuple):
         """At most this many rounds, evenly spaced from the first to the last."""
         count = len(self.rounds)
         kept = np.linspace(0, count - 1, min(count, most)).round().astype(int)
-        curves = Curves(*(array[kept] for array in self.curves))
-        return Trace(self.rounds[kept], curves, self.cumulative_regret[kept])
+        return Trace(self.rounds[kept], self.curves.at(kept), self.cumulative_regret[kept])
 
 
 def traced(game: Game, curves: Curves | None) -> tuple[Trace | None, tuple[Breach, ...]]:
     """The trace and the breaches, from the curves of every round."""
     if curves is None:
         return None, ()
-    scored = Curves(*(array[game.clock.history : game.clock.rounds] for array in curves))
+    scored = curves.at(slice(game.clock.history, game.clock.rounds))
     horizon, discount = game.horizon, float(game.principal_discount)
     regret = scored.regret if discount == 1 else scored.regret * discount ** np.arange(horizon)
     most = max(_MOST_CURVE_CELLS // (2 * scored.mean.shape[1]), 2000)

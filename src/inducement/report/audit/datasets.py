@@ -43,6 +43,7 @@ def curves(game: Game, rows: Sequence[Row]) -> Columns:
     for rounds, each, cumulative in (row.trace for row in rows if row.trace):
         columns = [("round", rounds), *zip(game.names.costs, each.costs.T, strict=True)]
         columns += [("regret", each.regret), ("regret_cumulative", cumulative)]
+        columns += [("share_present", each.present)] * (each.present is not None)
         for i, name in enumerate(variable_names(game)):
             columns += [
                 (f"{name}_mean", each.mean[:, i]),
@@ -71,11 +72,13 @@ def paths(game: Game, rows: Sequence[Row]) -> Columns:
 
 
 def log(game: Game, row: Row, with_cost: bool) -> Columns:
-    """Only what the principal saw, from the first round of history on."""
+    """Only what the principal saw, from the first round of history until the agent left."""
     run, round_, values = _runs_and_rounds(row.paths)
     names = game.names
     seen = {n: values[:, names.variables.index(n)] for n in names.signals + names.principal_actions}
     cost = {"principal_cost": values[:, len(variable_names(game))]} if with_cost else {}
     if taken := seen.keys() & {"round", *cost}:
         raise InputError(f"a log has its own column '{min(taken)}'. Rename that variable.")
-    return {"agent": run, "round": round_, **seen, **cost}
+    is_worked = ~np.isnan(seen[names.signals[0]])
+    columns = {"agent": run, "round": round_, **seen, **cost}
+    return {name: column[is_worked] for name, column in columns.items()}

@@ -7,6 +7,7 @@ from inducement.model.game import Game
 from inducement.model.myopic import myopic_agent, pairing_of
 from inducement.model.names import PRINCIPAL
 from inducement.model.players import Agent, Principal
+from inducement.model.quadratic.linear import AffineAgent
 from inducement.model.tally import discounts_for
 from inducement.numerics.arrays import Array
 from inducement.numerics.machine import cores, in_threads
@@ -57,7 +58,8 @@ class SearchSolver(Solver):
             own, myopic = (
                 samples[id(match.principal), key] for key in (id(agent) if agent else 0, 0)
             )
-            result = sampled_evaluation(method, game, simulation, own, myopic)
+            is_linear = match.principal.is_linear and isinstance(agent, AffineAgent | None)
+            result = sampled_evaluation(method, job, simulation, own, myopic, is_linear=is_linear)
             return dataclasses.replace(result, found=agent if method == "searched" else None)
 
         return list(map(evaluation, matches, agents))
@@ -82,4 +84,4 @@ class SearchSolver(Solver):
 
     def _simulation(self, job: Job, pairings: list) -> Simulation:
         sampling = dataclasses.replace(job.sampling, curves=job.wants_curves)
-        return simulate(job.game, pairings, discounts_for(job.game, job.discounts[1:]), sampling)
+        return simulate(job.game, pairings, discounts_for(job.game, job.patiences), sampling)
