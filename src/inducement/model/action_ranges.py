@@ -67,8 +67,7 @@ def action_ranges(noise: Noise) -> Array:
             for x in game.bounds
         ]
         return namespace(ends).asarray(ends, float).T
-    views = typical_views(noise.world)
-    ranges, is_endless = _open_ranges(noise, jax.tree.map(_stacked, *views))
+    ranges, is_endless = _open_ranges(noise, stacked_views(noise.world))
     if not is_traced(is_endless) and is_endless.any():
         name = game.names.agent_actions[is_endless.argmax()]
         raise UnboundedGainError(
@@ -78,8 +77,9 @@ def action_ranges(noise: Noise) -> Array:
     return ranges
 
 
-def _stacked(*leaves: Array) -> Array:
-    return namespace(leaves).stack(leaves)
+def stacked_views(world: World) -> View:
+    """`typical_views`, along a first axis."""
+    return jax.tree.map(lambda *leaves: namespace(leaves).stack(leaves), *typical_views(world))
 
 
 @compiled(saved=True)
@@ -101,8 +101,9 @@ def _open_ranges(noise: Noise, views: View) -> tuple[Array, Array]:
     def moments(view: View, action: Array) -> tuple[Array, Array]:
         nodes = noise.nodes(view, action)
         costs = jax.vmap(lambda y: world.settle(view, action, y).costs[AGENT])(nodes.signals)
-        mean = nodes.expectation(costs)
-        return jnp.where(jnp.isnan(mean), jnp.inf, mean), nodes.expectation(abs(costs - mean))
+        burden = noise.equivalent(nodes, costs, game.risk_aversion)
+        spread = nodes.expectation(abs(costs - nodes.expectation(costs)))
+        return jnp.where(jnp.isnan(burden), jnp.inf, burden), spread
 
     def step(centre: Array, i: Array) -> tuple[Array, tuple[Array, Array]]:
         actions = centre + steps[:, None] * units * (np.arange(len(rest)) == i)

@@ -1,7 +1,8 @@
 """A global search for the action with the least expected cost in one round.
 
-It minimises `E[cost(action, signal) + continuation(round)]` over the signal's noise. The
-expectation is in `model.noise`, the candidates in `model.action_ranges`, and the search itself in
+It minimises `E[cost(action, signal) + continuation(round)]` over the signal's noise. For an agent
+who dislikes risk, a certainty equivalent takes the place of every expectation here. The expectation
+is in `model.noise`, the candidates in `model.action_ranges`, and the search itself in
 `numerics.global_minimum`.
 """
 
@@ -30,6 +31,7 @@ from inducement.model.noise_choice import Ahead, noise_for
 from inducement.model.players import View
 from inducement.model.round import Played, World, world_of
 from inducement.model.switches import apart, bends_sharply, switches_of
+from inducement.model.tilt import TILTS, round_tilt
 from inducement.numerics.arrays import Array, is_traced, pytree, static
 from inducement.numerics.global_minimum import ROUGH, SHARP, SMOOTH, Objective, Scan, global_minimum
 from inducement.numerics.lagrange import interpolated
@@ -65,6 +67,10 @@ class ActionSearch:
     @property
     def world(self) -> World:
         return self.noise.world
+
+    @property
+    def _risk_aversion(self) -> Array | None:
+        return self.world.game.risk_aversion
 
     def trials(self) -> tuple[int, int]:
         """About how many times a search evaluates the agent's cost, and the continuation."""
@@ -116,7 +122,7 @@ class ActionSearch:
             return played.costs[AGENT] + (continuation(played) if continuation else 0.0)
 
         nodes = self.noise.nodes(view, action, None, breaks)
-        return nodes.expectation(jax.vmap(cost)(nodes.signals))
+        return self.noise.equivalent(nodes, jax.vmap(cost)(nodes.signals), self._risk_aversion)
 
     def _joint(self, objective: Objective, scans: Sequence[Scan]) -> tuple[Array, Array]:
         return global_minimum(objective, scans, finest=self.finest, starts=self.starts)
@@ -161,7 +167,7 @@ class ActionSearch:
 
         def expected(action: Array, ahead: Array) -> Array:
             costs = at_nodes(lambda played: played.costs[AGENT], action)
-            return nodes.expectation(costs + ahead, shift(action))
+            return nodes.expectation(costs + ahead, shift(action), self._risk_aversion)
 
         if halves := self.halves:
             values = at_nodes(lambda played: halves(played.variables)[1], middle)
@@ -194,7 +200,8 @@ def _by_shift(noise: Noise, nodes: Nodes, values: Array, reach: Array) -> Callab
         steps.append(jnp.maximum((highest - lowest) / max(line.shifts - 3, 1), 0.01))
         firsts.append(lowest - steps[-1] * (line.shifts > 1))
     axes = list(zip(noise.lines, firsts, steps, strict=True))
-    table = nodes.tabulated(values, [x + by * np.arange(line.shifts) for line, x, by in axes])
+    shifts = [x + by * np.arange(line.shifts) for line, x, by in axes]
+    table = nodes.tabulated(values, shifts, noise.world.game.risk_aversion)
     return lambda shift: interpolated(table, [(shift[line.shock] - x) / by for line, x, by in axes])
 
 
@@ -211,9 +218,15 @@ def _over(function: Callable[..., Array], lists: Sequence[Array], *tables: Array
 
 
 def action_search(
-    game: Game, ahead: Ahead | None = None, ranges: Array | None = None, detail: float = 1.0
+    game: Game,
+    ahead: Ahead | None = None,
+    ranges: Array | None = None,
+    detail: float = 1.0,
+    tilt: int = 0,
 ) -> ActionSearch:
     """The search for a game. Raises `UnboundedGainError` if a round's cost has no minimum.
+
+    If a round's certainty equivalent is infinite whatever the action, the expected cost stands in.
 
     Args:
         game: The game.
@@ -221,17 +234,21 @@ def action_search(
         ranges: `[2, actions]`: limits to keep to, in place of any open ends. With a continuation
             they make the search several times faster. `default_ranges` gives a first guess.
         detail: How many times closer than usual the nodes for noise are.
+        tilt: What the continuation needs, if that is more than the round alone does.
     """
     world, names = world_of(game), game.names
     has_tails = ranges is None and any(map(is_open, bounds_of(game)))
     ranges = default_ranges(game) if ranges is None else ranges
-    spans = signal_spans(world, ranges)
+    if (own := round_tilt(world, ranges)) is None:
+        neutral = dataclasses.replace(game, risk_aversion=None)
+        return action_search(neutral, ahead, None if has_tails else ranges, detail)
+    spans, tilt = signal_spans(world, ranges), min(max(tilt, own), TILTS[-1])
     shared = None if spans is None or has_tails else spans.sum(axis=0)
     if shared is not None and not np.isfinite(shared).all():
         shared = None
-    noise = noise_for(world, ahead=ahead, detail=detail)
+    noise = noise_for(world, ahead=ahead, detail=detail, tilt=tilt)
     if shared is not None:
-        wide = noise_for(world, ahead=ahead, spans=shared, detail=detail)
+        wide = noise_for(world, ahead=ahead, spans=shared, detail=detail, tilt=tilt)
         noise = wide if wide.size <= (8 if ahead or _halves(game) else 2) * noise.size else noise
     stocks = game.next_stocks if ahead else None
     carried = set().union(*map(stocks.reads, range(len(names.stocks)))) if stocks else set()
@@ -251,7 +268,7 @@ def action_search(
 
 def default_ranges(game: Game) -> Array:
     """`[2, actions]`: each action's bounds, with an open end closed well past myopic play."""
-    return action_ranges(noise_for(world_of(game)))
+    return action_ranges(noise_for(world_of(game), tilt=0 if game.risk_aversion is None else 2))
 
 
 def _halves(game: Game) -> Formulas | None:

@@ -27,6 +27,7 @@ from inducement.numerics.quadrature import (
     hermite_nodes,
     zero_crossing,
 )
+from inducement.numerics.risk import certainty_equivalent, parabola_equivalent
 from inducement.numerics.small import apply
 
 Breaks = Callable[[Played], Array]
@@ -68,26 +69,33 @@ class Nodes(NamedTuple):
     by_line: tuple[tuple[Array, Array], ...]
     """Each line's own z and log-widths, `[nodes of the earlier lines, its own]`."""
 
-    def expectation(self, values: Array, shift: Array | None = None) -> Array:
-        """The mean of `values[nodes]`, when z has this mean."""
+    def expectation(
+        self, values: Array, shift: Array | None = None, risk_aversion: Array | None = None
+    ) -> Array:
+        """The mean of `values[nodes]`, or their certainty equivalent, when z has this mean."""
         shifts = [0.0] * len(self.shocks) if shift is None else shift
         distance = sum((z - by) ** 2 for z, by in zip(self.shocks, shifts, strict=True))
-        return _mean(values, self.log_widths - distance / 2)
+        return _mean(values, self.log_widths - distance / 2, risk_aversion)
 
-    def tabulated(self, values: Array, shifts: Sequence[Array]) -> Array:
+    def tabulated(
+        self, values: Array, shifts: Sequence[Array], risk_aversion: Array | None
+    ) -> Array:
         """The same at every combination of each line's shifts, one line at a time."""
         table = values
         for (z, log_widths), each in zip(self.by_line[::-1], shifts[::-1], strict=True):
-            log_weights = log_widths - (z - each[:, None, None]) ** 2 / 2
-            table = stored(_mean(table.reshape(1, -1, *z.shape), log_weights[:, None]))
+            log_weights = (log_widths - (z - each[:, None, None]) ** 2 / 2)[:, None]
+            table = stored(_mean(table.reshape(1, -1, *z.shape), log_weights, risk_aversion))
         return table.reshape(*map(len, shifts))
 
 
-def _mean(values: Array, log_weights: Array) -> Array:
+def _mean(values: Array, log_weights: Array, risk_aversion: Array | None) -> Array:
     """Along the last axis."""
     weights = jnp.exp(log_weights)
     counts = jnp.isfinite(values) | (weights > _NEGLIGIBLE)
-    return jnp.where(counts, weights * values, 0.0).sum(axis=-1) / weights.sum(axis=-1)
+    if risk_aversion is None:
+        return jnp.where(counts, weights * values, 0.0).sum(axis=-1) / weights.sum(axis=-1)
+    counted = jnp.where(counts, values, 0.0), jnp.where(counts, log_weights, -jnp.inf)
+    return certainty_equivalent(*counted, risk_aversion)
 
 
 @pytree
@@ -102,12 +110,27 @@ class Noise:
     """The inverse of `noise_root`, if one set of nodes serves every action."""
     accuracy: float = static()
     """About the largest error of an expectation, as a share of how much the function varies."""
+    tilt: int = static()
+    """How much further than usual the nodes reach, as in `model.tilt`."""
+    is_exact: bool = static(default=False)
+    """Whether the function is quadratic in z, so that these few nodes give it everywhere."""
 
     @property
     def size(self) -> int:
         """The number of nodes."""
         scattered = self.scattered
         return math.prod(line.size for line in self.lines) if scattered is None else len(scattered)
+
+    def equivalent(
+        self, nodes: Nodes, values: Array, risk_aversion: Array | None, shift: Array | None = None
+    ) -> Array:
+        """The certainty equivalent of `values[nodes]`, which with no risk aversion is the mean."""
+        if risk_aversion is None or not self.is_exact:
+            return nodes.expectation(values, shift, risk_aversion)
+        table = values.reshape(*(line.size for line in self.lines))
+        for _ in self.lines:
+            table = parabola_equivalent(table, hermite_nodes(3)[0][-1], risk_aversion)
+        return table
 
     def switches(self, view: View, played: Played, breaks: Breaks | None) -> Array:
         """The value of every switch."""

@@ -13,9 +13,7 @@ from inducement.model.round import World
 from inducement.model.switches import is_monotone, is_straight, switches_of
 from inducement.numerics.arrays import Array, is_traced
 from inducement.numerics.lagrange import POINTS
-from inducement.numerics.quadrature import (
-    normal_points,
-)
+from inducement.numerics.quadrature import normal_points
 from inducement.spec.polynomials import NotQuadraticError
 from inducement.spec.syntax import Expression
 
@@ -49,6 +47,7 @@ def noise_for(
     ahead: Ahead | None = None,
     spans: Array | None = None,
     detail: float = 1.0,
+    tilt: int = 0,
 ) -> Noise:
     """The nodes that a game needs.
 
@@ -59,6 +58,7 @@ def noise_for(
         spans: How far the actions can move each entry of z, if all are to share their nodes. They
             do not share them if that would take too many, or if an action moves a switch.
         detail: How many times closer than usual the nodes are.
+        tilt: How much further than usual they reach, for an agent who dislikes risk.
     """
     game, names = world.game, world.game.names
     noisy = (*names.signals, *names.principal_actions)
@@ -86,19 +86,24 @@ def noise_for(
     if spans is not None and any(tree.names() & set(names.agent_actions) for tree in trees):
         spans = None
     is_polynomial = ahead.is_quadratic if ahead else _is_quadratic_in_noise(game, entries)
-    looks_ahead = ahead is not None
-    lines = _lines(cuts, spans, is_polynomial, looks_ahead, detail)
+    exact_nodes = (2 if game.risk_aversion is None else 3) if is_polynomial else 0
+    spans = None if exact_nodes == 3 else spans
+    options = exact_nodes, ahead is not None, detail, 0 if is_polynomial else tilt
+    lines = _lines(cuts, spans, *options)
     if spans is not None and not _fit(lines):
-        lines, spans = _lines(cuts, None, is_polynomial, looks_ahead, detail), None
+        lines, spans = _lines(cuts, None, *options), None
     if not _fit(lines) and detail > 1:
-        return noise_for(world, entries, ahead)
+        return noise_for(world, entries, ahead, tilt=tilt)
+    if not _fit(lines) and tilt:
+        return noise_for(world, entries, ahead, tilt=tilt // 2)
     if not _fit(lines):
         points = normal_points(_SCATTERED_NODES, len(names.signals), 0)
-        return Noise(world, None, (), (), points, None, _SCATTERED_ACCURACY)
+        return Noise(world, None, (), (), points, None, _SCATTERED_ACCURACY, 0)
     whitening = None if spans is None else np.linalg.pinv(world.noise_root, rcond=0)
     kinked = min(sum(line.cells > 0 for line in lines), len(_ACCURACY) - 1)
     accuracy = 0.0 if is_polynomial else _ACCURACY[kinked] / detail**6
-    return Noise(world, contract, in_round, lines, None, whitening, accuracy)
+    is_exact = is_polynomial and not kinked
+    return Noise(world, contract, in_round, lines, None, whitening, accuracy, tilt, is_exact)
 
 
 def _is_smoothed(switch: Expression, moved: set[str], game: Game) -> bool:
@@ -133,17 +138,19 @@ def _is_quadratic_in_noise(game: Game, entries: slice) -> bool:
 def _lines(
     cuts: dict[int, tuple[tuple[int, ...], tuple[int, ...], int]],
     spans: Array | None,
-    is_polynomial: bool,
+    exact_nodes: int,
     looks_ahead: bool,
     detail: float,
+    tilt: int,
 ) -> tuple[Line, ...]:
+    """`exact_nodes` is how many on each line give a quadratic's figure, or zero if it is none."""
     span = {shock: 0.0 if spans is None else float(spans[shock]) for shock in cuts}
     in_cells = {shock for shock in cuts if cuts[shock][0] or span[shock]}
-    if looks_ahead and len(cuts) == 1 and not is_polynomial:
+    if not exact_nodes and (tilt > 2 or (looks_ahead and len(cuts) == 1)):
         in_cells = set(cuts)
     rank = min(len(in_cells), len(_CELL)) - 1
-    tail = _TAIL[rank] * detail**0.4
-    smooth = 2 if is_polynomial else round(detail * _HERMITE[min(len(cuts), 3) - 1])
+    tail = _TAIL[rank] * detail**0.4 + tilt
+    smooth = exact_nodes or round(detail * _HERMITE[min(len(cuts), 3) - 1]) + 2 * tilt
 
     def line(shock: int) -> Line:
         cells = math.ceil(min((2 * tail + span[shock]) * detail / _CELL[rank], 1e6))

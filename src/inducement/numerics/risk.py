@@ -33,3 +33,34 @@ def _log_ratio(x: Array) -> Array:
     xp, is_small = namespace(x), abs(x) < _SMALL
     safe = xp.where(is_small, 0.5, x)
     return xp.where(is_small, 1 + x * (1 / 2 + x * (1 / 3 + x / 4)), -xp.log1p(-safe) / safe)
+
+
+def certainty_equivalent(values: Array, log_weights: Array, risk_aversion: Array) -> Array:
+    """That of values along the last axis, whose chances are in proportion to the weights.
+
+    With mean m, `CE = m + (s + log1p(E expm1(γ·(x − m) − s)))/γ` for any s. Here s is zero unless
+    the exponential needs it. At γ = 0 this is the mean.
+    """
+    xp = namespace(values, log_weights, risk_aversion)
+    log_weights = log_weights - log_weights.max(axis=-1, keepdims=True)
+    weights = xp.exp(log_weights)
+    total = weights.sum(axis=-1, keepdims=True)
+    mean = (weights * values).sum(axis=-1, keepdims=True) / total
+    powers = xp.where(weights > 1e-280, risk_aversion * (values - mean), 0.0)
+    scale = xp.maximum((powers + log_weights).max(axis=-1, keepdims=True) - xp.log(total), 0.0)
+    excess = (weights * xp.expm1(powers - scale)).sum(axis=-1, keepdims=True) / total
+    premium = (scale + xp.log1p(excess)) / xp.where(risk_aversion > 0, risk_aversion, 1.0)
+    return (mean + premium)[..., 0]
+
+
+def parabola_equivalent(values: Array, step: float, risk_aversion: Array) -> Array:
+    """That of a quadratic in a standard normal z, from `values[..., 3]` at z = −step, 0 and step.
+
+    The equation is that of `quadratic_equivalent`. The result is `inf` where it is not finite.
+    """
+    xp, below, middle, above = namespace(values, risk_aversion), *(values[..., i] for i in range(3))
+    cross, square = (above - below) / (4 * step), (above + below - 2 * middle) / (2 * step**2)
+    is_infinite = (2 * risk_aversion * square >= 1) | (middle == np.inf)
+    load = xp.where(is_infinite, 0.0, 2 * risk_aversion * square)
+    premium = 2 * risk_aversion * cross**2 / (1 - load) + square * _log_ratio(load)
+    return xp.where(is_infinite, np.inf, middle + premium)

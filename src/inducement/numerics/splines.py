@@ -18,6 +18,9 @@ import numpy as np
 from inducement.numerics.arrays import Array, is_traced, namespace
 
 _MOST_UNROLLED_AXES = 2
+_AT_ONCE = 2**18
+_STILL = 1e-9
+"""A step of fewer cells than this is none."""
 
 
 class Spline(NamedTuple):
@@ -105,7 +108,7 @@ def _along(matrix: Array, table: Array, axis: int) -> Array:
         product = table.reshape(len(table), -1, count) @ matrix.mT
     else:
         product = matrix[:, None] @ table.reshape(len(table), -1, count, after)
-    return product.reshape(len(matrix), *table.shape[1:])
+    return product.reshape(len(product), *table.shape[1:])
 
 
 def fitted(values: Array, axes: int) -> Array:
@@ -122,21 +125,15 @@ def blurred(coefficients: Array, step: Array, overhang: float) -> Array:
 
     Even nodes of z, less than a cell apart, integrate a spline almost exactly.
     """
-    moved = [i - len(step) for i, by in enumerate(step) if abs(by) > 1e-9]
-    moved = [axis for axis in moved if coefficients.shape[axis] > 1]
-    if not moved:
+    if not (moved := _moved_axes(coefficients, step)):
         return coefficients
-    longest = abs(step[moved]).max()
-    z = np.linspace(-5, 5, 2 * int(np.clip(np.ceil(8 * longest), 5, 400)) + 1)
-    chances = np.exp(-(z**2) / 2)
-    chances /= chances.sum()
-    z /= np.sqrt(chances @ z**2)
+    z, chances = even_nodes(abs(step[moved]).max(), 5)
     groups, within, between = z[:, None], np.ones(1), chances
     if len(moved) == 1:  # The shifts then add up to one matrix.
         groups, within, between = z[None], chances, np.ones(1)
     total = np.zeros(coefficients.shape)
     largest = max(coefficients.size, *(coefficients.shape[axis] ** 2 for axis in moved))
-    at_once = max(2**18 // largest, 1)
+    at_once = max(_AT_ONCE // largest, 1)
     for start in range(0, len(groups), at_once):
         part, table = slice(start, start + at_once), coefficients[None]
         for axis in moved:
@@ -146,3 +143,28 @@ def blurred(coefficients: Array, step: Array, overhang: float) -> Array:
     for axis in moved:
         total = _along(_fitting_matrix(total.shape[axis])[None], total[None], axis)[0]
     return total
+
+
+def even_nodes(cells: float, reach: float) -> tuple[Array, Array]:
+    """Nodes within ±reach and chances, for a standard normal whose unit is this many cells."""
+    per_unit = np.clip(1.6 * cells, 1, 80)
+    z = np.linspace(-reach, reach, 2 * int(np.ceil(per_unit * reach)) + 1)
+    chances = np.exp(-(z**2) / 2)
+    chances /= chances.sum()
+    return z / np.sqrt(chances @ z**2), chances
+
+
+def shifted(coefficients: Array, step: Array, z: Array, overhang: float) -> Array:
+    """`[z, ...]`: the splines' values at their nodes, each moved by `z·step`."""
+    table = coefficients[None]
+    for axis in range(-len(step), 0):
+        if (count := coefficients.shape[axis]) > 1:
+            shifts = z[:, None] * step[axis] if abs(step[axis]) > _STILL else np.zeros((1, 1))
+            table = _along(_sampling(count, shifts, np.ones(1), overhang), table, axis)
+    return np.broadcast_to(table, (len(z), *coefficients.shape))
+
+
+def _moved_axes(coefficients: Array, step: Array) -> list[int]:
+    """Counted from the end."""
+    moved = [i - len(step) for i, by in enumerate(step) if abs(by) > _STILL]
+    return [axis for axis in moved if coefficients.shape[axis] > 1]

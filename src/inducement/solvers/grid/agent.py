@@ -8,7 +8,7 @@ import numpy as np
 
 from inducement.model.best_action import ActionSearch
 from inducement.model.noise import Breaks
-from inducement.model.players import Agent, Principal, View
+from inducement.model.players import Agent, Decision, Principal, View
 from inducement.model.round import Played, Situation, World
 from inducement.numerics.arrays import Array, Tree, pytree
 from inducement.solvers.grid.states import flattened, state_in
@@ -41,11 +41,11 @@ def planned_action(
     view: View,
     situation: Situation,
     worth: Callable[[Array], Array],
-) -> Array:
-    """`argmin E[cost + worth(following state)]`."""
+) -> tuple[Array, Array]:
+    """The action with the least `E[cost + worth(following state)]`, and that least value."""
     following = following_state(search.world, principal, view, situation)
     breaks = rule_breaks(search.world, principal, view)
-    return search.best(view, lambda played: worth(following(played)), breaks)
+    return search.minimum(view, lambda played: worth(following(played)), breaks)
 
 
 @pytree
@@ -55,16 +55,22 @@ class GridAgent(Agent):
     search: ActionSearch
     principal: Principal
     tables: GridTable
-    """For each round, the agent's expected cost from the next one on."""
+    """For each round, the agent's burden from the next one on."""
     discounts: Array
     """For each round. It is zero in a round of history."""
+    most_to_stay: Array
+    """For each round, the burden from then on above which the agent leaves."""
 
     def act(self, state: Tree, view: View, key: Array) -> Array:
+        return self.decide(state, view, key).action
+
+    def decide(self, state: Tree, view: View, key: Array) -> Decision:
         game = self.search.world.game
         t = jnp.minimum(view.t, len(self.discounts) - 1)
         table, discount = one_round(self.tables, t), jnp.asarray(self.discounts)[t]
         deviation = state_in(game, view)[: len(game.names.types)]
         situation = Situation(deviation, view.upcoming, view.stocks)
-        return planned_action(
+        action, burden = planned_action(
             self.search, self.principal, view, situation, lambda x: discount * table.at(x, 0)
         )
+        return Decision(action, burden > jnp.asarray(self.most_to_stay)[t])

@@ -10,13 +10,14 @@ from inducement.model.curves import Curves
 from inducement.model.names import AGENT, PRINCIPAL
 from inducement.model.tally import Tally
 from inducement.numerics.arrays import Array
-from inducement.numerics.quadrature import stratified_normals
 from inducement.solvers.costs import Costs, costs_from
+from inducement.solvers.grid.columns import REMAINS, WORKED
+from inducement.solvers.grid.paths import among_present
 from inducement.solvers.grid.refinement import Play
+from inducement.solvers.interface import Presence
 
 _OF_RUNS, _OF_ROUNDS = 0.1, 0.05
 """A figure near zero is measured against these shares of its spread across runs, and in a round."""
-_TYPE_DRAWS = 2**14
 
 
 class Plays(NamedTuple):
@@ -26,26 +27,35 @@ class Plays(NamedTuple):
     gain_column: int
     """That of the agent's cost at the match's own discount."""
 
-    def costs(self) -> tuple[Costs, ...]:
-        """At discount 1, then at each of the setting's further ones."""
-        setting = self.own.setting
-        known = self.known.levels[PRINCIPAL] * (np.arange(len(setting.mass)) == PRINCIPAL)
+    @property
+    def is_too_risky(self) -> bool:
+        """Whether the gain is a difference of certainty equivalents, of which one is infinite."""
+        own, myopic, column = self.own, self.myopic, self.gain_column
+        return own is not myopic and bool((own.is_infinite | myopic.is_infinite)[column])
+
+    def costs(self, discounts: Sequence[float]) -> tuple[Costs, ...]:
+        """With the gain at each discount. One that rests on an infinite burden is `-inf`."""
+        columns = self.own.setting.columns
+        known = self.known.levels[PRINCIPAL] * (np.arange(columns.count) == PRINCIPAL)
+        burdens = list(map(columns.for_burden, discounts))
+        kept = np.r_[: columns.costs, burdens]
 
         def excess(play: Play) -> Tally:
-            return Tally((play.levels - known) * setting.mass, None, setting.mass)
+            return Tally(((play.levels - known) * columns.mass)[kept], None, columns.mass[kept])
 
-        count = len(setting.game.names.costs)
-        return jax.tree.map(float, costs_from(known[:count], excess(self.own), excess(self.myopic)))
+        each = costs_from(known[: columns.costs], excess(self.own), excess(self.myopic))[1:]
+        lacks = (self._replace(gain_column=x).is_too_risky for x in burdens)
+        each = tuple(
+            x._replace(agent_gain=-np.inf) if y else x for x, y in zip(each, lacks, strict=True)
+        )
+        return jax.tree.map(float, each)
 
-    def errors(self) -> tuple[Costs, ...]:
-        setting, own = self.own.setting, self.own.errors
-        count = len(setting.game.names.costs)
-        regret = setting.mass[PRINCIPAL] * np.hypot(own, self.known.errors)[PRINCIPAL]
-        outcomes, gains = tuple(own[AGENT + 1 : count]), self.gain_errors()
-        each = [
-            Costs(own[PRINCIPAL], own[AGENT], regret, x, outcomes)
-            for x in gains[np.r_[AGENT, count : len(own)]]
-        ]
+    def errors(self, discounts: Sequence[float]) -> tuple[Costs, ...]:
+        columns, own = self.own.setting.columns, self.own.errors
+        regret = columns.mass[PRINCIPAL] * np.hypot(own, self.known.errors)[PRINCIPAL]
+        outcomes = tuple(own[AGENT + 1 : columns.costs])
+        gains = self.gain_errors()[list(map(columns.for_burden, discounts))]
+        each = (Costs(own[PRINCIPAL], own[AGENT], regret, x, outcomes) for x in gains)
         return jax.tree.map(float, tuple(each))
 
     def gain_errors(self) -> Array:
@@ -55,20 +65,17 @@ class Plays(NamedTuple):
         errors[column] = max(errors[column], own.plans * (own.levels - myopic.levels)[column])
         return errors
 
-    def quit_share(self) -> float | None:
-        """The share of first types who expect a cost per round above the outside one."""
-        rounds, game = self.own.rounds, self.own.setting.game
-        if game.outside_cost is None:
+    def presence(self) -> Presence | None:
+        if not self.own.setting.game.leaves_any_round:
             return None
-        rng, count = np.random.default_rng(0), rounds.setting.world.shocks_at_start
-        states = rounds.first_states(stratified_normals(rng, count, _TYPE_DRAWS).T)
-        costs = self.own.values.by_type.at(states.T, AGENT) / game.horizon
-        costs += self.own.levels[AGENT] - costs.mean()
-        return float((costs > game.outside_cost + 1e-9 * abs(costs).max()).mean())
+        remains, worked = self.own.levels[[REMAINS, WORKED]].clip(0, 1).tolist()
+        return Presence(1 - remains, worked, *self.own.errors[[REMAINS, WORKED]].tolist())
 
     def curves(self) -> Curves:
         """Means over the runs. Each cost's curve is shifted to agree with its more exact figure."""
-        paths, shown = self.own.paths, slice(-len(self.own.setting.game.names.costs))
+        paths, shown = self.own.paths, slice(-self.own.setting.columns.costs)
+        if not self.own.sums.present.all():
+            paths = among_present(self.own.rounds, paths, self.own.sums.present)
         shared = min(len(play.sums.corrected) for play in (self.own, self.known))
         own, known = (_levelled(play, shared)[:, PRINCIPAL] for play in (self.own, self.known))
         moments = paths.mean[:, shown], paths.variance[:, shown]
@@ -78,18 +85,20 @@ class Plays(NamedTuple):
 def _levelled(play: Play, batches: int | None) -> Array:
     setting, costs = play.setting, play.sums.costs[:, :batches].mean(axis=1)
     count, scored = costs.shape[1], slice(setting.game.clock.history, None)
-    means = (setting.weights[scored, :count] * costs[scored]).sum(axis=0) / setting.mass[:count]
+    weights = setting.columns.weights[scored, :count]
+    means = (weights * costs[scored]).sum(axis=0) / weights.sum(axis=0)
     return costs + play.levels[:count] - means
 
 
-def allowed_errors(matches: Sequence[Plays], tolerance: float) -> dict[Play, Array]:
+def allowed_errors(matches: Sequence[Plays], tolerance: float, by_type: bool) -> dict[Play, Array]:
     """The error that each play may have in each column, for every figure to meet the tolerance.
 
     An error is relative to the largest such figure among the matches. The principal's cost is
     measured from the known-type cost, so that a large fixed cost hides nothing. The regret and the
-    gain are each a difference of two plays, which share the allowance.
+    gain are each a difference of two plays, which share the allowance. With `by_type`, agents
+    choose by their burdens, so those count as figures too.
     """
-    costs = len(matches[0].own.setting.game.names.costs)
+    columns = matches[0].own.setting.columns
     spreads = [(_OF_RUNS * x.own.sums.plain.std(0), _OF_ROUNDS * x.own.variation) for x in matches]
     floor = np.max(spreads, axis=(0, 1))
     largest = np.max([abs(x.own.levels) for x in matches], axis=0)
@@ -97,7 +106,10 @@ def allowed_errors(matches: Sequence[Plays], tolerance: float) -> dict[Play, Arr
     gain = max(abs(x.own.levels - x.myopic.levels)[x.gain_column] for x in matches)
     floor = np.maximum(floor, 1e-6 * largest)
     own = tolerance * np.maximum(largest, floor)
-    own[PRINCIPAL], own[costs:] = tolerance * max(*regrets, floor[PRINCIPAL]) / 2**0.5, np.inf
+    own[PRINCIPAL], burdens = tolerance * max(*regrets, floor[PRINCIPAL]) / 2**0.5, own.copy()
+    own[columns.costs :] = np.inf
+    if columns.game.leaves_any_round:
+        own[[WORKED, REMAINS]] = tolerance * max(largest[WORKED], _OF_RUNS), tolerance
     allowed: dict[Play, Array] = {}
 
     def limit(play: Play, column: int | slice, error: Array) -> None:
@@ -107,6 +119,8 @@ def allowed_errors(matches: Sequence[Plays], tolerance: float) -> dict[Play, Arr
     for each in matches:
         limit(each.own, slice(None), own)
         limit(each.known, PRINCIPAL, own[PRINCIPAL])
+        if by_type and not each.own.is_infinite[each.gain_column]:
+            limit(each.own, each.gain_column, burdens[each.gain_column])
         if each.own is not each.myopic:
             share = tolerance * max(gain, floor[each.gain_column]) / 2**0.5
             limit(each.own, each.gain_column, share)
@@ -122,7 +136,9 @@ def meets(plays: Plays, allowed: dict[Play, Array]) -> bool:
     errors = own.errors.copy()
     errors[PRINCIPAL] = np.hypot(errors, known.errors)[PRINCIPAL]
     if own is plays.myopic:
-        limits[own.setting.summed == AGENT] = np.inf
+        others = own.setting.columns.spread(np.arange(own.setting.columns.costs) == AGENT) > 0
+        others[column] = column not in own.needs or column == AGENT
+        limits[others] = np.inf
     else:
         errors[column] = plays.gain_errors()[column]
     return bool((errors <= limits).all())

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from inducement.model.action_ranges import bounds_of
+from inducement.model.game import Game
+from inducement.model.names import AGENT
 from inducement.model.players import Agent
 from inducement.numerics.arrays import Array
 from inducement.solvers.grid.rounds import Planner, Rounds
@@ -26,6 +28,8 @@ class Paths(NamedTuple):
     states: Array
     """`[rounds, runs, entries]`, as each round begins."""
     actions: Array
+    agent_costs: Array
+    """`[rounds, runs]`. Every run goes on as if the agent stayed."""
     mean: Array
     variance: Array
     """Of `Played.recorded`, across runs."""
@@ -57,16 +61,36 @@ def played(
         following, recorded = rounds.advance(t, states, actions, setting.draws(t, runs))
         if not is_number(recorded).all():
             raise PlayDivergesError
-        outside = np.zeros(0)
-        if limits := game.plausible:
-            levels = recorded[:, game.plausible_places]
-            outside = ((levels < limits.lower) | (levels > limits.upper)).mean(axis=0)
-        by_round.append((states, actions, recorded.mean(axis=0), recorded.var(axis=0), outside))
+        by_round.append((states, actions, agent_costs(game, recorded), *_moments(game, recorded)))
         states = following
     paths = Paths(*map(np.array, zip(*by_round, strict=True)))
     if not is_number(paths.states).all():
         raise PlayDivergesError
     return paths
+
+
+def agent_costs(game: Game, recorded: Array) -> Array:
+    """`[runs]`, from each run's `Played.recorded`."""
+    return recorded[:, AGENT - len(game.names.costs)]
+
+
+def _moments(game: Game, recorded: Array) -> tuple[Array, Array, Array]:
+    outside = np.zeros(0)
+    if limits := game.plausible:
+        levels = recorded[:, game.plausible_places]
+        outside = ((levels < limits.lower) | (levels > limits.upper)).mean(axis=0)
+    return recorded.mean(axis=0), recorded.var(axis=0), outside
+
+
+def among_present(rounds: Rounds, paths: Paths, present: Array) -> Paths:
+    """The paths with the moments of the runs marked in `present[rounds, runs]`, or else of all."""
+    setting, runs, by_round = rounds.setting, present.shape[1], []
+    for t, is_present in enumerate(present):
+        rows = paths.states[t, :runs], paths.actions[t, :runs], setting.draws(t, runs)
+        recorded = rounds.advance(t, *rows)[1][is_present | ~is_present.any()]
+        mean, variance, outside = _moments(setting.game, recorded)
+        by_round.append((mean, variance, outside * is_present.mean()))
+    return Paths(*paths[:3], *map(np.array, zip(*by_round, strict=True)))
 
 
 def explored(rounds: Rounds, myopic: Paths, ranges: Array) -> list[Array]:

@@ -7,14 +7,16 @@ packed, the `Noise` or `ActionSearch` and the `Pairing`, or else just an agent.
 
 import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from inducement.model.names import AGENT
 from inducement.model.players import View
 from inducement.numerics.arrays import Array, Tree
-from inducement.numerics.programs import Packed, compiled
+from inducement.numerics.programs import Packed, compiled, stored
 from inducement.solvers.grid.agent import following_state, planned_action, rule_breaks
 from inducement.solvers.grid.states import flattened, unflattened
 from inducement.solvers.grid.tables import GridTable
@@ -24,7 +26,7 @@ _IN_CACHE = 60_000
 """Numbers in one intermediate array that keep it in the processor's cache."""
 
 
-def in_blocks(program: Callable, shared: tuple[Tree, ...], rows: Tree, **options: int) -> Tree:
+def in_blocks(program: Callable, shared: tuple[Tree, ...], rows: Tree, **options: object) -> Tree:
     """Run one of these programs on any number of rows."""
     total, parts = len(jax.tree.leaves(rows)[0]), []
     for start in range(0, total, _BLOCK):
@@ -110,27 +112,43 @@ def plan(
         view = players.view(search.world, run, t, jax.random.key(0))
         return planned_action(
             search, players.principal, view, run.situation, lambda x: discount * table.at(x, column)
-        )
+        )[0]
 
     return _each_row(one, states, count, chunk)
 
 
-@compiled(options=("columns", "chunk"), saved=True)
+class Expected(NamedTuple):
+    """A round, before its noise."""
+
+    costs: Array
+    later: Array
+    """Each column of the table after it."""
+    burdens: Array | None
+    """With risk aversion: the certainty equivalent of each `share·cost + discount·later`."""
+    burden: Array
+    """That of the agent's cost in this round alone."""
+    absent: Array | None
+    """The costs without the agent, who may leave in any round."""
+
+
+@compiled(options=("columns", "burdens", "chunk"), saved=True)
 def expect(
     given: Packed,
     t: Array,
     table: GridTable,
+    risks: Array,
     rows: tuple[Array, Array, Array],
     count: Array,
     *,
     columns: int,
+    burdens: tuple[int, ...],
     chunk: int,
-) -> tuple[Array, Array]:
-    """From states, actions and slides: the expectation of each cost, and of each column after."""
+) -> Expected:
+    """From states, actions and slides. Each of `risks` is a share, a discount and an aversion."""
     noise, players = given.opened()
-    world = noise.world
+    world, game = noise.world, noise.world.game
 
-    def one(row: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+    def one(row: tuple[Array, Array, Array]) -> Expected:
         run, action = unflattened(world, players.principal, row[0]), row[1]
         view = players.view(world, run, t, jax.random.key(0))
         following = following_state(world, players.principal, view, run.situation)
@@ -141,7 +159,17 @@ def expect(
             ahead = jax.vmap(table.at, (None, 0))(following(played), np.arange(columns))
             return jnp.concatenate([played.costs, ahead])
 
-        means = jax.vmap(nodes.expectation)(jax.vmap(at, out_axes=1)(nodes.signals))
-        return means[:-columns], means[-columns:]
+        def burden(later: Array, risk: Array) -> Array:
+            return noise.equivalent(nodes, risk[0] * values[AGENT] + risk[1] * later, risk[2])
+
+        values = jax.vmap(at, out_axes=1)(nodes.signals)
+        values = stored(values) if burdens else values
+        means = jax.vmap(nodes.expectation)(values)
+        own = jax.vmap(burden)(values[np.array(burdens) - columns], risks) if burdens else None
+        alone, absent = means[AGENT], None
+        if game.leaves_any_round:
+            absent = world.absent_costs(view)
+            alone = noise.equivalent(nodes, values[AGENT], game.risk_aversion) if burdens else alone
+        return Expected(means[:-columns], means[-columns:], own, alone, absent)
 
     return _each_row(one, rows, count, chunk)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from inducement.model.players import Agent
+from inducement.model.tilt import TILTS
 from inducement.numerics.arrays import Array
 from inducement.solvers.grid.agent import GridAgent
 from inducement.solvers.grid.fineness import (
@@ -20,7 +21,8 @@ from inducement.solvers.grid.paths import Paths, explored, played, with_detours
 from inducement.solvers.grid.rounds import Planner, Rounds
 from inducement.solvers.grid.setting import BUNDLE
 from inducement.solvers.grid.tables import Grid, end_to_end
-from inducement.spec.errors import UnboundedGainError
+from inducement.solvers.grid.tails import tails_of
+from inducement.spec.errors import InfiniteRiskError, UnboundedGainError
 
 _FIRST_RUNS = 2 * BUNDLE
 _COSTLY = 5e8
@@ -30,6 +32,8 @@ _WIDENING, _WIDEST = 3.0, 1000
 """An open end moves out by this many widths at once, until the range is this many times wider."""
 _ENDLESS = 1e7
 _RARE = 0.002
+_STRAYS, _MOST_MOVES = 0.01, 8
+"""The grids move, at most this often, while they miss this share of a burden's weight."""
 
 
 class Play:
@@ -53,6 +57,11 @@ class Play:
         self.work = 0.0
         """Nanoseconds so far, as `Rounds.work` counts them."""
         self.grids = []
+        self.needs: set[int] = set()
+        """The columns of the burdens that some figure rests on."""
+        self._aversions = self.setting.columns.aversions * (rounds.principal is not None)
+        self._tails: list[list[Array]] = []
+        self._is_out_of_reach = False
         self._changes: list[Array] = []
 
     @property
@@ -66,8 +75,13 @@ class Play:
     @property
     def variation(self) -> Array:
         """For each column, its cost's standard deviation within a round."""
-        costs = len(self.setting.game.names.costs)
-        return np.sqrt(self.paths.variance.mean(axis=0))[-costs:][self.setting.summed]
+        columns = self.setting.columns
+        return columns.spread(np.sqrt(self.paths.variance.mean(axis=0))[-columns.costs :])
+
+    @property
+    def is_infinite(self) -> Array:
+        """For each column, whether it is a certainty equivalent that is not finite."""
+        return self.values.aversions < self.setting.columns.aversions
 
     def start(self) -> None:
         """Find where play goes, and solve it on two grids, whose difference gives a first error."""
@@ -118,7 +132,10 @@ class Play:
         assert isinstance(who, Planner) and principal is not None
         discounts = who.discount * (np.arange(clock.rounds) >= clock.history)
         tables = end_to_end(self.values.ahead, who.column)
-        return GridAgent(who.search, principal, tables, discounts)
+        limits = np.full(clock.rounds, np.inf)
+        for t in range(clock.history, clock.rounds) if self.setting.game.leaves_any_round else ():
+            limits[t] = self.setting.columns.most_to_stay(t, who.column)
+        return GridAgent(who.search, principal, tables, discounts, limits)
 
     def _work(self, grids: Sequence[Grid], runs: int) -> float:
         states = sum(grid.size for grid in grids) + self.setting.game.clock.rounds * runs
@@ -156,26 +173,62 @@ class Play:
 
     def _backward(self, grids: list[Grid], runs: int) -> None:
         self.work += self._work(grids, runs)
-        self.grids, self.values = grids, backward(self.rounds, self.who, grids)
+        self.grids, self.values = grids, backward(self.rounds, self.who, grids, self._aversions)
+        self._aversions = self.values.aversions
         if self.values.farthest > _ENDLESS:
             raise _unbounded()
 
     def _solve(self, grids: list[Grid], runs: int) -> None:
         self._backward(grids, runs)
+        for _ in range(_MOST_MOVES):
+            if not self._follow_tails():
+                break
+            self._backward(self._moved_grids(), 0)
+        else:
+            self._is_out_of_reach = True
         self._measure(runs, is_new=True)
+
+    def _follow_tails(self) -> bool:
+        """Make room for the runs that the burdens rest on. False if there is enough."""
+        rounds, who = self.rounds, self.who
+        needs = [x for x in sorted(self.needs) if self._aversions[x] and not rounds.is_quadratic]
+        found = {x: tails_of(rounds, who, self.values, x) for x in needs}
+        if infinite := [x for x, tails in found.items() if tails.is_infinite]:
+            if self.plans:
+                raise InfiniteRiskError
+            self._aversions = self._aversions * ~np.isin(np.arange(len(self._aversions)), infinite)
+            self._tails = []
+            return True
+        tilt = max((tails.tilt for tails in found.values()), default=0)
+        if min(tilt, TILTS[-1]) > rounds.tilt:
+            self.rounds = Rounds(self.setting, rounds.principal, tilt)
+            if isinstance(who, Planner):
+                self.who = self.rounds.planner(who.discount, who.ranges)
+        self._is_out_of_reach = tilt > self.rounds.noise.tilt
+        strays = [
+            tails.clouds
+            for tails in found.values()
+            if np.mean(
+                [x.frame.share_outside(y) for x, y in zip(self.grids, tails.clouds, strict=True)]
+            )
+            > _STRAYS
+        ]
+        self._tails += strays
+        return bool(strays) or self.rounds is not rounds
+
+    def _moved_grids(self) -> list[Grid]:
+        pairs = zip(self.grids, self._frames(self._clouds()), strict=True)
+        return [grid.moved_to(frame) for grid, frame in pairs]
 
     def _measure(self, runs: int, *, is_new: bool) -> None:
         """Play forward. If the grids are new, their error is taken to be the change they make."""
         if self.plans or runs > self.paths.runs:
             self.paths = played(self.rounds, self.who, runs, self.values.ahead)
         if self._widen():
-            pairs = zip(self.grids, self._frames(self._clouds()), strict=True)
-            self._solve([grid.moved_to(frame) for grid, frame in pairs], runs)
+            self._solve(self._moved_grids(), runs)
             return
-        last, sums = (
-            getattr(self, "sums", None),
-            forward(self.rounds, self.values, self.paths, runs),
-        )
+        last = getattr(self, "sums", None)
+        sums = forward(self.rounds, self.who, self.values, self.paths, runs)
         batches = sums.by_batch()
         if is_new and last:
             # On the same draws, so that the change is the grids' and not chance's.
@@ -186,13 +239,21 @@ class Play:
         # Neither of those shows the error of the nodes for noise, which are never refined.
         self._floor = self.rounds.noise.accuracy * self.variation
         self._floor += 1e-9 * abs(self.levels)
+        if self._is_out_of_reach:  # No digit is sure, of a burden or of the play that it leads to.
+            is_unsure = (
+                (self._aversions > 0)
+                | self.plans
+                | ((self.setting.tilt or 0) > self.rounds.noise.tilt)
+            )
+            self._floor += is_unsure * (abs(self.levels) + self.variation)
         self.errors = np.hypot(_remaining(self._changes), self._sampling)
         self.errors += self._floor + sums.disagreement()
 
     def _clouds(self) -> Sequence[Array]:
+        clouds = self.paths.clouds
         if isinstance(self.who, Planner):
-            return with_detours(self.rounds, self.paths, self.who.ranges)
-        return self.paths.clouds
+            clouds = with_detours(self.rounds, self.paths, self.who.ranges)
+        return [np.vstack(each) for each in zip(clouds, *self._tails, strict=True)]
 
     def _frames(self, clouds: Sequence[Array]) -> list[Frame]:
         return [frame_around(cloud, self.free) for cloud in clouds]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import threading
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from inducement.model.myopic import SearchingMyopic
 from inducement.model.noise_choice import Ahead, noise_for
 from inducement.model.players import Agent, Principal, View
 from inducement.model.round import Informed, KnownType, Pairing, World
+from inducement.model.tilt import TILTS
 from inducement.numerics.arrays import Array, Tree, pytree
 from inducement.numerics.programs import Packed, compiled
 from inducement.simulate.draws import aligned_zeros
@@ -37,10 +39,22 @@ class Planner:
     discount: float
 
 
+class RoundValues(NamedTuple):
+    """Arrays are `[states, columns]`. The last two are None if the agent cannot leave."""
+
+    total: Array
+    """`E[cost + discount·ahead]`, or its certainty equivalent, or the sums from leaving now."""
+    present: Array
+    absent: Array | None
+    """What this round alone is expected to add, with the agent and without."""
+    leaves: Array | None
+    """`[states]`."""
+
+
 class Rounds:
     """The rounds of a game under one rule, or with the type known if there is none."""
 
-    def __init__(self, setting: Setting, principal: Principal | None) -> None:
+    def __init__(self, setting: Setting, principal: Principal | None, tilt: int = 0) -> None:
         game, world = setting.game, setting.world
         self.setting, self.principal = setting, principal
         pairing = Pairing if principal else KnownType
@@ -49,7 +63,8 @@ class Rounds:
         self._ahead = Ahead(
             memory_of(game, principal).switches if principal else 0, self.is_quadratic
         )
-        self.noise = noise_for(world, slice(None), self._ahead, detail=setting.detail)
+        self.tilt = min(max(tilt, setting.tilt or 0), TILTS[-1])
+        self.noise = noise_for(world, slice(None), self._ahead, None, setting.detail, self.tilt)
         self._players, self._given = players, Packed.of((self.noise, players))
         self._packed: dict[Agent | ActionSearch, Packed] = {}
         self.middle = _first_state(world, players.principal, np.zeros(world.shocks_at_start))
@@ -71,8 +86,9 @@ class Rounds:
     def planner(self, discount: float, ranges: Array) -> Planner:
         """In a quadratic game the search may leave the ranges, as there is only one peak."""
         limits = None if self.is_quadratic else ranges
-        search = action_search(self.setting.game, self._ahead, limits, self.setting.detail)
-        return Planner(search, ranges, self.setting.column_for(discount), discount)
+        setting = self.setting
+        search = action_search(setting.game, self._ahead, limits, setting.detail, self.tilt)
+        return Planner(search, ranges, setting.columns.for_burden(discount), discount)
 
     def loaded(self, table: GridTable) -> GridTable:
         """A table for the programs, until the next call. They all read one buffer in place."""
@@ -84,7 +100,7 @@ class Rounds:
 
     def capacity(self, axes: int) -> int:
         """The most coefficients that a table may have."""
-        columns = len(self.setting.summed) * self.setting.modes.count
+        columns = self.setting.columns.count * self.setting.modes.count
         least = 32 * FIRST_COUNTS[axes] ** axes
         return columns * min(MOST_COUNT**axes, max(least, 2**22 // columns))
 
@@ -118,29 +134,46 @@ class Rounds:
         return in_blocks(programs.advance, (self._given, np.int64(t)), rows)
 
     def values(
-        self, t: int, states: Array, actions: Array, ahead: GridTable, slides: Array = 0.0
-    ) -> tuple[Array, Array]:
-        """For each state: each column's `E[cost + discount·ahead]`, and each expected cost."""
-        setting, columns = self.setting, len(self.setting.summed)
-        shared = (self._given, np.int64(t), ahead)
-        chunk = chunk_for(2 * columns * self.noise.size)
-        costs, later = in_blocks(
+        self,
+        who: Agent | Planner,
+        t: int,
+        states: Array,
+        actions: Array,
+        ahead: GridTable,
+        aversions: Array,
+        slides: Array = 0.0,
+    ) -> RoundValues:
+        """For each state, with each column at one of these risk aversions."""
+        columns, is_scored = self.setting.columns, t >= self.setting.game.clock.history
+        burdens = np.flatnonzero(columns.aversions)
+        discounts = columns.discounts**is_scored
+        risks = np.stack([np.full(columns.count, float(is_scored)), discounts, aversions], axis=1)
+        found = in_blocks(
             programs.expect,
-            shared,
+            (self._given, np.int64(t), ahead, risks[burdens]),
             (states, actions, slides + np.zeros(len(states))),
-            columns=columns,
-            chunk=chunk,
+            columns=columns.count,
+            burdens=tuple(burdens.tolist()),
+            chunk=chunk_for(2 * columns.count * self.noise.size),
         )
-        if t < setting.game.clock.history:
-            return later, costs
-        return costs[:, setting.summed] + setting.discounts * later, costs
+        present = columns.counted(t, found.costs, found.absent, is_present=True)
+        staying = is_scored * present + discounts * found.later
+        if len(burdens):
+            staying[:, burdens] = found.burdens
+        if found.absent is None or self.principal is None or not is_scored:
+            return RoundValues(staying, present, None, None)
+        column = who.column if isinstance(who, Planner) else None
+        burden = found.burden if column is None else staying[:, column]
+        leaves = burden > columns.most_to_stay(t, column)
+        values = np.where(leaves[:, None], columns.after_leaving(t, staying), staying)
+        return RoundValues(values, present, columns.counted(t, None, found.absent, False), leaves)
 
     def work(self, who: Agent | Planner, axes: int) -> float:
         """About how many nanoseconds one state takes. It is counted, so that results repeat."""
         lookup = 4 + 0.6 * 3**axes
         search = who.search if isinstance(who, Planner | SearchingMyopic) else None
         costs, lookups = search.trials() if search else (0, 0)
-        lookups = lookups * isinstance(who, Planner) + self.noise.size * len(self.setting.summed)
+        lookups = lookups * isinstance(who, Planner) + self.noise.size * self.setting.columns.count
         return 500 + 3 * costs + lookup * lookups
 
 

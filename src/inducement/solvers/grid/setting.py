@@ -6,13 +6,16 @@ import numpy as np
 
 from inducement.model.action_ranges import bounds_of, is_open
 from inducement.model.best_action import action_search, default_ranges
+from inducement.model.conditions import Chance
+from inducement.model.game import Game
 from inducement.model.myopic import SearchingMyopic, myopic_agent
-from inducement.model.names import AGENT
 from inducement.model.quadratic.conditional import why_not_conditionally_quadratic
 from inducement.model.round import world_of
-from inducement.model.tally import discounts_for
+from inducement.model.tilt import round_tilt
+from inducement.model.type_process import Lognormal
 from inducement.numerics.arrays import Array
 from inducement.numerics.quadrature import stratified_normals
+from inducement.solvers.grid.columns import Columns
 from inducement.solvers.grid.states import modes_of
 from inducement.solvers.interface import Job
 
@@ -25,30 +28,22 @@ _TIGHT = 0.005
 
 
 class Setting:
-    """A column is a discounted sum: of each cost, then of the agent's at each further discount."""
-
     def __init__(self, job: Job, patiences: tuple[float, ...]) -> None:
         game, seed = job.game, job.sampling.seed
         self.game, self.world, self.modes, self.seed = game, world_of(game), modes_of(game), seed
-        self.patiences, self.discounts = patiences, discounts_for(game, patiences)
-        self.summed = np.array([*range(len(game.names.costs)), *[AGENT] * len(patiences)])
-        """The cost in each column."""
+        self.columns = Columns(game, patiences)
         self.detail = 1.5 if job.accuracy.tolerance < _TIGHT else 1.0
         """Of the nodes for noise. They are not refined, as each number of them is a new program."""
         self.myopic = myopic_agent(game, None, is_precise=True)
         if isinstance(self.myopic, SearchingMyopic) and self.detail > 1:
             self.myopic = SearchingMyopic(action_search(game, detail=self.detail))
-        self.is_quadratic = why_not_conditionally_quadratic(game) is None
-        history, rounds = game.clock.history, np.arange(game.clock.rounds)[:, None]
-        self.weights = self.discounts ** np.maximum(rounds - history, 0)
-        """`[rounds, columns]`: what a sum that starts in each round counts for."""
-        self.mass = self.weights[history:].sum(axis=0)
+        self.is_quadratic = _has_quadratic_values(game)
         self._bundles: dict[tuple[int, int], Array] = {}
 
-    def column_for(self, patience: float) -> int:
-        """The column of the agent's cost at a discount."""
-        costs = len(self.game.names.costs)
-        return AGENT if patience == 1 else costs + self.patiences.index(patience)
+    @cached_property
+    def tilt(self) -> int | None:
+        """That of a round alone. None if its certainty equivalent is infinite."""
+        return 0 if self.game.risk_aversion is None else round_tilt(self.world, self.ranges)
 
     def draws(self, t: int, runs: int) -> Array:
         """`[runs, shocks]` for round t, or for the start if t is −1. More runs only add rows."""
@@ -77,3 +72,12 @@ class Setting:
     def widened(ranges: Array, ends: Array, by: float) -> Array:
         """Ranges with some ends moved out, by a multiple of the width."""
         return ranges + ends * np.array([[-by], [by]]) * np.ptp(ranges, axis=0)
+
+
+def _has_quadratic_values(game: Game) -> bool:
+    """Under a linear rule. A certainty equivalent over several quadratics is not one."""
+    is_mixed = any(isinstance(x, Chance) for x in game.conditions.each)
+    is_skewed = any(isinstance(x, Lognormal) for x in game.types.shapes)
+    if game.risk_aversion is not None and (is_mixed or is_skewed):
+        return False
+    return why_not_conditionally_quadratic(game) is None

@@ -12,6 +12,7 @@ from inducement.model.names import AGENT, PRINCIPAL
 from inducement.model.players import Agent, Principal
 from inducement.numerics.arrays import Array
 from inducement.numerics.machine import cores, in_threads, one_blas_thread
+from inducement.solvers.grid.by_type import TabledByType
 from inducement.solvers.grid.figures import Plays, allowed_errors, meets
 from inducement.solvers.grid.paths import PlayDivergesError
 from inducement.solvers.grid.refinement import Play
@@ -20,7 +21,7 @@ from inducement.solvers.grid.setting import Setting
 from inducement.solvers.grid.size import memory_of, why_too_large
 from inducement.solvers.interface import Evaluation, Job, KnownTypeCost, Match, Solver
 from inducement.solvers.traces import traced
-from inducement.spec.errors import NoSolutionError, UnboundedGainError
+from inducement.spec.errors import InfiniteRiskError, NoSolutionError, UnboundedGainError
 from inducement.spec.limits import DEFAULT_TOLERANCE
 
 _BUDGET = 8e9
@@ -90,7 +91,7 @@ class _Work:
 
     def __init__(self, job: Job, matches: Sequence[Match]) -> None:
         wanted = [float(match.discount) for match in matches if match.discount is not None]
-        patiences = tuple(dict.fromkeys(x for x in (*job.discounts, *wanted) if x != 1))
+        patiences = tuple(dict.fromkeys([*job.patiences, *(x for x in wanted if x != 1)]))
         self.job, self.setting = job, Setting(job, patiences)
         self.faults: dict[Play, Exception] = {}
         self.labels: dict[Play, str] = {}
@@ -109,12 +110,18 @@ class _Work:
         own = myopic = self._myopic_play(match.principal, match.label)
         rounds, game = myopic.rounds, self.job.game
         can_steer = memory_of(game, match.principal).numbers or game.names.stocks
-        if match.discount and can_steer and game.horizon > 1:
+        if match.discount and (can_steer or game.leaves_any_round) and game.horizon > 1:
             own = Play(rounds, rounds.planner(float(match.discount), self.setting.ranges), myopic)
         elif match.discount is None and match.agent is not None:
             own = Play(rounds, match.agent)
         self.labels.setdefault(own, match.label)
-        column = AGENT if match.discount is None else self.setting.column_for(float(match.discount))
+        column = self.setting.columns.for_burden(
+            1.0 if match.discount is None else float(match.discount)
+        )
+        if own is not myopic or self.job.wants_by_type:
+            own.needs.add(column)
+        if own is not myopic:
+            myopic.needs.add(column)
         return Plays(own, myopic, self.known, column)
 
     def run(self) -> None:
@@ -126,7 +133,7 @@ class _Work:
 
         def start(myopic: Play) -> None:
             for play in self.labels:
-                if play.rounds is myopic.rounds and myopic not in self.faults:
+                if play.rounds.principal is myopic.rounds.principal and myopic not in self.faults:
                     with self._working_on(play):
                         play.start()
 
@@ -136,14 +143,16 @@ class _Work:
                     spent.add(play)
 
         with one_blas_thread():
-            list(in_threads(start, reversed(self._myopic.values()), threads))
+            starts = [self.known] if self.setting.tilt is None else self._myopic.values()
+            list(in_threads(start, reversed(starts), threads))
             while waiting := [play for play in self._too_coarse() if play not in spent]:
                 list(in_threads(refine, waiting, threads))
 
     def _too_coarse(self) -> list[Play]:
         matches = self.plays or [Plays(self.known, self.known, self.known, AGENT)]
         sound = [each for each in matches if not self.fault(each)]
-        self.allowed = allowed_errors(sound, self.job.accuracy.tolerance) if sound else {}
+        tolerance, by_type = self.job.accuracy.tolerance, self.job.wants_by_type
+        self.allowed = allowed_errors(sound, tolerance, by_type) if sound else {}
         unmet = {play for each in sound if not meets(each, self.allowed) for play in each[:3]}
         return [
             x for x, allowed in self.allowed.items() if x in unmet and (x.errors > allowed).any()
@@ -151,7 +160,10 @@ class _Work:
 
     def fault(self, plays: Plays) -> Exception | None:
         """Why a match has no figures, if it has none."""
-        return next(filter(None, map(self.faults.get, plays[:3])), None)
+        if self.setting.tilt is None and plays.own is not self.known:
+            return InfiniteRiskError()
+        fault = next(filter(None, map(self.faults.get, plays[:3])), None)
+        return fault or (InfiniteRiskError() if plays.own.grids and plays.is_too_risky else None)
 
     @contextmanager
     def _working_on(self, play: Play) -> Iterator[None]:
@@ -170,15 +182,19 @@ class _Work:
 
     def evaluation(self, plays: Plays) -> Evaluation:
         if fault := self.fault(plays):
-            return Evaluation("grid", diverges=isinstance(fault, PlayDivergesError))
+            diverges, is_too_risky = (
+                isinstance(fault, x) for x in (PlayDivergesError, InfiniteRiskError)
+            )
+            return Evaluation("grid", diverges=diverges, is_too_risky=is_too_risky)
         curves = plays.curves() if self.job.wants_curves else None
         trace, breaches = traced(self.job.game, curves)
         return Evaluation(
             "grid",
-            costs=plays.costs()[: len(self.job.discounts)],
-            errors=plays.errors()[: len(self.job.discounts)],
+            costs=plays.costs(self.job.discounts),
+            errors=plays.errors(self.job.discounts),
             meets_tolerance=meets(plays, self.allowed),
-            quit_share=plays.quit_share(),
+            by_type=TabledByType(plays.own, self.job.discounts) if self.job.wants_by_type else None,
+            presence=plays.presence(),
             breaches=breaches,
             trace=trace,
             found=self.found(plays),

@@ -8,8 +8,9 @@ import numpy as np
 
 from inducement.numerics.arrays import Array, is_traced
 from inducement.numerics.programs import entry_at
+from inducement.numerics.risk import certainty_equivalent, parabola_equivalent
 from inducement.numerics.small import apply
-from inducement.numerics.splines import Spline, blurred, fitted, strides_for
+from inducement.numerics.splines import Spline, blurred, even_nodes, fitted, shifted, strides_for
 from inducement.solvers.grid.frames import Frame
 from inducement.solvers.grid.states import DiscreteCases, Shocks
 
@@ -105,6 +106,47 @@ class Grid(NamedTuple):
                 coefficients, self.frame.to_grid(self.counts) @ step, self.overhang
             )
         return coefficients
+
+    def equivalents(
+        self, coefficients: Array, slopes: Array, shocks: Shocks, aversions: Array, tilt: int
+    ) -> Array:
+        """As `averaged`, but a column with some risk aversion takes its certainty equivalent.
+
+        That is found from the values at each node, as a spline of `exp(γ·V)` would be far off. It
+        is `inf` throughout a column of quadratics if it is not finite.
+        """
+        result = np.array(self.averaged(coefficients, shocks))
+        for column in np.flatnonzero(aversions):
+            table, aversion = coefficients[column], aversions[column]
+            still = np.zeros(len(self.counts))
+            for i in shocks.choices:
+                values = np.moveaxis(shifted(table, still, np.zeros(1), 0.0)[0], i, -1)
+                values = certainty_equivalent(
+                    values, np.log(self.modes.choices[i].chances), aversion
+                )
+                table = np.broadcast_to(np.expand_dims(fitted(values, len(still)), i), table.shape)
+            for step in shocks.steps @ self.frame.to_grid(self.counts).T:
+                if step.any() and np.isfinite(table).all():
+                    rise = slopes[:, column] @ step
+                    table = fitted(self._risked(table, step, rise, aversion, tilt), len(step))
+            result[column] = table if np.isfinite(table).all() else np.inf
+        return result
+
+    def _risked(self, table: Array, step: Array, rise: float, aversion: float, tilt: int) -> Array:
+        """At each node x, the certainty equivalent of `spline(x + z·step) + z·rise`."""
+
+        def values(z: Array) -> Array:
+            return np.moveaxis(shifted(table, step, z, self.overhang), 0, -1) + z * rise
+
+        if self.is_quadratic:
+            return parabola_equivalent(values(np.arange(-1.0, 2.0)), 1.0, aversion)
+        z, chances = even_nodes(abs(step).max(), 5 + tilt)
+        # A certainty equivalent is that of its parts', which keeps each array small.
+        largest = max(table.size, self.counts.max() ** 2)
+        parts = np.array_split(np.arange(len(z)), min(1 + len(z) * largest // 2**21, len(z)))
+        each = [certainty_equivalent(values(z[x]), np.log(chances[x]), aversion) for x in parts]
+        shares = np.log([chances[x].sum() for x in parts])
+        return certainty_equivalent(np.stack(each, axis=-1), shares, aversion)
 
     def table(self, coefficients: Array, slopes: Array) -> GridTable:
         counts, strides = self.counts.astype(float), strides_for(self.counts)
