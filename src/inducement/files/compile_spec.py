@@ -69,7 +69,7 @@ def game_from(checked: Checked) -> Game:
         outside_cost=None if agent.outside_cost is None else _array(agent.outside_cost),
         risk_aversion=unless_zero(_array(agent.risk_aversion)),
         leaves_any_round=agent.quits == "any-round",
-        is_endless=False,
+        is_endless=spec.horizon == np.inf,
         principal_outside_cost=function({"principal.outside_cost": absent}) if absent else None,
         conditions=Conditions(tuple(_condition(spec.conditions[x]) for x in names.conditions)),
         bounds=tuple(bounds),

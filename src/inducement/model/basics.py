@@ -1,6 +1,7 @@
 """What a game has besides its functions. The general game and its quadratic form share this."""
 
 import dataclasses
+import math
 from typing import Self
 
 from inducement.model.names import Names, Positions
@@ -13,6 +14,8 @@ from inducement.spec.errors import InputError
 
 LEAST_CAPACITY = 4096
 """Rounds that a small game's programs have room for."""
+SHOWN_ROUNDS = 100
+"""With no last round: the scored rounds on the clock, which curves, paths and episodes cover."""
 
 
 @pytree
@@ -39,6 +42,11 @@ class GameBasics:
     def horizon(self) -> int:
         """The number of scored rounds."""
         return self.clock.rounds - self.clock.history
+
+    @property
+    def stated_horizon(self) -> int | str:
+        """The horizon as results record it: a number, or "inf", since JSON has no infinity."""
+        return "inf" if self.is_endless else self.horizon
 
     @property
     def positions(self) -> Positions:
@@ -71,9 +79,9 @@ class GameBasics:
         return dataclasses.replace(self, clock=clock_for(self.names, horizon, self.clock.history))
 
 
-def clock_for(names: Names, horizon: int, history: int) -> Clock:
+def clock_for(names: Names, horizon: float, history: int) -> Clock:
     """A clock with room to spare, so that a new horizon seldom needs a new program."""
-    rounds = horizon + history
+    rounds = (SHOWN_ROUNDS if horizon == math.inf else int(horizon)) + history
     least = LEAST_CAPACITY if len(names.variables) < TINY else 64
     step = max(least, 2 ** (rounds.bit_length() - 3))
     return Clock(rounds, history, -(-rounds // step) * step)

@@ -19,12 +19,13 @@ from inducement.spec.checking import require_known, require_names, require_whole
 from inducement.spec.errors import InputError, located
 from inducement.spec.formulas import Scope
 from inducement.spec.schema import SLOPE_KINDS
+from inducement.spec.settings import means_no_end
 from inducement.spec.syntax import parse
 
 
 def from_matrices(
     *,
-    horizon: int,
+    horizon: float,
     prior_mean: Any = (),
     prior_covariance: Any = None,
     noise_covariance: Any,
@@ -58,7 +59,7 @@ def from_matrices(
     identity in a covariance.
 
     Args:
-        horizon: The number of scored rounds.
+        horizon: The number of scored rounds, or `math.inf` for no last round.
         prior_mean: The first type's mean, of length n. Leave it out for a game with no type.
         prior_covariance: n×n.
         noise_covariance: k×k.
@@ -102,7 +103,8 @@ def from_matrices(
         >>> game.names.variables
         ('theta', 'u', 'v', 'y')
     """
-    require_whole("horizon", horizon, 1, limits.ROUNDS)
+    if not (is_endless := means_no_end(horizon)):
+        require_whole("horizon", horizon, 1, limits.ROUNDS)
     require_whole("history", history, 0, limits.ROUNDS)
     outcomes = outcomes or {}
     k, m = (*_numbers("signal_by_action", signal_by_action).shape, 1, 1)[:2]
@@ -137,7 +139,7 @@ def from_matrices(
         given_slope, contract = None, AffineMap(matrix, ("types", "signals"), names)
     return Game(
         names=names,
-        clock=clock_for(names, int(horizon), int(history)),
+        clock=clock_for(names, np.inf if is_endless else horizon, int(history)),
         types=normal_types(
             prior,
             _within("persistence", _shaped("persistence", persistence, n), -1),
@@ -152,7 +154,7 @@ def from_matrices(
         outside_cost=None if outside_cost is None else _shaped("outside_cost", outside_cost),
         risk_aversion=unless_zero(_at_least_zero("risk_aversion", risk_aversion)),
         leaves_any_round=False,
-        is_endless=False,
+        is_endless=is_endless,
         principal_outside_cost=_constant("principal_outside_cost", principal_outside_cost, names),
         conditions=Conditions(),
         bounds=(),

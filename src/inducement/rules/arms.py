@@ -10,6 +10,7 @@ from inducement.model.game import Game
 from inducement.numerics.arrays import Array, is_traced, namespace
 from inducement.numerics.small import covariance_root
 from inducement.spec.checking import require_known
+from inducement.spec.errors import InputError
 from inducement.spec.kinds import BanditSettings
 
 DEFAULT_ARMS = 16
@@ -23,7 +24,13 @@ def arms_for(game: Game, settings: BanditSettings) -> Array:
         require_known("grid", settings.grid, names, "a type")
         values = [settings.grid.get(name, [mean[i]]) for i, name in enumerate(names)]
         return namespace(values).asarray(list(itertools.product(*values)), dtype=float) - mean
-    root = covariance_root(game.types.spread(game.clock.rounds))
+    types = game.types
+    if game.is_endless and (np.any(types.drift_covariance) or np.any(types.persistence != 1)):
+        raise InputError(
+            "the default arms cover where the type may go before the last round, and this game has "
+            f"none. Give the arms, as in grid = {{ {names[0]} = [0, 1, 2] }}."
+        )
+    root = covariance_root(types.spread(game.clock.rounds))
     if not is_traced(root) and root.any():  # No arm is spent on a type that is already known.
         root = root[:, root.any(axis=0)]
     return _standard_points(settings.arms or DEFAULT_ARMS, root.shape[1]) @ root.T

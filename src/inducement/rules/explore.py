@@ -1,10 +1,12 @@
 """Explore, then commit."""
 
+import math
 from typing import Self
 
 import jax.numpy as jnp
 import numpy as np
 
+from inducement.model.basics import LEAST_CAPACITY
 from inducement.model.game import Game
 from inducement.model.names import PRINCIPAL
 from inducement.model.players import Principal
@@ -17,6 +19,8 @@ from inducement.numerics.small import clean_matmul, matmul
 from inducement.numerics.steps import kalman_step
 from inducement.rules.filtered import FilteringRule, FilterRule, filter_rule
 from inducement.rules.published import after_rounds
+from inducement.spec import limits
+from inducement.spec.errors import InputError
 from inducement.spec.kinds import ExploreSettings
 
 
@@ -24,7 +28,8 @@ class ExploreThenCommit(ExploreSettings, FilteringRule, kind="etc"):
     """Publishes the filter's mean once, after round `explore`.
 
     Args:
-        explore: By default, the smallest whole number that is best against a myopic agent.
+        explore: By default, the smallest whole number that is best against a myopic agent. With
+            no last round, there is one only if the principal discounts.
 
     Example:
         >>> rule = inducement.rules.ExploreThenCommit(explore=20)
@@ -33,6 +38,11 @@ class ExploreThenCommit(ExploreSettings, FilteringRule, kind="etc"):
         1.336
     """
 
+    def explores_for_ever(self, game: Game) -> bool:
+        """Whether `explore` is left to a default that does not exist."""
+        is_patient = not is_traced(game.principal_discount) and game.principal_discount == 1
+        return self.explore is None and game.is_endless and bool(is_patient)
+
     def resolved(self, game: Game) -> Self:
         if self.explore is not None:
             return self
@@ -40,6 +50,13 @@ class ExploreThenCommit(ExploreSettings, FilteringRule, kind="etc"):
             self.replace(explore=1).build(game)  # A game that can have no filter says so first.
             game.require_quadratic("finding the best `explore`", "Set it, as in explore = 5.")
         game.require_types()
+        if self.explores_for_ever(game):
+            raise InputError(
+                "with no last round and no discount, a longer exploration is always better. Set "
+                "`explore`, as in explore = 20, or give the principal a `discount` below 1."
+            )
+        if game.is_endless:
+            game = game.with_horizon(_rounds_that_count(game.principal_discount))
         best = best_exploration(game.quadratic)
         return self.model_copy(update={"explore": best if is_traced(best) else int(best)})
 
@@ -48,6 +65,13 @@ class ExploreThenCommit(ExploreSettings, FilteringRule, kind="etc"):
 
     def build_filter(self, game: Game) -> FilterRule:
         return filter_rule(game, after_rounds(game, self.explore), stops_learning=self.explore)
+
+
+def _rounds_that_count(discount: Array) -> int:
+    """After these, the weights are below rounding error."""
+    if is_traced(discount):
+        return LEAST_CAPACITY
+    return min(2 + math.ceil(37 / (1 - float(discount))), limits.ROUNDS)
 
 
 def best_exploration(game: QuadraticGame) -> Array:

@@ -112,7 +112,14 @@ class RuleTable:
                     f"this rule is for another game: its {words} are {', '.join(own)}, and this "
                     f"game's are {', '.join(wanted)}. Design a rule for this game."
                 )
-        if self.horizon + self.history < game.clock.rounds:
+        if game.is_endless:
+            if self.horizon == 1 or any(len(each) > 1 for each in self.matrices.values()):
+                raise InputError(
+                    f"this rule covers {_span(self.horizon, self.history)}, and the game has no "
+                    f"last round. Set the horizon to {self.horizon:,} or less, or use a rule that "
+                    "is the same in every round."
+                )
+        elif self.horizon + self.history < game.clock.rounds:
             raise InputError(
                 f"this rule covers {_span(self.horizon, self.history)}, and the game has "
                 f"{_span(game.horizon, game.clock.history)}. Design it again with the longer "

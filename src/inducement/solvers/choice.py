@@ -6,6 +6,7 @@ from numbers import Real
 from inducement.model.game import Game
 from inducement.model.players import Agent, Principal
 from inducement.numerics.arrays import Array
+from inducement.solvers.endless.evaluation import endless_known_cost, evaluate_endless
 from inducement.solvers.exact.solver import ExactSolver
 from inducement.solvers.grid.solver import GridSolver
 from inducement.solvers.interface import Accuracy, Evaluation, Job, KnownTypeCost, Match, Solver
@@ -83,7 +84,14 @@ def known_type_cost(job: Job, matches: Sequence[Match]) -> KnownTypeCost:
     """The benchmark for regret: exact if it can be, and otherwise as accurate as these matches."""
     used = {_solver(job, match) for match in matches}
     solvers = (each for each in SOLVERS.values() if each in used | {_EXACT, _SAMPLING})
-    return next(cost for solver in solvers if (cost := solver.known_type_cost(job)))
+    return next(cost for solver in solvers if (cost := _known_type_cost(job, solver)))
+
+
+def _known_type_cost(job: Job, solver: Solver) -> KnownTypeCost | None:
+    if not job.game.is_endless:
+        return solver.known_type_cost(job)
+    method = "simulated" if solver is _SAMPLING else "exact" if solver is _EXACT else "grid"
+    return endless_known_cost(job, method, solver.known_type_cost)
 
 
 def evaluate(job: Job, matches: Sequence[Match]) -> list[Evaluation]:
@@ -92,9 +100,24 @@ def evaluate(job: Job, matches: Sequence[Match]) -> list[Evaluation]:
     "simulate" simulates every match, with the best response that "auto" would find. "search" forces
     the search for every best response. Any other method forces its solver on every match.
     """
-    solvers = [_solver(job, match) for match in matches]
-    if job.sampling.paths and _SAMPLING not in solvers:
+    if job.sampling.paths and all(_solver(job, match) is not _SAMPLING for match in matches):
         raise InputError("sample paths come from simulation. Set the method to simulate.")
+    if not job.game.is_endless:
+        return _evaluate_finite(job, matches)
+    return evaluate_endless(job, matches, [_slowest(job, x) for x in matches], _evaluate_finite)
+
+
+def _slowest(job: Job, match: Match) -> str:
+    """The method that sets a match's pace: its row's, or that which finds its best response."""
+    method = method_for(job, match)
+    if match.discount is None or _method(job, match) != "simulate":
+        return method
+    planning = solver_for(job.game, match).method_for(match)
+    return "simulated" if planning == "exact" else planning
+
+
+def _evaluate_finite(job: Job, matches: Sequence[Match]) -> list[Evaluation]:
+    solvers = [_solver(job, match) for match in matches]
     ready = [_ready(job, match, _method(job, match)) for match in matches]
     results = {i: each for i, each in enumerate(ready) if isinstance(each, Evaluation)}
     for solver in SOLVERS.values():

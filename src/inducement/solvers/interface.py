@@ -15,6 +15,17 @@ from inducement.solvers.traces import Breach, Trace
 from inducement.spec.limits import DEFAULT_TOLERANCE
 
 
+class Timing(NamedTuple):
+    """What a match's settings say about its long run."""
+
+    period: int = 1
+    """The rule repeats after this many rounds."""
+    start: int = 0
+    """The last round in which a player is set to change its ways."""
+    patience: float = 1.0
+    """The discount at which the agent's gain and burden must settle."""
+
+
 class Match(NamedTuple):
     """A built rule, and who plays against it. With neither `agent` nor `discount`, a myopic agent.
 
@@ -30,6 +41,13 @@ class Match(NamedTuple):
     """What to call it in messages."""
     planned_for: Game | None = None
     """A longer game, in which the exact solver is to find the best response."""
+    rebuilt: "Callable[[Game], Match] | None" = None
+    """With no last round: the same match, with its players built for a game of another length."""
+    timing: Timing = Timing()
+
+    def played_in(self, game: Game) -> "Match":
+        assert self.rebuilt is not None
+        return self.rebuilt(game)
 
     @property
     def is_myopic(self) -> bool:
@@ -134,6 +152,9 @@ class Evaluation:
     """Whether it is unbounded because a certainty equivalent that it needs is infinite."""
     found: Agent | None = None
     """A best response that was slow to find, for `Match.agent` in a later evaluation."""
+    longest_played: int | None = None
+    """With no last round: the horizon of the longest game behind the figures, and behind `found`.
+    A figure that had not settled by then is NaN."""
 
 
 class KnownTypeCost(NamedTuple):

@@ -44,7 +44,13 @@ class Trace(NamedTuple):
     def thinned(self, most: int) -> "Trace":
         """At most this many rounds, evenly spaced from the first to the last."""
         count = len(self.rounds)
-        kept = np.linspace(0, count - 1, min(count, most)).round().astype(int)
+        return self._only(np.linspace(0, count - 1, min(count, most)).round().astype(int))
+
+    def through(self, last: int) -> "Trace":
+        """The rounds up to this one."""
+        return self._only(self.rounds <= last)
+
+    def _only(self, kept: Array) -> "Trace":
         return Trace(self.rounds[kept], self.curves.at(kept), self.cumulative_regret[kept])
 
 
@@ -52,8 +58,9 @@ def traced(game: Game, curves: Curves | None) -> tuple[Trace | None, tuple[Breac
     """The trace and the breaches, from the curves of every round."""
     if curves is None:
         return None, ()
-    scored = curves.at(slice(game.clock.history, game.clock.rounds))
-    horizon, discount = game.horizon, float(game.principal_discount)
+    history, discount = game.clock.history, float(game.principal_discount)
+    horizon = game.horizon // (1 + game.is_endless)  # The second half is swayed by a false ending.
+    scored = curves.at(slice(history, history + horizon))
     regret = scored.regret if discount == 1 else scored.regret * discount ** np.arange(horizon)
     most = max(_MOST_CURVE_CELLS // (2 * scored.mean.shape[1]), 2000)
     trace = Trace(np.arange(1, horizon + 1), scored, regret.cumsum()).thinned(most)

@@ -11,10 +11,10 @@ from inducement.spec.polynomials import is_plain
 from inducement.spec.settings import (
     Correlation,
     Fraction,
+    Horizon,
     KeyedError,
     NonNegative,
     Number,
-    Rounds,
     RoundsOrNone,
     Settings,
     between,
@@ -202,7 +202,7 @@ class ScenarioSpec(_Section):
     """A scenario with every number evaluated and every formula parsed."""
 
     format: int = FORMAT
-    horizon: Rounds
+    horizon: Horizon
     history: RoundsOrNone = 0
     parameters: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
     definitions: dict[str, Any] = {}  # noqa: RUF012

@@ -1,5 +1,6 @@
 """The base of everything that users set: frozen, checked, and open to formulas."""
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -67,11 +68,25 @@ def between(low: float, high: float, *, whole: bool = False) -> PlainValidator:
     return PlainValidator(check)
 
 
+def means_no_end(horizon: Any) -> bool:
+    """Whether a horizon is infinity, as a number or as the text that results record."""
+    return isinstance(horizon, float | str) and horizon in (math.inf, "inf")
+
+
+def _horizon(given: Any) -> float:
+    # A user's own parameter of that name comes first.
+    if means_no_end(given) and given not in current_scope().parameters:
+        return math.inf
+    return _ROUNDS.func(given)  # type: ignore[call-arg, no-any-return]
+
+
+_ROUNDS = between(1, limits.ROUNDS, whole=True)
 Number = Annotated[float, between(-limits.MAGNITUDE, limits.MAGNITUDE)]
 NonNegative = Annotated[float, between(0, limits.MAGNITUDE)]
 Fraction = Annotated[float, between(0, 1)]
 Correlation = Annotated[float, between(-1, 1)]
-Rounds = Annotated[int, between(1, limits.ROUNDS, whole=True)]
+Rounds = Annotated[int, _ROUNDS]
+Horizon = Annotated[float, PlainValidator(_horizon)]
 RoundsOrNone = Annotated[int, between(0, limits.ROUNDS, whole=True)]
 WindowSize = Annotated[int, between(1, limits.WINDOW, whole=True)]
 FilePath = Annotated[Path, AfterValidator(lambda path: current_scope().folder / path)]

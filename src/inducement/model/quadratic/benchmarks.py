@@ -38,9 +38,12 @@ def _expected(forms: Array, moment: Array) -> Array:
 def mean_known_costs(game: QuadraticForm, forms: Array) -> Array:
     """Each cost's mean per round under the contract for the true type and myopic play.
 
-    `forms` gives each cost in (1, θ). Only the principal's is weighted by a discount.
+    `forms` gives each cost in (1, θ). Only the principal's is weighted by a discount, unless the
+    game has no last round.
     """
     discount = game.principal_discount
+    if game.is_endless:
+        return _expected(forms, type_moment(game, discount))
     even = type_moment(game, 1.0)
     discounted = even if not is_traced(discount) and discount == 1 else type_moment(game, discount)
     return beside(_expected(forms[:1], discounted), _expected(forms[1:], even))
