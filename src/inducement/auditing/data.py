@@ -12,9 +12,12 @@ from inducement.cases.case import Case
 from inducement.cases.designed_for import Mismatch, mismatches
 from inducement.cases.evaluator import Evaluator, RowKey
 from inducement.cases.rows import Row
+from inducement.model.game import Game
 from inducement.model.players import Agent
 from inducement.model.protocol import Rule
 from inducement.model.quadratic.benchmarks import first_best
+from inducement.numerics.arrays import Array
+from inducement.solvers.endless.lengths import exact_limit
 from inducement.solvers.interface import Accuracy, KnownTypeCost
 
 
@@ -33,18 +36,29 @@ class AuditData:
 
     @property
     def known_type_cost(self) -> float:
-        """The principal's cost per round with the type known and the agent myopic."""
+        """The principal's cost per round with the type known and the agent myopic.
+
+        NaN if the game has no last round and that cost never settles.
+        """
         return self.known_type.value
 
     @cached_property
     def first_best(self) -> float | None:
         """The principal's cost per round on choosing both actions, with the type known.
 
-        None if that is unbounded, or the game is not quadratic.
+        None if that is unbounded or never settles, or the game is not quadratic.
         """
-        if self.case.game.why_not_quadratic:
+        game = self.case.game
+        if game.why_not_quadratic:
             return None
-        cost = float(first_best(self.case.game.quadratic))
+
+        def costs_in(finite: Game) -> Array:
+            return np.array([first_best(finite.quadratic)])
+
+        discounts = np.array([game.principal_discount])
+        cost = (
+            exact_limit(game, costs_in, discounts) if game.is_endless else costs_in(game)
+        ).item()
         return cost if np.isfinite(cost) else None
 
     @property

@@ -48,6 +48,8 @@ def check_ending(
     case: Case, rules: Mapping[str, Rule], rows: Sequence[Row], curves: bool
 ) -> Ending:
     """Find each exact best response again, for an agent who expects the game to go on."""
+    if case.game.is_endless:
+        return Ending({}, {})
     unchecked, matches = {}, {}
     longer = case.game.with_horizon(case.game.horizon + EXTRA_ROUNDS)
     principals: dict[str, Principal | None] = {}

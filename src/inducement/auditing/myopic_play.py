@@ -22,7 +22,7 @@ class MyopicMeans(NamedTuple):
 
 
 def myopic_play(case: Case, rule: str, accuracy: Accuracy) -> MyopicMeans | None:
-    """Audit one rule again, with each action as one more outcome. None if that play diverges."""
+    """Audit one rule again, with each action as one more outcome. None if they diverge."""
     names = case.game.names
     game = dataclasses.replace(case.game.with_all_staying(), plausible=None)
     game = game.with_actions_as_outcomes()
@@ -31,7 +31,7 @@ def myopic_play(case: Case, rule: str, accuracy: Accuracy) -> MyopicMeans | None
     )
     accuracy = dataclasses.replace(accuracy.keeping(curves=False), method="auto")
     (row,) = Evaluator(alone, accuracy).rows()
-    if not row.is_bounded:
+    if not row.is_bounded or {*row.unsettled} & {*game.names.outcomes}:
         return None
     means = np.array([row.values[name] for name in game.names.outcomes])
     if not game.why_not_quadratic:  # Each is a known-type value plus an excess, which may cancel.

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from inducement.auditing.endgame import Ending
 from inducement.cases.case import Case
 from inducement.cases.rows import Row
@@ -73,7 +75,7 @@ class Verdicts:
         return self.case.strategies[row.strategy].is_myopic
 
     def ranking(self, strategy: str) -> Ranking:
-        rows = [row for row in self.rows if row.strategy == strategy and row.is_bounded]
+        rows = [row for row in self.rows if row.strategy == strategy and row.is_ranked]
         rows.sort(key=lambda row: (row.principal_cost, row.rule))
         tied = [r for r in rows if _gap(r, rows[0]) <= self._margin(rows[0], r)]
         return Ranking(rows, sorted(tied, key=lambda row: row.rule))
@@ -81,15 +83,15 @@ class Verdicts:
     def effects(self, chosen: Callable[[Row], bool]) -> Effects:
         """Of the rows that `chosen` accepts."""
         rows = sorted(filter(chosen, self.rows), key=lambda row: (row.rule, row.strategy))
-        effects = [self._effect(row) for row in rows if row.is_bounded]
+        effects = [self._effect(row) for row in rows if _has_figures(row)]
         clear = [each for each in effects if each.size > each.margin]
-        exposed = {each.row.rule for each in clear} | {r.rule for r in rows if not r.is_bounded}
+        exposed = {each.row.rule for each in clear} | {r.rule for r in rows if not _has_figures(r)}
         harmless = [each for each in effects if each.row.rule not in exposed]
         if not clear:
             return Effects(None, False, None, harmless)
         largest = max(clear, key=lambda each: each.size)
         others = [each for each in effects if each.row.rule != largest.row.rule]
-        stands_out = bool(others) and all(row.is_bounded for row in rows)
+        stands_out = bool(others) and all(map(_has_figures, rows))
         stands_out &= all(
             largest.size - each.size > math.hypot(largest.margin, each.margin) for each in others
         )
@@ -135,7 +137,7 @@ class Verdicts:
 
     def _effect(self, row: Row) -> Effect:
         baselines = (r for r in self.rows if r.rule == row.rule and self.is_myopic(r))
-        myopic = next((r for r in baselines if r.is_bounded), None)
+        myopic = next((r for r in baselines if r.is_ranked), None)
         if myopic is None:
             return Effect(row, None, row.agent_gain, _gain_margin(row))
         margin = self._margin(row, myopic)
@@ -148,6 +150,10 @@ class Verdicts:
         return cost_margin(rows[0].principal_cost, self.known_type_cost, math.hypot(*errors))
 
 
+def _has_figures(row: Row) -> bool:
+    return row.is_ranked and not math.isnan(row.agent_gain)
+
+
 def _gap(first: Row, second: Row) -> float:
     return first.principal_cost - second.principal_cost
 
@@ -155,4 +161,4 @@ def _gap(first: Row, second: Row) -> float:
 def _gain_margin(row: Row) -> float:
     if row.method == "exact":  # Its rounding error is already removed.
         return 0.0
-    return 2 * row.stderr("agent_gain") + 1e-12 * abs(row.values["agent_cost"])
+    return 2 * row.stderr("agent_gain") + 1e-12 * abs(np.nan_to_num(row.values["agent_cost"]))

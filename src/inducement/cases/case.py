@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from inducement.cases.no_end import rules_with_no_limit
 from inducement.files.players import players_of
 from inducement.files.scenario import Scenario, load
 from inducement.model.game import Game
@@ -31,6 +32,8 @@ class Case:
     strategies: dict[str, Strategy]
     scenario: Scenario | None
     given_type: Mapping[str, float]
+    left_out: tuple[str, ...] = ()
+    """Rules of the scenario's line-up that have no meaning without a last round."""
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -65,13 +68,16 @@ def case_of(
         raise InputError(f"expected a scenario, a game or a path, not a {type(source).__name__}.")
     with located(name):
         given_type = _numbers(given_type or {}, scenario)
+        chosen = _line_up(rules, known[0], Rule, kinds.RULES)
+        left_out = rules_with_no_limit(game, chosen) if rules is None else ()
         return Case(
             name,
             game.given_type(given_type) if given_type else game,
-            _line_up(rules, known[0], Rule, kinds.RULES),
+            {key: rule for key, rule in chosen.items() if key not in left_out},
             _line_up(strategies, known[1], Strategy, kinds.STRATEGIES),
             scenario,
             given_type,
+            left_out,
         )
 
 

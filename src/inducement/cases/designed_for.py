@@ -58,9 +58,13 @@ def mismatches(case: Case) -> dict[str, Mismatch]:
 
 def _mismatch(case: Case, rule: SavedRule) -> Mismatch | None:
     table, about, game = read_rule(rule.path), read_about(rule.path), case.game
+    horizon = table.horizon if game.is_endless else game.horizon  # The rule never changes.
     changes = _changes(
         {"horizon": table.horizon, "history": table.history},
-        {"horizon": game.horizon, "history": game.clock.history},
+        {
+            "horizon": horizon,
+            "history": game.clock.history,
+        },
     )
     strategies = (case.scenario.strategies if case.scenario else {}) | case.strategies
     if game.why_not_quadratic:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from inducement.cases.case import Case
 from inducement.cases.diagnosis import has_formulas, refuse_undefined_formula
+from inducement.cases.no_end import Rebuilder
 from inducement.cases.rows import Row
 from inducement.cases.rule_checks import require_finite
 from inducement.model.myopic import known_type_pairing, myopic_agent, pairing_of
@@ -45,6 +46,7 @@ class Evaluator:
         require_room(self.game, case.rules, self.job.wants_curves, held)
         self.game.offers  # noqa: B018  A fault in the contract is no rule's, so raise it here.
         self._matches: list[Match] = []
+        self._rebuilder = Rebuilder()
         self.rules: dict[str, Rule] = {}
         self.principals: dict[str, Principal] = {}
         for name, rule in case.rules.items():
@@ -58,7 +60,7 @@ class Evaluator:
         matches = {key: self.match(key) for key in map(self._played, wanted)}
         for key, match in list(matches.items()):
             if method_for(self.job, match) == "searched":  # Myopic play is always a rival.
-                matches.setdefault(RowKey(key.rule, None), Match(match.principal))
+                matches.setdefault(rival := RowKey(key.rule, None), self.match(rival))
         self._matches = list(matches.values())
         plays = dict(zip(matches, evaluate(self.job, self._matches), strict=True))
         self.found |= {key: play.found for key, play in plays.items() if play.found}
@@ -66,6 +68,10 @@ class Evaluator:
 
     def match(self, key: RowKey) -> Match:
         """The players behind a row."""
+        strategy = None if key.strategy is None else self.case.strategies[key.strategy]
+        return self._rebuilder.prepared(self._match(key), self.rules[key.rule], strategy)
+
+    def _match(self, key: RowKey) -> Match:
         principal, label = self.principals[key.rule], f"'{key.rule}' against '{key.strategy}'"
         if key.strategy is None or (strategy := self.case.strategies[key.strategy]).is_myopic:
             return Match(principal, label=f"the rule '{key.rule}'")
@@ -120,6 +126,8 @@ class Evaluator:
             trace=play.trace,
             paths=play.paths,
             diverges=play.diverges,
+            longest_played=play.longest_played,
+            has_regret=not (self.game.is_endless and self.game.principal_discount == 1),
         )
 
     def _refuse_mistakes(self, key: RowKey) -> None:

@@ -25,14 +25,14 @@ def timing_of(rule: Rule, strategy: Strategy | None) -> Timing:
     return Timing(period, start, strategy.patience() if strategy else 1.0)
 
 
-def rules_with_no_limit(game: Game, rules: Mapping[str, Rule]) -> list[str]:
+def rules_with_no_limit(game: Game, rules: Mapping[str, Rule]) -> tuple[str, ...]:
     """Those that would explore for ever. They may be left out of a line-up that has others."""
     names = [
         name
         for name, rule in rules.items()
         if isinstance(rule, ExploreThenCommit) and rule.explores_for_ever(game)
     ]
-    return names if len(names) < len(rules) else []
+    return tuple(names) if len(names) < len(rules) else ()
 
 
 class Rebuilder:
@@ -59,6 +59,10 @@ class Rebuilder:
             clock = dataclasses.replace(game.clock, rounds=game.clock.capacity)
             game = dataclasses.replace(game, clock=clock)
         last = self._built.get(id(rule))
-        if not last or vars(last[0].clock) != vars(game.clock) or last[0].plausible is not game.plausible:
+        if (
+            not last
+            or vars(last[0].clock) != vars(game.clock)
+            or last[0].plausible is not game.plausible
+        ):
             last = self._built[id(rule)] = game, built_rule(rule, game)
         return last

@@ -1,6 +1,7 @@
 """One row of results: a rule against a strategy."""
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,7 +27,7 @@ class Row:
     stderrs: dict[str, float] = field(default_factory=dict)
     """Of sampled figures."""
     errors: dict[str, float] = field(default_factory=dict)
-    """Of figures from a grid."""
+    """Of figures from a grid, or of exact ones that are a limit."""
     meets_tolerance: bool = True
     quantiles: dict[str, float] = field(default_factory=dict)
     """Of the principal's cost per round, across runs."""
@@ -40,6 +41,25 @@ class Row:
     """In a searched row, the strategy whose play is shown because it beat the search's."""
     diverges: bool = False
     """Whether an unbounded row is so because play overflows, not for want of a best response."""
+    longest_played: int | None = None
+    """With no last round: the horizon of the longest finite game behind the figures."""
+    has_regret: bool = True
+    """False with no last round and no discount. The regret is then NaN."""
+
+    @property
+    def unsettled(self) -> tuple[str, ...]:
+        """The figures that have no long-run value, and so are NaN."""
+        missing = (name for name, value in self.values.items() if math.isnan(value))
+        return tuple(name for name in missing if name != "regret" or self.has_regret)
+
+    @property
+    def is_ranked(self) -> bool:
+        """Whether it has a cost for the principal, by which to compare it with others."""
+        return self.is_bounded and not math.isnan(self.principal_cost)
+
+    @property
+    def status(self) -> str:
+        return "unbounded" if not self.is_bounded else "unsettled" if self.unsettled else "ok"
 
     @property
     def is_bounded(self) -> bool:
@@ -57,6 +77,14 @@ class Row:
     def agent_gain(self) -> float:
         return self.values["agent_gain"]
 
+    def shown_error(self, name: str) -> float | None:
+        """What to print after a figure. An exact limit's error is too small to, as a rule."""
+        error = (self.stderrs or self.errors).get(name)
+        if error is None or math.isnan(error):
+            return None
+        is_exact = self.method == "exact"
+        return None if is_exact and is_negligible(error, self.values.values()) else error
+
     def stderr(self, name: str) -> float:
         """A figure's standard error. Half of a grid's error counts as one; exact figures have 0."""
         return self.stderrs.get(name, 0.0) + self.errors.get(name, 0.0) / 2
@@ -66,11 +94,11 @@ class Row:
         measures = (*MEASURES, *game.names.outcomes)
         record: dict[str, Any] = {"rule": self.rule, "strategy": self.strategy}
         record |= {name: self.values.get(name) for name in measures}
-        record |= {"method": self.method, "status": "ok" if self.is_bounded else "unbounded"}
+        record |= {"method": self.method, "status": self.status}
         record |= {f"{name}_stderr": value for name, value in self.stderrs.items()}
         record |= {error_column(name, measures): value for name, value in self.errors.items()}
         record |= {f"principal_cost_{name}": value for name, value in self.quantiles.items()}
-        if self.errors:
+        if self.errors and self.method != "exact":
             record["meets_tolerance"] = self.meets_tolerance
         if self.method == "searched":
             record["plays_as"] = self.plays_as
@@ -78,7 +106,16 @@ class Row:
             record["quit_share"] = self.quit_share
         if game.plausible is not None:
             record["implausible"] = [breach.record() for breach in self.breaches]
-        return record
+        return {key: None if _is_nan(value) else value for key, value in record.items()}
+
+
+def is_negligible(error: float, figures: Iterable[float]) -> bool:
+    """Whether an error is too small to show beside some figures."""
+    return error <= 1e-5 * max((abs(x) for x in figures if math.isfinite(x)), default=0.0)
+
+
+def _is_nan(value: Any) -> bool:
+    return isinstance(value, float) and math.isnan(value)
 
 
 def error_column(measure: str, outcomes: Collection[str]) -> str:
@@ -93,7 +130,7 @@ def row_columns(game: Game, rows: Sequence[Row]) -> Columns:
     """A line for each row, with the columns of the JSON."""
     records = [row.record(game) for row in rows]
     any_searched = any(row.method == "searched" for row in rows)
-    any_from_grid = any(row.errors for row in rows)
+    any_from_grid = any(row.errors and row.method != "exact" for row in rows)
     for record in records:
         if any_searched:
             record["plays_as"] = record.get("plays_as") or ""

@@ -55,6 +55,8 @@ def run_design(case: Case, options: DesignOptions, listen: Listener) -> DesignDa
     game = case.game
     game.require_types("a designed rule", "get the best contract from `solve`")
     game.require_quadratic("design", _REMEDY)
+    if game.is_endless:
+        raise InputError("horizon: a designed rule needs a last round. Give a number of rounds.")
     require_room(game, case.rules)
     # No agent can steer a rule that never publishes, so every strategy can be built against it.
     fixed = filter_rule(game, after_rounds(game, []))

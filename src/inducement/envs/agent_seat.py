@@ -108,7 +108,7 @@ class _Opponent:
 
     def __init__(self, game: Game, rule: Rule) -> None:
         self.game, self.world, self.rule = game, world_of(game), rule.resolved(game)
-        self.principal = built_rule(self.rule, game)
+        self.principal = built_rule(self.rule, game.far_past(0) if game.is_endless else game)
         self._on_device = on_device(self.principal)
         self._myopic = on_device(myopic_agent(game, self.principal))
 
@@ -145,6 +145,11 @@ class _Opponent:
         return on_device(best_response(self.game, self._solvable(1.0).principal, 1.0))
 
     def _solvable(self, discount: float | None) -> Match:
+        if self.game.is_endless:
+            raise NoSolutionError(
+                "with no last round, an episode is cut short and has no optimum. Give `horizon` a "
+                "number, or use `audit` for the long run."
+            )
         match = Match(self.principal, discount=discount)
         if method_for(Job(self.game), match) in SAMPLED_METHODS:
             raise NoSolutionError(
@@ -174,5 +179,5 @@ def _round(
     first, second = jax.random.split(jax.random.fold_in(jax.random.key(seed), now.t + 1))
     played = world.resolve(now, action, shocks)
     state = principal.update(now.principal_state, world.observation(now.t, played), first)
-    following = jnp.minimum(now.t + 1, world.game.clock.rounds - 1)
+    following = jnp.minimum(now.t + 1, world.game.clock.rounds - (not world.game.is_endless))
     return played, state, principal.announce(state, following, second)

@@ -65,8 +65,8 @@ class Episodes(gymnasium.Env, ABC):
         return (
             self._observation(),
             -float(played.costs[self._seat]),
-            over,
-            False,
+            over and not self.game.is_endless,
+            over and self.game.is_endless,
             {"round": variables},
         )
 
@@ -86,4 +86,5 @@ class Episodes(gymnasium.Env, ABC):
         return played
 
     def _observation(self) -> Array:
-        return np.hstack([(self._t - self.game.clock.history) / self.game.horizon, self._seen()])
+        played = (self._t - self.game.clock.history) / self.game.horizon
+        return np.hstack([0.0 if self.game.is_endless else played, self._seen()])

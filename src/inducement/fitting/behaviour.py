@@ -1,5 +1,7 @@
 """How a game's agents would signal in each of a panel's situations."""
 
+import dataclasses
+
 import numpy as np
 
 from inducement.fitting.panel import Panel
@@ -40,6 +42,8 @@ def pushed_signals(game: QuadraticGame, rule: LinearRule, discount: float) -> np
 
     Here d is the type less its mean path, and r the rule's memory.
     """
+    if game.is_endless:  # The rule was built for far more rounds than the log has.
+        game = dataclasses.replace(game, clock=rule.game.clock)
     facing = _AsStated(game, rule.first_memory, rule.schedule, rule)
     pushes = best_response(facing, discount).pushes
     assert pushes is not None

@@ -62,7 +62,7 @@ def replayed_contracts(
 ) -> Offered:
     """The rule's contracts, or the logged actions wherever there are any."""
     log, rounds = records.log, int(records.coming.max())
-    if gaming and rounds > game.clock.rounds:
+    if gaming and not game.is_endless and rounds > game.clock.rounds:
         raise InputError(
             f"horizon: the game ends after round {game.clock.rounds:,}, and the log reaches round "
             f"{rounds:,}. Set `horizon` to the number of rounds that the agents expect in all."

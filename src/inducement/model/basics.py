@@ -74,6 +74,10 @@ class GameBasics:
         """The prior mean of the type in round t."""
         return self.types.mean_path.at(t)
 
+    def far_past(self, rounds: int) -> Self:
+        """With no last round: a game so long that its ending hardly sways these first rounds."""
+        return self.with_horizon(max(2 * rounds, LEAST_CAPACITY - self.clock.history))
+
     def with_horizon(self, horizon: int) -> Self:
         """The same game with another number of scored rounds."""
         return dataclasses.replace(self, clock=clock_for(self.names, horizon, self.clock.history))

@@ -72,6 +72,7 @@ def _departures(game: QuadraticGame, original: QuadraticGame) -> Iterator[str]:
             np.r_[game.persistence, game.trend, game.drift_covariance[0]],
             (1, 0, 0),
         ),
+        "there is a last round": (game.is_endless, False),
         "there is no history": (game.clock.history, 0),
         "the principal does not discount": (game.principal_discount, 1),
         "the contract is equation 3's, with the ideal slope": (game.slope_kind == "ideal", True),

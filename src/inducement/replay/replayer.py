@@ -68,7 +68,9 @@ def replayer_for(game: Game, name: str, rule: Rule, rounds: int, seed: int = 0) 
     """The rule as the scenario states it, carried on past the horizon if `rounds` lies beyond."""
     with located(f"rule '{name}'"):
         rule = rule.resolved(game)
-        if rounds <= game.clock.rounds:
+        if game.is_endless:
+            principal = built_rule(rule, game.far_past(rounds := max(rounds, game.clock.rounds)))
+        elif rounds <= game.clock.rounds:
             principal, rounds = built_rule(rule, game), game.clock.rounds
         else:
             with located(f"round {rounds:,} is past the horizon"):

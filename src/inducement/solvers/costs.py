@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from inducement.model.names import AGENT, PRINCIPAL, Names
 from inducement.model.tally import Tally
 from inducement.numerics.arrays import Array
@@ -50,4 +52,5 @@ def cost_margin(cost: Array, known_type_cost: Array, stderr: Array = 0.0) -> Arr
 
     `stderr` is the gap's. A large cost that no rule can avoid must not hide a real gap.
     """
-    return 1e-8 * abs(cost - known_type_cost) + 1e-13 * abs(cost) + 2 * stderr
+    regret = np.where(np.isnan(known_type_cost), cost, cost - known_type_cost)  # It may not settle.
+    return 1e-8 * abs(regret) + 1e-13 * abs(cost) + 2 * stderr

@@ -26,6 +26,9 @@ class Timing(NamedTuple):
     """The discount at which the agent's gain and burden must settle."""
 
 
+NO_TIMING = Timing()
+
+
 class Match(NamedTuple):
     """A built rule, and who plays against it. With neither `agent` nor `discount`, a myopic agent.
 
@@ -43,7 +46,7 @@ class Match(NamedTuple):
     """A longer game, in which the exact solver is to find the best response."""
     rebuilt: "Callable[[Game], Match] | None" = None
     """With no last round: the same match, with its players built for a game of another length."""
-    timing: Timing = Timing()
+    timing: Timing = NO_TIMING
 
     def played_in(self, game: Game) -> "Match":
         assert self.rebuilt is not None

@@ -95,10 +95,11 @@ def draw_costs(ax: Axes, audit: AuditData) -> Axes:
             **style,
         )
         for row, height in zip(rows, heights, strict=True):
-            if not row.is_bounded:
-                text, place = f"{plain(strategy)}: unbounded →", ax.get_yaxis_transform()
+            if not row.is_ranked:
+                text, place = f"{plain(strategy)}: {row.status} →", ax.get_yaxis_transform()
                 ax.text(1, height, text, transform=place, ha="right", va="center", size="small")
-    ax.axvline(audit.known_type_cost, color="0.4", linewidth=0.8, label="type known")
+    if np.isfinite(audit.known_type_cost):
+        ax.axvline(audit.known_type_cost, color="0.4", linewidth=0.8, label="type known")
     ax.set_yticks(range(len(rules)), [plain(rule) for rule in rules])
     ax.set_ylim(len(rules) - 0.5, -0.5)
     ax.set_xlabel("principal's cost per round" + f" (± {' or '.join(bars)})" * bool(bars))

@@ -10,6 +10,12 @@ from inducement.auditing.data import AuditData
 from inducement.auditing.endgame import EXTRA_ROUNDS, LONGEST_HORIZON, Unchecked
 from inducement.auditing.verdicts import Effect, Effects, Ranking, Verdicts
 from inducement.cases.rows import Row
+from inducement.report.audit.no_end import (
+    length_of,
+    meaning_of_figures,
+    no_end_notes,
+    unsettled_findings,
+)
 from inducement.report.content import Estimate, Report, Table
 from inducement.report.numbers import format_number, format_with_error
 from inducement.report.wording import apart, counted, listed, other_numbers, percent
@@ -39,6 +45,7 @@ def audit_report(audit: AuditData) -> Report:
             *_coarse_rows(audit),
             *_searches(verdicts),
             *_unbounded(verdicts),
+            *unsettled_findings(audit),
             *_ending(audit, verdicts),
             *_unchecked_endings(audit),
         ],
@@ -46,7 +53,7 @@ def audit_report(audit: AuditData) -> Report:
 
 
 def audit_notes(audit: AuditData) -> list[str]:
-    notes = [*audit.case.notes, *_settings(audit)]
+    notes = [*audit.case.notes, *_settings(audit), *no_end_notes(audit)]
     notes += [other_numbers(rule, mismatch) for rule, mismatch in audit.mismatches.items()]
     if Unchecked.LONG_GAME in audit.ending.unchecked.values():
         notes.append(
@@ -57,26 +64,31 @@ def audit_notes(audit: AuditData) -> list[str]:
 
 def _subtitle(audit: AuditData) -> str:
     game, sampling = audit.case.game, audit.accuracy.sampling
-    text = counted(game.horizon, "round")
-    if game.clock.history:
-        text += f" after {game.clock.history:,} of history"
+    text = length_of(game)
     if given := audit.case.given_type:
         values = (f"{name} = {format_number(x, 10)}" for name, x in given.items())
         text += f", for agents with {listed(values)}"
     errors = ["the grid's error"] * audit.uses_grid
+    if any(r.shown_error(x) for r in audit.rows for x in r.errors if r.method == "exact"):
+        errors.append("the error of the long-run limit")
     if audit.is_sampled:
         errors.append(f"one standard error over {sampling.runs:,} runs, seed {sampling.seed}")
     text += f"; ± is {', or '.join(errors)}" if errors else "; all figures are exact"
     (known, stderr, error), best = audit.known_type, audit.first_best
     text += ". Knowing the type, the principal would pay "
-    text += f"{format_with_error(known, stderr or error, 5)} a round"
+    if math.isnan(known):
+        text += "an amount that never settles"
+    else:
+        text += f"{format_with_error(known, stderr or error, 5)} a round"
     return text + ("." if best is None else f"; the first best is {format_number(best, 5)}.")
 
 
 def _cell(row: Row, name: str) -> object:
     if not row.is_bounded:
         return "unbounded" if name == "agent_gain" else None
-    if (error := (row.stderrs or row.errors).get(name)) is None:
+    if math.isnan(row.values[name]):
+        return "unsettled" if name in row.unsettled else None
+    if (error := row.shown_error(name)) is None:
         return row.values[name]
     at_least = row.method == "searched" and name == "agent_gain"
     return Estimate(row.values[name], error, at_least)
@@ -92,11 +104,12 @@ def _table(audit: AuditData) -> Table:
     if len({row.method for row in rows if row.is_bounded}) > 1:
         columns["method"] = [row.method for row in rows]
     for name in (*MEASURES, *game.names.outcomes):
-        columns[name.replace("_", " ")] = [_cell(row, name) for row in rows]
+        if name != "regret" or rows[0].has_regret:
+            columns[name.replace("_", " ")] = [_cell(row, name) for row in rows]
     if game.outside_cost is not None:
         shares = [row.quit_share for row in rows]
         columns["quit %"] = [None if share is None else round(100 * share) for share in shares]
-    note = "Lower costs are better. Regret is a total over all rounds; the rest are per round."
+    note = f"Lower costs are better. {meaning_of_figures(game)}"
     patiences = {float(each.patience()) for each in audit.case.strategies.values()}
     if len(patiences) > 1 and any(row.method == "searched" for row in rows):
         note += " Each gain is weighted by that strategy's own discount."
@@ -248,7 +261,7 @@ def _clear_effects(effects: Effects, subject: str) -> Iterator[str]:
 def _change(effect: Effect) -> str:
     row, gain = effect.row, effect.row.agent_gain
     verb = "loses" if gain < 0 else "gains at least" if row.method == "searched" else "gains"
-    amount = format_with_error(abs(gain), (row.stderrs or row.errors).get("agent_gain"), 3)
+    amount = format_with_error(abs(gain), row.shown_error("agent_gain"), 3)
     text = f"{row.rule}, where {row.strategy} {verb} {amount} a round"
     if effect.myopic is None:
         return text

@@ -93,7 +93,7 @@ class Audit(AuditData, Result):
         continuing = {"extra_rounds": EXTRA_ROUNDS, "results": unending, "unchecked": unchecked}
         return {
             "scenario": self.case.name,
-            "horizon": game.horizon,
+            "horizon": game.stated_horizon,
             **({"type": self.case.given_type} if self.case.given_type else {}),
             **(
                 {"runs": self.accuracy.sampling.runs, "seed": self.accuracy.sampling.seed}

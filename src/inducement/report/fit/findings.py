@@ -168,9 +168,10 @@ def fit_notes(fit: FitData) -> list[str]:
             )
     if fit.gaming is not None:
         rounds, game = len(panel.periods[0]), fit.stated.game
+        length = "no end" if game.is_endless else f"{counted(game.clock.rounds, 'round')} in all"
         notes.append(
-            f"The agents are taken to expect {counted(game.clock.rounds, 'round')} in all. If "
-            "that is not their real horizon, set `horizon`."
+            f"The agents are taken to expect {length}. If that is not their real horizon, set "
+            "`horizon`."
         )
         if not fit.gaming.detected and FITTED_STRATEGY in fit.stated.strategies:
             notes.append(

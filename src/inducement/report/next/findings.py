@@ -103,7 +103,7 @@ def next_notes(data: NextData) -> list[str]:
             "of the first round start from the scenario's mean, as in an audit, unless given "
             "--own-start."
         )
-    if (last := int(records.coming.max())) >= game.clock.rounds:
+    if not game.is_endless and (last := int(records.coming.max())) >= game.clock.rounds:
         notes.append(
             f"The scenario ends after {counted(game.clock.rounds, 'round')}, and this is round "
             f"{last + 1:,}. The rule is carried on; set `horizon` to the real length."

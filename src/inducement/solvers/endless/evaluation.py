@@ -10,7 +10,7 @@ from inducement.model.basics import LEAST_CAPACITY, SHOWN_ROUNDS
 from inducement.model.game import Game
 from inducement.solvers.endless.lengths import Effort, Progress, exact_effort, finite_games
 from inducement.solvers.endless.series import Series
-from inducement.solvers.interface import Evaluation, Job, KnownTypeCost, Match, Timing
+from inducement.solvers.interface import NO_TIMING, Evaluation, Job, KnownTypeCost, Match
 from inducement.spec.limits import DEFAULT_TOLERANCE
 
 Finite = Callable[[Job, Sequence[Match]], list[Evaluation]]
@@ -99,7 +99,7 @@ def endless_known_cost(
     """NaN if it does not settle. None if `known_cost`, which takes a finite game, has no answer."""
     effort = effort_for(job, method)
     progress, known = Progress(effort, np.array([job.game.principal_discount])), None
-    for game in finite_games(job.game, effort.lengths(job.game, Timing())):
+    for game in finite_games(job.game, effort.lengths(job.game, NO_TIMING)):
         if (known := known_cost(dataclasses.replace(job, game=game))) is None:
             break
         progress.add(game.horizon, [known.value], known.stderr or known.error or 0.0)

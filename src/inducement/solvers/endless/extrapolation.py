@@ -101,7 +101,12 @@ def limit_of(
             table = (table[1:] - each * table[:-1]) / (1 - each)
             own = abs(moves(table)[-2:]).max(axis=0)  # One move may be small by chance.
             is_better = shrinks & (own + noise(table[-1]) < doubt + noise(weights))
-            weights, doubt = xp.where(is_better, table[-1], weights), xp.where(is_better, own, doubt)
+            weights, doubt = (
+                xp.where(is_better, table[-1], weights),
+                xp.where(is_better, own, doubt),
+            )
     settles = (size < np.inf) & (is_still | (shrinks & (doubt <= _LOOSEST * size)))
     enough = xp.maximum(rounding + noise(weights), tolerance * size)
-    return Limit(weights, doubt, settles, settles & ((doubt <= enough) | (is_still & (tolerance > 0))))
+    return Limit(
+        weights, doubt, settles, settles & ((doubt <= enough) | (is_still & (tolerance > 0)))
+    )

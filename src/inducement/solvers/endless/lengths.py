@@ -12,7 +12,7 @@ from inducement.model.conditions import Cycle
 from inducement.model.game import Game
 from inducement.numerics.arrays import Array, is_traced, namespace
 from inducement.solvers.endless.extrapolation import Limit, limit_of
-from inducement.solvers.interface import Timing
+from inducement.solvers.interface import NO_TIMING, Timing
 from inducement.spec import limits
 from inducement.spec.errors import NoSolutionError
 
@@ -29,7 +29,9 @@ class Effort(NamedTuple):
         """Whole numbers of every period, so that each game ends at the same point of a cycle."""
         cycles = [len(each.values) for each in game.conditions.each if isinstance(each, Cycle)]
         period = math.lcm(timing.period, *cycles)
-        first = period * 2 ** math.ceil(math.log2(max(self.first, 2 * timing.start, period) / period))
+        first = period * 2 ** math.ceil(
+            math.log2(max(self.first, 2 * timing.start, period) / period)
+        )
         count = max(self.fewest, (self.longest // first).bit_length())
         if first * 2 ** (self.fewest - 1) > limits.ROUNDS:
             raise NoSolutionError(
@@ -81,7 +83,7 @@ class Progress:
 
 
 def exact_limit(
-    game: Game, figures_in: Callable[[Game], Array], discounts: Array, timing: Timing
+    game: Game, figures_in: Callable[[Game], Array], discounts: Array, timing: Timing = NO_TIMING
 ) -> Array:
     """The limit of exact figures per round, or NaN where there is none. JAX can trace this."""
     effort = exact_effort(game)

@@ -14,8 +14,6 @@ from inducement.solvers.endless.extrapolation import Limit
 from inducement.solvers.endless.lengths import Effort, Progress
 from inducement.solvers.interface import Evaluation, Job, Match, Presence
 
-_NEGLIGIBLE = 1e-6
-"""An exact row states no errors if all are below this share of their figures."""
 _PROBE = (0.3, 1.0)
 """Draws of the first type at which a burden is watched."""
 
@@ -77,20 +75,18 @@ class Series:
             return self.failure
         assert limit is not None
         last, limit = self.plays[-1], self._with_fallbacks(limit)
-        values = dict(zip(self.keys, limit.of(progress.values).tolist(), strict=True))
-        doubts = np.where(limit.settles, limit.error(progress.errors), np.nan)
-        errors = dict(zip(self.keys, doubts.tolist(), strict=True))
-        is_rough = doubts > _NEGLIGIBLE * abs(progress.values).max(axis=0) + 1e-12 * abs(
-            progress.values[0]
-        ).max()
-        states_errors = last.errors or (not last.stderrs and is_rough[self.wanted].any())
+        figures, doubts = limit.of(progress.values), limit.error(progress.errors)
+        if not progress.errors.any():  # What is left of a figure that dies away is no finding.
+            figures = np.where(abs(figures) <= 2 * doubts, 0.0, figures)
+        doubts = np.where(limit.settles, doubts, np.nan)
+        values, errors = (dict(zip(self.keys, x.tolist(), strict=True)) for x in (figures, doubts))
         meets = bool((limit.is_final | ~limit.settles)[self.wanted].all())
         extra = [[each.extra_cost_stderr or 0.0] for each in self.plays]
         return dataclasses.replace(
             last,
             costs=self._costs(values),
             stderrs=self._costs(errors) if last.stderrs else (),
-            errors=self._costs(errors) if states_errors else (),
+            errors=() if last.stderrs else self._costs(errors),
             extra_cost_stderr=last.extra_cost_stderr and float(limit.error(np.array(extra))[0]),
             meets_tolerance=last.meets_tolerance and (meets or not last.errors),
             presence=last.presence and self._presence(values, errors),
