@@ -77,7 +77,7 @@ def _horizon(given: Any) -> float:
     # A user's own parameter of that name comes first.
     if means_no_end(given) and given not in current_scope().parameters:
         return math.inf
-    return _ROUNDS.func(given)  # type: ignore[call-arg, no-any-return]
+    return _ROUNDS.func(given)  # type: ignore[call-arg]
 
 
 _ROUNDS = between(1, limits.ROUNDS, whole=True)

@@ -43,12 +43,14 @@ class Limit(NamedTuple):
     is_final: Array
     """Whether longer games would add nothing that is wanted."""
 
+    @np.errstate(all="ignore")
     def of(self, values: Array) -> Array:
         """The estimates, with NaN for a figure that does not settle."""
         xp = namespace(values, self)
         used = xp.where(self.weights != 0, values, 0.0)
         return xp.where(self.settles, (self.weights * used).sum(axis=0), np.nan)
 
+    @np.errstate(all="ignore")
     def error(self, errors: Array) -> Array:
         """Of the estimates, given the errors `[lengths, figures]` of the finite figures."""
         return np.hypot(np.sqrt(((self.weights * errors) ** 2).sum(axis=0)), self.doubt)

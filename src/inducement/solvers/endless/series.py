@@ -10,6 +10,7 @@ from inducement.model.game import Game
 from inducement.numerics.arrays import Array
 from inducement.solvers.by_type import ByType, Measure
 from inducement.solvers.costs import Costs
+from inducement.solvers.endless.costs import total_regret, total_weight
 from inducement.solvers.endless.extrapolation import Limit
 from inducement.solvers.endless.lengths import Effort, Progress
 from inducement.solvers.interface import Evaluation, Job, Match, Presence
@@ -35,9 +36,10 @@ class Series:
         if game.leaves_any_round:
             discounts |= {_WORKED: own, _REMAINS: 0.0}
         self.keys = list(discounts)
-        patience = match.timing.patience
+        # Myopic play is the baseline at every discount, once agents choose.
+        patiences = job.discounts if match.is_myopic else [match.timing.patience]
         self.wanted = np.array(
-            [key[0] not in ("gain", "burden") or x == patience for key, x in discounts.items()]
+            [key[0] not in ("gain", "burden") or x in patiences for key, x in discounts.items()]
         )
         self.progress = Progress(effort, np.array(list(discounts.values())))
         self.plays: list[Evaluation] = []
@@ -51,7 +53,7 @@ class Series:
         if not play.costs:
             self.failure = play
             return
-        mass = (self.discount ** np.arange(game.horizon)).sum()
+        mass = total_weight(game)
         nothing = Costs(0.0, 0.0, 0.0, 0.0, (0.0,) * len(game.names.outcomes))
         values = _by_key(play.costs, mass)
         errors = _by_key(play.stderrs or play.errors or [nothing] * len(play.costs), mass)
@@ -111,7 +113,7 @@ class Series:
 
     def _costs(self, figures: dict[Key, float]) -> tuple[Costs, ...]:
         principal, agent, *outcomes = (figures["cost", i] for i in range(self.costs))
-        regret = figures[_REGRET] / (1 - self.discount) if self.discount < 1 else np.nan
+        regret = float(total_regret(figures[_REGRET], self.discount))
         return tuple(
             Costs(principal, agent, regret, figures["gain", slot], tuple(outcomes))
             for slot in range(len(self.job.discounts))
@@ -172,7 +174,8 @@ class _LimitByType(ByType):
 
     def misses(self, measure: Measure) -> Array | None:
         each = [(weight, part.misses(read)) for weight, part, read in self._weighted(measure)]
-        return None if each[-1][1] is None else sum(weight * runs for weight, runs in each)
+        terms = [weight * runs for weight, runs in each if runs is not None]
+        return np.sum(terms, axis=0) if terms else None
 
     def uncertainty(self, measure: Measure) -> float:
         each = [weight * part.uncertainty(read) for weight, part, read in self._weighted(measure)]
