@@ -34,6 +34,7 @@ class Unchecked(StrEnum):
 
     LONG_GAME = "long game"
     NOT_EXACT = "not exact"
+    CHOICE = "agents choose"
     NO_LONGER_RULE = "no longer rule"
 
 
@@ -59,6 +60,8 @@ def check_ending(
             continue
         if case.game.horizon > LONGEST_HORIZON:
             unchecked[key] = Unchecked.LONG_GAME
+        elif row.offers:
+            unchecked[key] = Unchecked.CHOICE
         elif row.method != "exact":
             unchecked[key] = Unchecked.NOT_EXACT
         else:

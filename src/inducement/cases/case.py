@@ -69,6 +69,7 @@ def case_of(
     with located(name):
         given_type = _numbers(given_type or {}, scenario)
         chosen = _line_up(rules, known[0], Rule, kinds.RULES)
+        chosen = scenario.resolving(chosen) if scenario else chosen
         left_out = rules_with_no_limit(game, chosen) if rules is None else ()
         return Case(
             name,

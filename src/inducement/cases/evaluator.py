@@ -3,20 +3,25 @@
 import dataclasses
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from inducement.cases.case import Case
 from inducement.cases.diagnosis import has_formulas, refuse_undefined_formula
 from inducement.cases.no_end import Rebuilder
-from inducement.cases.rows import Row
+from inducement.cases.joined_rows import OfferRow, joined_row, with_quit_share
+from inducement.cases.rows import PRESENCE, Row
 from inducement.cases.rule_checks import require_finite
 from inducement.model.myopic import known_type_pairing, myopic_agent, pairing_of
 from inducement.model.players import Agent, Principal
 from inducement.model.protocol import Rule
 from inducement.model.vetting import built_rule, built_strategy, is_users_own
+from inducement.rules.fixed import Fixed
+from inducement.rules.menu import Menu, Offer
 from inducement.solvers.choice import evaluate, known_type_cost, method_for
 from inducement.solvers.exact.pairings import require_room
 from inducement.solvers.interface import Accuracy, Evaluation, Job, KnownTypeCost, Match
+from inducement.solvers.joining.absence import absent_game
 from inducement.spec.errors import located
 
 _MOST_REPLAYED = 10_000
@@ -33,15 +38,21 @@ class Evaluator:
     """Builds each rule once, then plays it against every strategy.
 
     `found` holds the best responses that were slow to find, so that a later evaluator of the same
-    case need not find them again.
+    case need not find them again. Each offer of a menu has its own game, and so its own evaluator,
+    which is made `for_choice`.
     """
 
     def __init__(
-        self, case: Case, accuracy: Accuracy, found: Mapping[RowKey, Agent] | None = None
+        self,
+        case: Case,
+        accuracy: Accuracy,
+        found: Mapping[RowKey, Agent] | None = None,
+        *,
+        for_choice: bool = False,
     ) -> None:
         self.case, self.game, self.found = case, case.game, dict(found or {})
         patiences = {float(each.patience()) for each in case.strategies.values()}
-        self.job = Job(self.game, accuracy, (1.0, *sorted(patiences - {1.0})))
+        self.job = Job(self.game, accuracy, (1.0, *sorted(patiences - {1.0})), for_choice)
         held = len(case.rules) * len(case.strategies) if accuracy.method == "simulate" else 1
         require_room(self.game, case.rules, self.job.wants_curves, held)
         self.game.offers  # noqa: B018  A fault in the contract is no rule's, so raise it here.
@@ -49,22 +60,78 @@ class Evaluator:
         self._rebuilder = Rebuilder()
         self.rules: dict[str, Rule] = {}
         self.principals: dict[str, Principal] = {}
+        self.menus: dict[str, dict[str, Evaluator]] = {}
         for name, rule in case.rules.items():
             with located(f"principal.rules.{name}"):
                 self.rules[name] = rule.resolved(self.game)
-                self.principals[name] = built_rule(self.rules[name], self.game)
+                if isinstance(rule, Menu):
+                    offers = rule.offers_in(self.game).items()
+                    self.menus[name] = {x: self._for_offer(name, x, offer) for x, offer in offers}
+                else:
+                    self.principals[name] = built_rule(self.rules[name], self.game)
+
+    def _for_offer(self, menu: str, name: str, offer: Offer) -> "Evaluator":
+        rules = {f"{menu}.offers.{name}": offer.rule}
+        case = dataclasses.replace(self.case, game=offer.game, rules=rules)
+        return Evaluator(case, self.job.accuracy, self.found, for_choice=True)
 
     def rows(self) -> list[Row]:
         """A row for each rule and strategy, in the line-ups' order."""
-        wanted = [RowKey(rule, name) for rule in self.rules for name in self.case.strategies]
+        alone = self._if_all_join()
+        offers: dict[RowKey, dict[str, OfferRow]] = {
+            RowKey(rule, strategy): {} for rule in self.menus for strategy in self.case.strategies
+        }
+        for menu, evaluators in self.menus.items():
+            for name, each in evaluators.items():
+                for key, row in each._if_all_join().items():
+                    offers[key._replace(rule=menu)][name] = row
+                self.found |= each.found
+                self._matches += each._matches
+        if self._prices_staying_out:
+            offers |= {key: {key.rule: row} for key, row in alone.items()}
+        rows = {key: self._joined(key, each) for key, each in offers.items()}
+        for key in alone.keys() - rows.keys():
+            rows[key] = with_quit_share(self.game, alone[key].row, self._slot(key))
+        return [rows[RowKey(rule, name)] for rule in self.rules for name in self.case.strategies]
+
+    @property
+    def _prices_staying_out(self) -> bool:
+        """Leaving in any round is priced by the solvers themselves."""
+        return self.game.prices_leaving and not self.game.leaves_any_round
+
+    @cached_property
+    def _absent(self) -> Evaluation | None:
+        if not self._prices_staying_out:
+            return None
+        game = absent_game(self.game)
+        accuracy = dataclasses.replace(self.job.accuracy.keeping(curves=False), method="auto")
+        match = Match(Fixed().build(game), label="the principal's outside cost")
+        (play,) = evaluate(Job(game, accuracy, for_choice=True), [match])
+        if play.diverges:
+            refuse_undefined_formula(game, known_type_pairing(game))
+        return play
+
+    def _joined(self, key: RowKey, offers: Mapping[str, OfferRow]) -> Row:
+        known = self.known_type_cost().value
+        return joined_row(self.game, key.rule, offers, self._slot(key), self._absent, known)
+
+    def _slot(self, key: RowKey) -> int:
+        """The place of the strategy's discount among the job's."""
+        return self.job.discounts.index(float(self.case.strategies[str(key.strategy)].patience()))
+
+    def _if_all_join(self) -> dict[RowKey, OfferRow]:
+        wanted = [RowKey(rule, name) for rule in self.principals for name in self.case.strategies]
         matches = {key: self.match(key) for key in map(self._played, wanted)}
+        is_chosen = self.job.for_choice or self._prices_staying_out
         for key, match in list(matches.items()):
-            if method_for(self.job, match) == "searched":  # Myopic play is always a rival.
+            # Myopic play is a rival to any search, and its choices are the baseline of a gain.
+            if is_chosen or method_for(self.job, match) == "searched":
                 matches.setdefault(rival := RowKey(key.rule, None), self.match(rival))
         self._matches = list(matches.values())
         plays = dict(zip(matches, evaluate(self.job, self._matches), strict=True))
         self.found |= {key: play.found for key, play in plays.items() if play.found}
-        return [self._row(key, plays) for key in wanted]
+        myopic = {key.rule: play.by_type for key, play in plays.items() if key.strategy is None}
+        return {key: OfferRow(self._row(key, plays), myopic.get(key.rule)) for key in wanted}
 
     def match(self, key: RowKey) -> Match:
         """The players behind a row."""
@@ -105,12 +172,12 @@ class Evaluator:
 
     def _scored(self, key: RowKey, play: Evaluation) -> Row:
         """The row of `key` if the agent plays in this way, under the row's own discount."""
-        strategy = str(key.strategy)
-        slot = self.job.discounts.index(float(self.case.strategies[strategy].patience()))
+        strategy, slot = str(key.strategy), self._slot(key)
         values, stderrs, errors = (
             by_discount[slot].by_name(self.game.names) if by_discount else {}
             for by_discount in (play.costs, play.stderrs, play.errors)
         )
+        presence = play.presence or ()
         return Row(
             key.rule,
             strategy,
@@ -121,13 +188,16 @@ class Evaluator:
             meets_tolerance=play.meets_tolerance,
             quantiles=play.quantiles,
             extra_cost_stderr=play.extra_cost_stderr,
-            quit_share=play.quit_share,
+            presence=dict(zip(PRESENCE, presence[:2], strict=False)),
+            presence_errors=dict(zip(PRESENCE, presence[2:], strict=False)),
+            by_type=play.by_type,
             breaches=play.breaches,
             trace=play.trace,
             paths=play.paths,
             diverges=play.diverges,
             longest_played=play.longest_played,
             has_regret=not (self.game.is_endless and self.game.principal_discount == 1),
+            is_too_risky=play.is_too_risky,
         )
 
     def _refuse_mistakes(self, key: RowKey) -> None:
@@ -144,6 +214,10 @@ class Evaluator:
 
     def known_type_cost(self) -> KnownTypeCost:
         """The benchmark for regret. Call `rows` first."""
+        return self._known
+
+    @cached_property
+    def _known(self) -> KnownTypeCost:
         known = known_type_cost(self.job, self._matches)
         if not math.isfinite(known.value):
             with located("with the type known"):

@@ -4,18 +4,27 @@ from typing import cast
 
 from inducement.cases.no_end import timing_of
 from inducement.model.game import Game
+from inducement.model.names import PRINCIPAL
+from inducement.model.players import Principal
 from inducement.model.protocol import Rule, Strategy
 from inducement.model.quadratic.linear import AffineAgent
-from inducement.solvers.costs import Costs
 from inducement.solvers.endless.costs import endless_costs
-from inducement.solvers.exact.pairings import exact_costs
+from inducement.numerics.arrays import Array, namespace, required
+from inducement.rules.fixed import Fixed
+from inducement.rules.menu import Menu, Offer
+from inducement.solvers.by_type import ByType, Measure, every_measure
+from inducement.solvers.costs import Costs, regret_from
+from inducement.solvers.exact.by_type import forms_by_type
+from inducement.solvers.exact.pairings import benchmark_for, dynamics_for, exact_costs
 from inducement.solvers.exact.solver import ExactSolver
 from inducement.solvers.interface import Match
-from inducement.spec.errors import NoSolutionError
+from inducement.solvers.joining.absence import absent_game
+from inducement.solvers.joining.figures import Joined, OfferPlays, joined
+from inducement.spec.errors import InfiniteRiskError, NoSolutionError
 
 
 def expected_costs(game: Game, rule: Rule, strategy: Strategy) -> Costs:
-    """The exact costs of a linear rule against a strategy.
+    """The exact costs of a linear rule, or of a menu of them, against a strategy.
 
     The game must be quadratic once any yes/no conditions and cycles are fixed. Inside
     `with inducement.float64():`, JAX can differentiate and batch this function. There, a result
@@ -24,11 +33,12 @@ def expected_costs(game: Game, rule: Rule, strategy: Strategy) -> Costs:
 
     Args:
         game: The game.
-        rule: A linear rule.
+        rule: A linear rule, or a menu.
         strategy: A built-in strategy.
 
     Returns:
-        Both players' costs per round, the regret, the agent's gain and each outcome.
+        Both players' costs per round, the regret, the agent's gain and each outcome, as an audit
+        gives them.
 
     Example:
         >>> game = inducement.load("prototype").game
@@ -45,11 +55,49 @@ def expected_costs(game: Game, rule: Rule, strategy: Strategy) -> Costs:
 
 
 def _finite_costs(game: Game, rule: Rule, strategy: Strategy) -> Costs:
+    if isinstance(rule, Menu) or game.prices_leaving:
+        figures = exact_choices(game, rule, strategy)
+        principal, agent, *outcomes = (each.value for each in figures.costs)
+        regret = regret_from(game, principal - benchmark_for(game, []).costs[PRINCIPAL])
+        costs = Costs(principal, agent, regret, figures.gain.value, tuple(outcomes))
+    else:
+        costs = exact_costs(game, *_players(game, rule, strategy), strategy.patience())
+    if game.risk_aversion is None:
+        return costs
+    is_finite = namespace(costs).isfinite(costs.agent_gain)
+    return required(is_finite, costs, str(InfiniteRiskError()), InfiniteRiskError)
+
+
+def exact_choices(game: Game, rule: Rule, strategy: Strategy) -> Joined:
+    """The figures once agents have chosen among a rule's offers and the outside."""
+    offers = rule.offers_in(game).values() if isinstance(rule, Menu) else [Offer(game, rule)]
+    plays = [_plays(offer, strategy) for offer in offers]
+    return joined(game, plays, 1, _absent(game) if game.prices_leaving else None)
+
+
+def _plays(offer: Offer, strategy: Strategy) -> OfferPlays:
+    principal, agent = _players(*offer, strategy)
+    game, dynamics = offer.game, dynamics_for(offer.game, principal)
+    discounts: list[Array] = [1.0, strategy.patience()]
+    measures = {*every_measure(len(game.names.costs), 2)} - {Measure("burden", 0)}
+    own = forms_by_type(game, dynamics, agent, discounts, sorted(measures))
+    return OfferPlays(own, forms_by_type(game, dynamics, None, discounts, every_measure(0, 2)))
+
+
+def _absent(game: Game) -> ByType:
+    alone = absent_game(game)
+    principal = Fixed().build(alone)
+    _require_exact(alone, Match(principal))
+    dynamics = dynamics_for(alone, principal)
+    return forms_by_type(alone, dynamics, None, [], [Measure("cost", PRINCIPAL)])
+
+
+def _players(game: Game, rule: Rule, strategy: Strategy) -> tuple[Principal, AffineAgent]:
     principal = rule.build(game)
     _require_exact(game, Match(principal))  # Before the strategy, whose build may start a search.
     agent = strategy.build(game, principal)
     _require_exact(game, Match(principal, agent))
-    return exact_costs(game, principal, cast(AffineAgent, agent), strategy.patience())
+    return principal, cast(AffineAgent, agent)
 
 
 def _require_exact(game: Game, match: Match) -> None:

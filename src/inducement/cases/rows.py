@@ -10,10 +10,13 @@ import numpy as np
 from inducement.files.tables import Columns
 from inducement.model.game import Game
 from inducement.numerics.arrays import Array
+from inducement.solvers.by_type import ByType
 from inducement.solvers.costs import MEASURES
 from inducement.solvers.traces import Breach, Trace
 
 SAMPLED_METHODS = frozenset({"simulated", "searched"})
+PRESENCE = QUIT_SHARE, ROUNDS_WORKED = "quit_share", "rounds_worked"
+SHARES = "shares"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +36,15 @@ class Row:
     """Of the principal's cost per round, across runs."""
     extra_cost_stderr: float | None = None
     """Of the principal's cost less that under myopic play, on the same draws."""
-    quit_share: float | None = None
+    presence: dict[str, float] = field(default_factory=dict)
+    """`quit_share` and `rounds_worked`, if the agent has an outside cost."""
+    presence_errors: dict[str, float] = field(default_factory=dict)
+    """Their standard errors, or a grid's errors."""
+    shares: dict[str, float] = field(default_factory=dict)
+    """For a menu, the share of all agents who take each offer and stay."""
+    offers: dict[str, "Row"] = field(default_factory=dict)
+    """Where agents choose, each offer's row if all of them took it."""
+    by_type: ByType | None = None
     breaches: tuple[Breach, ...] = ()
     trace: Trace | None = None
     paths: Array | None = None
@@ -41,6 +52,8 @@ class Row:
     """In a searched row, the strategy whose play is shown because it beat the search's."""
     diverges: bool = False
     """Whether an unbounded row is so because play overflows, not for want of a best response."""
+    is_too_risky: bool = False
+    """Whether it is so because a certainty equivalent is infinite."""
     longest_played: int | None = None
     """With no last round: the horizon of the longest finite game behind the figures."""
     has_regret: bool = True
@@ -57,9 +70,20 @@ class Row:
         """Whether it has a cost for the principal, by which to compare it with others."""
         return self.is_bounded and not math.isnan(self.principal_cost)
 
+
+    @property
+    def quit_share(self) -> float | None:
+        return self.presence.get(QUIT_SHARE)
+
+    @property
+    def rounds_worked(self) -> float | None:
+        return self.presence.get(ROUNDS_WORKED)
+
     @property
     def status(self) -> str:
-        return "unbounded" if not self.is_bounded else "unsettled" if self.unsettled else "ok"
+        if not self.is_bounded:
+            return "infinite-risk" if self.is_too_risky else "unbounded"
+        return "unsettled" if self.unsettled else "ok"
 
     @property
     def is_bounded(self) -> bool:
@@ -103,7 +127,11 @@ class Row:
         if self.method == "searched":
             record["plays_as"] = self.plays_as
         if game.outside_cost is not None:
-            record["quit_share"] = self.quit_share
+            record |= {own_column(x, measures): self.presence.get(x) for x in PRESENCE}
+        kind = "stderr" if self.is_sampled else "error"
+        record |= {own_column(f"{x}_{kind}", measures): y for x, y in self.presence_errors.items()}
+        if self.shares:
+            record[own_column(SHARES, measures)] = self.shares
         if game.plausible is not None:
             record["implausible"] = [breach.record() for breach in self.breaches]
         return {key: None if _is_nan(value) else value for key, value in record.items()}
@@ -119,8 +147,12 @@ def _is_nan(value: Any) -> bool:
 
 
 def error_column(measure: str, outcomes: Collection[str]) -> str:
-    """The name of a grid's error for a measure. It gains an underscore if an outcome has it."""
-    name = f"{measure}_error"
+    """The name of a grid's error for a measure."""
+    return own_column(f"{measure}_error", outcomes)
+
+
+def own_column(name: str, outcomes: Collection[str]) -> str:
+    """The name of a built-in column. It gains an underscore if an outcome has it."""
     while name in outcomes:
         name += "_"
     return name
@@ -136,6 +168,8 @@ def row_columns(game: Game, rows: Sequence[Row]) -> Columns:
             record["plays_as"] = record.get("plays_as") or ""
         if any_from_grid:
             record.setdefault("meets_tolerance", True)
+        shares = record.pop(own_column(SHARES, game.names.outcomes), {})
+        record |= {own_column(f"share_{x}", game.names.outcomes): y for x, y in shares.items()}
         if "implausible" in record:
             breaches = [
                 f"{b['variable']} from round {b['first_round']}" for b in record["implausible"]

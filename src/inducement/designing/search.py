@@ -86,7 +86,7 @@ def _lagrangian(
 
     def part(adjustments: Adjustments) -> tuple[Array, Array]:
         rule = _adjusted(unadjusted, adjustments)
-        pushes, convex = riccati_pass(rule, plan.discount) if plans else (None, True)
+        pushes, convex = riccati_pass(rule, plan.discount)[:2] if plans else (None, True)
         agent = LinearAgent(rule.game, rule.constant_stage(), plan.pose, pushes)
         excess = excess_per_round(rule, agent, known_costs, discounts)
         costs = jnp.stack([excess[i] for i in _SUMS]) / terms.scale

@@ -10,7 +10,7 @@ from inducement.model.basics import clock_for
 from inducement.model.bounds import Bound
 from inducement.model.conditions import Chance, Condition, Conditions, Cycle, Stationary
 from inducement.model.functions import Formulas
-from inducement.model.game import Game
+from inducement.model.game import Game, is_affine
 from inducement.model.matrices import is_covariance, plausible_ranges, unless_zero
 from inducement.model.names import Names
 from inducement.model.type_process import (
@@ -25,7 +25,6 @@ from inducement.numerics.steps import Moments
 from inducement.spec.checking import Checked
 from inducement.spec.errors import InputError
 from inducement.spec.formulas import estimate_of
-from inducement.spec.polynomials import NotQuadraticError
 from inducement.spec.schema import BoundSpec, ConditionSpec, ScenarioSpec, TypeSpec
 from inducement.spec.syntax import Expression
 
@@ -75,7 +74,7 @@ def game_from(checked: Checked) -> Game:
         bounds=tuple(bounds),
         signal=function({f"signals.{y}.value": spec.signals[y].value for y in names.signals}),
         contract=contract,
-        contract_is_affine=contract is None or _is_affine(contract, names),
+        contract_is_affine=is_affine(contract, names),
         given_slope=_slope(principal.slope, names),
         costs=function(costs | {f"outcomes.{name}": tree for name, tree in spec.outcomes.items()}),
         first_stocks=_array([spec.stocks[name].start for name in names.stocks]),
@@ -99,14 +98,6 @@ def _with_bare_types(tree: Expression, names: Names) -> Expression:
         return tree
     parts = tuple(_with_bare_types(part, names) for part in tree.parts)
     return tree._replace(word=bare.get(tree.word, tree.word), parts=parts)
-
-
-def _is_affine(contract: Formulas, names: Names) -> bool:
-    try:
-        contract.affine(names.types + names.signals)
-    except NotQuadraticError:
-        return False
-    return True
 
 
 def _slope(given: Any, names: Names) -> Array | None:

@@ -56,7 +56,14 @@ class Scenario:
     def rules(self) -> dict[str, Rule]:
         from inducement.files.players import players_of
 
-        return players_of(self.checked.spec.principal.rules)
+        return self.resolving(players_of(self.checked.spec.principal.rules))
+
+    def resolving(self, rules: Mapping[str, Rule]) -> dict[str, Rule]:
+        """The same rules, with each menu's offers looked up in this scenario."""
+        from inducement.files.menus import with_offers_resolved
+
+        with located(self.name):
+            return with_offers_resolved(rules, self.document, self.folder, self.parameters)
 
     @cached_property
     def strategies(self) -> dict[str, Strategy]:

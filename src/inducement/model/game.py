@@ -11,7 +11,7 @@ from inducement.model.basics import GameBasics
 from inducement.model.bounds import Bound
 from inducement.model.conditions import Conditions
 from inducement.model.functions import Formulas, RoundFunction
-from inducement.model.names import AGENT
+from inducement.model.names import AGENT, Names
 from inducement.model.players import Contract, Observation, Offers
 from inducement.model.quadratic.form import LinearRanges
 from inducement.model.quadratic.game import QuadraticGame
@@ -153,6 +153,19 @@ class Game(GameBasics):
             types = self.types.given({i: Scope().number(x) for i, x in by_position.items()})
         return dataclasses.replace(self, types=types)
 
+    def with_parameters(self, values: Mapping[str, Array]) -> "Game":
+        """The same game, with new values in the formulas of the contract, costs and stocks."""
+        functions = {
+            key: dataclasses.replace(
+                each, parameters={x: values.get(x, old) for x, old in each.parameters.items()}
+            )
+            for key in ("contract", "costs", "next_stocks")
+            if isinstance(each := getattr(self, key), Formulas)
+        }
+        game = dataclasses.replace(self, parameters={**self.parameters, **values})
+        game = dataclasses.replace(game, **functions)  # type: ignore[arg-type]
+        return dataclasses.replace(game, contract_is_affine=is_affine(game.contract, game.names))
+
     def with_all_staying(self) -> "Game":
         """The same game, if no agent could stay out or leave."""
         return dataclasses.replace(
@@ -252,3 +265,11 @@ class Game(GameBasics):
                 rows[name] = beside(form[0, :1], 2 * form[0, 1:])
         matrix = namespace(rows).stack([rows[name] for name in chosen])
         return LinearRanges(matrix, self.plausible.lower, self.plausible.upper, chosen)
+
+
+def is_affine(contract: RoundFunction | None, names: Names) -> bool:
+    """Whether offsets and slopes say all that a contract does."""
+    try:
+        return contract is None or contract.affine(names.types + names.signals) is not None
+    except NotQuadraticError:
+        return False

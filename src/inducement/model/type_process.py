@@ -12,7 +12,7 @@ from statistics import NormalDist
 import numpy as np
 from jax.scipy.special import ndtri
 
-from inducement.numerics.arrays import Array, is_traced, namespace, pytree, static
+from inducement.numerics.arrays import Array, beside, is_traced, namespace, pytree, static
 from inducement.numerics.least_norm import solve_least_norm
 from inducement.numerics.small import covariance_root, without_rounding
 from inducement.numerics.steps import Moments, discounted_moment
@@ -50,6 +50,12 @@ class Listed:
     chances: Array
     thresholds: Array
     """The type takes `values[i]` where the Gaussian is above i of these."""
+
+    @property
+    def representatives(self) -> Array:
+        """A Gaussian that gives each value."""
+        edges = beside(self.thresholds[:1] - 2, self.thresholds, self.thresholds[-1:] + 2)
+        return (edges[:-1] + edges[1:]) / 2 if len(self.thresholds) else namespace(self).zeros(1)
 
     def value(self, gaussian: Array) -> Array:
         place = (gaussian[..., None] > self.thresholds).sum(axis=-1, keepdims=True)

@@ -28,6 +28,13 @@ def quadratic_equivalent(form: Array, shocks: int, risk_aversion: Array) -> tupl
     return form, is_finite
 
 
+def equivalent_if_finite(form: Array, shocks: int, risk_aversion: Array) -> Array:
+    """The same form. Where it is infinite the expectation stands in, so that play is defined."""
+    is_finite = quadratic_equivalent(form, shocks, risk_aversion)[1]
+    aversion = namespace(is_finite, risk_aversion).where(is_finite, risk_aversion, 0.0)
+    return quadratic_equivalent(form, shocks, aversion)[0]
+
+
 def _log_ratio(x: Array) -> Array:
     """`−log(1 − x)/x`, which is 1 at zero."""
     xp, is_small = namespace(x), abs(x) < _SMALL

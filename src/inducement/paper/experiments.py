@@ -20,7 +20,7 @@ from inducement.rules.explore import ExploreThenCommit
 from inducement.rules.filtered import Bayes
 from inducement.simulate.simulation import Sampling
 from inducement.solvers.exact.backward import best_response
-from inducement.solvers.exact.pairings import cost_by_draw
+from inducement.solvers.exact.by_type import burden_by_draw
 from inducement.solvers.interface import Accuracy
 from inducement.strategies.forward_looking import ForwardLooking
 from inducement.strategies.simple import Mimic, Myopic
@@ -128,7 +128,7 @@ class Experiments:
             )
             mimicking = -one_round.excess(one_round.mean_feedback, AGENT)
             usual, least = (
-                cost_by_draw(game.quadratic, rule, agent)
+                burden_by_draw(game.quadratic, rule, agent)
                 for agent in (None, best_response(rule, 1.0))
             )
             saved = without_rounding(usual - least, abs(usual) + abs(least))

@@ -9,6 +9,7 @@ from inducement.rules.filtered import Bayes, Doubling, Lagged, Periodic
 from inducement.rules.fixed import Fixed
 from inducement.rules.formula import Formula
 from inducement.rules.highest import HighXOfY
+from inducement.rules.menu import Menu
 from inducement.rules.randomised import RandomCommit, Thompson
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "Formula",
     "HighXOfY",
     "Lagged",
+    "Menu",
     "Periodic",
     "RandomCommit",
     "Smoothing",

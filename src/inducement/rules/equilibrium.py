@@ -125,7 +125,7 @@ def _fixed_point(
     def advance(last: _Iterate) -> _Iterate:
         pushes = last.pushes + last.damping * last.correction
         rule = _ExpectingRule(game, blank.first_memory, believing(pushes), family)
-        wanted, convex = riccati_pass(rule, discount)
+        wanted, convex, _ = riccati_pass(rule, discount)
         correction = wanted[:, 0] - pushes
         entries = (wanted[:, 0], correction, last.correction)
         size, error, agreement = over_rounds(compare, [0 * myopic] * 3, entries, game.clock)[0]

@@ -23,6 +23,12 @@ class Measure(NamedTuple):
     place: int = 0
 
 
+def every_measure(costs: int, discounts: int) -> list[Measure]:
+    """Each cost and each burden."""
+    burdens = [Measure("burden", i) for i in range(discounts)]
+    return [*(Measure("cost", i) for i in range(costs)), *burdens]
+
+
 class ByType(ABC):
     """Figures as functions of the standard normal draws z behind the first type.
 
@@ -41,6 +47,10 @@ class ByType(ABC):
     def is_quadratic(self) -> bool:
         """Whether every figure is exactly quadratic in the draws."""
         return False
+
+    def form(self, measure: Measure) -> Array:
+        """A quadratic figure's symmetric form in (1, z), if it is at hand; else None."""
+        return None
 
     @property
     def run_draws(self) -> Array | None:

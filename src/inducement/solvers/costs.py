@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from inducement.model.basics import GameBasics
 from inducement.model.names import AGENT, PRINCIPAL, Names
 from inducement.model.tally import Tally
-from inducement.numerics.arrays import Array
+from inducement.numerics.arrays import Array, namespace
 from inducement.numerics.small import without_rounding
 
 
@@ -45,6 +46,15 @@ def costs_from(known: Array, excess: Tally, myopic: Tally) -> tuple[Costs, ...]:
         regret, outcomes = excess.sums[PRINCIPAL], tuple(levels[AGENT + 1 :])
         each.append(Costs(levels[PRINCIPAL], levels[AGENT], regret, gain, outcomes))
     return tuple(each)
+
+
+def regret_from(game: GameBasics, excess: Array) -> Array:
+    """The regret, from the amount by which the principal's cost per round exceeds the known-type."""
+    discount, xp = game.principal_discount, namespace(game.principal_discount)
+    room = xp.where(discount < 1, 1 - discount, 1.0)
+    if game.is_endless:
+        return excess * xp.where(discount < 1, 1 / room, np.nan)
+    return excess * xp.where(discount < 1, (1 - discount**game.horizon) / room, game.horizon)
 
 
 def cost_margin(cost: Array, known_type_cost: Array, stderr: Array = 0.0) -> Array:

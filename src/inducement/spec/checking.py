@@ -13,6 +13,7 @@ from inducement.spec.roles import Roles, require_readable
 from inducement.spec.schema import FORMAT, SECTIONS, ScenarioSpec
 from inducement.spec.settings import KeyedError, using
 from inducement.spec.syntax import Expression, is_name
+from inducement.spec.uses import CIRCUMSTANCES, parameters_in
 
 _FREE_NAMES = frozenset(
     {"definitions", "conditions", "stocks", "bounds", "distribution", "values", "chances"}
@@ -57,6 +58,9 @@ def check(document: Mapping[str, Any], folder: Path) -> Checked:
     _check_roles(spec, scope)
     _check_references(spec)
     _check_leaving(spec)
+    for name, (_, rule) in spec.principal.rules.items():
+        for each, offer in rule.offers.items() if isinstance(rule, kinds.MenuSettings) else ():
+            check_offer(f"principal.rules.{name}.offers.{each}", offer, document)
     unused = set(parameters) - set(scope.values)
     values = {name: scope.parameter(name) for name in parameters}
     return Checked(spec, values, tuple(map(_unused_note, sorted(unused))))
@@ -233,6 +237,29 @@ def _check_leaving(spec: ScenarioSpec) -> None:
             'quits = "any-round" needs this: the principal\'s cost in a round without the agent. '
             "Add it.",
         )
+
+
+def check_offer(key: str, offer: kinds.OfferSettings, document: Mapping[str, Any]) -> None:
+    """An offer names one of the scenario's rules, and changes only the terms of the deal."""
+    rules = document["principal"]["rules"]
+    if isinstance(offer.rule, str):
+        require_known(f"{key}.rule", [offer.rule], rules, "a rule of this scenario")
+        named = rules[offer.rule]
+        if (
+            isinstance(named, Mapping)
+            and "offers" in named
+            and kinds.spelled(named["kind"]) == "menu"
+        ):
+            raise KeyedError(f"{key}.rule", f"'{offer.rule}' is a menu. Name a single rule.")
+    require_known(f"{key}.set", offer.set, _table(document, "parameters"), "a parameter")
+    starts = [f"stocks.{name}.start" for name in _table(document, "stocks")]
+    for place in (*CIRCUMSTANCES, *starts, "principal.slope") if offer.set else ():
+        for name in sorted(parameters_in(document, place) & offer.set.keys()):
+            raise KeyedError(
+                f"{key}.set.{name}",
+                f"an offer changes only the contract, but {place} uses this parameter. Give the "
+                "contract one of its own.",
+            )
 
 
 def require_whole(name: str, value: Any, low: int, high: int) -> None:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import model_validator
+from pydantic import PlainValidator, model_validator
 
 from inducement.spec import limits
 from inducement.spec.errors import InputError, suggest
@@ -125,6 +125,28 @@ class SavedSettings(Settings):
     path: FilePath
 
 
+class OfferSettings(Settings):
+    rule: Annotated[Any, PlainValidator(lambda given: _offered_rule(given))]
+    """A rule, or the name of one in the scenario."""
+    set: dict[str, Number] = {}  # noqa: RUF012 (pydantic copies defaults)
+
+
+def _offered_rule(given: Any) -> Any:
+    if not isinstance(given, str | Settings):
+        raise InputError('give the name of one of the rules, in quotes, as in rule = "slow".')
+    return given
+
+
+class MenuSettings(Settings):
+    offers: dict[str, OfferSettings]
+
+    @model_validator(mode="after")
+    def _some_offers(self) -> Self:
+        if not 1 <= len(self.offers) <= limits.OFFERS:
+            raise KeyedError("offers", f"give from 1 to {limits.OFFERS} offers.")
+        return self
+
+
 class MimicSettings(Settings):
     pose_as: dict[str, Number] = {}  # noqa: RUF012 (pydantic copies defaults)
     until: RoundsOrNone | None = None
@@ -166,13 +188,14 @@ RULES = _built_in(
         "cost-feedback": CostFeedbackSettings,
         "equilibrium": EquilibriumSettings,
         "saved": SavedSettings,
+        "menu": MenuSettings,
     }
 )
 STRATEGIES = _built_in(
     {"myopic": Settings, "mimic": MimicSettings, "forward-looking": ForwardLookingSettings}
 )
 
-_YIELDING = {"formula"}
+_YIELDING = {"formula", "menu"}
 """Built-in kinds that a user's own may replace, since format 1 leaves these names to users."""
 _built_in_classes: dict[str, type[Settings]] = {}
 """The class that plays each built-in kind, once its module has been imported."""

@@ -5,6 +5,7 @@ VARIABLES = 50
 """Of each kind: types, principal's actions, agent's actions, signals and outcomes."""
 WINDOW = 1_000
 ARMS = 1_000
+OFFERS = 12
 SEARCHED_ROUNDS = 20_000
 RUNS = 10_000_000
 FILE_CHARACTERS = 5_000_000

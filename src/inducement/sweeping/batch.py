@@ -29,9 +29,10 @@ from inducement.numerics.internals.switch import internals_are_on
 from inducement.numerics.programs import compiled, float64
 from inducement.solvers.choice import solver_for
 from inducement.solvers.costs import MEASURES, costs_from
-from inducement.solvers.exact.pairings import cost_by_draw, expectation, gives_matrices, pass_bytes
+from inducement.solvers.exact.by_type import burden_by_draw
+from inducement.solvers.exact.pairings import expectation, gives_matrices, pass_bytes
 from inducement.solvers.interface import Match
-from inducement.solvers.quitting import quit_share
+from inducement.solvers.joining.partition import quit_share
 from inducement.solvers.traces import LIKELY, Breach
 from inducement.spec import limits
 from inducement.spec.errors import InputError
@@ -162,6 +163,8 @@ def _audit(job: SweepJob, shape: Shape, values: list[Array]) -> _Audited:
         clock = ScalarClock(**vars(game.clock), operations=shape.operations)
         game = dataclasses.replace(game, clock=clock)
     form = game.require_quadratic("a batch", "Audit its points singly.")
+    if game.risk_aversion is not None or game.prices_leaving:
+        raise NotImplementedError("risk and priced leaving are audited singly")
     if form.stated_slope is None and is_traced(form.costs, form.signal, form.noise_covariance):
         game = _with_closed_form_slope(game, job.case_at(fixed).game)
     rules = [rule.resolved(game).build(game) for rule in case.rules.values()]
@@ -189,18 +192,24 @@ def _against(case: Case, game: Game, rule: LinearRule) -> tuple[Array, _BatchRow
     """Myopic play's sums under a rule, and each strategy's row."""
     form, discounts = game.quadratic, [each.patience() for each in case.strategies.values()]
 
-    def play(agent: Any) -> tuple[Any, ...]:
+    def play(agent: Any, patience: Array = 1.0) -> tuple[Any, ...]:
         solver_for(game, Match(rule, agent), "exact")  # Only exact rows are batched.
         excess, curves = expectation(form, rule, agent, discounts, curves=bool(form.plausible))
         first = None
         if curves is not None:
             likely = curves.implausible[game.clock.history : game.clock.rounds] >= LIKELY
             first = jnp.where(likely.any(axis=0), likely.argmax(axis=0) + 1, 0)
-        return excess, None if game.outside_cost is None else cost_by_draw(form, rule, agent), first
+        return (
+            excess,
+            None if game.outside_cost is None else burden_by_draw(form, rule, agent, patience),
+            first,
+        )
 
     myopic, rows = play(None), []
     for slot, strategy in enumerate(case.strategies.values(), 1):
-        own = myopic if strategy.is_myopic else play(strategy.build(game, rule))
+        own = (
+            myopic if strategy.is_myopic else play(strategy.build(game, rule), strategy.patience())
+        )
         costs = costs_from(form.known_type_costs, own[0], myopic[0])[slot]
         rows.append(_BatchRow(jnp.array(jax.tree.leaves(costs)), *own[1:]))
     return myopic[0].sums, _stack(rows)

@@ -10,6 +10,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from inducement.model.conditions import Chance, Cycle
@@ -19,7 +20,8 @@ from inducement.model.names import AGENT
 from inducement.model.quadratic.contracts import no_minimum
 from inducement.numerics.arrays import Array, is_traced, namespace, padded
 from inducement.numerics.machine import require_memory
-from inducement.numerics.small import without_rounding
+from inducement.numerics.risk import equivalent_if_finite
+from inducement.numerics.small import covariance_root, without_rounding
 from inducement.spec.errors import NoSolutionError
 from inducement.spec.formulas import estimate_of
 from inducement.spec.polynomials import NotQuadraticError, Polynomial
@@ -163,13 +165,37 @@ def myopic_conditions(game: Game, known: Sequence[str] = ()) -> tuple[Array, Arr
     """
     cases, actions = cases_of(game), game.names.agent_actions
     terms = cases.terms(_agent_cost_in_actions(game), 0, 2)
-    inputs = (*actions, *known)
-    table = cases.table(terms, list(itertools.product(actions, inputs)))
-    table = table.reshape(cases.size, len(actions), -1) * (1 + np.eye(len(actions), len(inputs)))
+    noises = () if game.risk_aversion is None else tuple(map(_noise_of, game.names.signals))
+    inputs = (*actions, *known, *noises)
+    rows = inputs if noises else actions
+    table = cases.table(terms, list(itertools.product(rows, inputs)))
+    table = table.reshape(cases.size, len(rows), -1) * (1 + np.eye(len(rows), len(inputs)))
+    if noises:
+        table = _with_risk(game, table)[:, : len(actions)]
     curvature, pull = table[:, :, : len(actions)], table[:, :, len(actions) :]
     if not is_traced(curvature):
         _require_convex(cases, curvature, actions)
     return curvature, pull
+
+
+def _noise_of(signal: str) -> str:
+    return f"noise of {signal}"  # No user's name has a space.
+
+
+def _with_risk(game: Game, hessians: Array) -> Array:
+    """The Hessians of the certainty equivalent, from the cost's in (some variables, the noise)."""
+    root = covariance_root(game.noise_covariance)
+    size = hessians.shape[1] - len(root)
+    lift = padded(np.eye(size), after=len(root)) + padded(root, before=size)
+
+    def one(hessian: Array) -> Array:
+        form = padded(lift.T @ hessian @ lift / 2, before=1)
+        return 2 * equivalent_if_finite(form, len(root), game.risk_aversion)[1:, 1:]
+
+    if is_traced(hessians, lift, game.risk_aversion):
+        return jax.vmap(one)(hessians)
+    distinct, which = np.unique(hessians, axis=0, return_inverse=True)
+    return np.array([one(each) for each in distinct])[which.ravel()]
 
 
 def myopic_loading(game: Game, known: Sequence[str]) -> Array:
@@ -198,12 +224,18 @@ def _require_convex(cases: Cases, curvature: Array, actions: tuple[str, ...]) ->
 
 
 def _agent_cost_in_actions(game: Game) -> Formulas:
-    """The agent's cost without noise, with the contract and the signals written out in it."""
+    """The agent's cost, with the contract and the signals written out in it.
+
+    Only an agent who dislikes risk needs the noise in it.
+    """
     names, costs, signal, contract = game.names, game.costs, game.signal, game.contract
     assert isinstance(costs, Formulas)
     assert isinstance(signal, Formulas)
     assert isinstance(contract, Formulas)
     signals = dict(zip(names.signals, signal.trees, strict=True))
+    if game.risk_aversion is not None:
+        noises = {x: Expression("name", _noise_of(x), (), x) for x in signals}
+        signals = {x: Expression("sum", "++", (y, noises[x]), y.text) for x, y in signals.items()}
     estimates = {x: Expression("name", estimate_of(x), (), x) for x in names.types}
     pay = [_substituted(tree, signals | estimates) for tree in contract.trees]
     meanings = signals | dict(zip(names.principal_actions, pay, strict=True))

@@ -19,6 +19,7 @@ from inducement.model.quadratic.linear import AffineAgent, Pose
 from inducement.model.round import World, world_of
 from inducement.numerics.arrays import Array, Tree, beside, pytree, with_one
 from inducement.numerics.programs import compiled, entry_at
+from inducement.numerics.risk import equivalent_if_finite
 from inducement.numerics.small import apply, diagonal, solve_definite
 
 
@@ -76,15 +77,24 @@ def conditional_myopic(game: Game, pose: Pose | None = None) -> ConditionalAgent
 def _myopic_action(world: World, view: View) -> Array:
     """`v = −H⁻¹·g`, where the agent's cost is `gᵀ·v + vᵀ·H·v/2` plus a constant.
 
-    Noise adds only to the constant. The action is NaN if H is not positive definite.
+    Noise adds only to the constant, unless the agent dislikes risk. The action is NaN if H is not
+    positive definite.
     """
+    game, actions = world.game, len(world.game.names.agent_actions)
+    shocks = 0 if game.risk_aversion is None else len(world.noise_root)
 
-    def cost(action: Array) -> Array:
-        return world.settle(view, action, world.mean_signal(view, action)).costs[AGENT]
+    def cost(inputs: Array) -> Array:
+        action = inputs[:actions]
+        noise = apply(world.noise_root, inputs[actions:]) if shocks else 0.0
+        return world.settle(view, action, world.mean_signal(view, action) + noise).costs[AGENT]
 
-    count, gradient = len(world.game.names.agent_actions), jax.jacfwd(cost)
+    count, gradient = actions + shocks, jax.jacfwd(cost)
     # H is the same everywhere, but at zero JAX finds NaN for that of x^p if the parameter p is 1.
     curvature = jax.jacfwd(gradient)(np.sqrt(np.arange(count) + np.pi))
     pull = gradient(np.zeros(count))[:, None]
+    if shocks:
+        form = jnp.block([[np.zeros((1, 1)), pull.T], [pull, curvature]]) / 2
+        form = equivalent_if_finite(form, shocks, game.risk_aversion)
+        curvature, pull = form[1:, 1:], form[1:, :1]
     action, convex = solve_definite(curvature, -pull, diagonal(curvature))
     return jnp.where(convex, action[:, 0], np.nan)

@@ -28,6 +28,7 @@ _FEW_QUIT = 0.05
 _MOST_NAMED = 8
 _UNCHECKED = {
     Unchecked.NOT_EXACT: "the check needs an exact best response",
+    Unchecked.CHOICE: "the check needs every agent under one offer",
     Unchecked.NO_LONGER_RULE: f"the check needs a rule that can run for {EXTRA_ROUNDS} more rounds",
 }
 

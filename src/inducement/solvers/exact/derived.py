@@ -25,10 +25,10 @@ from inducement.model.quadratic.form import LinearRanges
 from inducement.model.quadratic.linear import AffineAgent
 from inducement.model.quadratic.stage import stage_from
 from inducement.model.round import Pairing, Run, Situation, World, world_of
-from inducement.numerics.arrays import Array, Tree, above, beside, is_traced, pytree, static
+from inducement.numerics.arrays import Array, Tree, above, beside, is_traced, padded, pytree, static
 from inducement.numerics.machine import require_memory
 from inducement.numerics.programs import entry_at, float64
-from inducement.numerics.small import matmul, sandwich
+from inducement.numerics.small import covariance_root, matmul, sandwich
 from inducement.numerics.steps import Moments
 from inducement.solvers.exact.dynamics import MOST_ZERO_PUSHES, Dynamics, Round
 from inducement.solvers.exact.modes import ConditionModes, condition_modes
@@ -73,16 +73,18 @@ class DerivedDynamics(Dynamics):
         return agent if is_traced(self, agent) else agent.filled_in(self.zero_pushes())
 
     def first_state(self) -> Moments:
-        conditions, gap = self.game.conditions, self.game.types.first_deviation
-        rest = beside(self.game.first_stocks, ravel_pytree(self._first_memory())[0])
+        gap, root = self.game.types.first_deviation, self.first_shocks()
+        rest = self._first_beyond_type(jnp.zeros(root.shape[1]))
+        covariance = padded(gap.covariance, 1, len(rest)) + root @ root.T
+        return Moments(beside(np.ones(1), gap.mean, rest), covariance)
 
-        def beyond_type(shocks: Array) -> Array:
-            return beside(conditions.first_queues(shocks)[self._gaussian_places], rest)
+    def first_shocks(self) -> Array:
+        root = jax.jacfwd(self._first_beyond_type)(jnp.zeros(self.game.conditions.queue_length))
+        return jnp.pad(root, ((self.size - len(root), 0), (0, 0)))
 
-        zero = jnp.zeros(conditions.queue_length)
-        root = jax.jacfwd(beyond_type)(zero)
-        covariance = block_diag(np.zeros((1, 1)), gap.covariance, root @ root.T)
-        return Moments(beside(np.ones(1), gap.mean, beyond_type(zero)), covariance)
+    def _first_beyond_type(self, shocks: Array) -> Array:
+        queues = self.game.conditions.first_queues(shocks)[self._gaussian_places]
+        return beside(queues, self.game.first_stocks, ravel_pytree(self._first_memory())[0])
 
     def round(self, t: Array, entry: None, mode: Array) -> Round:
         game, size = self.game, self.size
@@ -112,6 +114,7 @@ class DerivedDynamics(Dynamics):
             control=following[:, size:core],
             noise=sandwich(following[:, core:], shocks),
             ranges=self._ranges(forms),
+            shocks=matmul(following[:, core:], covariance_root(shocks)) if stage.risk else None,
         )
 
     @property

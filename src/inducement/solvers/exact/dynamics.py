@@ -16,7 +16,7 @@ from inducement.model.quadratic.form import LinearRanges
 from inducement.model.quadratic.linear import AffineAgent, LinearAgent, LinearRule
 from inducement.model.quadratic.stage import Stage
 from inducement.numerics.arrays import Array, Tree, above, beside, is_traced, padded, pytree
-from inducement.numerics.small import TINY, matmul, sandwich
+from inducement.numerics.small import TINY, covariance_root, matmul, sandwich
 from inducement.numerics.steps import Moments
 from inducement.solvers.exact.modes import Modes, RuleModes
 
@@ -45,6 +45,8 @@ class Round(NamedTuple):
     """The covariance that the round's shocks add to the next state."""
     ranges: LinearRanges | None
     """The plausible ranges, if the chances of leaving them are wanted."""
+    shocks: Array | None
+    """A root of `noise`, with the signals' shocks first. Given if the agent dislikes risk."""
 
     def transition(self, core: Array) -> Array:
         """The map from s to the next state's mean, if c = core·s."""
@@ -82,6 +84,10 @@ class Dynamics(ABC):
     @abstractmethod
     def first_state(self) -> Moments:
         """The moments of s in the first round. The type's gap is independent of the rest."""
+
+    def first_shocks(self) -> Array:
+        """A root `[state, shocks]` of the first state's covariance, given the type."""
+        return np.zeros((self.size, 0))
 
     @abstractmethod
     def round(self, t: Array, entry: Tree, mode: Array) -> Round:
@@ -127,7 +133,11 @@ class RuleDynamics(Dynamics):
     @property
     def is_tiny(self) -> bool:
         game = self.rule.game
-        return game.is_tiny and self.size <= TINY and len(game.names.agent_actions) <= TINY // 2
+        names = game.names
+        # With risk, a pass holds forms in the actions and the shocks as well as the state.
+        extra = len(names.agent_actions) + len(names.signals) + 2 * len(names.types)
+        size = self.size + (0 if game.risk_aversion is None else extra)
+        return game.is_tiny and size <= TINY and len(names.agent_actions) <= TINY // 2
 
     def first_state(self) -> Moments:
         return first_state(self.rule)
@@ -165,6 +175,13 @@ def round_of(rule: LinearRule, t: Array, entry: Tree, mode: int) -> Round:
     noise = sandwich(by_signal, game.noise_covariance) + padded(game.drift_covariance, 1, memory)
     if step.noise is not None:
         noise += padded(matmul(step.noise, step.noise.T), before=1 + types)
+    shocks = None
+    if game.risk_aversion is not None:
+        shocks = beside(
+            matmul(by_signal, covariance_root(game.noise_covariance)),
+            jnp.pad(covariance_root(game.drift_covariance), ((1, memory), (0, 0))),
+            *([] if step.noise is None else [jnp.pad(step.noise, ((1 + types, 0), (0, 0)))]),
+        )
     return Round(
         stage,
         facing=above(one, deviation + game.mean_type(t)[:, None] * one, on_state(step.offset)),
@@ -175,6 +192,7 @@ def round_of(rule: LinearRule, t: Array, entry: Tree, mode: int) -> Round:
         control=matmul(by_signal, game.signal_by_action),
         noise=noise,
         ranges=game.plausible,
+        shocks=shocks,
     )
 
 

@@ -14,11 +14,12 @@ from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.linear import AffineAgent, LinearRule
 from inducement.model.round import Pairing
 from inducement.model.tally import discounts_for
-from inducement.numerics.arrays import Array, padded
+from inducement.numerics.arrays import Array, namespace
 from inducement.numerics.machine import require_memory
-from inducement.numerics.small import covariance_root, without_rounding
+from inducement.numerics.small import without_rounding
+from inducement.solvers.by_type import Measure
 from inducement.solvers.costs import Costs, costs_from, levels_from
-from inducement.solvers.exact.backward import cost_by_type
+from inducement.solvers.exact.by_type import FormsByType, forms_by_type
 from inducement.solvers.exact.derived import derived_dynamics
 from inducement.solvers.exact.dynamics import Dynamics, RuleDynamics, dynamics_of
 from inducement.solvers.exact.forward import Expectation, moment_pass
@@ -105,19 +106,24 @@ def benchmark_for(game: Game, discounts: Sequence[Array], curves: bool = False) 
 
 
 def exact_costs(game: Game, principal: Principal, agent: AffineAgent, discount: Array) -> Costs:
-    """A pairing's costs, with the agent's gain measured at this discount."""
+    """A pairing's costs if all agents join, with their gain measured at this discount."""
     dynamics, benchmark = dynamics_for(game, principal), benchmark_for(game, [discount])
     own, myopic = (benchmark.expectation(dynamics, each).excess for each in (agent, None))
-    return costs_from(benchmark.costs, own, myopic)[-1]
+    costs = costs_from(benchmark.costs, own, myopic)[-1]
+    if game.risk_aversion is None:
+        return costs
+    burdens = (
+        forms_by_type(game, dynamics, x, [discount], [Measure("burden")]) for x in (agent, None)
+    )
+    return costs._replace(agent_gain=gain_with_risk(*burdens, 0))
 
 
-def cost_by_draw(
-    game: QuadraticGame | Game, rule: LinearRule | Dynamics, agent: AffineAgent | None
-) -> Array:
-    """The agent's expected cost per round, as a form in 1 and a normal type's standard draw."""
-    dynamics, root = dynamics_of(rule), covariance_root(game.types.population.covariance)
-    lift = padded(root, before=1) + padded(np.ones((1, 1)), after=len(root))
-    return lift.T @ cost_by_type(dynamics, dynamics.in_shared_shape(agent)) @ lift
+@np.errstate(invalid="ignore")
+def gain_with_risk(own: FormsByType, myopic: FormsByType, slot: int) -> Array:
+    """The fall in the mean burden. It is NaN if either burden is infinite."""
+    burden, baseline = (each.values[Measure("burden", slot)].mean for each in (own, myopic))
+    gain = without_rounding(baseline - burden, 100 * abs(baseline))
+    return namespace(gain).where(abs(baseline - burden) < np.inf, gain, np.nan)
 
 
 def _sums(

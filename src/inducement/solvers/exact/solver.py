@@ -18,24 +18,25 @@ from inducement.model.tally import Tally, discounts_for
 from inducement.numerics.arrays import Array
 from inducement.numerics.machine import cores, in_threads
 from inducement.simulate.simulation import simulate
-from inducement.solvers.costs import costs_from
-from inducement.solvers.exact.backward import best_response, cost_by_type
+from inducement.solvers.by_type import Measure, every_measure
+from inducement.solvers.costs import Costs, costs_from
+from inducement.solvers.exact.backward import best_response
+from inducement.solvers.exact.by_type import FormsByType, forms_by_type
 from inducement.solvers.exact.derived import has_exact_ranges
 from inducement.solvers.exact.dynamics import Dynamics
 from inducement.solvers.exact.modes import mode_count
 from inducement.solvers.exact.pairings import (
     Benchmark,
     benchmark_for,
-    cost_by_draw,
     dynamics_for,
+    gain_with_risk,
     gives_matrices,
     pass_bytes,
 )
-from inducement.solvers.exact.type_moments import shaped_quit_share, why_not_affine_types
+from inducement.solvers.exact.type_moments import why_not_affine_types
 from inducement.solvers.interface import Evaluation, Job, KnownTypeCost, Match, Solver
-from inducement.solvers.quitting import quit_share
 from inducement.solvers.traces import traced
-from inducement.spec.errors import UnboundedGainError
+from inducement.spec.errors import InfiniteRiskError, UnboundedGainError
 
 MOST_MODES = 1024
 """Time and memory grow in step with the number of modes."""
@@ -65,6 +66,8 @@ class ExactSolver(Solver):
             return obstacle
         if not (gives_matrices(match.principal, game) or match.principal.is_linear):
             return "the rule is not linear"
+        if game.risk_aversion is not None and _has_random_modes(game, match.principal):
+            return "the agent dislikes risk, and yes/no conditions or the rule's draws add some"
         return None if isinstance(match.agent, AffineAgent | None) else "the strategy is not linear"
 
     def best_response(self, job: Job, principal: Principal, discount: Array) -> AffineAgent:
@@ -93,11 +96,39 @@ class ExactSolver(Solver):
             own = myopic if match.is_myopic else done[id(match)]
             if own.excess is None or myopic.excess is None:
                 diverges = own.rest.diverges or myopic.rest.diverges
-                evaluations.append(Evaluation("exact", diverges=diverges))
+                is_too_risky = own.rest.is_too_risky and not diverges
+                evaluations.append(
+                    Evaluation("exact", diverges=diverges, is_too_risky=is_too_risky)
+                )
             else:
                 costs = costs_from(benchmark.costs, own.excess, myopic.excess)
-                evaluations.append(dataclasses.replace(own.rest, costs=jax.tree.map(float, costs)))
+                costs = jax.tree.map(float, costs[-len(job.discounts) :])
+                evaluations.append(_with_risk(job, match, costs, own.rest, myopic.rest))
         return evaluations
+
+
+def _with_risk(
+    job: Job, match: Match, costs: tuple[Costs, ...], own: Evaluation, myopic: Evaluation
+) -> Evaluation:
+    """The evaluation with these costs, and with gains that count any dislike of risk."""
+    if job.game.risk_aversion is None or (match.is_myopic and not job.wants_by_type):
+        return dataclasses.replace(own, costs=costs)
+    plays = cast(FormsByType, own.by_type), cast(FormsByType, myopic.by_type)
+    gains = [float(gain_with_risk(*plays, slot)) for slot in range(len(costs))]
+    if np.isnan(gains[_slot(job, match)]):
+        return Evaluation("exact", is_too_risky=True)
+    costs = tuple(x._replace(agent_gain=gain) for x, gain in zip(costs, gains, strict=True))
+    return dataclasses.replace(own, costs=costs)
+
+
+def _slot(job: Job, match: Match) -> int:
+    """The place of the match's own discount among the job's, or else that of discount 1."""
+    return job.discounts.index(match.discount) if match.discount in job.discounts else 0
+
+
+def _has_random_modes(game: Game, principal: Principal) -> bool:
+    own = len(principal.mode_transition()) if gives_matrices(principal, game) else 1
+    return own * mode_count(game.conditions) > 1
 
 
 def _game_obstacle(game: Game) -> str | None:
@@ -112,7 +143,7 @@ def _game_obstacle(game: Game) -> str | None:
 
 
 def _benchmark(job: Job) -> Benchmark:
-    return benchmark_for(job.game, job.discounts[1:], job.wants_curves)
+    return benchmark_for(job.game, job.patiences, job.wants_curves)
 
 
 @np.errstate(over="ignore", invalid="ignore")  # Play that diverges is reported as unbounded.
@@ -123,27 +154,32 @@ def _pass(job: Job, benchmark: Benchmark, dynamics: Dynamics, match: Match) -> _
         planned = dynamics_for(match.planned_for, match.principal) if match.planned_for else None
         try:
             agent = best_response(planned or dynamics, match.discount)
-        except UnboundedGainError:
-            return _Pass(None, Evaluation("exact"))
+        except UnboundedGainError as error:
+            is_too_risky = isinstance(error, InfiniteRiskError)
+            return _Pass(None, Evaluation("exact", is_too_risky=is_too_risky))
     excess, curves = benchmark.expectation(dynamics, agent)
     if not (abs(excess.sums) < _LARGEST_SUM).all():
         return _Pass(None, Evaluation("exact", diverges=True))
     is_sampled = not has_exact_ranges(game)
     if curves and is_sampled:
         curves = _with_sampled_ranges(job, match.principal, agent, curves)
-    (trace, breaches), quitters = traced(game, curves), _quit_share(game, dynamics, agent)
+    trace, breaches = traced(game, curves)
     if is_sampled:
         breaches = tuple(breach.from_runs(job.sampling.runs) for breach in breaches)
-    return _Pass(excess, Evaluation("exact", quit_share=quitters, breaches=breaches, trace=trace))
+    by_type = None
+    if measures := _measures(job, match):
+        by_type = forms_by_type(game, dynamics, agent, job.discounts, measures)
+    return _Pass(excess, Evaluation("exact", by_type=by_type, breaches=breaches, trace=trace))
 
 
-def _quit_share(game: Game, dynamics: Dynamics, agent: AffineAgent | None) -> float | None:
-    if game.outside_cost is None:
-        return None
-    if not game.types.shapes:
-        return quit_share(game.outside_cost, cost_by_draw(game, dynamics, agent))
-    cost = cost_by_type(dynamics, dynamics.in_shared_shape(agent))
-    return shaped_quit_share(game.types, game.outside_cost, cost)
+def _measures(job: Job, match: Match) -> list[Measure]:
+    """Those that will be read by type. Each takes a pass."""
+    game = job.game
+    if job.for_choice or game.prices_leaving:
+        return every_measure(len(game.names.costs), len(job.discounts))
+    if game.risk_aversion is not None or (job.wants_by_type and match.agent and not match.discount):
+        return every_measure(0, len(job.discounts))
+    return [Measure("burden", _slot(job, match))] if job.wants_by_type else []
 
 
 def _with_sampled_ranges(

@@ -5,21 +5,14 @@ for ever, if the Gaussian behind it keeps its deviation.
 """
 
 import dataclasses
-import itertools
-import math
-from typing import cast
 
 import numpy as np
 
 from inducement.model.game import Game
 from inducement.model.type_process import Listed, Lognormal, TypeProcess
-from inducement.numerics.arrays import Array, is_traced, namespace, padded, pytree
-from inducement.numerics.small import covariance_root, diagonal
+from inducement.numerics.arrays import Array, is_traced, namespace, pytree
+from inducement.numerics.small import diagonal
 from inducement.numerics.steps import Moments
-from inducement.solvers.quitting import excess_over, quit_share
-
-_MOST_LISTED = 64
-_QUIT_POINTS = 2**18
 
 
 @pytree
@@ -76,52 +69,6 @@ def first_moments(types: TypeProcess) -> Moments:
             mean = xp.where(own, average, mean)
             covariance = xp.where(np.diag(own), chances @ (shape.values - average) ** 2, covariance)
     return Moments(mean, covariance)
-
-
-def shaped_quit_share(types: TypeProcess, outside_cost: Array, cost: Array) -> float:
-    """The share of types who expect a cost above the outside one, if some are not normal.
-
-    `cost` is a form in (1, θ − its mean). Listed values are enumerated, while they are few. What
-    is left is integrated exactly if it is normal, and otherwise over a fixed Sobol sequence.
-    """
-    (mean, covariance), centre = types.population, first_moments(types).mean
-    listed = np.flatnonzero(marked(types, Listed))
-    root = covariance_root(covariance)
-    shapes = [cast(Listed, types.shapes[i]) for i in listed]
-    if marked(types, Lognormal).any() or math.prod(len(x.values) for x in shapes) > _MOST_LISTED:
-        return _integrated_quit_share(types, outside_cost, cost, root)
-    root[listed], share = 0.0, 0.0
-    choices = [
-        zip(shape.values, listed_chances(shape, mean[i], covariance[i, i]), strict=True)
-        for i, shape in zip(listed, shapes, strict=True)
-    ]
-    for chosen in itertools.product(*choices):
-        (values, chances), lift = zip(*chosen, strict=True), padded(root, before=1)
-        lift[0, 0], lift[1 + listed, 0] = 1.0, values - centre[listed]
-        share += math.prod(chances) * quit_share(outside_cost, lift.T @ cost @ lift)
-    return float(share)
-
-
-def _integrated_quit_share(
-    types: TypeProcess, outside_cost: Array, cost: Array, root: Array
-) -> float:
-    """The share of Sobol points that quit, where the Gaussians are `mean + root·z`."""
-    from scipy.special import ndtri
-    from scipy.stats import qmc
-
-    uniform = qmc.Sobol(len(root), scramble=False).random(_QUIT_POINTS) + 0.5 / _QUIT_POINTS
-    gaussians = types.population.mean[:, None] + root @ ndtri(uniform).T
-    points = [np.ones(_QUIT_POINTS)]
-    for shape, gaussian, mean in zip(
-        types.shapes, gaussians, first_moments(types).mean, strict=True
-    ):
-        if isinstance(shape, Listed):
-            points.append(shape.values[np.searchsorted(shape.thresholds, gaussian)] - mean)
-        else:
-            points.append((shape.value(gaussian) if shape else gaussian) - mean)
-    return float(
-        (np.einsum("ip,ij,jp->p", points, excess_over(outside_cost, cost), points) > 0).mean()
-    )
 
 
 def listed_chances(shape: Listed, mean: Array, variance: Array) -> Array:
