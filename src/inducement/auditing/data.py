@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from inducement.auditing.choices import Choices, choices_in
 from inducement.auditing.endgame import Ending, check_ending
 from inducement.auditing.myopic_play import MyopicMeans, myopic_play
 from inducement.auditing.near_target import NearTarget, near_target
@@ -74,8 +75,13 @@ class AuditData:
         """The pay curve, and play near its main threshold. None if the contract has none."""
         if self.case.game.contract_is_affine:
             return None
-        rows = [row for row in self.rows if row.is_bounded]
+        rows = [row for row in self.rows if row.is_bounded and not row.shares]
         return near_target(Evaluator(self.case, self.accuracy, self.found), rows)
+
+    @cached_property
+    def choices(self) -> list[Choices]:
+        """Who picks what, in each row of a menu."""
+        return [choices_in(self.case.game, row) for row in self.rows if row.shares]
 
     @cached_property
     def traced_rows(self) -> list[Row]:

@@ -4,8 +4,6 @@ The target is the contract's main threshold: a jump if it has one, and the neare
 is a signal less its target, in the signal's units. Only rounds in which it changes pay count.
 """
 
-import dataclasses
-import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,18 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from inducement.auditing.thresholds import Threshold, thresholds_in
-from inducement.cases.evaluator import Evaluator, RowKey
+from inducement.cases.evaluator import Evaluator
 from inducement.cases.rows import Row
 from inducement.model.bounds import within
 from inducement.model.functions import Formulas, evaluate
 from inducement.model.game import Game
-from inducement.model.myopic import myopic_agent, pairing_of
 from inducement.model.names import Positions, Variables
 from inducement.model.tally import discounts_for
 from inducement.numerics.arrays import Array
+from inducement.simulate.recording import recorded_width
 from inducement.simulate.simulation import Sampling, simulate
-from inducement.solvers.choice import best_response
-from inducement.solvers.endless.lengths import finite_games
 from inducement.spec.syntax import Expression
 
 _RECORDS = 16_000
@@ -93,8 +89,12 @@ def near_target(evaluator: Evaluator, rows: Sequence[Row]) -> NearTarget | None:
     ]
     if not kinked:
         return None
-    runs = int(np.clip(_RECORDS // _shown(game, rows), 64, 4096))
-    records = list(_records(evaluator, rows, runs))
+    runs = int(np.clip(_RECORDS // min(row.rounds_shown(game) for row in rows), 64, 4096))
+    played = zip(rows, _records(evaluator, rows, runs), strict=True)
+    worked = {row: each for row, each in played if each.signals.size}
+    if not worked:
+        return None
+    rows, records = list(worked), list(worked.values())
     seen = [contract.values(each._replace(types=each.estimates)) for each in records]
     action, formula, signal = max(kinked, key=lambda x: _sensitivity(x[1], x[2], seen[0]))
     reach = 20 * (float(np.ptp(np.concatenate([each[signal] for each in seen]))) or 1.0)
@@ -119,39 +119,16 @@ def near_target(evaluator: Evaluator, rows: Sequence[Row]) -> NearTarget | None:
 
 def _records(evaluator: Evaluator, rows: Sequence[Row], runs: int) -> Iterator[Variables]:
     """For each row, the scored rounds of some runs. Each vector has a last axis of records."""
-    game, seed = evaluator.game, evaluator.job.sampling.seed
+    games, pairings = zip(*map(evaluator.playable, rows), strict=True)
+    game, seed = min(games, key=lambda each: each.horizon), evaluator.job.sampling.seed
+    among = [row.population.works if row.population else None for row in rows]
+    sampling = Sampling(runs, seed, paths=runs)
     kinds = (*game.names[: len(Positions._fields)], game.names.types)
-    for length, alike in itertools.groupby(rows, lambda row: row.longest_played):
-        played, pairings = game, []
-        if length:  # With no last round, play is planned for this many, and shown for half.
-            (played,) = finite_games(game, [length])
-        for row in alike:
-            key = RowKey(row.rule, row.plays_as or row.strategy)
-            match = evaluator.match(key).played_in(played) if length else evaluator.match(key)
-            agent = match.agent or evaluator.found.get(key)
-            if agent is None and match.needs_best_response:
-                job = dataclasses.replace(evaluator.job, game=played)
-                agent = best_response(played, match.principal, match.discount, job)
-            agent = agent or myopic_agent(played, match.principal)
-            pairings.append(pairing_of(played, match.principal, agent, match.is_myopic))
-        if length:
-            clock = dataclasses.replace(
-                played.clock, rounds=game.clock.history + _shown(game, rows)
-            )
-            played = dataclasses.replace(played, clock=clock)
-        sampling = Sampling(runs, seed, paths=runs)
-        for sample in simulate(played, pairings, discounts_for(played, []), sampling).samples:
-            assert sample.paths is not None
-            flat = sample.paths[:, game.clock.history :].reshape(-1, sample.paths.shape[2]).T
-            yield Variables(*np.split(flat, np.cumsum([len(kind) for kind in kinds]))[:-1])
-
-
-def _shown(game: Game, rows: Sequence[Row]) -> int:
-    """How many scored rounds of each run are recorded."""
-    return min(
-        game.horizon,
-        *(row.longest_played // 2 if row.longest_played else game.horizon for row in rows),
-    )
+    for sample in simulate(game, pairings, discounts_for(game, []), sampling, among).samples:
+        paths = np.zeros((0, 0, recorded_width(game))) if sample.paths is None else sample.paths
+        flat = paths[:, game.clock.history :].reshape(-1, paths.shape[2])
+        flat = flat[~np.isnan(flat[:, game.positions.signals.start - 1])].T  # The worked rounds.
+        yield Variables(*np.split(flat, np.cumsum([len(kind) for kind in kinds]))[:-1])
 
 
 @np.errstate(all="ignore")

@@ -1,5 +1,6 @@
 """What an audit's rows show, as plain data. `findings` puts it into words."""
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import numpy as np
 
 from inducement.auditing.endgame import Ending
 from inducement.cases.case import Case
+from inducement.cases.ranking import may_be_best
 from inducement.cases.rows import Row
 from inducement.solvers.costs import cost_margin
 
@@ -21,7 +23,9 @@ class Ranking(NamedTuple):
 
     rows: list[Row]
     winners: list[Row]
-    """Those that cannot be told from the cheapest."""
+    """Those that cannot be told from the cheapest, among those that may be called the best."""
+    passed_over: list[Row]
+    """Those that are cheaper still, but only if the agents who would quit are counted."""
 
 
 class Effect(NamedTuple):
@@ -77,8 +81,14 @@ class Verdicts:
     def ranking(self, strategy: str) -> Ranking:
         rows = [row for row in self.rows if row.strategy == strategy and row.is_ranked]
         rows.sort(key=lambda row: (row.principal_cost, row.rule))
-        tied = [r for r in rows if _gap(r, rows[0]) <= self._margin(rows[0], r)]
-        return Ranking(rows, sorted(tied, key=lambda row: row.rule))
+        fit = self._competing(rows)
+        tied = [r for r in fit if _gap(r, fit[0]) <= self._margin(fit[0], r)]
+        cheaper = rows[: rows.index(fit[0])] if fit else []
+        return Ranking(rows, sorted(tied, key=lambda row: row.rule), cheaper)
+
+    def _competing(self, rows: list[Row]) -> list[Row]:
+        shares = np.array([row.quit_share or 0.0 for row in rows])
+        return list(itertools.compress(rows, may_be_best(shares, self.case.game.prices_leaving)))
 
     def effects(self, chosen: Callable[[Row], bool]) -> Effects:
         """Of the rows that `chosen` accepts."""
@@ -95,7 +105,7 @@ class Verdicts:
         stands_out &= all(
             largest.size - each.size > math.hypot(largest.margin, each.margin) for each in others
         )
-        best = self.ranking(largest.row.strategy).rows[0]
+        best = self._competing(self.ranking(largest.row.strategy).rows)[0]
         under_best = next((e for e in clear if e.row is best and e is not largest), None)
         return Effects(largest, stands_out, under_best, harmless)
 
@@ -122,9 +132,9 @@ class Verdicts:
         worst = max(flattered, key=lambda row: (rises[row], row.rule, row.strategy))
         others = [rise for row, rise in rises.items() if row.rule != worst.rule]
         stands_out = bool(others) and rises[worst] > max(others) + self._margin(worst)
-        ranked = self.ranking(worst.strategy).rows
+        ranked = self._competing(self.ranking(worst.strategy).rows)
         checked = {row: costs[row] for row in ranked if row in costs}
-        least = min(checked.values())
+        least = min(checked.values(), default=math.inf)
         margin = cost_margin(least, self.known_type_cost)
         best = [row for row, cost in checked.items() if cost - least <= margin]
         return Flattery(

@@ -8,17 +8,20 @@ from typing import NamedTuple
 
 from inducement.cases.case import Case
 from inducement.cases.diagnosis import has_formulas, refuse_undefined_formula
-from inducement.cases.no_end import Rebuilder
+from inducement.cases.joined_curves import with_play
 from inducement.cases.joined_rows import OfferRow, joined_row, with_quit_share
+from inducement.cases.no_end import Rebuilder
 from inducement.cases.rows import PRESENCE, Row
 from inducement.cases.rule_checks import require_finite
 from inducement.model.myopic import known_type_pairing, myopic_agent, pairing_of
 from inducement.model.players import Agent, Principal
 from inducement.model.protocol import Rule
+from inducement.model.round import Pairing
 from inducement.model.vetting import built_rule, built_strategy, is_users_own
 from inducement.rules.fixed import Fixed
 from inducement.rules.menu import Menu, Offer
-from inducement.solvers.choice import evaluate, known_type_cost, method_for
+from inducement.solvers.choice import best_response, evaluate, known_type_cost, method_for
+from inducement.solvers.endless.lengths import finite_games
 from inducement.solvers.exact.pairings import require_room
 from inducement.solvers.interface import Accuracy, Evaluation, Job, KnownTypeCost, Match
 from inducement.solvers.joining.absence import absent_game
@@ -106,6 +109,7 @@ class Evaluator:
         game = absent_game(self.game)
         accuracy = dataclasses.replace(self.job.accuracy.keeping(curves=False), method="auto")
         match = Match(Fixed().build(game), label="the principal's outside cost")
+        match = Rebuilder().prepared(match, Fixed(), None) if game.is_endless else match
         (play,) = evaluate(Job(game, accuracy, for_choice=True), [match])
         if play.diverges:
             refuse_undefined_formula(game, known_type_pairing(game))
@@ -113,7 +117,32 @@ class Evaluator:
 
     def _joined(self, key: RowKey, offers: Mapping[str, OfferRow]) -> Row:
         known = self.known_type_cost().value
-        return joined_row(self.game, key.rule, offers, self._slot(key), self._absent, known)
+        row = joined_row(self.game, key.rule, offers, self._slot(key), self._absent, known)
+        if not row.is_bounded or not (self.job.wants_curves or self.job.sampling.paths):
+            return row
+        pairings = {}
+        for name, offer in offers.items():
+            evaluator = self.menus[key.rule][name] if key.rule in self.menus else self
+            pairings[name] = evaluator.playable(offer.row)
+        return with_play(self.job, row, pairings, known)
+
+    def playable(self, row: Row) -> tuple[Game, Pairing]:
+        """The rounds to simulate of a bounded row that is not a menu's, and its players."""
+        key = RowKey(row.rule, row.plays_as or row.strategy)
+        game, match = self.game, self.match(key)
+        if row.longest_played:
+            (game,) = finite_games(game, [row.longest_played])
+            match = match.played_in(game)
+        agent = match.agent or self.found.get(key)
+        if agent is None and match.needs_best_response:
+            job = dataclasses.replace(self.job, game=game)
+            agent = best_response(game, match.principal, match.discount, job)
+        agent = agent or myopic_agent(game, match.principal)
+        pairing = pairing_of(game, match.principal, agent, match.is_myopic)
+        rounds = game.clock.history + row.rounds_shown(self.game)
+        return dataclasses.replace(
+            game, clock=dataclasses.replace(game.clock, rounds=rounds)
+        ), pairing
 
     def _slot(self, key: RowKey) -> int:
         """The place of the strategy's discount among the job's."""

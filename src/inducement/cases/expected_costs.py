@@ -8,12 +8,12 @@ from inducement.model.names import PRINCIPAL
 from inducement.model.players import Principal
 from inducement.model.protocol import Rule, Strategy
 from inducement.model.quadratic.linear import AffineAgent
-from inducement.solvers.endless.costs import endless_costs
 from inducement.numerics.arrays import Array, namespace, required
 from inducement.rules.fixed import Fixed
 from inducement.rules.menu import Menu, Offer
 from inducement.solvers.by_type import ByType, Measure, every_measure
-from inducement.solvers.costs import Costs, regret_from
+from inducement.solvers.costs import Costs, total_weight
+from inducement.solvers.endless.costs import endless_costs
 from inducement.solvers.exact.by_type import forms_by_type
 from inducement.solvers.exact.pairings import benchmark_for, dynamics_for, exact_costs
 from inducement.solvers.exact.solver import ExactSolver
@@ -58,7 +58,7 @@ def _finite_costs(game: Game, rule: Rule, strategy: Strategy) -> Costs:
     if isinstance(rule, Menu) or game.prices_leaving:
         figures = exact_choices(game, rule, strategy)
         principal, agent, *outcomes = (each.value for each in figures.costs)
-        regret = regret_from(game, principal - benchmark_for(game, []).costs[PRINCIPAL])
+        regret = total_weight(game) * (principal - benchmark_for(game, []).costs[PRINCIPAL])
         costs = Costs(principal, agent, regret, figures.gain.value, tuple(outcomes))
     else:
         costs = exact_costs(game, *_players(game, rule, strategy), strategy.patience())

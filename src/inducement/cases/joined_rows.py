@@ -11,9 +11,16 @@ import numpy as np
 from inducement.cases.rows import QUIT_SHARE, ROUNDS_WORKED, SAMPLED_METHODS, Row
 from inducement.model.game import Game
 from inducement.solvers.by_type import ByType, Measure
-from inducement.solvers.costs import Costs, regret_from
+from inducement.solvers.costs import Costs, total_weight
+from inducement.solvers.endless.costs import total_regret
 from inducement.solvers.interface import Evaluation
-from inducement.solvers.joining.figures import Integral, OfferPlays, border_errors, joined
+from inducement.solvers.joining.figures import (
+    Integral,
+    OfferPlays,
+    Population,
+    border_errors,
+    joined,
+)
 from inducement.solvers.joining.partition import share_above
 
 _LEAST_EXACT_LAST = ("exact", "grid", "simulated", "searched")
@@ -65,7 +72,7 @@ def joined_row(
 
     def costs(of: NamedTuple, known: float) -> dict[str, float]:
         (principal, agent, *outcomes), gain, *_ = of
-        regret = float(regret_from(game, principal - known))
+        regret = float(_regret(game, principal - known))
         return Costs(principal, agent, regret, gain, tuple(outcomes)).by_name(game.names)
 
     spread, presence, presence_errors = costs(errors, 0.0), {}, {}
@@ -85,8 +92,17 @@ def joined_row(
         presence_errors=presence_errors if method != "exact" else {},
         shares={x: _as_share(y) for x, y in zip(offers, means.shares, strict=True) if x != rule},
         offers={name: offer.row for name, offer in offers.items()},
+        population=Population(game, [each.own for each in plays], *given[2:]),
+        longest_played=max(row.longest_played or 0 for row in rows) or None,
+        has_regret=rows[0].has_regret,
         plays_as=rows[0].plays_as if len(rows) == 1 else None,
     )
+
+
+def _regret(game: Game, per_round: float) -> float:
+    if game.is_endless:
+        return total_regret(per_round, game.principal_discount)
+    return per_round * total_weight(game)
 
 
 def _given(by_type: ByType | None) -> ByType:

@@ -12,6 +12,7 @@ from inducement.model.game import Game
 from inducement.numerics.arrays import Array
 from inducement.solvers.by_type import ByType
 from inducement.solvers.costs import MEASURES
+from inducement.solvers.joining.figures import Population
 from inducement.solvers.traces import Breach, Trace
 
 SAMPLED_METHODS = frozenset({"simulated", "searched"})
@@ -44,10 +45,14 @@ class Row:
     """For a menu, the share of all agents who take each offer and stay."""
     offers: dict[str, "Row"] = field(default_factory=dict)
     """Where agents choose, each offer's row if all of them took it."""
+    population: Population | None = None
+    """Where they choose, who takes each offer."""
     by_type: ByType | None = None
     breaches: tuple[Breach, ...] = ()
     trace: Trace | None = None
     paths: Array | None = None
+    path_offers: Array | None = None
+    """For a menu, the offer behind each path."""
     plays_as: str | None = None
     """In a searched row, the strategy whose play is shown because it beat the search's."""
     diverges: bool = False
@@ -69,7 +74,6 @@ class Row:
     def is_ranked(self) -> bool:
         """Whether it has a cost for the principal, by which to compare it with others."""
         return self.is_bounded and not math.isnan(self.principal_cost)
-
 
     @property
     def quit_share(self) -> float | None:
@@ -108,6 +112,10 @@ class Row:
             return None
         is_exact = self.method == "exact"
         return None if is_exact and is_negligible(error, self.values.values()) else error
+
+    def rounds_shown(self, game: Game) -> int:
+        """The scored rounds to simulate. With no last round, the ending of play is left out."""
+        return min(game.horizon, self.longest_played // 2) if self.longest_played else game.horizon
 
     def stderr(self, name: str) -> float:
         """A figure's standard error. Half of a grid's error counts as one; exact figures have 0."""

@@ -9,8 +9,8 @@ SWEEP_MANIFEST, SWEEP_CSV = "sweep.json", "results.csv"
 
 _TABLES_AND_FIGURES = {
     "audit": (
-        "summary|curves|paths|pay-curve|near-target",
-        r"costs|regret|pay-curve|bunching|(action|contract|estimate|by-distance)(-\d+)?",
+        "summary|curves|paths|pay-curve|near-target|choices",
+        r"costs|regret|pay-curve|bunching|(action|contract|estimate|by-distance|choices)(-\d+)?",
     ),
     "solve": ("summary|contracts", "costs|by-type"),
     "design": ("summary|response|menu", "costs|response|menu"),

@@ -7,7 +7,7 @@ import numpy as np
 from inducement.model.basics import GameBasics
 from inducement.model.names import AGENT, PRINCIPAL, Names
 from inducement.model.tally import Tally
-from inducement.numerics.arrays import Array, namespace
+from inducement.numerics.arrays import Array
 from inducement.numerics.small import without_rounding
 
 
@@ -48,13 +48,9 @@ def costs_from(known: Array, excess: Tally, myopic: Tally) -> tuple[Costs, ...]:
     return tuple(each)
 
 
-def regret_from(game: GameBasics, excess: Array) -> Array:
-    """The regret, from the amount by which the principal's cost per round exceeds the known-type."""
-    discount, xp = game.principal_discount, namespace(game.principal_discount)
-    room = xp.where(discount < 1, 1 - discount, 1.0)
-    if game.is_endless:
-        return excess * xp.where(discount < 1, 1 / room, np.nan)
-    return excess * xp.where(discount < 1, (1 - discount**game.horizon) / room, game.horizon)
+def total_weight(game: GameBasics) -> Array:
+    """The sum of the principal's weights over the scored rounds on the clock."""
+    return (game.principal_discount ** np.arange(game.horizon)).sum()
 
 
 def cost_margin(cost: Array, known_type_cost: Array, stderr: Array = 0.0) -> Array:

@@ -140,7 +140,6 @@ class Evaluation:
     meets_tolerance: bool = True
     quantiles: dict[str, float] = field(default_factory=dict)
     """Of the principal's cost per round, across simulated runs."""
-    quit_share: float | None = None
     by_type: ByType | None = None
     """Given if the job wants it."""
     presence: Presence | None = None

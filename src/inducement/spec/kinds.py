@@ -284,3 +284,17 @@ def kind_of(player: Settings) -> str:
         if player_class is type(player):
             return name
     return type(player).__name__
+
+
+def described(player: Settings) -> dict[str, Any]:
+    """A rule's or strategy's kind and settings, as nested dictionaries."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, OfferSettings):
+            rule = value.rule if isinstance(value.rule, str) else described(value.rule)
+            return {"rule": rule, "set": value.set}
+        if isinstance(value, Settings | Mapping):
+            return {key: plain(each) for key, each in dict(value).items()}
+        return value
+
+    return {"kind": kind_of(player), **plain(player)}

@@ -43,7 +43,8 @@ def curves(game: Game, rows: Sequence[Row]) -> Columns:
     for rounds, each, cumulative in (row.trace for row in rows if row.trace):
         columns = [("round", rounds), *zip(game.names.costs, each.costs.T, strict=True)]
         columns += [("regret", each.regret), ("regret_cumulative", cumulative)]
-        columns += [("share_present", each.present)] * (each.present is not None)
+        if game.prices_leaving:
+            columns.append(("share_present", each.present))
         for i, name in enumerate(variable_names(game)):
             columns += [
                 (f"{name}_mean", each.mean[:, i]),
@@ -62,11 +63,18 @@ def _runs_and_rounds(recorded: Array) -> tuple[Array, Array, Array]:
     return run, round_, recorded.reshape(-1, width)
 
 
+def _offers(row: Row, run: Array) -> Array:
+    return np.full(len(run), "", object) if row.path_offers is None else row.path_offers[run - 1]
+
+
 def paths(game: Game, rows: Sequence[Row]) -> Columns:
     """A line for each row, kept run and round."""
     names, tables = [*variable_names(game), *game.names.costs], []
-    for run, round_, values in (_runs_and_rounds(row.paths) for row in rows):
+    has_offers = any(row.path_offers is not None for row in rows)
+    for row in rows:
+        run, round_, values = _runs_and_rounds(row.paths)
         clock = [("run", run), ("round", round_ - game.clock.history)]
+        clock += [("offer", _offers(row, run))] * has_offers
         tables.append(_distinct([*clock, *zip(names, values.T, strict=True)]))
     return _stacked(rows, tables)
 
@@ -80,5 +88,6 @@ def log(game: Game, row: Row, with_cost: bool) -> Columns:
     if taken := seen.keys() & {"round", *cost}:
         raise InputError(f"a log has its own column '{min(taken)}'. Rename that variable.")
     is_worked = ~np.isnan(seen[names.signals[0]])
-    columns = {"agent": run, "round": round_, **seen, **cost}
+    offers = {} if row.path_offers is None else {"offer": _offers(row, run)}
+    columns = {"agent": run, "round": round_, **offers, **seen, **cost}
     return {name: column[is_worked] for name, column in columns.items()}

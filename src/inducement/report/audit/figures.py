@@ -13,6 +13,7 @@ from inducement.auditing.endgame import EXTRA_ROUNDS, Continuing
 from inducement.cases.rows import Row
 from inducement.model.bounds import Bound
 from inducement.model.game import Game
+from inducement.report.audit.choices import choice_figures
 from inducement.report.audit.datasets import variable_names
 from inducement.report.audit.layout import legend_above, panel_size, titled_panels
 from inducement.report.audit.target_figures import target_figures
@@ -51,7 +52,7 @@ def audit_figures(audit: AuditData) -> list[Figure]:
             panel_size(len(audit.case.strategies)),
         ),
     ]
-    figures[1:1] = target_figures(audit)
+    figures[1:1] = [*choice_figures(audit), *target_figures(audit)]
     kinds = {
         "action": ("The agent's {}", names.agent_actions, ""),
         "contract": ("The principal's {}", names.principal_actions, ""),
@@ -63,6 +64,8 @@ def audit_figures(audit: AuditData) -> list[Figure]:
         + " Play with no thin line was not checked."
         * bool(ending.unchecked)
     )
+    among = " It is among the agents who work that round." * audit.case.game.prices_leaving
+    among += " Where agents choose at the start, it is simulated." * any(x.offers for x in rows)
     for stem, (phrase, variables, suffix) in kinds.items():
         for number, name in enumerate(variables[:_MOST_VARIABLES], 1):
             index = variable_names(audit.case.game).index(name + suffix)
@@ -70,7 +73,7 @@ def audit_figures(audit: AuditData) -> list[Figure]:
                 Figure(
                     stem if len(variables) == 1 else f"{stem}-{number}",
                     f"{phrase.format(name)} in each round: its mean, with a band of one standard "
-                    f"deviation.{thin_lines if unending else ''}",
+                    f"deviation.{thin_lines if unending else ''}{among}",
                     partial(_draw_variable, audit=audit, index=index, unending=unending),
                     panel_size(len(audit.rules)),
                 )

@@ -8,8 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from inducement.auditing.data import AuditData
 from inducement.auditing.endgame import EXTRA_ROUNDS, LONGEST_HORIZON, Unchecked
-from inducement.auditing.verdicts import Effect, Effects, Ranking, Verdicts
+from inducement.auditing.verdicts import Effect, Effects, Verdicts
 from inducement.cases.rows import Row
+from inducement.report.audit.choices import choice_tables
+from inducement.report.audit.leaving import leaving_note, presence_columns, quitting
 from inducement.report.audit.no_end import (
     length_of,
     meaning_of_figures,
@@ -24,7 +26,6 @@ from inducement.solvers.costs import MEASURES
 from inducement.solvers.traces import LIKELY
 
 _LOOKING_AHEAD = "Looking ahead"
-_FEW_QUIT = 0.05
 _MOST_NAMED = 8
 _UNCHECKED = {
     Unchecked.NOT_EXACT: "the check needs an exact best response",
@@ -38,7 +39,7 @@ def audit_report(audit: AuditData) -> Report:
     return Report(
         title=f"Audit of {audit.case.name}",
         subtitle=_subtitle(audit),
-        tables=[_table(audit), *_breaches(audit)],
+        tables=[_table(audit), *choice_tables(audit), *_breaches(audit)],
         notes=audit_notes(audit),
         findings=[
             *_best_rules(verdicts),
@@ -47,6 +48,7 @@ def audit_report(audit: AuditData) -> Report:
             *_searches(verdicts),
             *_unbounded(verdicts),
             *unsettled_findings(audit),
+            *_infinite_risks(audit),
             *_ending(audit, verdicts),
             *_unchecked_endings(audit),
         ],
@@ -86,7 +88,7 @@ def _subtitle(audit: AuditData) -> str:
 
 def _cell(row: Row, name: str) -> object:
     if not row.is_bounded:
-        return "unbounded" if name == "agent_gain" else None
+        return row.status.replace("-", " ") if name == "agent_gain" else None
     if math.isnan(row.values[name]):
         return "unsettled" if name in row.unsettled else None
     if (error := row.shown_error(name)) is None:
@@ -107,10 +109,10 @@ def _table(audit: AuditData) -> Table:
     for name in (*MEASURES, *game.names.outcomes):
         if name != "regret" or rows[0].has_regret:
             columns[name.replace("_", " ")] = [_cell(row, name) for row in rows]
-    if game.outside_cost is not None:
-        shares = [row.quit_share for row in rows]
-        columns["quit %"] = [None if share is None else round(100 * share) for share in shares]
-    note = f"Lower costs are better. {meaning_of_figures(game)}"
+    columns |= presence_columns(game, rows)
+    note = f"Lower costs are better. {meaning_of_figures(game)}{leaving_note(game)}"
+    if game.risk_aversion is not None:
+        note += " The gain allows for the agent's dislike of risk, and the agent's cost does not."
     patiences = {float(each.patience()) for each in audit.case.strategies.values()}
     if len(patiences) > 1 and any(row.method == "searched" for row in rows):
         note += " Each gain is weighted by that strategy's own discount."
@@ -183,6 +185,7 @@ def _coarse_rows(audit: AuditData) -> Iterator[str]:
 
 def _best_rules(verdicts: Verdicts) -> Iterator[str]:
     """A sentence for each group of strategies against which the verdict is the same."""
+    game = verdicts.case.game
     groups, is_only = defaultdict(list), len(verdicts.case.rules) == 1
     for ranking in map(verdicts.ranking, verdicts.case.strategies):
         if ranking.rows:
@@ -190,8 +193,8 @@ def _best_rules(verdicts: Verdicts) -> Iterator[str]:
             groups[_rules_of(ranking.winners), searched].append(ranking)
     for (winners, searched), rankings in groups.items():
         against = listed(
-            f"{rows[0].strategy} ({format_number(rows[0].principal_cost, 5)} a round)"
-            for rows, _ in rankings
+            f"{row.strategy} ({format_number(row.principal_cost, 5)} a round)"
+            for row in (min(x.winners, key=lambda row: row.principal_cost) for x in rankings)
         )
         title = "the cheapest rule" if searched else "the best rule"
         if is_only:
@@ -203,26 +206,7 @@ def _best_rules(verdicts: Verdicts) -> Iterator[str]:
             error += "," * bool(error)
             sentence = f"{winners} tie{error} as {title} against {against}"
         sentence += ", going by the play that a search found." if searched else "."
-        yield " ".join(filter(None, [sentence, *map(_quitting, rankings)]))
-
-
-def _quitting(ranking: Ranking) -> str:
-    shares = {row.rule: row.quit_share for row in ranking.rows if row.quit_share is not None}
-    if not shares:
-        return ""
-    under = listed(f"{percent(shares[row.rule])} with {row.rule}" for row in ranking.winners)
-    share = "estimated share" if _within_error(ranking.rows) else "share"
-    sentence = f"The {share} of {ranking.rows[0].strategy} agents who would rather quit is {under}"
-    least = min(shares[row.rule] for row in ranking.winners)
-    if least <= _FEW_QUIT or len(shares) == 1:
-        return sentence + "."
-    for rule, lost in shares.items():
-        if lost <= _FEW_QUIT:
-            return f"{sentence}; the best rule that keeps nearly all is {rule} ({percent(lost)})."
-    fewest = min(shares, key=lambda rule: shares[rule])
-    if percent(shares[fewest]) == percent(least):
-        return f"{sentence}; no rule loses noticeably fewer."
-    return f"{sentence}; no rule loses fewer than {fewest} ({percent(shares[fewest])})."
+        yield " ".join(filter(None, [sentence, *(quitting(game, x) for x in rankings)]))
 
 
 def _strategic_play(audit: AuditData, verdicts: Verdicts) -> Iterator[str]:
@@ -327,7 +311,7 @@ def _searches(verdicts: Verdicts) -> Iterator[str]:
 def _unbounded(verdicts: Verdicts) -> Iterator[str]:
     groups = defaultdict(list)
     for row in verdicts.rows:
-        if not row.is_bounded:
+        if not (row.is_bounded or row.is_too_risky):
             groups[row.rule, row.diverges, row.method == "searched" and not row.diverges].append(
                 row
             )
@@ -339,6 +323,18 @@ def _unbounded(verdicts: Verdicts) -> Iterator[str]:
             yield f"Under {rule}, the search found no limit to what {who} can gain."
         else:
             yield f"Under {rule}, {who} can steer the rule to an unbounded gain."
+
+
+def _infinite_risks(audit: AuditData) -> Iterator[str]:
+    groups = defaultdict(list)
+    for rule in audit.rules:
+        if rows := [row for row in audit.rows if row.rule == rule and row.is_too_risky]:
+            groups[_strategies_of(rows)].append(rule)
+    for who, rules in groups.items():
+        yield (
+            f"Under {listed(rules)}, the risk is too large for {who}: at this risk aversion, the "
+            "certainty equivalent of that play, or of the myopic play behind its gain, is infinite."
+        )
 
 
 def _ending(audit: AuditData, verdicts: Verdicts) -> Iterator[str]:

@@ -10,6 +10,7 @@ from inducement.auditing.endgame import EXTRA_ROUNDS
 from inducement.cases.rows import Row, row_columns
 from inducement.files.tables import Columns
 from inducement.report.audit import datasets, figures
+from inducement.report.audit.choices import choice_columns
 from inducement.report.audit.findings import audit_notes, audit_report
 from inducement.report.audit.target_figures import target_tables
 from inducement.report.content import Figure, Report
@@ -17,7 +18,7 @@ from inducement.report.formulas import by_names
 from inducement.report.result import Result, data_frame
 from inducement.report.style import axes_or_new
 from inducement.spec.errors import InputError
-from inducement.spec.kinds import kind_of
+from inducement.spec.kinds import described
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,7 +81,7 @@ class Audit(AuditData, Result):
 
     def to_dict(self) -> dict[str, Any]:
         game = self.case.game
-        rules = {name: {"kind": kind_of(rule), **dict(rule)} for name, rule in self.rules.items()}
+        rules = {name: described(rule) for name, rule in self.rules.items()}
         unending = [
             {"rule": rule, "strategy": strategy, "principal_cost": each.principal_cost}
             for (rule, strategy), each in self.ending.checked.items()
@@ -119,6 +120,8 @@ class Audit(AuditData, Result):
         tables = {"summary": self._summary()}
         if self.traced_rows:
             tables["curves"] = datasets.curves(game, self.traced_rows)
+        if self.choices:
+            tables["choices"] = choice_columns(self)
         if kept := [row for row in self.rows if row.paths is not None]:
             tables["paths"] = datasets.paths(game, kept)
         return {**tables, **target_tables(self)}

@@ -26,7 +26,7 @@ _MOST_ACTIONS = 4
 def target_figures(audit: AuditData) -> list[Figure]:
     if (near := audit.near_target) is None:
         return []
-    names, size = audit.case.game.names, panel_size(len(audit.rules))
+    names, size = audit.case.game.names, panel_size(len(_rules(near)))
     sampled = f" From {near.runs:,} simulated runs, in the rounds where the target changes pay."
     held = [
         f"{'the estimate of ' * (name in names.types)}{name} at {format_number(value)}"
@@ -53,6 +53,11 @@ def target_figures(audit: AuditData) -> list[Figure]:
         f"would have fallen with no action.{sampled}"
     )
     return [*figures, Figure("bunching", caption, partial(_draw_spread, audit, near), size)]
+
+
+def _rules(near: NearTarget | None) -> list[str]:
+    """A menu has no one target, and so no panel."""
+    return list(dict.fromkeys(play.rule for play in (near.plays if near else ())))
 
 
 def target_tables(audit: AuditData) -> dict[str, Columns]:
@@ -104,7 +109,7 @@ def draw_pay(ax: Axes, near: NearTarget) -> Axes:
 def _gap_panels(
     figure: matplotlib.figure.Figure, audit: AuditData, near: NearTarget, across: str, up: str
 ) -> dict[str, Axes]:
-    axes = titled_panels(figure, list(audit.rules), across, up, shared=True)
+    axes = titled_panels(figure, _rules(audit.near_target), across, up, shared=True)
     for ax in axes.values():
         ax.axvline(0, color="0.3", linewidth=0.8)
         for level in near.curve.other_thresholds:

@@ -6,14 +6,9 @@ import numpy as np
 
 from inducement.model.game import Game
 from inducement.numerics.arrays import Array, namespace
-from inducement.solvers.costs import Costs
+from inducement.solvers.costs import Costs, total_weight
 from inducement.solvers.endless.lengths import exact_limit
 from inducement.solvers.interface import Timing
-
-
-def total_weight(game: Game) -> Array:
-    """The sum of the principal's weights over the scored rounds on the clock."""
-    return (game.principal_discount ** np.arange(game.horizon)).sum()
 
 
 def total_regret(per_round: Array, discount: Array) -> Array:

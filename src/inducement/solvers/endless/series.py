@@ -9,8 +9,8 @@ import numpy as np
 from inducement.model.game import Game
 from inducement.numerics.arrays import Array
 from inducement.solvers.by_type import ByType, Measure
-from inducement.solvers.costs import Costs
-from inducement.solvers.endless.costs import total_regret, total_weight
+from inducement.solvers.costs import Costs, total_weight
+from inducement.solvers.endless.costs import total_regret
 from inducement.solvers.endless.extrapolation import Limit
 from inducement.solvers.endless.lengths import Effort, Progress
 from inducement.solvers.interface import Evaluation, Job, Match, Presence

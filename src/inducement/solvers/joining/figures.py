@@ -79,22 +79,24 @@ class Population:
         self.game, self.offers, self.absent = game, offers, absent
         self._burden, self._shifts = Measure("burden", slot), np.reshape(shifts, (-1, 1))
         # An agent who may leave in any round loses nothing by starting.
-        self._outside = None if game.leaves_any_round else game.outside_cost
+        self.outside_cost = None if game.leaves_any_round else game.outside_cost
         is_quadratic = all(each.is_quadratic for each in (*offers, absent) if each)
-        self.split = partition(game.types, self.burdens, self._outside, is_quadratic=is_quadratic)
+        self.split = partition(
+            game.types, self.burdens, self.outside_cost, is_quadratic=is_quadratic
+        )
 
     def burdens(self, draws: Array) -> Array:
         """`[offers, points]`."""
         each = [offer.at(self._burden, draws) for offer in self.offers]
         return namespace(each).stack(each) + self._shifts
 
-    def joins(self, draws: Array) -> Array:
-        """`[offers, points]`: who joins under each offer."""
-        return choices(self.burdens(draws), self._outside)[1]
-
     def counts(self, draws: Array) -> Array:
-        """The same for whose costs count. Unless leaving is priced, all are taken to stay."""
-        return choices(self.burdens(draws), self._outside if self.absent else None)[1]
+        """`[offers, points]`: who plays each offer. Unless leaving is priced, all are taken to stay."""
+        return choices(self.burdens(draws), self.outside_cost if self.absent else None)[1]
+
+    def works(self, draws: Array) -> Array:
+        """`[points]`: who plays any offer."""
+        return self.counts(draws).any(axis=0)
 
     def mean(self, measure: Measure) -> Integral:
         """A figure's mean over all agents."""
@@ -125,7 +127,7 @@ class Population:
         if self.absent and measure == Measure("cost", PRINCIPAL):
             return self._over(None, measure, self.split.stays_out)
         if self.absent and (measure.kind == "burden" or measure.place == AGENT):
-            return Integral(self.split.stays_out.sum() * self._outside)
+            return Integral(self.split.stays_out.sum() * self.outside_cost)
         return Integral(0.0)
 
 
