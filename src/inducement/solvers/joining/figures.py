@@ -91,7 +91,7 @@ class Population:
         return namespace(each).stack(each) + self._shifts
 
     def counts(self, draws: Array) -> Array:
-        """`[offers, points]`: who plays each offer. Unless leaving is priced, all are taken to stay."""
+        """`[offers, points]`: who plays each offer. All do, unless leaving is priced."""
         return choices(self.burdens(draws), self.outside_cost if self.absent else None)[1]
 
     def works(self, draws: Array) -> Array:
