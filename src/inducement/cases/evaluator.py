@@ -13,6 +13,7 @@ from inducement.cases.joined_rows import OfferRow, joined_row, with_quit_share
 from inducement.cases.no_end import Rebuilder
 from inducement.cases.rows import PRESENCE, Row
 from inducement.cases.rule_checks import require_finite
+from inducement.model.game import Game
 from inducement.model.myopic import known_type_pairing, myopic_agent, pairing_of
 from inducement.model.players import Agent, Principal
 from inducement.model.protocol import Rule
