@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import jax
+
 from inducement.numerics.arrays import Array
 
 
@@ -25,4 +27,4 @@ class Curves(NamedTuple):
 
     def at(self, rounds: Array | slice) -> "Curves":
         """The curves of some rounds."""
-        return self._make(None if each is None else each[rounds] for each in self)
+        return jax.tree.map(lambda array: array[rounds], self)

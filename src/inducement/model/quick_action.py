@@ -19,8 +19,10 @@ from inducement.model.game import Game
 from inducement.model.names import AGENT, Variables
 from inducement.model.players import View
 from inducement.model.round import World, world_of
+from inducement.model.round_burden import QuadraticBurden
 from inducement.numerics.arrays import Array, namespace, pytree
 from inducement.numerics.quadrature import normal_points
+from inducement.numerics.risk import certainty_equivalent
 from inducement.numerics.small import covariance_root
 
 _POINTS = 48, 32
@@ -57,10 +59,17 @@ class QuickSearch:
     """The gap between points, in standard deviations."""
     moves: _Moves
     first_step: Array
+    closed_form: QuadraticBurden | None
+    """Given in a quadratic game, if what the noise adds to the cost matters."""
 
     def expected_costs(self, view: View, actions: Array) -> Array:
-        """For `[count, actions]`. Each variable is its own `[count, points]` array, for speed."""
+        """For `[count, actions]`; with risk aversion, their certainty equivalents.
+
+        Each variable is its own `[count, points]` array, for speed.
+        """
         world, game = self.world, self.world.game
+        if self.closed_form:
+            return jax.vmap(self.closed_form.of, (None, 0))(view, actions)
         means = jax.vmap(world.mean_signal, (None, 0))(view, actions)
         if len(self.chances) == 1 or not isinstance(game.costs, Formulas):
             return jax.vmap(world.settle, (None, 0, 0))(view, actions, means).costs[:, AGENT]
@@ -78,7 +87,10 @@ class QuickSearch:
         own = [each[:, None] for each in actions.T]
         values = game.costs.values(Variables(view.type, pay, own, *public, estimate))
         costs = evaluate(game.costs.trees[AGENT], values, self._compared)
-        return jnp.broadcast_to(costs, signals[0].shape) @ self.chances
+        costs = jnp.broadcast_to(costs, signals[0].shape)
+        if game.risk_aversion is None:
+            return costs @ self.chances
+        return certainty_equivalent(costs, jnp.log(self.chances), game.risk_aversion)
 
     def _compared(self, symbol: str, left: Array, right: Array) -> Array:
         """The share of each point's cell that passes a comparison, so that a jump is a ramp."""
@@ -136,7 +148,10 @@ def quick_search(game: Game, *, is_fine: bool = False) -> QuickSearch:
     bounds = bounds_of(game)
     points = _FINE_POINTS if is_fine else _POINTS[len(bounds) > 1]
     turns = _moves(len(bounds), any(map(is_open, bounds)), is_fine)
-    return QuickSearch(world_of(game), *_noise_points(game, points), *turns)
+    needs_noise = game.risk_aversion is not None or game.leaves_any_round
+    is_closed = game.has_quadratic_form and needs_noise
+    closed_form = QuadraticBurden(game.quadratic, None) if is_closed else None
+    return QuickSearch(world_of(game), *_noise_points(game, points), *turns, closed_form)
 
 
 def _noise_points(game: Game, count: int) -> tuple[Array, Array, float]:

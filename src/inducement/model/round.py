@@ -195,13 +195,14 @@ class RoundBurden(ABC):
     def of(self, view: View, action: Array) -> Array:
         """The certainty equivalent of the agent's cost, over this round's noise."""
 
-    def leaves(self, game: Game, view: View, decision: Decision) -> Array:
-        """Whether the agent leaves. One who does exactly as well as outside stays."""
-        if decision.leaves is not None:
-            return jnp.asarray(decision.leaves, bool).reshape(())
+    def decision(self, game: Game, view: View, action: Array, later: Array = 0.0) -> Decision:
+        """To leave if this round is worse than outside, by more than staying saves `later`.
+
+        `later` is what the remaining rounds cost beyond the outside cost. At a tie the agent stays.
+        """
         assert game.outside_cost is not None
-        burden = self.of(view, within(game.bounds, decision.action))
-        return burden > game.outside_cost + 1e-11 * (1 + abs(game.outside_cost))
+        burden = self.of(view, within(game.bounds, action)) + later
+        return Decision(action, burden > game.outside_cost + 1e-11 * (1 + abs(game.outside_cost)))
 
 
 @pytree
@@ -240,10 +241,11 @@ class Pairing:
         def own() -> Decision:
             if self.burden is None:
                 return Decision(jnp.asarray(self.agent.act(run.agent, view, key), float))
-            decision = Decision(*self.agent.decide(run.agent, view, key))
-            decision = decision._replace(action=jnp.asarray(decision.action, float))
-            leaves = self.burden.leaves(world.game, view, decision)
-            return Decision(decision.action, leaves & ~is_history)
+            action, leaves = self.agent.decide(run.agent, view, key)
+            action = jnp.asarray(action, float)
+            if leaves is None:
+                leaves = self.burden.decision(world.game, view, action).leaves
+            return Decision(action, jnp.asarray(leaves, bool).reshape(()) & ~is_history)
 
         if (myopic := self.myopic) is None:
             return own()

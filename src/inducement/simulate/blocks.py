@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from inducement.model.features import features
 from inducement.model.names import AGENT
 from inducement.model.round import Pairing, Run, World
 from inducement.model.tally import Tally, empty_tally
@@ -52,6 +53,8 @@ class Record(NamedTuple):
     played: Array | None
     """`Played.recorded`"""
     is_worked: Array | None
+    states: Array | None
+    """The `features` of all that the agent knew, then the agent's cost."""
 
     def cut(self, rounds: int, runs: int) -> "Record":
         """The part that was used, once the program has run."""
@@ -86,12 +89,12 @@ def start_block(
     return jax.vmap(start, (1, 0), _PER_RUN)(draws, place.keys())
 
 
-def _is_tiny(world: World, players: Pairing, *_: object, record: bool) -> bool:
+def _is_tiny(world: World, players: Pairing, *_: object, record: bool, states: bool) -> bool:
     """Whether a round is nothing but scalar arithmetic, which can be compiled as one kernel."""
-    return not record and world.is_scalar_arithmetic and players.is_scalar_arithmetic
+    return not (record or states) and world.is_scalar_arithmetic and players.is_scalar_arithmetic
 
 
-@compiled(options=("record",), tiny=_is_tiny, wait=False)
+@compiled(options=("record", "states"), tiny=_is_tiny, wait=False)
 def advance_block(
     world: World,
     players: Pairing,
@@ -103,19 +106,25 @@ def advance_block(
     shocks: Array,
     *,
     record: bool,
+    states: bool,
 ) -> tuple[Block, Record]:
     """Play a stretch of rounds. `shocks` is indexed by round, shock and run."""
     keys = place.keys()
 
     def play(block: Block, t: Array, shocks: Array, key: Array) -> tuple[Block, Record]:
-        run: Run = joined(block.runs)
+        before: Run = joined(block.runs)
         key = jax.random.fold_in(key, t + 1)
-        run, played = players.play(world, run, t, shocks.astype(float), key)
+        run, played = players.play(world, before, t, shocks.astype(float), key)
         is_scored, worked = t >= world.game.clock.history, block.worked
         tally = block.tally.added(played.costs, discounts, is_scored)
         if worked is not None:
             worked = worked + block.tally.weights[AGENT] * (is_scored & played.is_worked)
-        row = Record(played.recorded, played.is_worked) if record else Record(None, None)
+        row = Record(played.recorded if record else None, None, None)
+        if record or states:
+            row = row._replace(is_worked=played.is_worked)
+        if states:
+            view = world.view(t, before.situation, played.contract, before.principal)
+            row = row._replace(states=jnp.append(features(view, before.agent), played.costs[AGENT]))
         return Block(split(run), tally, worked), row
 
     def step(block: Block, index: Array, shocks: Array) -> tuple[Block, Record]:

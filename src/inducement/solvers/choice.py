@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from numbers import Real
+from typing import cast
 
 from inducement.model.game import Game
 from inducement.model.players import Agent, Principal
@@ -13,7 +14,12 @@ from inducement.solvers.interface import Accuracy, Evaluation, Job, KnownTypeCos
 from inducement.solvers.search.solver import SearchSolver
 from inducement.spec import limits
 from inducement.spec.checking import require_known, require_whole
-from inducement.spec.errors import InputError, NoSolutionError, UnboundedGainError
+from inducement.spec.errors import (
+    InfiniteRiskError,
+    InputError,
+    NoSolutionError,
+    UnboundedGainError,
+)
 
 SOLVERS: dict[str, Solver] = {
     "exact": ExactSolver(),
@@ -136,8 +142,12 @@ def _ready(job: Job, match: Match, method: str) -> Match | Evaluation:
         return match
     try:
         agent = better.best_response(job, match.principal, match.discount)
-    except UnboundedGainError:  # A search might never get far enough to see this.
-        return Evaluation("searched" if method == "search" else better.method_for(match))
+    except UnboundedGainError as error:  # A search might never get far enough to see this.
+        word = "searched" if method == "search" else better.method_for(match)
+        return Evaluation(word, is_too_risky=isinstance(error, InfiniteRiskError))
     except NoSolutionError:
         return Evaluation(better.method_for(match), diverges=True)
-    return match if method == "search" else match._replace(agent=agent, discount=None)
+    timing = match.timing._replace(patience=cast(float, match.discount))
+    return (
+        match if method == "search" else match._replace(agent=agent, discount=None, timing=timing)
+    )

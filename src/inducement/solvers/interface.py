@@ -103,6 +103,11 @@ class Job:
         is_shared = self.game.risk_aversion is None and not self.game.is_endless
         return self.discounts[is_shared:]
 
+    def slot_of(self, match: Match) -> int:
+        """The place among `discounts` of the one at which a match's row takes its gain."""
+        patience = match.timing.patience if match.discount is None else match.discount
+        return self.discounts.index(patience) if patience in self.discounts else 0
+
     @property
     def wants_by_type(self) -> bool:
         return self.for_choice or self.game.outside_cost is not None

@@ -1,14 +1,12 @@
 """Which of the two searches to run against a rule, and whose agent to keep."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.myopic import myopic_agent, pairing_of
+from inducement.model.myopic import myopic_agent
 from inducement.model.players import Agent, Principal, RuleFunctions
-from inducement.model.tally import discounts_for
-from inducement.simulate.simulation import Sampling, simulate
 from inducement.solvers.grid.size import memory_of
 from inducement.solvers.search.feedback.myopic_plays import (
     closed_form_manipulator,
@@ -17,10 +15,10 @@ from inducement.solvers.search.feedback.myopic_plays import (
 from inducement.solvers.search.feedback.tuning import tuned
 from inducement.solvers.search.planning.passes import plan
 from inducement.solvers.search.planning.survey import survey_of
+from inducement.solvers.search.scoring import burdens
 from inducement.spec import limits
 from inducement.spec.errors import InputError
 
-_FINAL_RUNS = 2048
 _LONG_HORIZON = 32
 """Value iteration takes time in proportion to the horizon, and a feedback does not."""
 
@@ -39,7 +37,8 @@ def search(
         with np.errstate(all="ignore"):  # A wild candidate just loses.
             found = list(filter(None, _candidates(game, principal, discount, seed, progress)))
     if len(found) > 1:
-        return _cheapest(found, game, principal, discount, seed)
+        costs = burdens(game, principal, found, discount, seed).mean(axis=1)
+        return found[int(np.nan_to_num(costs, nan=np.inf).argmin())]
     return found[0] if found else myopic_agent(game, principal)
 
 
@@ -55,7 +54,7 @@ def _candidates(
     is_closed_form = game.has_quadratic_form and not game.bounds
     is_enough = is_closed_form and _feedback_is_enough(game, principal)
     if is_enough or (is_closed_form and may_be_erratic):
-        agent = closed_form_manipulator(game.quadratic, principal)
+        agent = closed_form_manipulator(game, principal)
         yield tuned(agent, game, principal, discount, seed, is_closed_form=True)
     if is_enough:
         return
@@ -70,20 +69,11 @@ def _candidates(
 
 def _feedback_is_enough(game: Game, principal: Principal) -> bool:
     """Whether, in a quadratic game, value iteration would add too little for the time it takes."""
+    if game.leaves_any_round:
+        return False
     if principal.is_linear:
         return True
     if not principal.has_plain_memory:
         return not isinstance(principal, RuleFunctions)
     is_long = game.horizon > _LONG_HORIZON
     return is_long and bool(principal.is_smooth) and not memory_of(game, principal).switches
-
-
-def _cheapest(
-    agents: Sequence[Agent], game: Game, principal: Principal, discount: float, seed: int
-) -> Agent:
-    """The agent whose cost is least, on runs that neither the searches nor the audit use."""
-    sampling = Sampling(_FINAL_RUNS, seed ^ 2**62, threads=1)
-    pairings = [pairing_of(game, principal, agent) for agent in agents]
-    samples = simulate(game, pairings, discounts_for(game, [discount]), sampling).samples
-    costs = [sample.tally.sums[-1].mean() for sample in samples]
-    return agents[int(np.nan_to_num(costs, nan=np.inf).argmin())]

@@ -7,13 +7,12 @@ from inducement.model.game import Game
 from inducement.model.myopic import myopic_agent, pairing_of
 from inducement.model.names import PRINCIPAL
 from inducement.model.players import Agent, Principal
-from inducement.model.quadratic.linear import AffineAgent
 from inducement.model.tally import discounts_for
 from inducement.numerics.arrays import Array
 from inducement.numerics.machine import cores, in_threads
 from inducement.simulate.simulation import Simulation, simulate
 from inducement.solvers.interface import Evaluation, Job, KnownTypeCost, Match, Solver
-from inducement.solvers.sampled import mean_and_stderr, sampled_evaluation
+from inducement.solvers.sampled import mean_and_stderr, needs_equivalents, sampled_evaluation
 from inducement.solvers.search.contest import search
 from inducement.spec.errors import UnboundedGainError, located
 
@@ -48,7 +47,9 @@ class SearchSolver(Solver):
         for match, agent in zip(matches, agents, strict=True):
             if agent is not None:
                 pairings[id(match.principal), id(agent)] = pairing_of(game, match.principal, agent)
-        simulation = self._simulation(job, list(pairings.values()))
+        weighed = {id(match.principal) for match in matches if needs_equivalents(job, match)}
+        risky = [i for i, (principal, _) in enumerate(pairings) if principal in weighed]
+        simulation = self._simulation(job, list(pairings.values()), risky)
         samples = dict(zip(pairings, simulation.samples, strict=True))
 
         def evaluation(match: Match, agent: Agent | None) -> Evaluation:
@@ -58,8 +59,8 @@ class SearchSolver(Solver):
             own, myopic = (
                 samples[id(match.principal), key] for key in (id(agent) if agent else 0, 0)
             )
-            is_linear = match.principal.is_linear and isinstance(agent, AffineAgent | None)
-            result = sampled_evaluation(method, job, simulation, own, myopic, is_linear=is_linear)
+            played = match._replace(agent=agent)
+            result = sampled_evaluation(method, job, played, simulation, own, myopic)
             return dataclasses.replace(result, found=agent if method == "searched" else None)
 
         return list(map(evaluation, matches, agents))
@@ -82,6 +83,7 @@ class SearchSolver(Solver):
         assert match.discount is not None
         return search(job.game, match.principal, match.discount, job.sampling.seed, progress)
 
-    def _simulation(self, job: Job, pairings: list) -> Simulation:
+    def _simulation(self, job: Job, pairings: list, risky: list[int]) -> Simulation:
         sampling = dataclasses.replace(job.sampling, curves=job.wants_curves)
-        return simulate(job.game, pairings, discounts_for(job.game, job.patiences), sampling)
+        discounts = discounts_for(job.game, job.patiences)
+        return simulate(job.game, pairings, discounts, sampling, risky=risky)

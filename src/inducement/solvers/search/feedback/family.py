@@ -7,7 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.basics import GameBasics
-from inducement.model.players import Agent, Observation, View
+from inducement.model.game import Game
+from inducement.model.players import Agent, Decision, Observation, Principal, View
+from inducement.model.round import RoundBurden
+from inducement.model.round_burden import round_burden
 from inducement.numerics.arrays import Array, beside, pytree, with_one
 from inducement.numerics.programs import entry_at
 from inducement.numerics.small import apply
@@ -50,18 +53,23 @@ class Manipulator(Agent):
     The features are 1, the type, how far the published estimate is from the type and the size of
     that gap, how far the mean reading so far is from the type, and whether the contract falls short
     of each demand. So the agent can pose as a mixture of types, and reward or punish a contract.
-    The state is the sum of the readings.
+    The state is the sum of the readings. Where the agent may leave, a last row of weights gives
+    what the later rounds are taken to cost beyond the outside cost, in stakes.
     """
 
     myopic: BasePlay
     units: Units
     weights: Array
     """Indexed by action and feature, and first by round if they vary."""
+    leaving: tuple[Game, RoundBurden] | None
 
     def start(self, key: Array) -> Array:
         return np.zeros(len(self.units.type_sd))
 
     def act(self, state: Array, view: View, key: Array) -> Array:
+        return self.decide(state, view, key).action
+
+    def decide(self, state: Array, view: View, key: Array) -> Decision:
         game, sd = self.myopic.basics, self.units.type_sd
         deviation = view.type - game.mean_type(view.t)
         gap, shown = (view.contract.estimate - view.type) / sd, state / (view.t + 1)
@@ -75,13 +83,20 @@ class Manipulator(Agent):
             jnp.stack(shortfalls),
         )
         weights = self.weights if self.weights.ndim == 2 else entry_at(self.weights, view.t)
-        return action + (view.t >= game.clock.history) * self.units.push * apply(weights, features)
+        pushes = (view.t >= game.clock.history) * apply(weights, features)
+        action = action + self.units.push * pushes[: len(action)]
+        if self.leaving is None:
+            return Decision(action)
+        stake = jnp.where(self.units.stake < np.inf, self.units.stake, 0.0)
+        return self.leaving[1].decision(self.leaving[0], view, action, stake * pushes[-1])
 
     def update(self, state: Array, observation: Observation, key: Array) -> Array:
         return state + self.myopic.reading(observation)
 
 
-def untuned(myopic: BasePlay, units: Units) -> Manipulator:
+def untuned(game: Game, principal: Principal, myopic: BasePlay, units: Units) -> Manipulator:
     """The member of the family whose weights are all zero."""
     features = 1 + 4 * len(units.type_sd) + len(_DEMANDS)
-    return Manipulator(myopic, units, np.zeros((len(units.push), features)))
+    burden = round_burden(game, principal)
+    weights = np.zeros((len(units.push) + game.leaves_any_round, features))
+    return Manipulator(myopic, units, weights, (game, burden) if burden else None)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from inducement.model.basics import GameBasics
+from inducement.model.game import Game
 from inducement.model.names import AGENT
 from inducement.model.players import Observation, Offers, Principal, View
 from inducement.model.quadratic.contracts import ContractFamily
@@ -61,10 +62,11 @@ class _SearchedPlay(BasePlay):
         return np.zeros(len(self.basics.names.types))
 
 
-def closed_form_manipulator(game: QuadraticGame, principal: Principal) -> Manipulator:
+def closed_form_manipulator(game: Game, principal: Principal) -> Manipulator:
     """The untuned feedback of a quadratic game with no bounds."""
-    myopic = _ClosedFormPlay(game, principal.constant_stage(), game.family, game.reading)
-    return untuned(myopic, _quadratic_units(game))
+    form = game.quadratic
+    myopic = _ClosedFormPlay(form, principal.constant_stage(), form.family, form.reading)
+    return untuned(game, principal, myopic, _quadratic_units(form))
 
 
 def searching_manipulator(survey: Survey) -> Manipulator:
@@ -72,7 +74,8 @@ def searching_manipulator(survey: Survey) -> Manipulator:
     rehearsal, game = survey.rehearsal, survey.rehearsal.game
     sd = np.sqrt(game.types.spread(game.clock.rounds).diagonal())
     units = Units(np.where(sd > 0, sd, np.inf), survey.units, np.float64(survey.stake or np.inf))
-    return untuned(_SearchedPlay(rehearsal.search, rehearsal.ranges, game.offers), units)
+    myopic = _SearchedPlay(rehearsal.search, rehearsal.ranges, game.offers)
+    return untuned(game, rehearsal.principal, myopic, units)
 
 
 def _quadratic_units(game: QuadraticGame) -> Units:

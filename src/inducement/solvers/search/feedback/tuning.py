@@ -7,7 +7,7 @@ by evolution where it has none. The winner is chosen on fresh runs, with myopic 
 import dataclasses
 import itertools
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +15,9 @@ import numpy as np
 from inducement.model.game import Game
 from inducement.model.players import Principal
 from inducement.model.round import Pairing, world_of
+from inducement.model.round_burden import round_burden
 from inducement.numerics.arrays import Array
-from inducement.numerics.machine import require_memory
+from inducement.numerics.machine import one_blas_thread, require_memory
 from inducement.simulate.blocks import Place
 from inducement.simulate.draws import Draws, aligned_zeros
 from inducement.solvers.search.feedback.family import Manipulator
@@ -25,9 +26,10 @@ from inducement.solvers.search.feedback.trials import (
     Contest,
     Knots,
     cost_gradient,
-    run_costs,
+    costs_to_go,
+    tried,
 )
-from inducement.solvers.search.planning.rehearsal import round_weights
+from inducement.solvers.search.scoring import assured
 from inducement.spec.errors import UnboundedGainError
 
 _FIRST_STREAM = 2**31
@@ -36,6 +38,7 @@ _ALL_ROUNDS = 64
 """Up to this horizon, the gradient tunes every round separately."""
 _MIRRORED = (1, -1)
 _ITERATIONS = 80
+_STEPS_PER_TILT = 8
 _GENERATIONS = 30
 _BOLD_STEPS = (-3.0, -1.5, -0.6, 0.6, 1.5, 3.0)
 _MOST_SCREENED = 192
@@ -65,10 +68,14 @@ def tuned(
     A myopic action that is not in closed form has no derivative, and is afforded fewer runs.
     Raises `UnboundedGainError` if the gain grows without end.
     """
-    contest = Contest(world_of(game), Pairing(principal, agent, None))
+    contest = Contest(
+        world_of(game), Pairing(principal, agent, None, round_burden(game, principal))
+    )
     budget, is_smooth = (18, principal.is_smooth) if is_closed_form else (13.5, False)
     runs = 2 ** int(np.clip(budget - np.log2(game.clock.rounds), 7, 11).round())
-    return _Tuner(agent, contest, discount, seed, runs).winner(is_smooth)
+    is_smooth = False if game.leaves_any_round else is_smooth
+    with one_blas_thread() if game.risk_aversion is not None else nullcontext():
+        return _Tuner(agent, contest, discount, seed, runs).winner(is_smooth)
 
 
 class _Tuner:
@@ -79,10 +86,12 @@ class _Tuner:
         self.clock, self.discount, self.seed = game.clock, discount, seed
         self.agent, self.contest, self.runs = agent, contest, runs
         self.streams = itertools.count(_FIRST_STREAM)
-        per_run = self.clock.rounds * (8 + self.contest.world.shocks_per_round)
+        per_run = self.clock.rounds * (
+            8 + contest.world.shocks_per_round + 64 * bool(game.risk_aversion)
+        )
         needed = 16 * self.runs * (per_run + 2 * _ALL_ROUNDS * self.agent.weights.size)
         require_memory(needed, "this search", "Shorten the horizon, or use fewer variables.")
-        self.round_weights = round_weights(game, discount)
+        self.game, self.mass = game, (discount ** np.arange(game.horizon)).sum()
 
     def winner(self, is_smooth: bool | None) -> Manipulator | None:
         myopic = self._blank(self._knots(2))
@@ -96,10 +105,8 @@ class _Tuner:
             plans += self._by_evolution()
         batches = [self._batch(self.runs, _MIRRORED) for _ in range(2)]
         costs = np.array([np.concatenate([self._score(p, b) for b in batches]) for p in plans])
-        gains = costs[0] - costs
-        assured = gains.mean(axis=1) - gains.std(axis=1) / np.sqrt(gains.shape[1])
-        best = np.where(np.isfinite(assured), assured, -np.inf).argmax()
-        if assured[best] > _RUNAWAY * self.agent.units.stake:
+        gains = assured(costs[0] - costs)
+        if gains[best := gains.argmax()] > _RUNAWAY * self.agent.units.stake:
             raise UnboundedGainError("the agent's gain grew without end as the search went on.")
         if best == 0:
             return None
@@ -151,15 +158,18 @@ class _Tuner:
         types = np.hstack([sign * types for sign in signs])
         return Batch(Place(np.int64(self.seed), numbers), types, shocks)
 
-    def _costs(self, rounds: Array, values: Array, batch: Batch) -> Array:
-        """His cost by round and run. Knots are padded, so that most plans share one program."""
+    def _costs(self, rounds: Array, values: Array, batch: Batch) -> tuple[Array, Array]:
+        """As `costs_to_go`. Knots are padded, so that most plans share one program."""
         spare = ((0, -len(rounds) % 32), (0, 0), (0, 0), (0, 0))
-        knots = self._places(rounds)
-        return run_costs(self.contest, batch, knots, np.pad(values, spare))
+        runs = tried(self.contest, batch, self._places(rounds), np.pad(values, spare))
+        return costs_to_go(self.game, runs, self.discount)
+
+    def _played(self, plan: _Plan, batch: Batch) -> tuple[Array, Array]:
+        values = np.repeat(plan.values[..., None], batch.types.shape[1], axis=-1)
+        return self._costs(plan.rounds, values, batch)
 
     def _score(self, plan: _Plan, batch: Batch) -> Array:
-        values = np.repeat(plan.values[..., None], batch.types.shape[1], axis=-1)
-        return self.round_weights @ self._costs(plan.rounds, values, batch)
+        return self._played(plan, batch)[0][0] / self.mass
 
     def _by_gradient(self) -> Iterator[_Plan]:
         """Resilient backpropagation: each weight has its own step, which follows signs alone."""
@@ -168,9 +178,12 @@ class _Tuner:
         plan = self._blank(every_round if last - first <= _ALL_ROUNDS else self._knots(10))
         runs = max(self.runs // 4, 8 * self.agent.weights.shape[1])
         batch, steps = self._batch(runs, _MIRRORED), np.full(plan.values.shape, 0.02)
-        previous, sound = np.zeros_like(steps), plan
+        previous, sound, tilts = np.zeros_like(steps), plan, None
         for iteration in range(1, _ITERATIONS + 1):
-            costs, gradient = cost_gradient(self.contest, batch, self._table(plan), self.discount)
+            if self.game.risk_aversion is not None and iteration % _STEPS_PER_TILT == 1:
+                tilts = self._played(plan, batch)[1]
+            table = self._table(plan)
+            costs, gradient = cost_gradient(self.contest, batch, table, self.discount, tilts)
             if not (np.isfinite(costs).all() and np.isfinite(gradient).all()):
                 plan, steps, previous = sound, steps / 4, 0 * previous
                 continue
@@ -201,8 +214,8 @@ class _Tuner:
         batch, scores = self._batch(runs, (1,) * _SCREENED_TOGETHER), []
         for heat in np.split(field, _MOST_SCREENED // _SCREENED_TOGETHER, axis=-1):
             if heat.any():
-                costs = self._costs(plan.rounds, np.repeat(heat, runs, axis=-1), batch)
-                scores += list((self.round_weights @ costs).reshape(-1, runs).mean(axis=1))
+                costs = self._costs(plan.rounds, np.repeat(heat, runs, axis=-1), batch)[0]
+                scores += list(costs[0].reshape(-1, runs).mean(axis=1))
         return plan._replace(values=field[..., np.nan_to_num(scores, nan=np.inf).argmin()])
 
     def _by_evolution(self) -> Iterator[_Plan]:
@@ -217,10 +230,8 @@ class _Tuner:
             values = plan.values[..., None] + 0.15 * cooling * np.concatenate(
                 [changes, -changes], 3
             )
-            costs = self._costs(plan.rounds, values, self._batch(self.runs, (1, 1)))
+            costs = self._costs(plan.rounds, values, self._batch(self.runs, (1, 1)))[0]
             following = costs[:, : self.runs] - costs[:, self.runs :]
-            for t in reversed(range(len(following) - 1)):
-                following[t] += self.discount * following[t + 1]
             credit = np.nan_to_num(self._gathered(plan.rounds, following), posinf=0, neginf=0)
             gradient = np.einsum("kr,kafr->kaf", credit, changes) / cooling
             first = 0.6 * first + 0.4 * gradient

@@ -7,6 +7,9 @@ Each pass plays runs forwards with random pushes, then solves backwards on the s
 
 No choice depends on what the agent cannot change. So W is fitted only to differences between
 actions in one state, and V to differences between runs that share their types and conditions.
+
+With risk aversion, `c + δ·V` is a certainty equivalent. With leaving, V is at most the outside cost
+of the remaining rounds. Either makes the rest of V matter, and a further network is fitted to it.
 """
 
 import math
@@ -24,6 +27,8 @@ from inducement.solvers.search.planning.network import Axes, Effort, Network, fi
 from inducement.solvers.search.planning.planner import RoundPlan
 from inducement.solvers.search.planning.reach import Reach
 from inducement.solvers.search.planning.rehearsal import Rehearsal, Rehearsed, States
+from inducement.solvers.search.planning.values import LearnedValue, Level, fitted_value
+from inducement.solvers.search.scoring import needs_levels
 
 _GROUP = 4
 """Runs that share their types and conditions; also the actions tried in one state."""
@@ -61,7 +66,7 @@ def planned_rounds(game: Game) -> set[int]:
 
 class _ValueFit(NamedTuple):
     plan: RoundPlan
-    value: Network
+    value: LearnedValue
 
 
 class ValueIteration:
@@ -76,8 +81,10 @@ class ValueIteration:
         """A bound on how far the passes so far have moved each action."""
         self.is_cramped = np.zeros(len(self.reach), bool)
         """Whether the last pass would have moved it further."""
-        nothing = _ValueFit(rehearsal.myopic, flat_network(len(rehearsal.myopic.centre) - 1))
-        self.fits = [nothing] * self.clock.rounds
+        inputs = len(rehearsal.myopic.centre) - 1
+        level = Level.flat(inputs) if needs_levels(rehearsal.game) else None
+        nothing = LearnedValue(flat_network(inputs), level, np.float64(np.inf))
+        self.fits = [_ValueFit(rehearsal.myopic, nothing)] * self.clock.rounds
 
     @property
     def plans(self) -> list[RoundPlan]:
@@ -137,11 +144,24 @@ class ValueIteration:
                 rehearsal.draws(self.random, self.groups),
             )
             values = rehearsal.next_values(later.value, states, step.best, draws)[1]
-            labels, starts = step.best_cost + rehearsal.discount * values, [later.value, *starts]
+            labels, starts = step.best_cost + values, [later.value, *starts]
+            if levels := [each.plan.staying for each in (later, before) if each.plan.staying]:
+                beyond = values - rehearsal.discount * later.value.ceiling
+                staying = Level.of(levels, step.features, beyond, effort, self.random)
+                plan = plan._replace(staying=staying)
         if t == self.clock.history:
             return _ValueFit(plan, before.value), step.best
         inputs, labels = step.features.reshape(_GROUP, self.groups, -1), labels.reshape(_GROUP, -1)
-        return _ValueFit(plan, fitted(starts, inputs, labels, effort, self.random)), step.best
+        value = fitted_value(starts, inputs, labels, self._cost_of_leaving(t), effort, self.random)
+        return _ValueFit(plan, value), step.best
+
+    def _cost_of_leaving(self, t: int) -> Array:
+        """The outside cost of round t, and of the rounds that the next one's fit looks ahead to."""
+        game = self.rehearsal.game
+        if not game.leaves_any_round:
+            return np.float64(np.inf)
+        later = self.fits[t + 1].value.ceiling if t + 1 < self.clock.rounds else 0.0
+        return game.outside_cost + np.float64(self.rehearsal.discount * later)
 
     def _exploration(self) -> Callable[[int], Array]:
         """Pushes of many sizes. Some last a round, and some until the memory is full of them."""
@@ -165,7 +185,12 @@ class ValueIteration:
         return in_round
 
     def _plan(
-        self, states: States, step: Rehearsed, value: Network, starts: list[Network], effort: Effort
+        self,
+        states: States,
+        step: Rehearsed,
+        value: LearnedValue,
+        starts: list[Network],
+        effort: Effort,
     ) -> RoundPlan:
         """Fit W, to a few actions in each of half of the states."""
         random, known, size = self.random, step.features, self.rehearsal.size
@@ -196,7 +221,7 @@ class ValueIteration:
                 self.rehearsal.draws(random, self.groups),
             )
             inputs.append(np.hstack([known[rows], actions]).reshape(_GROUP, self.groups, -1))
-            labels.append(self.rehearsal.discount * values.reshape(_GROUP, -1))
+            labels.append(values.reshape(_GROUP, -1))
         network = fitted(starts, np.hstack(inputs), np.hstack(labels), effort, random)
         level = usual.mean(axis=0) + (network.centre[: len(slopes)] - axes.centre) @ slopes
-        return RoundPlan(network, np.vstack([level, slopes]), width)
+        return RoundPlan(network, np.vstack([level, slopes]), width, self.rehearsal.myopic.staying)

@@ -42,6 +42,9 @@ class Network(NamedTuple):
         hidden = namespace(sums).sqrt(1 + (sums[..., 1:] + self.biases) ** 2)
         return (sums[..., 0] + (hidden * self.heights).sum(axis=-1)).clip(*self.limits)
 
+    def at(self, inputs: Array) -> Array:
+        return self.value(self.sums(inputs))
+
 
 class Effort(NamedTuple):
     steps: int
@@ -77,7 +80,7 @@ def fitted(
     rank = len(layer) - 1
     weights = axes.forward @ np.column_stack([scale * outputs[:rank], layer[:-1]])
     network = Network(axes.centre, axes.reach, weights, layer[-1], scale * outputs[rank:], _FREE)
-    values = network.value(network.sums(inputs))
+    values = network.at(inputs)
     return network._replace(limits=np.array([values.min(), values.max()]))
 
 

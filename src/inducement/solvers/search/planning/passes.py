@@ -6,6 +6,7 @@ from collections.abc import Callable
 import jax
 import numpy as np
 
+from inducement.model.round_burden import round_burden
 from inducement.numerics.arrays import Array
 from inducement.numerics.machine import one_blas_thread, require_memory
 from inducement.solvers.search.planning.iteration import ValueIteration, planned_rounds
@@ -13,6 +14,7 @@ from inducement.solvers.search.planning.planner import LearnedAgent, RoundPlan
 from inducement.solvers.search.planning.reach import reach_for
 from inducement.solvers.search.planning.rehearsal import Rehearsal
 from inducement.solvers.search.planning.survey import SHORT_GAME, Survey
+from inducement.solvers.search.scoring import assured, burdens, needs_levels
 from inducement.spec.errors import UnboundedGainError
 
 _BOLDNESS = (1.0, 0.5, 0.3, 0.6, 0.3, 0.3, 0.3, 0.3)
@@ -41,16 +43,19 @@ def plan(survey: Survey, progress: Callable[[str], None]) -> LearnedAgent | None
 
 
 def _best_plans(survey: Survey, progress: Callable[[str], None]) -> list[RoundPlan] | None:
-    """Every pass is scored on the survey's runs, which none learns from."""
+    """Every pass is scored on the same runs, which none learns from."""
     rehearsal, random = survey.rehearsal, np.random.default_rng([survey.seed, 1])
     iteration = ValueIteration(rehearsal, reach_for(survey, random), random)
     best, best_gain, small_steps, surges = None, 0.0, 0, 0
     is_short = rehearsal.game.clock.rounds <= SHORT_GAME
+    myopic = (
+        _costs(survey, rehearsal.myopic_plans) if needs_levels(rehearsal.game) else survey.costs
+    )
     for count, boldness in enumerate(_BOLDNESS, 1):
         progress(f"pass {count}")
         iteration.improve(boldness)
-        gains = survey.costs - rehearsal.costs(iteration.plans, survey.seed)[1]
-        gain, slack = _assured(gains), _SMALL_STEP * best_gain + 1e-4 * survey.stake
+        gain = float(assured(myopic - _costs(survey, iteration.plans)))
+        slack = _SMALL_STEP * best_gain + 1e-4 * survey.stake
         has_failed = gain < best_gain - 5 * slack
         small_steps += not has_failed and gain <= best_gain + slack
         is_held = (iteration.is_cramped & np.isinf(iteration.highest - iteration.lowest)).any()
@@ -67,10 +72,14 @@ def _best_plans(survey: Survey, progress: Callable[[str], None]) -> list[RoundPl
     return best
 
 
-def _assured(gains: Array) -> float:
-    """The mean gain less its standard error, or −∞ if play went where a cost has no value."""
-    assured = gains.mean() - gains.std() / len(gains) ** 0.5
-    return float(assured) if np.isfinite(assured) else -np.inf
+def _costs(survey: Survey, plans: list[RoundPlan]) -> Array:
+    """By run. A rehearsal adds up rounds one by one, so risk and leaving need the simulator."""
+    rehearsal, seed = survey.rehearsal, survey.seed
+    if not needs_levels(game := rehearsal.game):
+        return rehearsal.costs(plans, seed)[1]
+    return burdens(
+        game, rehearsal.principal, [_planner(rehearsal, plans)], rehearsal.discount, seed
+    )[0]
 
 
 def _planner(rehearsal: Rehearsal, plans: list[RoundPlan]) -> LearnedAgent:
@@ -81,4 +90,6 @@ def _planner(rehearsal: Rehearsal, plans: list[RoundPlan]) -> LearnedAgent:
     slots[: len(plans)] = [places[id(each)] for each in plans]
     distinct += itertools.repeat(rehearsal.myopic, -len(distinct) % 128)
     table = jax.tree.map(lambda *leaves: np.stack(leaves), *distinct)
-    return LearnedAgent(rehearsal.search, table, slots)
+    return LearnedAgent(
+        rehearsal.search, table, slots, round_burden(rehearsal.game, rehearsal.principal)
+    )

@@ -2,41 +2,17 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.model.players import Agent, View
+from inducement.model.features import features
+from inducement.model.players import Agent, Decision, View
 from inducement.model.quick_action import QuickSearch, action_limits
+from inducement.model.round import RoundBurden
 from inducement.numerics.arrays import Array, Tree, pytree
 from inducement.numerics.programs import entry_at
 from inducement.solvers.search.planning.network import Network, flat_network
-
-_MOST_KEPT = 40
-_KEPT_AT_EACH_END = 10
-_LARGEST = 1e100
-
-
-def features(view: View) -> Array:
-    """All that the agent knows, as one vector of finite numbers."""
-    offset, slope, estimate = view.contract
-    # Unsigned 32-bit numbers are random keys, which say nothing that a network could use.
-    leaves = [jnp.ravel(leaf) for leaf in jax.tree.leaves(view.principal_state)]
-    memory = [leaf.astype(float) for leaf in leaves if leaf.dtype != np.uint32]
-    parts = [view.type, estimate, offset, slope, view.upcoming, view.stocks]
-    parts.append(jnp.concatenate([jnp.zeros(0), *memory]))
-    finite = [jnp.where(abs(part) < _LARGEST, part, 0.0).ravel() for part in parts]
-    return jnp.concatenate([_shortened(part) for part in finite])
-
-
-def _shortened(vector: Array) -> Array:
-    """A long vector's ends, where a window's oldest and newest are, and sums over its middle."""
-    if len(vector) <= _MOST_KEPT:
-        return vector
-    end, sums = _KEPT_AT_EACH_END, _MOST_KEPT - 2 * _KEPT_AT_EACH_END
-    middle = vector[end:-end]
-    blocks = jnp.pad(middle, (0, -len(middle) % sums)).reshape(sums, -1)
-    return jnp.concatenate([vector[:end], blocks.sum(axis=1), vector[-end:]])
+from inducement.solvers.search.planning.values import Level
 
 
 class RoundPlan(NamedTuple):
@@ -50,6 +26,8 @@ class RoundPlan(NamedTuple):
     centre: Array
     """`[1 + features, actions]`, on the features' gaps from the network's own centre."""
     width: Array
+    staying: Level | None = None
+    """If the agent may leave: the later rounds' cost under the best action, less that outside."""
 
     def middle(self, known: Array) -> Array:
         count = known.shape[-1]
@@ -72,10 +50,11 @@ class RoundPlan(NamedTuple):
         return search.best(view, low, high, later)
 
 
-def myopic_plan(feature_count: int, ranges: Array) -> RoundPlan:
+def myopic_plan(feature_count: int, ranges: Array, *, may_leave: bool) -> RoundPlan:
     """The plan in which later rounds count for nothing. `ranges` is `[2, actions]`."""
     centre = np.pad(ranges.mean(axis=0)[None], ((0, feature_count), (0, 0)))
-    return RoundPlan(flat_network(sum(centre.shape) - 1), centre, (ranges[1] - ranges[0]) / 2)
+    staying, width = Level.flat(feature_count) if may_leave else None, (ranges[1] - ranges[0]) / 2
+    return RoundPlan(flat_network(sum(centre.shape) - 1), centre, width, staying)
 
 
 @pytree
@@ -85,6 +64,18 @@ class LearnedAgent(Agent):
     """Stacked along a first axis."""
     slots: Array
     """Which plan each round follows."""
+    burden: RoundBurden | None
 
     def act(self, state: Tree, view: View, key: Array) -> Array:
-        return entry_at(self.plans, entry_at(self.slots, view.t)).best(self.search, view)
+        return self._plan(view).best(self.search, view)
+
+    def decide(self, state: Tree, view: View, key: Array) -> Decision:
+        action, staying = self.act(state, view, key), self._plan(view).staying
+        if self.burden is None or staying is None:
+            return Decision(action)
+        return self.burden.decision(
+            self.search.world.game, view, action, staying.at(features(view))
+        )
+
+    def _plan(self, view: View) -> RoundPlan:
+        return entry_at(self.plans, entry_at(self.slots, view.t))

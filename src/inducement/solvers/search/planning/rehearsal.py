@@ -9,17 +9,20 @@ import numpy as np
 
 from inducement.model.best_action import default_ranges
 from inducement.model.bounds import within
+from inducement.model.features import features
 from inducement.model.game import Game
+from inducement.model.names import AGENT
 from inducement.model.players import Agent, Principal, View
 from inducement.model.quick_action import QuickSearch, quick_search
 from inducement.model.round import Pairing, Run
 from inducement.numerics.arrays import Array, Tree, pytree
 from inducement.numerics.programs import compiled, on_device
-from inducement.solvers.search.planning.network import Network
-from inducement.solvers.search.planning.planner import RoundPlan, features, myopic_plan
+from inducement.numerics.risk import certainty_equivalent
+from inducement.solvers.search.planning.planner import RoundPlan, myopic_plan
+from inducement.solvers.search.planning.values import LearnedValue
 
 _POINTS = 8
-"""Draws of a round's shocks, over which the next round's value is averaged."""
+"""Draws of a round's shocks, over which the next round's value is averaged. Risk doubles them."""
 
 
 class States(NamedTuple):
@@ -101,7 +104,8 @@ def _stepped(
 @compiled()
 def _next_values(
     players: _Players,
-    value: Network,
+    value: LearnedValue,
+    discount: Array,
     states: States,
     actions: Array,
     shocks: Array,
@@ -112,12 +116,19 @@ def _next_values(
     def expected(run: Run, seed: Array, action: Array, shocks: Array, seeds: Array) -> Tree:
         view = pairing.view(world, run, t, _keys(seed, t)[0])
 
-        def following(shocks: Array, seed: Array) -> Array:
+        def following(shocks: Array, seed: Array) -> tuple[Array, Array]:
             keys = _keys(seed, t)
-            after = pairing.finish(world, run, view, action, shocks, keys[1:])[0]
-            return value.value(value.sums(features(pairing.view(world, after, t + 1, keys[0]))))
+            after, played = pairing.finish(world, run, view, action, shocks, keys[1:])
+            known = features(pairing.view(world, after, t + 1, keys[0]))
+            return played.costs[AGENT], discount * value.at(known)
 
-        return within(world.game.bounds, action), jax.vmap(following)(shocks, seeds).mean()
+        now, later = jax.vmap(following)(shocks, seeds)
+        if (aversion := world.game.risk_aversion) is None:
+            return within(world.game.bounds, action), later.mean()
+        both, alone = certainty_equivalent(
+            jnp.stack([now + later, now]), np.zeros(len(now)), aversion
+        )
+        return within(world.game.bounds, action), both - alone
 
     return jax.vmap(expected)(states.runs, states.seeds, actions, shocks, seeds)
 
@@ -133,13 +144,13 @@ class Rehearsal:
 
     def __init__(self, game: Game, principal: Principal, discount: float, size: int) -> None:
         self.game, self.size, self.search = game, size, quick_search(game)
-        self.world, self.discount = self.search.world, discount
+        self.world, self.principal, self.discount = self.search.world, principal, discount
         self.weights, self.ranges = round_weights(game, discount), default_ranges(game)
         self._players = on_device(_Players(self.search, Pairing(principal, _Silent(), None)))
         self.no_pushes = np.zeros((size, len(game.names.agent_actions)))
         shocks = np.zeros((size, self.world.shocks_at_start))
         runs, known = _started(self._players, shocks, np.zeros(size, np.int64))
-        self.myopic = myopic_plan(known.shape[1], self.ranges)
+        self.myopic = myopic_plan(known.shape[1], self.ranges, may_leave=game.leaves_any_round)
         self.myopic_plans = [self.myopic] * game.clock.rounds
         self.bytes_per_round = known.nbytes + sum(x.nbytes for x in jax.tree.leaves(runs))
 
@@ -194,14 +205,15 @@ class Rehearsal:
     def draws(self, random: np.random.Generator, distinct: int) -> tuple[Array, Array]:
         """Shocks and seeds for `next_values`. Run i has those of run `i % distinct`."""
         copies = np.arange(self.size) % distinct
-        shocks = _stratified(random, _POINTS, distinct, self.world.shocks_per_round)
-        return shocks[copies], random.integers(2**62, size=(distinct, _POINTS))[copies]
+        points = _POINTS * (1 if self.game.risk_aversion is None else 2)
+        shocks = _stratified(random, points, distinct, self.world.shocks_per_round)
+        return shocks[copies], random.integers(2**62, size=(distinct, points))[copies]
 
     def next_values(
-        self, value: Network, states: States, actions: Array, draws: tuple[Array, Array]
+        self, value: LearnedValue, states: States, actions: Array, draws: tuple[Array, Array]
     ) -> tuple[Array, Array]:
-        """The nearest allowed actions, and the mean value of the states that they lead to."""
-        return _next_values(self._players, value, states, actions, *draws)
+        """The nearest allowed actions, and what the discounted later rounds add to their cost."""
+        return _next_values(self._players, value, self.discount, states, actions, *draws)
 
 
 def _stratified(random: np.random.Generator, points: int, sets: int, width: int) -> Array:
