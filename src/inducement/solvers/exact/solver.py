@@ -115,15 +115,10 @@ def _with_risk(
         return dataclasses.replace(own, costs=costs)
     plays = cast(FormsByType, own.by_type), cast(FormsByType, myopic.by_type)
     gains = [float(gain_with_risk(*plays, slot)) for slot in range(len(costs))]
-    if np.isnan(gains[_slot(job, match)]):
+    if np.isnan(gains[job.slot_of(match)]):
         return Evaluation("exact", is_too_risky=True)
     costs = tuple(x._replace(agent_gain=gain) for x, gain in zip(costs, gains, strict=True))
     return dataclasses.replace(own, costs=costs)
-
-
-def _slot(job: Job, match: Match) -> int:
-    """The place of the match's own discount among the job's, or else that of discount 1."""
-    return job.discounts.index(match.discount) if match.discount in job.discounts else 0
 
 
 def _has_random_modes(game: Game, principal: Principal) -> bool:
@@ -179,7 +174,7 @@ def _measures(job: Job, match: Match) -> list[Measure]:
         return every_measure(len(game.names.costs), len(job.discounts))
     if game.risk_aversion is not None or (job.wants_by_type and match.agent and not match.discount):
         return every_measure(0, len(job.discounts))
-    return [Measure("burden", _slot(job, match))] if job.wants_by_type else []
+    return [Measure("burden", job.slot_of(match))] if job.wants_by_type else []
 
 
 def _with_sampled_ranges(
