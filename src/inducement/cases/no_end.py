@@ -14,6 +14,12 @@ from inducement.spec import kinds
 from inducement.spec.errors import located
 
 
+NO_LIMIT = (
+    "left out. With no last round and no discount, a longer exploration is always better, so set "
+    "`explore`."
+)
+
+
 def timing_of(rule: Rule, strategy: Strategy | None) -> Timing:
     """What the settings say of when play starts to repeat. The rule must be resolved."""
     period = rule.every if isinstance(rule, kinds.EverySettings | kinds.WindowSettings) else 1

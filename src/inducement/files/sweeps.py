@@ -25,6 +25,8 @@ from inducement.spec.limits import DEFAULT_TOLERANCE
 from inducement.spec.version import __version__
 
 FORMAT = 1
+MEANINGS = 2
+"""The edition of the columns' meanings. In the first, `quit_share` ignored the agent's discount."""
 MANIFEST, RESULTS = SWEEP_MANIFEST, "results.parquet"
 ROWS_AT_ONCE = 2**15
 
@@ -89,6 +91,11 @@ class Parts:
             if _row_count(self._path(span)) != (span.stop - span.start) * rows_per_point:
                 del self[span]
 
+    def drop_those_with(self, column: str) -> None:
+        for span in list(self):
+            if _row_count(self._path(span)) is None or column in self[span].column_names:
+                del self[span]
+
 
 class SweepFolder:
     def __init__(self, path: str | Path, guard: Guard | None = None) -> None:
@@ -102,7 +109,8 @@ class SweepFolder:
             manifest = json.loads(path.read_bytes())
             if manifest["format"] == FORMAT:
                 manifest.setdefault("tolerance", DEFAULT_TOLERANCE)  # The format allows none.
-                return {key: manifest[key] for key in ("name", *_KEYS)}
+                manifest.setdefault("meanings", 1)
+                return {key: manifest[key] for key in ("name", *_KEYS, "meanings")}
         except OSError as error:
             raise InputError(
                 f"{path}: cannot read this ({error.strerror}). Name a folder that a sweep wrote."
@@ -123,11 +131,21 @@ class SweepFolder:
         with self._locked():
             if not self._has_begun(manifest):
                 self._clear()
-                stamped = {"format": FORMAT, "version": __version__, **manifest}
-                write_text(self.path / MANIFEST, json.dumps(stamped, indent=1) + "\n")
+                self._stamp(manifest)
             for abandoned in self.path.glob(_ABANDONED):
                 abandoned.unlink()
             yield
+
+    def _stamp(self, manifest: Mapping[str, Any]) -> None:
+        stamped = {"format": FORMAT, "version": __version__, **manifest}
+        write_text(self.path / MANIFEST, json.dumps(stamped, indent=1) + "\n")
+
+    def update_meanings(self, manifest: Mapping[str, Any]) -> None:
+        """Before rows are added, drop any in which `quit_share` has another meaning."""
+        if self.manifest()["meanings"] != manifest["meanings"]:
+            self.parts.drop_those_with("quit_share")
+            real_path(self.results).unlink(missing_ok=True)
+            self._stamp(manifest)
 
     def _has_begun(self, manifest: Mapping[str, Any]) -> bool:
         """Whether this very sweep is here. Any other is an error, unless it is to be replaced."""

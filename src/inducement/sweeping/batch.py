@@ -87,6 +87,8 @@ def shape_for(
         case = job.case_at(fixed)
     except InputError:
         return None
+    if case.game.is_endless:  # Each point needs games of its own lengths.
+        return None
     if not set(own_classes(case)) <= set(own_classes(job.case)):  # A varied kind brought one in.
         return None
     rounds, curves = case.game.clock.rounds, case.game.plausible is not None

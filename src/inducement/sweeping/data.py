@@ -13,7 +13,6 @@ from inducement.solvers.costs import MEASURES
 from inducement.spec.errors import InputError
 from inducement.sweeping.grid import Axis, SweepGrid
 from inducement.sweeping.summary import Summary
-from inducement.sweeping.values import as_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +31,7 @@ class SweepData:
         """The finished sweep in a folder."""
         folder = SweepFolder(directory)
         manifest = folder.manifest()
-        axes = [Axis(**{**axis, "values": as_array(axis["values"])}) for axis in manifest["vary"]]
+        axes = map(Axis.from_record, manifest["vary"])
         sweep = cls(manifest, SweepGrid(tuple(axes)), folder.results.absolute())
         if not folder.is_finished(sweep.row_count):
             raise InputError(f"{directory}: this sweep is unfinished. Run it again to resume it.")

@@ -11,11 +11,13 @@ import numpy as np
 from inducement.files.scenario import Scenario
 from inducement.spec.documents import overridden, path_of
 from inducement.spec.errors import InputError, located
-from inducement.sweeping.values import label, values_from, without_repeats
+from inducement.spec.settings import means_no_end
+from inducement.sweeping.values import as_array, label, recorded, values_from, without_repeats
 
 MOST_POINTS = 100_000_000
 _ROUNDS_OF_SET_UP = 3000
 """Setting an audit up takes about as long as playing this many rounds."""
+_ROUNDS_FOR_NO_END = 30_000
 
 Points = dict[str, np.ndarray]
 """Each varied name's value at some points."""
@@ -30,6 +32,23 @@ class Axis(NamedTuple):
     @property
     def is_numeric(self) -> bool:
         return self.values.dtype != object
+
+    @property
+    def has_scale(self) -> bool:
+        """Whether its values can be placed along a line."""
+        return self.is_numeric and bool(np.isfinite(self.values).all())
+
+    def record(self) -> dict[str, Any]:
+        """As a sweep's manifest holds it."""
+        values = self.values.tolist()
+        return {**self._asdict(), "values": values if self.has_scale else [*map(recorded, values)]}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "Axis":
+        values = record["values"]
+        if record["name"] == "horizon":
+            values = [math.inf if means_no_end(value) else value for value in values]
+        return cls(record["name"], as_array(values), record["batched"])
 
     def shown(self, indices: np.ndarray) -> np.ndarray:
         """Some of its values, as the table holds them."""
@@ -84,7 +103,7 @@ class SweepGrid:
 
 def effort_of(rounds: Any) -> Any:
     """Roughly how long an audit of this many rounds takes, if the shortest takes 1."""
-    return 1 + abs(rounds) / _ROUNDS_OF_SET_UP
+    return 1 + np.where(np.isinf(rounds), _ROUNDS_FOR_NO_END, abs(rounds)) / _ROUNDS_OF_SET_UP
 
 
 def point_at(points: Points, index: int) -> dict[str, Any]:
@@ -116,9 +135,10 @@ def grid_of(scenario: Scenario, vary: Mapping[str, Any]) -> SweepGrid:
 
 
 def _axis(scenario: Scenario, name: str, given: Any) -> Axis:
+    is_horizon = path_of(scenario.document, name) == ("horizon",)
     with located(f"the values of {name}"):
-        values, is_range = values_from(given)
-    if values.dtype == object:
+        values, is_range = values_from(given, is_horizon=is_horizon)
+    if values.dtype == object or np.isinf(values).any():
         return Axis(name, values, False)
     if not _is_count(scenario, name, values):
         return Axis(name, values, len(values) > 1)

@@ -6,7 +6,7 @@ import json
 import tomllib
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from inducement.cases.case import Case, LineUp, case_of
 from inducement.cases.evaluator import Evaluator
+from inducement.cases.no_end import NO_LIMIT
 from inducement.cases.rows import row_columns
 from inducement.files.scenario import Scenario
 from inducement.files.tables import arrow_table
@@ -26,8 +27,9 @@ from inducement.spec.errors import InducementError, InputError
 from inducement.spec.kinds import kind_of
 from inducement.spec.limits import DEFAULT_TOLERANCE
 from inducement.spec.settings import Settings
+from inducement.sweeping.values import recorded
 
-FAILED = "failed"
+FAILED, LEFT_OUT = "failed", "left out"
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +47,9 @@ class SweepJob:
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def case_at(self, point: Mapping[str, Any]) -> Case:
-        return case_of(self.scenario.set(point), self.rules, self.strategies, self.given_type)
+        case = case_of(self.scenario.set(point), self.rules, self.strategies, self.given_type)
+        rules = {name: rule for name, rule in case.rules.items() if name not in self.case.left_out}
+        return replace(case, rules=rules)
 
     @cached_property
     def case(self) -> Case:
@@ -54,6 +58,10 @@ class SweepJob:
     @cached_property
     def pairings(self) -> list[tuple[str, str]]:
         return [(rule, strategy) for rule in self.case.rules for strategy in self.case.strategies]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self.scenario.notes, *(f"{name} is {NO_LIMIT}" for name in self.case.left_out))
 
     @cached_property
     def files(self) -> dict[Path, str]:
@@ -69,8 +77,9 @@ class SweepJob:
             for key, players in (("rules", self.case.rules), ("strategies", self.case.strategies))
         }
         options = {key: getattr(self, key) for key in ("method", "runs", "seed", "tolerance")}
-        scenario = {"scenario": tomllib.loads(self.scenario.to_toml())}
-        facts = scenario | line_ups | {"type": self.case.given_type} | options
+        scenario = tomllib.loads(self.scenario.to_toml())
+        scenario["horizon"] = recorded(scenario["horizon"])
+        facts = {"scenario": scenario} | line_ups | {"type": self.case.given_type} | options
         return json.loads(json.dumps(facts, default=_as_json))
 
     @cached_property
@@ -103,12 +112,21 @@ class SweepJob:
         except Exception as error:  # The user's own rule may raise anything.
             return self.failed(f"{type(error).__name__}: {error}")
         known = {self.column("known_type_cost"): np.full(len(rows), known_cost)}
-        return arrow_table({**row_columns(evaluator.game, rows), **known})
+        table = arrow_table({**row_columns(evaluator.game, rows), **known})
+        return (
+            self._with_left_out(table, evaluator.case) if len(rows) < len(self.pairings) else table
+        )
 
-    def failed(self, reason: str) -> pa.Table:
+    def _with_left_out(self, table: pa.Table, case: Case) -> pa.Table:
+        """Every point has the same rows, although a rule may have no meaning at some."""
+        is_out = np.array([rule in case.left_out for rule, _ in self.pairings])
+        blank = self.failed(f"this rule is {NO_LIMIT}", LEFT_OUT).filter(is_out)
+        return stacked([table, blank]).take(is_out.argsort(stable=True).argsort())
+
+    def failed(self, reason: str, status: str = FAILED) -> pa.Table:
         """The rows of a point that could not be audited."""
         rules, strategies = zip(*self.pairings, strict=True)
-        texts = {"status": FAILED, self.column("reason"): reason.encode(errors="replace").decode()}
+        texts = {"status": status, self.column("reason"): reason.encode(errors="replace").decode()}
         filled = {name: [text] * len(rules) for name, text in texts.items()}
         return pa.table({"rule": rules, "strategy": strategies, **filled})
 

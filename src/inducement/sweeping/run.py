@@ -6,7 +6,7 @@ from typing import Protocol, TypeAlias
 
 import pyarrow as pa
 
-from inducement.files.sweeps import Parts, Span, SweepFolder, spans_left
+from inducement.files.sweeps import MEANINGS, Parts, Span, SweepFolder, spans_left
 from inducement.sweeping.data import SweepData
 from inducement.sweeping.grid import SweepGrid
 from inducement.sweeping.job import SweepJob
@@ -31,8 +31,8 @@ def run_sweep(
     folder: SweepFolder | None,
 ) -> SweepData:
     """Audit each point that is not in the folder already. Workers start only if there are any."""
-    axes = [{**axis._asdict(), "values": axis.values.tolist()} for axis in grid.axes]
-    manifest = {"name": job.scenario.name, **job.description, "vary": axes}
+    axes = [axis.record() for axis in grid.axes]
+    manifest = {"name": job.scenario.name, **job.description, "vary": axes, "meanings": MEANINGS}
 
     def filled(parts: Parts | dict[Span, pa.Table]) -> Iterator[pa.Table]:
         if left := spans_left(parts, grid.size):
@@ -43,11 +43,14 @@ def run_sweep(
         return assembled(job, grid, parts)
 
     if folder is None:
-        return SweepData(manifest, grid, list(filled({})), job.scenario.notes)
+        return SweepData(manifest, grid, list(filled({})), job.notes)
     with folder.claimed(manifest):
-        if not folder.is_finished(grid.size * len(job.pairings)):
+        if folder.is_finished(grid.size * len(job.pairings)):
+            manifest["meanings"] = folder.manifest()["meanings"]
+        else:
             folder.check_table()
+            folder.update_meanings(manifest)
             folder.parts.drop_damaged(len(job.pairings))
             folder.write_table(filled(folder.parts))
         folder.parts.discard()
-    return SweepData(manifest, grid, folder.results.absolute(), job.scenario.notes)
+    return SweepData(manifest, grid, folder.results.absolute(), job.notes)

@@ -9,7 +9,7 @@ from pyarrow import compute
 from inducement.cases.rows import SAMPLED_METHODS, error_column
 from inducement.files.tables import Columns
 from inducement.solvers.costs import cost_margin
-from inducement.sweeping.job import FAILED
+from inducement.sweeping.job import FAILED, LEFT_OUT
 
 _MOST_REASONS = 5
 _TOLERANCE_MET = "meets_tolerance"
@@ -23,7 +23,7 @@ class Summary:
     def __init__(self, rules: list[str], strategies: list[str]) -> None:
         self.rules, self.strategies, shape = rules, strategies, (len(rules), len(strategies))
         self.least_cost, self.most_cost, self.most_gain = np.full((3, *shape), np.nan)
-        self.cheapest, self.unbounded = np.zeros((2, *shape), int)
+        self.cheapest, self.unbounded, self.unsettled, self.left_out = np.zeros((4, *shape), int)
         self.points = self.failed = 0
         self.has_ties = np.zeros(len(strategies), bool)
         self.methods_by_strategy: list[set[str]] = [set() for _ in strategies]
@@ -54,7 +54,9 @@ class Summary:
         won = are_cheapest(cost, by_pairing(piece.columns[KNOWN_TYPE_COLUMN]), stderr)
         self.cheapest += won.sum(axis=0)
         self.has_ties |= (won.sum(axis=1) > 1).any(axis=0)
-        self.unbounded += by_pairing(compute.equal(piece["status"], "unbounded")).sum(axis=0)
+        counts = {"unbounded": self.unbounded, "unsettled": self.unsettled, LEFT_OUT: self.left_out}
+        for status, count in counts.items():
+            count += by_pairing(compute.equal(piece["status"], status)).sum(axis=0)
         for i, seen in enumerate(self.methods_by_strategy):
             own = piece["method"].take(np.arange(i, len(piece), len(self.strategies)))
             seen.update(own.unique().drop_null().to_pylist())

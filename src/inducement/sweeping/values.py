@@ -1,6 +1,7 @@
 """The values that one varied name takes, from a list or from text such as `0.2:3:100`."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from inducement.spec.checking import require_whole
 from inducement.spec.documents import parse_assignments
 from inducement.spec.errors import InputError
 from inducement.spec.formulas import Scope
+from inducement.spec.settings import means_no_end
 
 MOST_VALUES = 1_000_000
 _FORMS = "Write a list (1,2,5), a range (START:STOP:COUNT) or a log range (START:STOP:COUNT:log)."
@@ -22,8 +24,8 @@ class AxisValues(NamedTuple):
     is_range: bool
 
 
-def values_from(given: Any) -> AxisValues:
-    """Read text, a number, or any collection of values."""
+def values_from(given: Any, *, is_horizon: bool = False) -> AxisValues:
+    """Read text, a number, or any collection of values. Only a horizon may be infinite."""
     if isinstance(given, str):
         if ":" in given:
             return AxisValues(_range(*given.split(":")), True)
@@ -40,7 +42,7 @@ def values_from(given: Any) -> AxisValues:
     distinct: dict[Any, Any] = {}
     for count, item in enumerate(items, 1):
         require_whole("the number of values", count, 1, MOST_VALUES)
-        value = _value(item)
+        value = math.inf if is_horizon and means_no_end(item) else _value(item)
         distinct.setdefault(value if isinstance(value, float) else label(value), value)
     if not distinct:
         raise InputError(f"there are no values. {_FORMS}")
@@ -60,6 +62,11 @@ def as_array(values: list[Any]) -> np.ndarray:
     if all(isinstance(value, int | float) for value in values):
         return np.array(values)
     return np.fromiter(values, object, len(values))
+
+
+def recorded(value: Any) -> Any:
+    """A value as JSON holds it, which has no infinity."""
+    return "inf" if means_no_end(value) else value
 
 
 def label(value: Any) -> str:

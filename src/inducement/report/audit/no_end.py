@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from inducement.auditing.data import AuditData
+from inducement.cases.no_end import NO_LIMIT
 from inducement.model.basics import SHOWN_ROUNDS
 from inducement.model.game import Game
 from inducement.report.wording import counted, listed
@@ -50,10 +51,6 @@ def unsettled_findings(audit: AuditData) -> Iterator[str]:
 
 
 def no_end_notes(audit: AuditData) -> Iterator[str]:
-    if left_out := audit.case.left_out:
-        yield (
-            f"Left out: {listed(left_out)}. With no last round and no discount, a longer "
-            "exploration is always better, so set `explore`."
-        )
+    yield from (f"{name} is {NO_LIMIT}" for name in audit.case.left_out)
     if audit.accuracy.sampling.paths and audit.case.game.is_endless:
         yield f"The runs that were kept show the first {SHOWN_ROUNDS} rounds at most."

@@ -91,7 +91,7 @@ def _caption(subject: str, part: Slice, sweep: SweepData) -> str:
     caption = f"{subject}, by {' and '.join(axis.name for axis in part.axes)}"
     caption += f", at {part.held}." if part.held else "."
     if np.isnan(part.values).any():
-        caption += " A gap or hatching is an unbounded gain or a point that failed."
+        caption += " A gap or hatching is an unbounded gain, a figure that never settles, or a point that failed."
     if part.stderrs is not None:
         caption += " A band around a line is ± 2 standard errors if sampled, or the grid's error."
     if max(len(sweep.rules), len(sweep.strategies)) > _MOST_PANELS:
@@ -109,7 +109,7 @@ def _is_logarithmic(values: np.ndarray) -> bool:
 
 def _positions(ax: Axes, axis: Axis, side: str) -> np.ndarray:
     """Where an axis's values lie along the side "x" or "y", which is set up to suit them."""
-    if axis.is_numeric:
+    if axis.has_scale:
         if _is_logarithmic(axis.values):
             ax.set(**{f"{side}scale": "log"})
         elif axis.values.dtype.kind == "i":
@@ -128,7 +128,7 @@ def _lines(ax: Axes, sweep: SweepData, part: Slice, index: Any, rules: Sequence[
     for rule in rules:
         i = sweep.rules.index(rule)
         y, style = shown[:, i], series_style(i, markers=len(x) <= 15)
-        if not part.axes[0].is_numeric:
+        if not part.axes[0].has_scale:
             style["linestyle"] = "none"
         ax.plot(x, y, label=plain(rule), **style)
         if part.stderrs is not None:

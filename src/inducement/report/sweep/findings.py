@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from inducement.cases.rows import SAMPLED_METHODS
+from inducement.cases.no_end import NO_LIMIT
+from inducement.cases.rows import SAMPLED_METHODS, is_negligible
+from inducement.files.sweeps import MEANINGS
 from inducement.report.content import Estimate, Report, Table
 from inducement.report.numbers import format_number
 from inducement.report.wording import counted, listed, percent
@@ -45,6 +47,11 @@ def sweep_report(sweep: SweepData) -> Report:
         notes.append(
             "A search cannot show a rule to be safe. A searched gain is a lower bound, and better "
             "play could cost the principal more."
+        )
+    if sweep.manifest["meanings"] < MEANINGS and "quit_share" in sweep.columns:
+        notes.append(
+            "An earlier version ran this sweep, in which `quit_share` ignored the agent's discount. "
+            "Run it in a new folder for today's meaning."
         )
     if saved := [rule["name"] for rule in sweep.manifest["rules"] if rule["kind"] == "saved"]:
         notes.append(
@@ -93,11 +100,20 @@ def _cheapest(sweep: SweepData) -> Iterator[str]:
 
 
 def _findings(summary: Summary) -> Iterator[str]:
-    for rule, counts in zip(summary.rules, summary.unbounded, strict=True):
-        if counts.any():
+    claims = {
+        "gains or costs are unbounded": summary.unbounded,
+        "some figure never settles, and is blank,": summary.unsettled,
+    }
+    for claim, by_rule in claims.items():
+        for rule, counts in zip(summary.rules, by_rule, strict=True):
             pairs = zip(summary.strategies, counts.tolist(), strict=True)
-            places = [f"{counted(count, 'point')} for {name}" for name, count in pairs if count]
-            yield f"Under {rule}, gains or costs are unbounded at {listed(places)}."
+            if places := [
+                f"{counted(count, 'point')} for {name}" for name, count in pairs if count
+            ]:
+                yield f"Under {rule}, {claim} at {listed(places)}."
+    for rule, count in zip(summary.rules, summary.left_out[:, 0].tolist(), strict=True):
+        if count:
+            yield f"At {counted(count, 'point')}, {rule} is {NO_LIMIT}"
     if summary.implausible:
         yield (
             f"At {counted(summary.implausible, 'point')}, some play has a chance of "
@@ -135,6 +151,11 @@ def _rows(sweep: SweepData) -> Table:
             *(table.get(f"{name}_{kind}", blank) for kind in ("stderr", "error")), strict=True
         )
         errors = [error if stderr is None else stderr for stderr, error in both]
+        figures = zip(table["principal_cost"], table["agent_gain"], strict=True)
+        errors = [
+            None if method == "exact" and is_negligible(error or 0, filter(None, own)) else error
+            for error, method, own in zip(errors, table["method"], figures, strict=True)
+        ]
         bounds = [name == "agent_gain" and method == "searched" for method in table["method"]]
         return [
             None if value is None else Estimate(value, error, is_bound)

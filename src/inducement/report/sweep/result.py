@@ -19,6 +19,7 @@ from inducement.report.sweep import figures
 from inducement.report.sweep.findings import sweep_report
 from inducement.spec.checking import require_known
 from inducement.sweeping.data import SweepData
+from inducement.sweeping.values import recorded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,6 +49,8 @@ class Sweep(SweepData, Result):
         folder = SweepFolder(directory, guard)
         with folder.claimed(self.manifest):
             if not (isinstance(self.source, Path) and is_among(folder.results, [self.source])):
+                folder.check_table()
+                folder.update_meanings(self.manifest)
                 folder.write_table(self.pieces())
             return [Path(directory, RESULTS), *super().write(directory, guard)]
 
@@ -57,14 +60,21 @@ class Sweep(SweepData, Result):
         columns = summary.columns()
         return {
             "scenario": self.manifest["name"],
-            "vary": {axis.name: axis.values for axis in self.grid.axes},
+            "vary": {axis.name: axis.record()["values"] for axis in self.grid.axes},
             **sampling,
             "points": self.grid.size,
             "failed_points": summary.failed,
             "summary": pa.table(columns).to_pylist(),
-            "results": pa.concat_tables(self.pieces()).to_pylist() if is_listed else None,
+            "results": self._records() if is_listed else None,
             "notes": self.report().notes,
         }
+
+    def _records(self) -> list[dict[str, Any]]:
+        rows = pa.concat_tables(self.pieces()).to_pylist()
+        for axis, name in zip(self.grid.axes, self.columns, strict=False):
+            for row in () if axis.has_scale else rows:
+                row[name] = recorded(row[name])
+        return rows
 
     def report(self) -> Report:
         return sweep_report(self)
