@@ -80,13 +80,18 @@ def joined_row(
         presence = {QUIT_SHARE: 1 - sum(means.shares), ROUNDS_WORKED: means.rounds_worked}
         presence_errors = {QUIT_SHARE: math.hypot(*errors.shares)}
         presence_errors[ROUNDS_WORKED] = errors.rounds_worked
+    values = costs(means, known_type_cost)
+    if game.is_endless:
+        values |= {name: math.nan for row in rows for name in row.unsettled}
+    if game.is_endless and method == "exact":
+        spread = {name: max(row.errors[name] for row in rows) for name in values}
     return Row(
         rule,
         rows[0].strategy,
         method,
-        costs(means, known_type_cost),
+        values,
         stderrs=spread if method in SAMPLED_METHODS else {},
-        errors=spread if method == "grid" else {},
+        errors=spread if method == "grid" or (game.is_endless and method == "exact") else {},
         meets_tolerance=all(each.meets_tolerance for each in parts),
         presence={name: _as_share(x) for name, x in presence.items()},
         presence_errors=presence_errors if method != "exact" else {},

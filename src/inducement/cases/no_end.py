@@ -1,6 +1,7 @@
 """A case's players in a game with no last round, which solvers play at many lengths."""
 
 import dataclasses
+import math
 from collections.abc import Mapping
 
 from inducement.model.game import Game
@@ -9,10 +10,10 @@ from inducement.model.protocol import Rule, Strategy
 from inducement.model.vetting import built_rule, built_strategy, is_users_own
 from inducement.numerics.arrays import is_traced
 from inducement.rules.explore import ExploreThenCommit
+from inducement.rules.menu import Menu
 from inducement.solvers.interface import Match, Timing
 from inducement.spec import kinds
 from inducement.spec.errors import located
-
 
 NO_LIMIT = (
     "left out. With no last round and no discount, a longer exploration is always better, so set "
@@ -22,6 +23,12 @@ NO_LIMIT = (
 
 def timing_of(rule: Rule, strategy: Strategy | None) -> Timing:
     """What the settings say of when play starts to repeat. The rule must be resolved."""
+    if isinstance(rule, Menu):
+        each = [
+            timing_of(x.rule, strategy) for x in rule.offers.values() if isinstance(x.rule, Rule)
+        ]
+        period, start = math.lcm(*(x.period for x in each)), max((x.start for x in each), default=0)
+        return Timing(period, start, strategy.patience() if strategy else 1.0)
     period = rule.every if isinstance(rule, kinds.EverySettings | kinds.WindowSettings) else 1
     starts = [
         rule.explore if isinstance(rule, kinds.ExploreSettings) else None,

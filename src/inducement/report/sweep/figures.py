@@ -91,7 +91,9 @@ def _caption(subject: str, part: Slice, sweep: SweepData) -> str:
     caption = f"{subject}, by {' and '.join(axis.name for axis in part.axes)}"
     caption += f", at {part.held}." if part.held else "."
     if np.isnan(part.values).any():
-        caption += " A gap or hatching is an unbounded gain, a figure that never settles, or a point that failed."
+        caption += (
+            " A gap or hatching is a figure that is unbounded or unsettled, or a failed point."
+        )
     if part.stderrs is not None:
         caption += " A band around a line is ± 2 standard errors if sampled, or the grid's error."
     if max(len(sweep.rules), len(sweep.strategies)) > _MOST_PANELS:

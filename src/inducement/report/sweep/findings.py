@@ -50,8 +50,8 @@ def sweep_report(sweep: SweepData) -> Report:
         )
     if sweep.manifest["meanings"] < MEANINGS and "quit_share" in sweep.columns:
         notes.append(
-            "An earlier version ran this sweep, in which `quit_share` ignored the agent's discount. "
-            "Run it in a new folder for today's meaning."
+            "An earlier version ran this sweep, in which `quit_share` ignored the agent's "
+            "discount. Run it in a new folder for today's meaning."
         )
     if saved := [rule["name"] for rule in sweep.manifest["rules"] if rule["kind"] == "saved"]:
         notes.append(

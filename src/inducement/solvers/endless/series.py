@@ -37,7 +37,8 @@ class Series:
             discounts |= {_WORKED: own, _REMAINS: 0.0}
         self.keys = list(discounts)
         # Myopic play is the baseline at every discount, once agents choose.
-        patiences = job.discounts if match.is_myopic else [match.timing.patience]
+        is_baseline = match.is_myopic and (job.for_choice or game.prices_leaving)
+        patiences = job.discounts if is_baseline else [match.timing.patience]
         self.wanted = np.array(
             [key[0] not in ("gain", "burden") or x in patiences for key, x in discounts.items()]
         )

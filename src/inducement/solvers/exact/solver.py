@@ -172,7 +172,8 @@ def _measures(job: Job, match: Match) -> list[Measure]:
     game = job.game
     if job.for_choice or game.prices_leaving:
         return every_measure(len(game.names.costs), len(job.discounts))
-    if game.risk_aversion is not None or (job.wants_by_type and match.agent and not match.discount):
+    is_shared = game.is_endless or (match.agent and not match.discount)
+    if game.risk_aversion is not None or (job.wants_by_type and is_shared):
         return every_measure(0, len(job.discounts))
     return [Measure("burden", job.slot_of(match))] if job.wants_by_type else []
 
