@@ -73,6 +73,9 @@ def backward(
         if (is_infinite := (values == np.inf).all(axis=0) & (aversions > 0)).any():
             return _without(is_infinite, rounds, who, grids, aversions)
         values = grid.shaped(values)
+        values = (
+            grid.nearest_quadratics(values) if grid.is_quadratic and aversions.any() else values
+        )
         coefficients, slopes = grid.fitted(values)
         now.append(grid.table(coefficients, slopes))
         roughness.append(grid.roughness(values))

@@ -83,6 +83,15 @@ class Grid(NamedTuple):
                 table = np.flip(_filled_forward(table, axis), axis)
         return np.nan_to_num(table, posinf=0.0, neginf=0.0)
 
+    def nearest_quadratics(self, values: Array) -> Array:
+        """Shaped values, less their rounding. Certainty equivalents would amplify it each round."""
+        size = math.prod(self.counts.tolist())
+        places = np.indices(self.counts).reshape(-1, size) - (self.counts[:, None] - 1) / 2
+        first, second = np.triu_indices(1 + len(places))
+        linear = np.vstack([np.ones(size), places])
+        terms = linear[first] * linear[second]
+        return (values.reshape(-1, size) @ np.linalg.pinv(terms) @ terms).reshape(values.shape)
+
     def fitted(self, values: Array) -> tuple[Array, Array]:
         """The splines' coefficients and the planes' slopes, for shaped values."""
         axes, slopes = len(self.counts), np.zeros((len(self.counts), len(values)))
