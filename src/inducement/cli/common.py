@@ -50,6 +50,15 @@ TypeOption = Annotated[
     list[str] | None,
     typer.Option("--type", metavar="NAME=VALUE", help="Take the agent's type to be this."),
 ]
+KeepOption = Annotated[
+    str | None,
+    typer.Option(
+        "--keep",
+        metavar="SHARE",
+        help="The share of agents who must take part (0.95), or `average` if they sign before "
+        "they know their type.",
+    ),
+]
 RulesOption = Annotated[
     list[str] | None,
     typer.Option("--rule", metavar="NAME", help="Use only this one of the scenario's rules."),

@@ -1,12 +1,14 @@
 """`inducement solve`."""
 
 from inducement.cli import common
+from inducement.spec.keep import parse_keep
 
 
 def solve(
     scenario: common.ScenarioArgument = "prototype",
     overrides: common.SetOption = None,
     given_type: common.TypeOption = None,
+    keep: common.KeepOption = None,
     imports: common.ImportOption = None,
     as_json: common.JsonOption = False,
     out: common.OutOption = None,
@@ -15,9 +17,10 @@ def solve(
     """What is the best one-round contract, and the information rent?"""
     loaded = common.load_scenario(scenario, overrides, imports)
     known_type = common.assignments(given_type, "--type")
+    share = parse_keep(keep)
     guard = common.guard_for("solve", loaded, imports, force)
     guard.check(folder=out)
 
     from inducement.api.solve import solve as run_solve
 
-    common.show(run_solve(loaded, given_type=known_type), as_json, out, guard)
+    common.show(run_solve(loaded, given_type=known_type, keep=share), as_json, out, guard)

@@ -128,8 +128,7 @@ def _condition(spec: ConditionSpec) -> Condition:
 
 def _types(spec: ScenarioSpec, names: Sequence[str]) -> TypeProcess:
     each = [spec.types[name] for name in names]
-    distributions = [_distribution(one) for one in each]
-    shapes, own, gaussian = (tuple(one[i] for one in distributions) for i in range(3))
+    shapes, own, gaussian = zip(*map(_distribution, each), strict=True) if each else ((), (), ())
 
     def moments(pairs: Sequence[tuple[Any, Any]]) -> Moments:
         means, sds = [mean for mean, _ in pairs], [sd for _, sd in pairs]

@@ -72,6 +72,35 @@ def least_norm_minimum(objective: Objective, guess: Array) -> LeastNorm | None:
     return LeastNorm((point * units).reshape(guess.shape), np.bool_(exists), np.bool_(unique))
 
 
+def rough_minimum(function: Callable[[Array], float], start: Array) -> Array:
+    """A local minimum of a function with no gradient, which may have kinks and infinite values.
+
+    Its unknowns should be of about unit size. BFGS on differences is tried first, as it is quick.
+    If it stalls, the simplex method goes on from there. Expect six digits or so.
+    """
+    from scipy.optimize import minimize
+
+    first, axes = function(start), np.eye(len(start))
+    changes = [abs(function(start + 0.1 * step) - first) for step in (*axes, *-axes)]
+    scale = max((each for each in changes if 0 < each < np.inf), default=abs(first) or 1.0)
+
+    def scaled(point: Array) -> float:
+        value = (function(point) - first) / scale
+        return value if np.isfinite(value) else 10.0
+
+    if not start.size:
+        return start
+    with one_blas_thread():
+        options: dict = {"gtol": 1e-6, "maxiter": 20 + 10 * start.size}
+        found = minimize(scaled, start, method="BFGS", jac="3-point", options=options)
+        if not found.success:
+            simplex = found.x + np.vstack([0 * start, 0.02 * axes])
+            options = {"xatol": 1e-7, "fatol": 1e-10, "maxfev": min(150 * start.size, 1000)}
+            options |= {"initial_simplex": simplex, "adaptive": start.size > 2}
+            found = minimize(scaled, found.x, method="Nelder-Mead", options=options)
+    return found.x if found.fun <= 0 else start
+
+
 def curvature_inverse(objective: Objective, minimum: Array) -> Array:
     """The pseudo-inverse of the Hessian at a minimum, over the flattened unknowns."""
     units = objective.units.ravel()

@@ -1,5 +1,6 @@
 """Affine maps as formulas that a scenario file can read back."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -29,6 +30,11 @@ def formula(coefficients: Mapping[str, float]) -> str:
 
 def equations(formulas: Mapping[str, str]) -> list[str]:
     return [f"{name} = {text}" for name, text in formulas.items()]
+
+
+def as_printed(value: float) -> float:
+    """The number that `formula` shows for a coefficient."""
+    return math.copysign(float(_number(abs(value))), value)
 
 
 def _number(size: float) -> str:

@@ -1,6 +1,7 @@
 """The constant slope that is best when the type is known."""
 
 import contextlib
+import dataclasses
 import functools
 
 import jax
@@ -18,17 +19,17 @@ from inducement.model.quadratic.one_round import (
     unlinked_stage,
     with_constant,
 )
+from inducement.model.quadratic.slope_gradient import slope_gradient
 from inducement.model.quadratic.stage import stage_for
 from inducement.numerics.arrays import Array, detached, is_traced, namespace
 from inducement.numerics.least_norm import LeastNorm, solve_least_norm
 from inducement.numerics.minimise import Objective, curvature_inverse, least_norm_minimum
-from inducement.numerics.small import solve_definite
 from inducement.spec.errors import NoSolutionError
 
 
 def reaching_slope(game: QuadraticForm) -> tuple[LeastNorm, Array]:
     """The slope that reaches the team optimum, and whether it settles the matter with no search."""
-    team = team_optimum(game)
+    game, team = _as_slope_sees_it(game), team_optimum(game)
     reaching = inducing_slope(game, team.value)
     settled = team.exists & team.unique & reaching.exists & stage_for(game, reaching.value).convex
     return reaching, settled & (game.slope_kind == "ideal")
@@ -46,7 +47,8 @@ def best_slope(game: QuadraticForm) -> tuple[Array, Array]:
 
 def _slope_inputs(game: QuadraticForm) -> tuple[Array, ...]:
     """The numbers on which a searched slope depends."""
-    return game.costs[: AGENT + 1], game.signal, game.noise_covariance, *game.prior
+    risk = () if (aversion := _as_slope_sees_it(game).risk_aversion) is None else (aversion,)
+    return game.costs[: AGENT + 1], game.signal, game.noise_covariance, *game.prior, *risk
 
 
 def slope_cost(
@@ -55,30 +57,26 @@ def slope_cost(
     """The principal's least cost under a slope, its gradient `[actions, signals]`, and its size.
 
     The cost is infinite if there is no least one, and the size is that of its terms. Unless the
-    principal is `informed` of the type, one offset must serve every type. The gradient is the
-    Lagrangian's, with the agent's first-order condition as the constraint.
+    principal is `informed` of the type, one offset must serve every type.
     """
-    at, stage = game.positions, stage_for(game, slope)
-    principal_form, agent_form = game.costs[PRINCIPAL], game.costs[AGENT]
+    game = _as_slope_sees_it(game)
+    stage, principal_form = stage_for(game, slope), game.costs[PRINCIPAL]
     offset = (best_offset if informed else best_fixed_offset)(game, stage)
-    play, types = stage.lift @ stage.myopic @ offset.value, with_constant(game.prior).second
-    moment = play @ types @ play.T
-    pressure = stage.lift[:, at.agent_actions].T @ principal_form @ play
-    multiplier, _ = solve_definite(stage.curvature, -pressure, stage.curvature.diagonal())
-    gradient = (
-        (agent_form @ play)[at.principal_actions] @ types @ (game.signal_by_action @ multiplier).T
-    )
-    if not informed:  # The slope also moves u, which an offset for each type would undo.
-        direct = principal_form @ play + agent_form @ stage.lift[:, at.agent_actions] @ multiplier
-        gradient = gradient + direct[at.principal_actions] @ types @ play[at.signals].T
+    play = stage.lift @ stage.myopic @ offset.value
+    moment = play @ with_constant(game.prior).second @ play.T
     if game.slope_kind == "tuned":
-        noise = stage.noise_lift @ game.noise_covariance
-        moment = moment + noise @ stage.noise_lift.T
-        gradient = gradient + (principal_form @ noise)[at.principal_actions]
-    cost = namespace(moment).where(
-        stage.convex & offset.exists, (principal_form * moment).sum(), np.inf
-    )
-    return cost, 2 * gradient, abs(principal_form * moment).sum()
+        moment = moment + stage.noise_lift @ game.noise_covariance @ stage.noise_lift.T
+    exists = stage.convex & stage.has_finite_risk & offset.exists
+    cost = namespace(moment).where(exists, (principal_form * moment).sum(), np.inf)
+    gradient = slope_gradient(game, stage, offset.value, informed=informed)
+    return cost, gradient, abs(principal_form * moment).sum()
+
+
+def _as_slope_sees_it(game: QuadraticForm) -> QuadraticForm:
+    """Only a tuned slope counts noise, and without noise there is no risk."""
+    if game.slope_kind == "tuned" or game.risk_aversion is None:
+        return game
+    return dataclasses.replace(game, risk_aversion=None)
 
 
 def slope_units(game: QuadraticForm) -> Array:

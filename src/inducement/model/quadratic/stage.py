@@ -9,7 +9,14 @@ from inducement.model.names import AGENT
 from inducement.model.quadratic.form import QuadraticForm
 from inducement.numerics.arrays import Array, above, beside, namespace
 from inducement.numerics.risk import quadratic_equivalent
-from inducement.numerics.small import covariance_root, diagonal, matmul, sandwich, solve_definite
+from inducement.numerics.small import (
+    covariance_root,
+    diagonal,
+    matmul,
+    sandwich,
+    solve_definite,
+    without_rounding,
+)
 
 
 class StageRisk(NamedTuple):
@@ -44,6 +51,16 @@ class Stage(NamedTuple):
     def burden(self) -> Array:
         """What a myopic agent minimises, as a form in c: the expected cost, with its risk."""
         return self.costs[AGENT] if self.risk is None else self.risk.equivalent
+
+    @property
+    def risk_premium(self) -> Array:
+        """The burden less the expected cost, as a form in c."""
+        return without_rounding(self.burden - self.costs[AGENT], abs(self.burden))
+
+    @property
+    def has_finite_risk(self) -> Array:
+        """Whether that burden is the true one, and does not stand in for an infinite one."""
+        return np.True_ if self.risk is None else self.risk.is_finite
 
     @property
     def myopic(self) -> Array:

@@ -26,7 +26,7 @@ def solution_figures(solution: SolveData) -> list[Figure]:
     if not solution.plays:
         return []
     types = min(len(solution.type), _MOST_TYPES)
-    return [
+    figures = [
         Figure(
             "costs",
             "The principal's mean cost in one round.",
@@ -36,11 +36,13 @@ def solution_figures(solution: SolveData) -> list[Figure]:
         Figure(
             "by-type",
             "The principal's cost by type, within three standard deviations of the prior mean."
-            + " Other types are held at their means." * (len(solution.type) > 1),
+            + " Other types are held at their means." * (len(solution.type) > 1)
+            + " Each type is taken to stay." * (solution.demand is not None),
             partial(_draw_by_type, solution=solution, count=types),
             (6.4, 1.2 + 2.6 * math.ceil(types / 2)),
         ),
     ]
+    return figures if types else figures[:1]
 
 
 def draw_costs(ax: Axes, solution: SolveData) -> Axes:

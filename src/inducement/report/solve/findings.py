@@ -6,8 +6,15 @@ from inducement.report.content import Report, Table
 from inducement.report.formulas import equations
 from inducement.report.numbers import format_number
 from inducement.report.solve.absences import reasons
-from inducement.report.solve.plays import NamedContract, NamedPlay
+from inducement.report.solve.participation import (
+    demand_clause,
+    outside_cost_notes,
+    risk_premium,
+    who_stays,
+)
+from inducement.report.solve.plays import NamedContract, NamedPlay, named_contract
 from inducement.report.wording import apart, listed
+from inducement.solvers.one_round.absence import Cause
 from inducement.solving.data import SolveData
 
 LABELS = {
@@ -21,11 +28,12 @@ _ABSENT = {
     "team_optimum": "There is no team optimum, and the first best is unbounded: ",
     "basar": "Başar's slope does not exist for {type}: ",
     "mean_feedback": "There is no mean-feedback contract, and so no information rent. ",
-    "best_fixed": "There is no best fixed contract: ",
+    "best_fixed": "There is no best fixed contract{demand}: ",
 }
 _NOT_FOUND = {
     "basar": "Başar's slope was not found for {type}: ",
-    "best_fixed": "No best fixed contract was found: ",
+    "team_optimum": "The team optimum is left out: ",
+    "best_fixed": "No best fixed contract{demand} was found: ",
 }
 _SLOPES = {
     "ideal": "the ideal slope",
@@ -41,27 +49,53 @@ _SAME = 1e-9
 
 
 def solution_report(solution: SolveData) -> Report:
-    costs = solution.mean_costs
-    tables = [_actions(solution), _costs("Mean costs over the prior", costs)] if costs else []
+    costs = {key: solution.mean_costs[key] for key in _shown(solution)}
+    title = "Mean costs over the prior" if solution.type else "Expected costs"
+    tables = [_actions(solution), _costs(title, costs)] if costs else []
     if solution.case.given_type and solution.at_type:
         tables.append(_costs(f"Costs for {_type(solution)}", solution.at_type))
+    answer = [*_own_contract(solution), *_best_fixed(solution), *risk_premium(solution)]
+    benchmarks = [*_basar(solution), *_rent(solution)]
+    # With an outside cost, the contract that agents accept is the question, and so comes first.
+    findings = [*answer, *benchmarks] if solution.demand else [*benchmarks, *answer]
     return Report(
         title=f"One round of {solution.case.name}",
         subtitle=_subtitle(solution),
         tables=tables,
-        notes=[*solution.case.notes, *_ties(solution), *_participation(solution)],
-        findings=[*_basar(solution), *_rent(solution), *_best_fixed(solution), *_absent(solution)],
+        notes=[*solution.case.notes, *_ties(solution), *outside_cost_notes(solution)],
+        findings=[*findings, *_absent(solution)],
     )
 
 
+def _shown(solution: SolveData) -> list[str]:
+    """The plays, less any that only repeat a later one."""
+    last = {id(play): key for key, play in solution.plays.items()}
+    return [key for key in last.values() if solution.type or key != "known_type"]
+
+
 def _type(solution: SolveData) -> str:
-    return listed(f"{name} = {format_number(x, 6)}" for name, x in solution.type.items())
+    values = [f"{name} = {format_number(x, 6)}" for name, x in solution.type.items()]
+    return listed(values) if values else "this agent"
 
 
 def _absent(solution: SolveData) -> Iterator[str]:
-    for key, why in reasons(solution).items():
-        opening = (_ABSENT if solution.absences[key].is_proved else _NOT_FOUND)[key]
-        yield opening.format(type=_type(solution)) + why
+    absences, why = solution.absences, reasons(solution)
+    by_type = [key for key, each in absences.items() if each.cause is Cause.ONLY_BY_TYPE]
+    implied = (
+        Cause.ONLY_BY_TYPE,
+        Cause.NO_ACCEPTED_CONTRACT,
+        *[Cause.NO_TEAM_OPTIMUM] * bool(by_type),
+    )
+    for key, absence in absences.items():
+        if absence.cause not in implied:
+            opening = (_ABSENT if absence.is_proved else _NOT_FOUND)[key]
+            if key == "mean_feedback" and absence.cause is not Cause.NO_CONTRACT_FAMILY:
+                opening = "The scenario's slope yields no contract: "
+            yield opening.format(type=_type(solution), demand=demand_clause(solution)) + why[key]
+    if by_type:
+        parts = ["the team optimum"] * ("team_optimum" in by_type)
+        parts += ["the information rent"] * (by_type != ["team_optimum"])
+        yield f"This leaves out {listed(parts)}: {why[by_type[0]]}"
 
 
 def _subtitle(solution: SolveData) -> str:
@@ -73,11 +107,12 @@ def _subtitle(solution: SolveData) -> str:
 
 def _actions(solution: SolveData) -> Table:
     names, rows = solution.case.game.names, []
-    for key, play in solution.plays.items():
+    for key in _shown(solution):
+        play = solution.plays[key]
         if key == "team_optimum":
             principal = NamedPlay.of(play).formulas(names.principal_actions)
         else:
-            principal = NamedContract.of(play).contract
+            principal = named_contract(play, key in solution.constrained).contract
         rows.append((LABELS[key], principal, NamedPlay.of(play).formulas(names.agent_actions)))
     columns: dict[str, list[str]] = {"": [], "principal": [], "agent": []}
     for label, principal, agent in rows:
@@ -86,7 +121,9 @@ def _actions(solution: SolveData) -> Table:
         for header, formulas in (("principal", principal), ("agent", agent)):
             columns[header] += equations(formulas) + [""] * (count - len(formulas))
     note = ""
-    if "known_type" in solution.plays:
+    if "mean_feedback" in _shown(solution) and "known_type" not in _shown(solution):
+        note = "Mean feedback is the contract with the scenario's own terms."
+    elif "known_type" in _shown(solution):
         note = (
             f"With the type known, the principal uses {_SLOPES[solution.case.game.slope_kind]}. "
             "Mean feedback is the same contract with the prior mean in place of the type."
@@ -104,7 +141,7 @@ def _costs(title: str, costs: Mapping[str, Mapping[str, float]]) -> Table:
 def _ties(solution: SolveData) -> Iterator[str]:
     if solution.team and solution.team.choice in _TIES:
         yield f"Several team optima tie, and {_TIES[solution.team.choice]} is shown."
-    if "mean_feedback" in solution.tied:
+    if "mean_feedback" in solution.tied - solution.constrained:
         yield (
             f"Several slopes tie as {solution.case.game.slope_kind}, and the smallest is used. "
             "Their information rents can differ: try others with principal.slope."
@@ -113,17 +150,16 @@ def _ties(solution: SolveData) -> Iterator[str]:
         yield "Several fixed contracts tie as the best found, and the smallest slope is shown."
 
 
-def _participation(solution: SolveData) -> Iterator[str]:
-    outside = solution.case.game.outside_cost
-    refused = [
-        LABELS[key]
-        for key, play in solution.plays.items()
-        if outside is not None and play.agent_cost - outside > _SAME * abs(outside)
-    ]
-    if refused:
+def _own_contract(solution: SolveData) -> Iterator[str]:
+    """The scenario's own contract, where agents might refuse it."""
+    if solution.demand and "mean_feedback" in _shown(solution):
+        play, is_fitted = solution.plays["mean_feedback"], "mean_feedback" in solution.constrained
+        opening = "The scenario's contract" + " for the mean type" * solution.types_vary
+        if is_fitted:
+            opening = f"With the scenario's slope, the best contract{demand_clause(solution)}"
         yield (
-            f"The agent's mean cost is above the outside cost under {listed(refused)}. "
-            "No contract here is adjusted to meet it."
+            f"{opening} is {listed(equations(named_contract(play, is_fitted).contract))}. It costs "
+            f"the principal {format_number(play.principal_cost, 5)}.{who_stays(solution, play)}"
         )
 
 
@@ -138,7 +174,11 @@ def _basar(solution: SolveData) -> Iterator[str]:
         text += ", but passes noise into the principal's action." if noise.any() else "."
         if not basar.unique:
             text += " Other slopes do too; this is the smallest."
-        if (
+        if solution.demand and not basar.play.is_accepted_on_average:
+            text += " The agent would rather stay out."
+        if not solution.type or "team_optimum" in solution.constrained:
+            yield text
+        elif (
             not basar.every_type
             and basar.unique
             and solution.team
@@ -155,7 +195,7 @@ def _basar(solution: SolveData) -> Iterator[str]:
 
 def _rent(solution: SolveData) -> Iterator[str]:
     rent, known = solution.information_rent, solution.known_type_cost
-    if rent is None or known is None:
+    if rent is None or known is None or "known_type" in solution.constrained or not solution.type:
         return
     if rent == 0:
         yield (
@@ -163,10 +203,11 @@ def _rent(solution: SolveData) -> Iterator[str]:
             f"{_SLOPES[solution.case.game.slope_kind]}."
         )
         return
-    paid, informed = apart(solution.plays["mean_feedback"].principal_cost, known)
+    condition = " if all stay" * solution.case.game.prices_leaving
+    paid, informed = apart(known + rent, known)
     yield (
         f"The information rent is {format_number(rent)}: the principal pays {paid} under mean "
-        f"feedback, and {informed} with the type known."
+        f"feedback{condition}, and {informed} with the type known."
         + " It is negative because the stated contract is not the best for a known type."
         * (rent < 0)
     )
@@ -174,30 +215,29 @@ def _rent(solution: SolveData) -> Iterator[str]:
 
 def _best_fixed(solution: SolveData) -> Iterator[str]:
     best, for_mean = map(solution.plays.get, ("best_fixed", "mean_feedback"))
-    known, kind = solution.known_type_cost, solution.case.game.slope_kind
+    kind, is_fitted = solution.case.game.slope_kind, "best_fixed" in solution.constrained
     held = "If the slope must stay as given, mean feedback is the best fixed contract."
+    is_held = kind == "given" and for_mean is not None and solution.demand is None
     if best is None:
-        yield from [held] * (kind == "given" and for_mean is not None)
+        yield from [held] * is_held
         return
-    cost = best.principal_cost
+    cost, known, demand = best.principal_cost, solution.known_type_cost, demand_clause(solution)
     text = (
-        "The best fixed contract found by a search over slopes is "
-        f"{listed(equations(NamedContract.of(best).contract))}. It costs the principal "
-        f"{format_number(cost, 5)}"
+        f"The best fixed contract{demand and f'{demand},'} found by a search over slopes"
+        f"{',' * bool(demand)} is {listed(equations(named_contract(best, is_fitted).contract))}. "
+        f"It costs the principal {format_number(cost, 5)}"
     )
-    if for_mean is None or known is None:
-        yield text + "."
-        return
-    saving = for_mean.principal_cost - cost
-    if saving <= _SAME * abs(cost):
-        yield text + ", the same as mean feedback."
-        return
-    text += f", which is {format_number(saving)} less than mean feedback."
-    if kind == "given":
-        text += f" {held}"
-    if kind == "ideal" and known - cost > _SAME * abs(cost):
+    if for_mean is None or known is None or is_fitted:
+        text += "."
+    elif (saving := for_mean.principal_cost - cost) <= _SAME * abs(cost):
+        text += ", the same as mean feedback."
+    else:
         text += (
-            " It even beats knowing the type, because the ideal slope ignores the cost of noise: "
-            "try principal.slope = tuned."
+            f", which is {format_number(saving)} less than mean feedback." + f" {held}" * is_held
         )
-    yield text
+        if kind == "ideal" and known - cost > _SAME * abs(cost):
+            text += (
+                " It even beats knowing the type, because the ideal slope ignores the cost of "
+                "noise: try principal.slope = tuned."
+            )
+    yield text + who_stays(solution, best)

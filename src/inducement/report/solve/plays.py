@@ -1,11 +1,15 @@
 """A one-round play under the user's names, and as formulas."""
 
+import itertools
 from typing import Any, Self
 
+import numpy as np
+
+from inducement.model.quadratic.stage import stage_for
 from inducement.numerics.arrays import beside, with_one
 from inducement.numerics.small import clean_matmul
-from inducement.report.formulas import CONSTANT, by_names, formula
-from inducement.solvers.one_round.plays import OneRoundPlay
+from inducement.report.formulas import CONSTANT, as_printed, by_names, formula
+from inducement.solvers.one_round.plays import OneRoundPlay, under_contract
 
 
 class NamedPlay(OneRoundPlay):
@@ -13,7 +17,7 @@ class NamedPlay(OneRoundPlay):
 
     @classmethod
     def of(cls, play: OneRoundPlay) -> Self:
-        return cls(play.game, play.stage, play.choices)
+        return cls(play.game, play.stage, play.choices, play.absent)
 
     @property
     def actions(self) -> dict[str, dict[str, float]]:
@@ -30,7 +34,7 @@ class NamedPlay(OneRoundPlay):
 
     def record(self) -> dict[str, Any]:
         """The play as it appears in JSON."""
-        return {"actions": self.actions, **self.costs(self.game.population)}
+        return {"actions": self.actions, **self.figures(self.game.population)}
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.record()})"
@@ -67,3 +71,25 @@ class NamedContract(NamedPlay):
     def record(self) -> dict[str, Any]:
         terms = {"offset": self.offset, "slope": self.slope}
         return terms | {"contract": self.contract, "response": self.response} | super().record()
+
+
+class AcceptedContract(NamedContract):
+    """A fixed contract that was fitted to the agent's outside cost."""
+
+    @property
+    def contract(self) -> dict[str, str]:
+        """The formulas, with an offset rounded in the agent's favour so that no more stay out."""
+        printed, share = np.vectorize(as_printed), self.staying_share()
+        stage, offset = stage_for(self.game, printed(self.stage.slope)), self.offsets[:, 0]
+        nudges = np.diag(np.maximum(abs(offset), 1e-9)) * 2e-5
+        for size, side, nudge in itertools.product((0, *2.0 ** np.arange(30)), (1, -1), nudges):
+            play = under_contract(self.game, stage, printed(offset + size * side * nudge))
+            if play.staying_share() >= share - 1e-12 and (
+                play.is_accepted_on_average or not self.is_accepted_on_average
+            ):
+                return NamedContract.of(play).contract
+        return super().contract
+
+
+def named_contract(play: OneRoundPlay, is_constrained: bool) -> NamedContract:
+    return (AcceptedContract if is_constrained else NamedContract).of(play)

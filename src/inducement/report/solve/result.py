@@ -14,7 +14,7 @@ from inducement.report.result import Result, data_frame
 from inducement.report.solve import figures
 from inducement.report.solve.absences import reasons
 from inducement.report.solve.findings import solution_report
-from inducement.report.solve.plays import NamedContract, NamedPlay
+from inducement.report.solve.plays import NamedContract, NamedPlay, named_contract
 from inducement.report.style import axes_or_new
 from inducement.solving.data import COMPARED, SolveData
 
@@ -45,7 +45,7 @@ class Solution(SolveData, Result):
 
     @property
     def best_fixed(self) -> NamedContract | None:
-        """The best affine contract found that does not depend on the type."""
+        """The best affine contract found that does not depend on the type, and keeps the agents."""
         return self._contract("best_fixed")
 
     @property
@@ -54,7 +54,26 @@ class Solution(SolveData, Result):
         return NamedContract.of(self.basar_solution.play) if self.basar_solution else None
 
     def _contract(self, key: str) -> NamedContract | None:
-        return NamedContract.of(self.plays[key]) if key in self.plays else None
+        return (
+            named_contract(self.plays[key], key in self.constrained) if key in self.plays else None
+        )
+
+    @property
+    def _leading(self) -> NamedContract | None:
+        """The scenario's contract or, where only the outside cost yields one, the best fixed."""
+        return self.mean_feedback or (
+            self.best_fixed if "mean_feedback" in self.constrained else None
+        )
+
+    @property
+    def slope(self) -> dict[str, dict[str, float]] | None:
+        """The scenario's slope by action and signal; or the best one, if it has none of its own."""
+        return self._leading.slope if self._leading else None
+
+    @property
+    def principal_cost(self) -> float | None:
+        """The principal's mean cost under the fixed contract with that slope."""
+        return self._leading.principal_cost if self._leading else None
 
     @property
     def missing(self) -> dict[str, str]:
@@ -75,6 +94,8 @@ class Solution(SolveData, Result):
             parts["mean_feedback"]["unique"] = "mean_feedback" not in self.tied
         if self.best_fixed:
             parts["best_fixed"] |= {"unique": "best_fixed" not in self.tied, "method": "searched"}
+            if self.demand:
+                parts["best_fixed"]["binds"] = "best_fixed" in self.constrained
         if basar := self.basar_solution:
             flags = {"unique": basar.unique, "one_slope_for_every_type": basar.every_type}
             parts["basar"] = NamedContract.of(basar.play).record() | flags
@@ -83,7 +104,9 @@ class Solution(SolveData, Result):
             "first_best": self.first_best,
             "known_type_cost": self.known_type_cost,
             "information_rent": self.information_rent,
-            "slope": self.mean_feedback.slope if self.mean_feedback else None,
+            "slope": self.slope,
+            "principal_cost": self.principal_cost,
+            "keep": self.demand.keep if self.demand else None,
             **parts,
             "type": self.type,
             "at_type": self.at_type,
@@ -97,7 +120,7 @@ class Solution(SolveData, Result):
     def datasets(self) -> Mapping[str, Columns]:
         costs = self.mean_costs
         summary: dict[str, list[Any]] = {"play": list(COMPARED)}
-        for name in self.case.game.names.costs:
+        for name in next(iter(costs.values()), self.case.game.names.costs):
             column = [costs[key][name] if key in costs else np.nan for key in COMPARED]
             summary[name + "_" * (name == "play")] = column
         fixed = {key: getattr(self, key) for key in ("mean_feedback", "best_fixed", "basar")}

@@ -60,14 +60,21 @@ def choices(burdens: Array, outside_cost: Array | None) -> tuple[Array, Array]:
 
 
 def partition(
-    types: TypeProcess, burdens: Burdens, outside_cost: Array | None, *, is_quadratic: bool
+    types: TypeProcess,
+    burdens: Burdens,
+    outside_cost: Array | None,
+    *,
+    is_quadratic: bool,
+    line_count: int | None = None,
 ) -> Partition:
     """Split the types by their choice. `is_quadratic` must hold of all that will be integrated."""
 
     def gaps(draws: Array) -> Array:
         return _gaps(burdens(draws), outside_cost)
 
-    lines = lines_across(types, gaps, _EXACT_LINES if is_quadratic else _OTHER_LINES)
+    lines = lines_across(
+        types, gaps, line_count or (_EXACT_LINES if is_quadratic else _OTHER_LINES)
+    )
     centres, step, half_width = _cells(len(lines.chances), is_quadratic)
     along = (centres[:, None] + step * np.array([-1, 0, 1])).ravel()
     draws = lines.origins[:, :, None] + lines.direction[:, None, None] * along

@@ -18,6 +18,20 @@ class Cause(Enum):
     NO_RESPONSE = auto()
     """The agent's cost has no single minimum under any slope that was tried."""
     SEARCH_UNSETTLED = auto()
+    RISK_MOVES_RESPONSE = auto()
+    """The slope would reach the team optimum, if the agent were neutral to risk."""
+    INFINITE_RISK = auto()
+    UNBOUNDED_PAY = auto()
+    """The principal's cost has no floor, even among contracts that the agent accepts."""
+    BURDEN_TOO_HIGH = auto()
+    """`amount` is the least mean burden found, which is above the agent's outside cost."""
+    TOO_FEW_STAY = auto()
+    """`amount` is the largest share of types that was found to stay."""
+    BETTER_WITHOUT = auto()
+    """No contract found beats the principal's mean outside cost, which is `amount`."""
+    NO_ACCEPTED_CONTRACT = auto()
+    ONLY_BY_TYPE = auto()
+    """Only the outside cost bounds the cost, and it would take pay that is fitted to each type."""
 
 
 class Absence(NamedTuple):
@@ -26,3 +40,4 @@ class Absence(NamedTuple):
     """False if what was tried failed, but an answer may still exist."""
     detail: str = ""
     """The message of the error behind it, if there was one."""
+    amount: float = 0.0

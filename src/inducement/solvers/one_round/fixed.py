@@ -40,17 +40,21 @@ def best_fixed_contract(
     def cost(slope: Array) -> tuple[Array, Array, Array]:
         result = slope_cost(noisy, slope, informed=False)
         trusted = (abs(slope) <= 10**_DECADES * units).all()
-        if may_be_unbounded and result[0] == np.inf and trusted and stage_for(game, slope).convex:
-            raise _UnboundedOffsetError
+        if may_be_unbounded and result[0] == np.inf and trusted:
+            stage = stage_for(game, slope)
+            if stage.convex and stage.has_finite_risk:
+                raise _UnboundedOffsetError
         return result
 
     objective = Objective(cost, units)
-    surveyed = [*_survey(units.size), *([] if rival is None else [(rival / units).ravel()])]
+    surveyed = [*survey(units.size), *([] if rival is None else [(rival / units).ravel()])]
     try:
         guess = min(surveyed, key=lambda point: np.nan_to_num(objective(point)[0], nan=np.inf))
         found = least_norm_minimum(objective, guess.reshape(units.shape) * units)
     except _UnboundedOffsetError:
         return Absence(Cause.UNBOUNDED_OFFSET), True
+    if found is None and not stage_for(game, 0 * units).has_finite_risk:
+        return Absence(Cause.INFINITE_RISK, is_proved=False), True
     if found is None or not found.exists:
         cause = Cause.NO_RESPONSE if found is None else Cause.SEARCH_UNSETTLED
         return Absence(cause, is_proved=False), True
@@ -59,9 +63,11 @@ def best_fixed_contract(
     return under_contract(game, stage, offset), bool(found.unique)
 
 
-def _survey(size: int) -> Array:
+def survey(size: int, count: int = _SURVEYED) -> Array:
     """`[points, size]`: fixed, scattered directions, at distances spread evenly on a log scale."""
-    directions = np.random.default_rng(0).normal(size=(_SURVEYED // 2, size))
+    if not size:
+        return np.zeros((1, 0))
+    directions = np.random.default_rng(0).normal(size=(count // 2, size))
     directions /= abs(directions).max(axis=1, keepdims=True)
     points = directions * np.logspace(-_DECADES, _DECADES, len(directions))[:, None]
     return np.concatenate([np.zeros((1, size)), points, -points])

@@ -6,6 +6,7 @@
 
 import dataclasses
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +19,10 @@ from inducement.model.type_process import normal_types
 from inducement.numerics.arrays import Array, above
 from inducement.numerics.small import clean_matmul, without_rounding
 from inducement.numerics.steps import Moments, discounted_moment
+from inducement.solvers.one_round.staying import staying_moment
+
+_TIE = 1e-11
+"""An agent who does as well as outside stays, whichever way the last digits round."""
 
 
 def first_scored_round(game: QuadraticGame) -> QuadraticGame:
@@ -42,6 +47,8 @@ class OneRoundPlay:
     stage: Stage
     choices: Array
     """The map from (1, θ) to (1, θ, a, v)."""
+    absent: Array | None = None
+    """The principal's outside cost as a form in (1, θ), if costs allow for those who stay out."""
 
     @property
     def offsets(self) -> Array:
@@ -58,22 +65,83 @@ class OneRoundPlay:
         """`[costs, 1 + types, 1 + types]`: each cost and outcome, as a form in (1, θ)."""
         return np.array([clean_matmul(self.choices.T, c, self.choices) for c in self.stage.costs])
 
-    def expected(self, types: Moments) -> Array:
-        """`tr(forms[i]·E[(1, θ)(1, θ)ᵀ])` for each cost i, over types with these moments."""
-        terms = self.forms * with_constant(types).second
-        return without_rounding(terms.sum(axis=(1, 2)), abs(terms).sum(axis=(1, 2)))
+    @cached_property
+    def burden_form(self) -> Array:
+        """The agent's certainty equivalent, as a form in (1, θ)."""
+        return clean_matmul(self.choices.T, self.stage.burden, self.choices)
+
+    def _excess(self, types: Moments) -> Array:
+        """The burden less the agent's outside cost. Types stay where this form is at most zero."""
+        excess, outside, sizes = self.burden_form.copy(), self.game.outside_cost, abs(self.choices)
+        assert outside is not None
+        terms = sizes.T @ abs(self.stage.burden) @ sizes * abs(with_constant(types).second)
+        excess[0, 0] -= outside + _TIE * (abs(outside) + terms.sum())
+        return excess
+
+    def staying_share(self, types: Moments | None = None, lines: int | None = None) -> float:
+        """The share of these types, or of the population, who prefer this to the outside cost."""
+        types = types or self.game.population
+        return float(staying_moment(self._excess(types), types, lines)[0, 0].clip(0, 1))
+
+    @property
+    def is_accepted_on_average(self) -> bool:
+        """Whether the mean burden is at most the agent's outside cost."""
+        return bool(mean_of(self._excess(self.game.population), self.game.population) <= 0)
+
+    def expected(self, types: Moments, lines: int | None = None) -> Array:
+        """Each cost's mean. With `absent`, who stays out has both outside costs and no outcome."""
+        forms = self.forms
+        if self.absent is None:
+            return mean_of(forms, types)
+        outside = np.zeros(forms.shape)
+        outside[PRINCIPAL], outside[AGENT, 0, 0] = self.absent, self.game.outside_cost
+        stays = staying_moment(self._excess(types), types, lines)
+        return mean_of(outside, types) + ((forms - outside) * stays).sum(axis=(1, 2))
+
+    def mean_cost(self, lines: int | None = None) -> float:
+        """The principal's, over the population."""
+        return float(self.expected(self.game.population, lines)[PRINCIPAL])
 
     def costs(self, types: Moments) -> dict[str, float]:
         """`expected`, by name."""
         return dict(zip(self.game.names.costs, self.expected(types).tolist(), strict=True))
 
+    def figures(self, types: Moments) -> dict[str, float]:
+        """`costs`, then what risk and the outside cost add. An outcome keeps its own name."""
+        costs, game, more = self.costs(types), self.game, {}
+        if game.risk_aversion is not None:
+            more["risk_premium"] = self._risk_premium(types)
+            more["burden"] = float(mean_of(self.burden_form, types))
+        if game.outside_cost is not None:
+            more["quit_share"] = 1 - self.staying_share(types)
+        return costs | more | costs
+
     @property
     def principal_cost(self) -> float:
-        return float(self.expected(self.game.population)[PRINCIPAL])
+        return self.mean_cost()
 
     @property
     def agent_cost(self) -> float:
         return float(self.expected(self.game.population)[AGENT])
+
+    @property
+    def burden(self) -> float:
+        """The agent's certainty equivalent on taking part, averaged over the types."""
+        return float(mean_of(self.burden_form, self.game.population))
+
+    @property
+    def risk_premium(self) -> float:
+        """How far that exceeds the expected cost."""
+        return self._risk_premium(self.game.population)
+
+    def _risk_premium(self, types: Moments) -> float:
+        return float(mean_of(self.choices.T @ self.stage.risk_premium @ self.choices, types))
+
+
+def mean_of(forms: Array, types: Moments) -> Array:
+    """`tr(form·E[(1, θ)(1, θ)ᵀ])` for each form, over types with these moments."""
+    terms = forms * with_constant(types).second
+    return without_rounding(terms.sum(axis=(-2, -1)), abs(terms).sum(axis=(-2, -1)))
 
 
 def under_contract(game: QuadraticGame, stage: Stage, offset: Array) -> OneRoundPlay:
