@@ -63,7 +63,7 @@ def test_two_rounds_after_history_against_nested_quadrature():
 
     def row(**settings):
         scenario = RISK.set(settings, horizon=2, history=1)
-        return inducement.audit(scenario, strategies="patient", type={"pace": 67}).rows[0]
+        return inducement.audit(scenario, strategies="patient", given_type={"pace": 67}).rows[0]
 
     assert row().agent_gain == pytest.approx(burdens[0] - burdens[1], rel=1e-5)
     assert row(**{"agent.outside_cost": burdens[1] + 1e-5}).quit_share == 0
@@ -110,14 +110,14 @@ def test_random_modes_need_another_solver():
         inducement.audit(RISK, rules=RandomCommit(hazard=0.1), method="exact")
 
 
-@pytest.mark.parametrize("gamma", [2, 50])
+@pytest.mark.parametrize("gamma", [8, 50])
 def test_an_infinite_certainty_equivalent_is_a_finding(gamma):
-    """At 2 it is so over the whole game, and at 50 in a single round."""
+    """At 8 it is so over the whole game, and at 50 in a single round."""
     scenario = RISK.set({"agent.risk_aversion": gamma})
     audit = inducement.audit(scenario)
     patient = json.loads(audit.to_json())["results"][1]
     assert (patient["status"], patient["principal_cost"]) == ("infinite-risk", None)
-    assert audit.rows[0].is_bounded == (gamma == 2)
+    assert audit.rows[0].is_bounded == (gamma == 8)
     assert "certainty equivalent" in " ".join(audit.report().findings)
     with pytest.raises(inducement.NoSolutionError, match="certainty equivalent is infinite"):
         inducement.expected_costs(scenario.game, Bayes(), ForwardLooking())

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from inducement.cases.rows import QUIT_SHARE, ROUNDS_WORKED, SAMPLED_METHODS, Row
+from inducement.cases.rows import LEAST_EXACT_LAST, QUIT_SHARE, ROUNDS_WORKED, SAMPLED_METHODS, Row
 from inducement.model.game import Game
 from inducement.solvers.by_type import ByType, Measure
 from inducement.solvers.costs import Costs, total_weight
@@ -23,7 +23,6 @@ from inducement.solvers.joining.figures import (
 )
 from inducement.solvers.joining.partition import share_above
 
-_LEAST_EXACT_LAST = ("exact", "grid", "simulated", "searched")
 _STANDARD_ERRORS = 2.5
 """In a grid's error."""
 
@@ -61,7 +60,7 @@ def joined_row(
     if absent and not absent.costs:
         return Row(rule, rows[0].strategy, absent.method, diverges=True)
     parts = [*rows, *([absent] if absent else [])]
-    method = max((each.method for each in parts), key=_LEAST_EXACT_LAST.index)
+    method = max((each.method for each in parts), key=LEAST_EXACT_LAST.index)
     plays = [OfferPlays(_given(x.row.by_type), _given(x.myopic)) for x in offers.values()]
     given = game, plays, slot, absent.by_type if absent else None
     with np.errstate(over="ignore", invalid="ignore"):

@@ -15,6 +15,7 @@ from inducement.solvers.costs import MEASURES
 from inducement.solvers.joining.figures import Population
 from inducement.solvers.traces import Breach, Trace
 
+LEAST_EXACT_LAST = ("exact", "grid", "simulated", "searched")
 SAMPLED_METHODS = frozenset({"simulated", "searched"})
 PRESENCE = QUIT_SHARE, ROUNDS_WORKED = "quit_share", "rounds_worked"
 SHARES = "shares"

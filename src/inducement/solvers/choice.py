@@ -106,7 +106,11 @@ def evaluate(job: Job, matches: Sequence[Match]) -> list[Evaluation]:
     "simulate" simulates every match, with the best response that "auto" would find. "search" forces
     the search for every best response. Any other method forces its solver on every match.
     """
-    if job.sampling.paths and all(_solver(job, match) is not _SAMPLING for match in matches):
+    if (
+        job.sampling.paths
+        and matches
+        and all(_solver(job, match) is not _SAMPLING for match in matches)
+    ):
         raise InputError("sample paths come from simulation. Set the method to simulate.")
     if not job.game.is_endless:
         return _evaluate_finite(job, matches)

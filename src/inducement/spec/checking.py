@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from inducement.spec import kinds, limits
+from inducement.spec.documents import path_of
 from inducement.spec.errors import InputError, located, suggest
 from inducement.spec.formulas import Scope
 from inducement.spec.roles import Roles, require_readable
@@ -17,7 +18,7 @@ from inducement.spec.uses import CIRCUMSTANCES, parameters_in
 
 _FREE_NAMES = frozenset(
     {"definitions", "conditions", "stocks", "bounds", "distribution", "values", "chances"}
-    | {"skip", "next", "memory", "risk_aversion", "quits", "offers"}
+    | {"skip", "next", "memory", "risk_aversion", "quits", "offers", "uncertain"}
 )
 """Keys that a scenario of format 1 may also use as names of its own."""
 RESERVED = frozenset({"t", *ScenarioSpec.model_fields}) - _FREE_NAMES
@@ -58,6 +59,9 @@ def check(document: Mapping[str, Any], folder: Path) -> Checked:
     _check_roles(spec, scope)
     _check_references(spec)
     _check_leaving(spec)
+    with located("uncertain"):
+        for name in spec.uncertain:
+            path_of(document, name)
     for name, (_, rule) in spec.principal.rules.items():
         for each, offer in rule.offers.items() if isinstance(rule, kinds.MenuSettings) else ():
             check_offer(f"principal.rules.{name}.offers.{each}", offer, document)

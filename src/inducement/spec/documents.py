@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 from inducement.spec.errors import InputError, suggest
+from inducement.spec.formulas import Scope
 from inducement.spec.schema import DEFAULT_STRATEGIES, ScenarioSpec, default_rules
 from inducement.spec.settings import KeyedError
 
@@ -78,6 +79,22 @@ def default_line_ups(document: Mapping[str, Any]) -> dict[tuple[str, str], Any]:
     """The rules and the strategies that stand in for a table that is left out, by its keys."""
     defaults = default_rules(bool(document.get("types"))), DEFAULT_STRATEGIES
     return dict(zip(LINE_UPS, defaults, strict=True))
+
+
+def value_at(document: Mapping[str, Any], name: str) -> Any:
+    """What an override of this name would replace; None if the document leaves it out."""
+    node: Any = document
+    for key in path_of(document, name):
+        node = node.get(key) if isinstance(node, Mapping) else None
+    return node
+
+
+def number_at(document: Mapping[str, Any], name: str, scope: Scope) -> float | None:
+    """The same as a number; None if it is none."""
+    try:
+        return scope.number(value_at(document, name))
+    except InputError:
+        return None
 
 
 def overridden(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Document:

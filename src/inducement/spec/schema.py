@@ -20,6 +20,7 @@ from inducement.spec.settings import (
     between,
     current_scope,
 )
+from inducement.spec.spans import spans_from
 from inducement.spec.syntax import Expression
 
 FORMAT = 1
@@ -215,6 +216,8 @@ class ScenarioSpec(_Section):
     agent: AgentSpec
     outcomes: dict[str, Formula] = {}  # noqa: RUF012
     plausible: dict[str, RangeSpec] = {}  # noqa: RUF012
+    uncertain: Annotated[Any, PlainValidator(spans_from)] = {}  # noqa: RUF012
+    """A `Span` for each name that `--set` would take."""
 
 
 SECTIONS: dict[str, type[Settings]] = {

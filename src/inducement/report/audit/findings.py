@@ -80,7 +80,12 @@ def _subtitle(audit: AuditData) -> str:
     (known, stderr, error), best = audit.known_type, audit.first_best
     text += ". Knowing the type, the principal would pay "
     if math.isnan(known):
-        text += "an amount that never settles"
+        is_risk = all(row.is_too_risky for row in audit.rows)
+        text += (
+            "an amount that is undefined at this risk"
+            if is_risk
+            else "an amount that never settles"
+        )
     else:
         text += f"{format_with_error(known, stderr or error, 5)} a round"
     return text + ("." if best is None else f"; the first best is {format_number(best, 5)}.")

@@ -20,7 +20,7 @@ from inducement.numerics.machine import cores, in_threads
 from inducement.simulate.simulation import simulate
 from inducement.solvers.by_type import Measure, every_measure
 from inducement.solvers.costs import Costs, costs_from
-from inducement.solvers.exact.backward import best_response
+from inducement.solvers.exact.backward import best_response, riccati_pass
 from inducement.solvers.exact.by_type import FormsByType, forms_by_type
 from inducement.solvers.exact.derived import has_exact_ranges
 from inducement.solvers.exact.dynamics import Dynamics
@@ -76,6 +76,10 @@ class ExactSolver(Solver):
     def known_type_cost(self, job: Job) -> KnownTypeCost | None:
         if _game_obstacle(job.game):
             return None
+        if not job.game.why_not_quadratic:
+            risk = job.game.quadratic.family.stage.risk
+            if risk and not risk.is_finite:
+                return KnownTypeCost(np.nan)
         cost = float(_benchmark(job).costs[PRINCIPAL])
         return KnownTypeCost(cost) if np.isfinite(cost) or not job.game.why_not_quadratic else None
 
@@ -96,7 +100,7 @@ class ExactSolver(Solver):
             own = myopic if match.is_myopic else done[id(match)]
             if own.excess is None or myopic.excess is None:
                 diverges = own.rest.diverges or myopic.rest.diverges
-                is_too_risky = own.rest.is_too_risky and not diverges
+                is_too_risky = (own.rest.is_too_risky or myopic.rest.is_too_risky) and not diverges
                 evaluations.append(
                     Evaluation("exact", diverges=diverges, is_too_risky=is_too_risky)
                 )
@@ -145,6 +149,9 @@ def _benchmark(job: Job) -> Benchmark:
 def _pass(job: Job, benchmark: Benchmark, dynamics: Dynamics, match: Match) -> _Pass:
     """Find the match's best response if it needs one, then evaluate its play."""
     game, agent = job.game, cast(AffineAgent | None, match.agent)
+    is_averse = game.risk_aversion is not None
+    if is_averse and match.is_myopic and riccati_pass(dynamics, 0.0).is_too_risky:
+        return _Pass(None, Evaluation("exact", is_too_risky=True))  # Even in a single round.
     if match.needs_best_response:
         planned = dynamics_for(match.planned_for, match.principal) if match.planned_for else None
         try:
