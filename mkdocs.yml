@@ -37,6 +37,7 @@ nav:
       - how-to/from-log-to-contracts.md
       - how-to/detect-gaming.md
       - how-to/check-the-paper.md
+      - how-to/reproduce-the-classics.md
       - how-to/run-a-sweep.md
       - how-to/write-your-own-rule.md
       - how-to/train-an-rl-agent.md
