@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_info
 
 import inducement
 from inducement import InputError, NoSolutionError, design, expected_costs
-from inducement.designing.descent import descend
-from inducement.designing.explanation import by_round, offset_sds, response_to_past
+from inducement.designing.linear.descent import descend
+from inducement.designing.linear.explanation import by_round, offset_sds, response_to_past
 from inducement.numerics.machine import one_blas_thread
 from inducement.rules import Periodic, Smoothing, Window
 from inducement.rules.tabulated import tabulate

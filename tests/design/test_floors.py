@@ -3,9 +3,9 @@
 import pytest
 
 import inducement
-from inducement.designing.floor_programmes import Programmes
-from inducement.designing.floors import NoFloor, floors
-from inducement.designing.goal import Goal
+from inducement.designing.linear.floor_programmes import Programmes
+from inducement.designing.linear.floors import NoFloor, floors
+from inducement.designing.linear.goal import Goal
 from inducement.strategies import ForwardLooking
 
 
@@ -57,7 +57,7 @@ def test_a_solve_that_is_inaccurate_or_above_a_real_rules_cost_gives_no_floor(mo
 
 
 def test_the_coarse_grid_of_two_types_gives_a_menu_but_no_floor(monkeypatch):
-    monkeypatch.setattr("inducement.designing.floors._PLANE_POINTS", 7)
+    monkeypatch.setattr("inducement.designing.linear.floors._PLANE_POINTS", 7)
     changes = {
         "types.other": {"mean": 0, "sd": 0.5},
         "principal.cost": "(theta + other - u - v)^2 + 2*u^2 + beta*v^2",

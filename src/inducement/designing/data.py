@@ -11,11 +11,11 @@ import numpy as np
 from inducement.cases.case import Case
 from inducement.cases.designed_for import Mismatch, mismatches
 from inducement.cases.rows import Row
-from inducement.designing.explanation import offset_sds
-from inducement.designing.floors import Floors
-from inducement.designing.goal import Goal
+from inducement.designing.linear.explanation import offset_sds
+from inducement.designing.linear.floors import Floors
+from inducement.designing.linear.goal import Goal
+from inducement.designing.linear.tuning import Tuned
 from inducement.designing.rivals import Rival
-from inducement.designing.tuning import Tuned
 from inducement.rules.tabulated import Tabulated
 
 _WIDE = 3

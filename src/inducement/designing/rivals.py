@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from inducement.cases.case import Case
 from inducement.cases.evaluator import Evaluator
-from inducement.designing.goal import UNBOUNDED, Goal, RuleScore, exact_rule
+from inducement.designing.linear.goal import UNBOUNDED, Goal, RuleScore, exact_rule
 from inducement.designing.progress import DesignProgress, Listener
 from inducement.model.protocol import Rule
 from inducement.solvers.interface import Accuracy

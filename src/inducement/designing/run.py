@@ -8,27 +8,22 @@ from typing import NamedTuple, TypeAlias
 
 from inducement.cases.case import Case
 from inducement.cases.evaluator import Evaluator
+from inducement.designing.brief import Brief
 from inducement.designing.data import DesignData
-from inducement.designing.explanation import with_own_estimates
-from inducement.designing.floors import Floors, floors
-from inducement.designing.goal import Goal, exact_agent, exact_rule
-from inducement.designing.progress import DesignProgress, Listener
-from inducement.designing.rivals import Rival, rival
-from inducement.designing.search import RuleSearch, SearchedRule
-from inducement.designing.tuning import Tuned, tune
+from inducement.designing.linear.goal import Goal, exact_agent
+from inducement.designing.linear.run import design_linear
+from inducement.designing.progress import Listener
+from inducement.designing.rivals import rival
 from inducement.model.names import AGENT
 from inducement.model.protocol import Strategy
 from inducement.model.quadratic.linear import LinearRule
 from inducement.numerics.machine import one_blas_thread
-from inducement.numerics.small import TINY
 from inducement.rules.filtered import filter_rule
-from inducement.rules.published import after_every, after_rounds
-from inducement.rules.tabulated import Tabulated, tabulate
-from inducement.solvers.exact.dynamics import state_size
+from inducement.rules.published import after_rounds
 from inducement.solvers.exact.pairings import require_room
 from inducement.solvers.interface import Accuracy
 from inducement.spec.checking import require_known
-from inducement.spec.errors import InputError, NoSolutionError
+from inducement.spec.errors import InputError
 
 Against: TypeAlias = str | Sequence[str] | Mapping[str, float] | None
 """A strategy's name, several names, or a share for each name. None is all the linear ones."""
@@ -69,23 +64,33 @@ def run_design(case: Case, options: DesignOptions, listen: Listener) -> DesignDa
     _require_well_posed(goal, fixed)
 
     rivals = [rival(case, goal, name, listen) for name in case.rules]
-    exact = [each for each in rivals if each.is_exact]
-    tuned = []
-    if options.tune:
-        listen(DesignProgress("tuning"))
-        tuned = tune(goal, {each.name: each.rule for each in exact}, case.rules)
-    found, origin = _best_rule(goal, [*exact, *tuned], fixed, options.max_steps, listen)
-
-    table = tabulate(found.rule)
-    if origin is None:
-        shares = goal.shares or dict.fromkeys(goal.strategies, 1.0)
-        table = with_own_estimates(table, goal, max(shares, key=lambda name: (shares[name], name)))
-    rule = Tabulated.of(table)
-    alone = dataclasses.replace(case, rules={"designed": rule}, strategies=linear)
+    found = design_linear(
+        Brief(
+            case,
+            tuple(goal.strategies),
+            goal.shares,
+            None if game.outside_cost is None else "average",
+        ),
+        case.rules,
+        todays_cost=min(each.score.principal_cost for each in rivals),
+        tune=options.tune,
+        floors=options.floors,
+        max_steps=options.max_steps,
+        listen=listen,
+    )
+    alone = dataclasses.replace(case, rules={"designed": found.rule}, strategies=linear)
     rows = Evaluator(alone, Accuracy()).rows()
-    bounds = floors(goal, goal.score(found.rule).principal_cost) if options.floors else Floors()
     return DesignData(
-        case, goal, rule, rows, rivals, tuned, bounds, found.steps, found.converged, origin
+        case,
+        goal,
+        found.rule,
+        rows,
+        rivals,
+        found.tuned,
+        found.floors,
+        found.steps,
+        found.converged,
+        found.origin,
     )
 
 
@@ -122,36 +127,3 @@ def _require_well_posed(goal: Goal, fixed: LinearRule) -> None:
         )
     for name in goal.strategies:
         goal.agent(name, fixed)
-
-
-def _best_rule(
-    goal: Goal, others: list[Rival | Tuned], fixed: LinearRule, max_steps: int, listen: Listener
-) -> tuple[SearchedRule, str | None]:
-    """The best rule found, and the name of the other rule that it is, if no search beat that."""
-    game = goal.game
-
-    def search_from(base: LinearRule) -> SearchedRule:
-        return RuleSearch(goal, base, fixed).run(max_steps, listen)
-
-    listen(DesignProgress("searching"))
-    found = search_from(filter_rule(game, after_every(game, 1), queued=0))
-    score = goal.score(found.rule)
-    acceptable = [each for each in others if each.score.acceptable]
-    other = min(acceptable, key=lambda each: each.score.rank, default=None)
-    if other is None and not score.acceptable:
-        raise NoSolutionError(
-            "agent.outside_cost: no rule was found under which the agent's cost is this low; the "
-            f"nearest gives {score.agent_cost:z.6g}. Raise it, or allow more steps."
-        )
-    if other is None or score.rank <= other.score.rank:
-        return found, None
-    # That rule may have a memory, modes or noise that the first search lacks, so build on it.
-    base = exact_rule(game, other.rule)
-    assert base is not None
-    tied = score.acceptable and score.principal_cost - other.score.principal_cost < goal.negligible
-    if not tied and state_size(base) <= 3 * TINY:
-        listen(DesignProgress("searching again", other.name))
-        found = search_from(base)
-        if goal.score(found.rule).rank < other.score.rank:
-            return found, None
-    return found._replace(rule=base), other.name

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from inducement.designing.data import DesignData
-from inducement.designing.explanation import by_round, response_to_past
-from inducement.designing.floor_programmes import TypeMenu
+from inducement.designing.linear.explanation import by_round, response_to_past
+from inducement.designing.linear.floor_programmes import TypeMenu
+from inducement.designing.linear.tuning import Tuned
 from inducement.designing.rivals import Rival
-from inducement.designing.tuning import Tuned
 from inducement.files.tables import Columns
 from inducement.model.game import Game
 from inducement.numerics.arrays import Array

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from inducement.designing.data import DesignData
-from inducement.designing.explanation import by_round, response_to_past
-from inducement.designing.floor_programmes import TypeMenu
+from inducement.designing.linear.explanation import by_round, response_to_past
+from inducement.designing.linear.floor_programmes import TypeMenu
 from inducement.model.names import Names
 from inducement.report.content import Figure
 from inducement.report.design import datasets

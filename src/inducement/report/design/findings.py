@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from inducement.designing.data import DesignData
-from inducement.designing.explanation import by_round, response_to_past
-from inducement.designing.floors import Floors, NoFloor
+from inducement.designing.linear.explanation import by_round, response_to_past
+from inducement.designing.linear.floors import Floors, NoFloor
+from inducement.designing.linear.tuning import Tuned, has_settings
 from inducement.designing.rivals import Rival
-from inducement.designing.tuning import Tuned, has_settings
 from inducement.report.content import Estimate, Report, Table
 from inducement.report.design import datasets
 from inducement.report.numbers import format_number

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inducement.designing.floor_programmes import ActionScale, Programmes, TypeMenu
-from inducement.designing.goal import Goal
+from inducement.designing.linear.floor_programmes import ActionScale, Programmes, TypeMenu
+from inducement.designing.linear.goal import Goal
 from inducement.model.names import PRINCIPAL
 from inducement.spec.errors import InducementError, import_extra
 

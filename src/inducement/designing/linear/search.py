@@ -17,9 +17,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.designing.adjusted import AdjustedRule, Adjustments, RuleSpace
-from inducement.designing.descent import descend
-from inducement.designing.goal import Goal
+from inducement.designing.linear.adjusted import AdjustedRule, Adjustments, RuleSpace
+from inducement.designing.linear.descent import descend
+from inducement.designing.linear.goal import Goal
 from inducement.designing.progress import DesignProgress, Listener
 from inducement.model.names import AGENT, PRINCIPAL
 from inducement.model.quadratic.linear import LinearAgent, LinearRule, Pose

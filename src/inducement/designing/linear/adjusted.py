@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from inducement.designing.goal import Goal
+from inducement.designing.linear.goal import Goal
 from inducement.model.quadratic.linear import LinearRule, Step
 from inducement.model.quadratic.stage import Stage
 from inducement.numerics.arrays import Array, Tree, above, beside, pytree, static

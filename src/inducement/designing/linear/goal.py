@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from inducement.designing.scales import Scales, scales_of
+from inducement.designing.linear.scales import Scales, scales_of
 from inducement.model.game import Game
 from inducement.model.names import AGENT, PRINCIPAL
 from inducement.model.players import Agent, Principal

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from inducement.designing.goal import Goal, RuleScore, exact_rule
+from inducement.designing.linear.goal import Goal, RuleScore, exact_rule
 from inducement.model.game import Game
 from inducement.model.protocol import Rule
 from inducement.rules.averaging import Smoothing, Window

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from inducement.designing.goal import Goal
+from inducement.designing.linear.goal import Goal
 from inducement.model.quadratic.linear import LinearAgent, LinearRule
 from inducement.numerics.arrays import Array, Tree
 from inducement.numerics.least_norm import solve_least_norm
