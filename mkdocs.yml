@@ -33,6 +33,7 @@ nav:
       - how-to/rebase-a-benchmark.md
       - how-to/set-a-pollution-tax.md
       - how-to/choose-a-rule.md
+      - how-to/offer-a-choice.md
       - how-to/design-a-rule.md
       - how-to/from-log-to-contracts.md
       - how-to/detect-gaming.md
@@ -47,6 +48,7 @@ nav:
       - theory/paper.md
       - theory/meta-game.md
       - theory/grid.md
+      - theory/risk-and-leaving.md
       - theory/likelihood.md
   - Reference:
       - reference/scenario.md
