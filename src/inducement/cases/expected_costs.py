@@ -56,10 +56,7 @@ def expected_costs(game: Game, rule: Rule, strategy: Strategy) -> Costs:
 
 def _finite_costs(game: Game, rule: Rule, strategy: Strategy) -> Costs:
     if isinstance(rule, Menu) or game.prices_leaving:
-        figures = exact_choices(game, rule, strategy)
-        principal, agent, *outcomes = (each.value for each in figures.costs)
-        regret = total_weight(game) * (principal - benchmark_for(game, []).costs[PRINCIPAL])
-        costs = Costs(principal, agent, regret, figures.gain.value, tuple(outcomes))
+        costs = joined_costs(game, exact_choices(game, rule, strategy))
     else:
         costs = exact_costs(game, *_players(game, rule, strategy), strategy.patience())
     if game.risk_aversion is None:
@@ -68,11 +65,18 @@ def _finite_costs(game: Game, rule: Rule, strategy: Strategy) -> Costs:
     return required(is_finite, costs, str(InfiniteRiskError()), InfiniteRiskError)
 
 
+def joined_costs(game: Game, figures: Joined) -> Costs:
+    """The same figures as a row's costs."""
+    principal, agent, *outcomes = (each.value for each in figures.costs)
+    regret = total_weight(game) * (principal - benchmark_for(game, []).costs[PRINCIPAL])
+    return Costs(principal, agent, regret, figures.gain.value, tuple(outcomes))
+
+
 def exact_choices(game: Game, rule: Rule, strategy: Strategy) -> Joined:
     """The figures once agents have chosen among a rule's offers and the outside."""
     offers = rule.offers_in(game).values() if isinstance(rule, Menu) else [Offer(game, rule)]
     plays = [_plays(offer, strategy) for offer in offers]
-    return joined(game, plays, 1, _absent(game) if game.prices_leaving else None)
+    return joined(game, plays, 1, absent_by_type(game) if game.prices_leaving else None)
 
 
 def _plays(offer: Offer, strategy: Strategy) -> OfferPlays:
@@ -84,7 +88,8 @@ def _plays(offer: Offer, strategy: Strategy) -> OfferPlays:
     return OfferPlays(own, forms_by_type(game, dynamics, None, discounts, every_measure(0, 2)))
 
 
-def _absent(game: Game) -> ByType:
+def absent_by_type(game: Game) -> ByType:
+    """The principal's exact cost without the agent."""
     alone = absent_game(game)
     principal = Fixed().build(alone)
     _require_exact(alone, Match(principal))

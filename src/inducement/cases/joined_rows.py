@@ -8,7 +8,14 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from inducement.cases.rows import LEAST_EXACT_LAST, QUIT_SHARE, ROUNDS_WORKED, SAMPLED_METHODS, Row
+from inducement.cases.rows import (
+    LEAST_EXACT_LAST,
+    QUIT_SHARE,
+    ROUNDS_WORKED,
+    SAMPLED_METHODS,
+    Row,
+    as_share,
+)
 from inducement.model.game import Game
 from inducement.solvers.by_type import ByType, Measure
 from inducement.solvers.costs import Costs, total_weight
@@ -92,9 +99,11 @@ def joined_row(
         stderrs=spread if method in SAMPLED_METHODS else {},
         errors=spread if method == "grid" or (game.is_endless and method == "exact") else {},
         meets_tolerance=all(each.meets_tolerance for each in parts),
-        presence={name: _as_share(x) for name, x in presence.items()},
+        presence={name: float(as_share(x)) for name, x in presence.items()},
         presence_errors=presence_errors if method != "exact" else {},
-        shares={x: _as_share(y) for x, y in zip(offers, means.shares, strict=True) if x != rule},
+        shares={
+            x: float(as_share(y)) for x, y in zip(offers, means.shares, strict=True) if x != rule
+        },
         offers={name: offer.row for name, offer in offers.items()},
         population=Population(game, [each.own for each in plays], *given[2:]),
         longest_played=max(row.longest_played or 0 for row in rows) or None,
@@ -112,10 +121,6 @@ def _regret(game: Game, per_round: float) -> float:
 def _given(by_type: ByType | None) -> ByType:
     assert by_type is not None
     return by_type
-
-
-def _as_share(number: float) -> float:
-    return min(max(round(number, 14), 0.0), 1.0)
 
 
 def _uncertainty(method: str, figure: Integral, border_error: float) -> float:

@@ -18,7 +18,8 @@ from inducement.solvers.traces import Breach, Trace
 LEAST_EXACT_LAST = ("exact", "grid", "simulated", "searched")
 SAMPLED_METHODS = frozenset({"simulated", "searched"})
 PRESENCE = QUIT_SHARE, ROUNDS_WORKED = "quit_share", "rounds_worked"
-SHARES = "shares"
+SHARES, SHARE_OF = "shares", "share_"
+"""A menu's shares are one entry in JSON, and a column for each offer in tables."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +147,11 @@ class Row:
         return {key: None if _is_nan(value) else value for key, value in record.items()}
 
 
+def as_share(number: Array) -> Array:
+    """Rounding error must not take a share out of its range, or just off either end."""
+    return np.clip(np.round(number, 14), 0.0, 1.0)
+
+
 def is_negligible(error: float, figures: Iterable[float]) -> bool:
     """Whether an error is too small to show beside some figures."""
     return error <= 1e-5 * max((abs(x) for x in figures if math.isfinite(x)), default=0.0)
@@ -178,7 +184,7 @@ def row_columns(game: Game, rows: Sequence[Row]) -> Columns:
         if any_from_grid:
             record.setdefault("meets_tolerance", True)
         shares = record.pop(own_column(SHARES, game.names.outcomes), {})
-        record |= {own_column(f"share_{x}", game.names.outcomes): y for x, y in shares.items()}
+        record |= {own_column(SHARE_OF + x, game.names.outcomes): y for x, y in shares.items()}
         if "implausible" in record:
             breaches = [
                 f"{b['variable']} from round {b['first_round']}" for b in record["implausible"]

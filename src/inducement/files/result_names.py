@@ -16,7 +16,11 @@ _TABLES_AND_FIGURES = {
     "design": ("summary|response|menu", "costs|response|menu"),
     "fit": ("estimates|residuals|round_effects|profile", r"residuals(_\d+)?|discount"),
     "next": ("contracts", "estimates"),
-    "sweep": ("summary", r"principal_cost|regret|agent_gain|quit_share|cheapest_rule|outcome_.+"),
+    "sweep": (
+        "summary",
+        r"principal_cost|regret|agent_gain|quit_share|rounds_worked|share_\d+|cheapest_rule|"
+        "outcome_.+",
+    ),
     "paper": (
         "claims|comparisons|rent|exploration|growth|estimate|gain",
         "rent|exploration|growth|estimate|gain",

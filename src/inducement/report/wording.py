@@ -18,6 +18,13 @@ def percent(share: float) -> str:
     return "over 99%" if 0.995 < share < 1 - 1e-9 else f"{share:.0%}"
 
 
+def how_leaving_counts(is_priced: bool) -> str:
+    """A sentence to follow a table of costs, in a game that agents may leave."""
+    if is_priced:
+        return " Rounds without the agent count at both outside costs."
+    return " Costs assume that all agents stay; principal.outside_cost would price those who quit."
+
+
 def apart(first: float, second: float) -> tuple[str, str]:
     """Two numbers, with enough digits to show how they differ."""
     digits = 4

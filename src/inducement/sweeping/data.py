@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from inducement.cases.rows import PRESENCE, QUIT_SHARE, SHARE_OF, own_column
 from inducement.files.sweeps import SweepFolder, read_parquet
 from inducement.solvers.costs import MEASURES
 from inducement.spec.errors import InputError
@@ -56,8 +57,30 @@ class SweepData:
     @property
     def measures(self) -> list[str]:
         """The columns that can be plotted."""
-        outcomes = self.manifest["scenario"].get("outcomes", ())
-        return [name for name in (*MEASURES, *outcomes, "quit_share") if name in self.columns]
+        return [*MEASURES, *self._outcomes, *self.shares.values()]
+
+    @property
+    def _outcomes(self) -> list[str]:
+        return [x for x in self.manifest["scenario"].get("outcomes", ()) if x in self.columns]
+
+    @cached_property
+    def shares(self) -> dict[str, str]:
+        """The columns of who stays and who takes each offer, by their usual names."""
+        menus = [x["settings"]["offers"] for x in self.manifest["rules"] if x["kind"] == "menu"]
+        names = [*PRESENCE, *(SHARE_OF + offer for offers in menus for offer in offers)]
+        columns = {name: own_column(name, self._outcomes) for name in names}
+        return {name: column for name, column in columns.items() if column in self.columns}
+
+    @property
+    def prices_leaving(self) -> bool:
+        """Whether costs count the agents who leave at the outside costs."""
+        is_varied = any(axis.name == "principal.outside_cost" for axis in self.grid.axes)
+        return is_varied or "outside_cost" in self.manifest["scenario"]["principal"]
+
+    @property
+    def unpriced_quits(self) -> str | None:
+        """The column of the share who would quit, if costs assume that all stay."""
+        return None if self.prices_leaving else self.shares.get(QUIT_SHARE)
 
     def pieces(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
         """The table as Arrow tables of whole points, for when it is too large to hold at once."""
@@ -67,7 +90,7 @@ class SweepData:
 
     @cached_property
     def summary(self) -> Summary:
-        summary = Summary(self.rules, self.strategies)
+        summary = Summary(self.rules, self.strategies, self.unpriced_quits)
         for piece in self.pieces():
             summary.add(piece)
         return summary

@@ -17,10 +17,12 @@ import pyarrow as pa
 from inducement.cases.case import Case, LineUp, case_of
 from inducement.cases.evaluator import Evaluator
 from inducement.cases.no_end import NO_LIMIT
-from inducement.cases.rows import row_columns
+from inducement.cases.rows import own_column, row_columns
 from inducement.files.scenario import Scenario
 from inducement.files.tables import arrow_table
+from inducement.model.protocol import Rule
 from inducement.model.vetting import is_users_own
+from inducement.rules.menu import Menu
 from inducement.simulate.simulation import Sampling
 from inducement.solvers.interface import Accuracy
 from inducement.spec.errors import InducementError, InputError
@@ -95,9 +97,7 @@ class SweepJob:
 
     def column(self, name: str) -> str:
         """The name of a column that a sweep adds. It gains an underscore if an outcome has it."""
-        while name in self.case.game.names.outcomes:
-            name += "_"
-        return name
+        return own_column(name, self.case.game.names.outcomes)
 
     def rows_at(self, point: Mapping[str, Any], threads: int) -> pa.Table:
         """The audit at one point, or the reason why there is none."""
@@ -132,7 +132,10 @@ class SweepJob:
 
 
 def _players(case: Case) -> list[Any]:
-    return [*case.rules.values(), *case.strategies.values()]
+    menus = [rule for rule in case.rules.values() if isinstance(rule, Menu)]
+    offered = [offer.rule for menu in menus for offer in menu.offers.values()]
+    rules = [rule for rule in (*case.rules.values(), *offered) if isinstance(rule, Rule)]
+    return [*rules, *case.strategies.values()]
 
 
 def own_classes(case: Case) -> list[type]:

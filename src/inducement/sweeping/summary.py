@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
+from inducement.cases.ranking import may_be_best
 from inducement.cases.rows import SAMPLED_METHODS, error_column
 from inducement.files.tables import Columns
 from inducement.solvers.costs import cost_margin
@@ -20,10 +21,14 @@ KNOWN_TYPE_COLUMN = -2
 class Summary:
     """Arrays are indexed by rule, then strategy."""
 
-    def __init__(self, rules: list[str], strategies: list[str]) -> None:
+    def __init__(self, rules: list[str], strategies: list[str], unpriced_quits: str | None) -> None:
+        self._unpriced_quits = unpriced_quits
         self.rules, self.strategies, shape = rules, strategies, (len(rules), len(strategies))
         self.least_cost, self.most_cost, self.most_gain = np.full((3, *shape), np.nan)
         self.cheapest, self.unbounded, self.unsettled, self.left_out = np.zeros((4, *shape), int)
+        self.too_risky = np.zeros(shape, int)
+        self.passed_over = np.zeros(len(strategies), int)
+        """At how many points a cheaper rule does not count, because it loses its agents."""
         self.points = self.failed = 0
         self.has_ties = np.zeros(len(strategies), bool)
         self.methods_by_strategy: list[set[str]] = [set() for _ in strategies]
@@ -51,11 +56,16 @@ class Summary:
         self.most_cost = np.fmax(self.most_cost, np.fmax.reduce(cost))
         self.most_gain = np.fmax(self.most_gain, np.fmax.reduce(gain))
         stderr = stderrs_of("principal_cost", piece.column_names, lambda x: by_pairing(piece[x]))
-        won = are_cheapest(cost, by_pairing(piece.columns[KNOWN_TYPE_COLUMN]), stderr)
+        known = by_pairing(piece.columns[KNOWN_TYPE_COLUMN])
+        won = are_cheapest(cost, known, stderr)
+        if self._unpriced_quits:
+            lost = by_pairing(piece[self._unpriced_quits])
+            won, if_all_stay = are_cheapest(cost, known, stderr, lost), won
+            self.passed_over += (won & ~if_all_stay).any(axis=1).sum(axis=0)
         self.cheapest += won.sum(axis=0)
         self.has_ties |= (won.sum(axis=1) > 1).any(axis=0)
         counts = {"unbounded": self.unbounded, "unsettled": self.unsettled, LEFT_OUT: self.left_out}
-        for status, count in counts.items():
+        for status, count in (counts | {"infinite-risk": self.too_risky}).items():
             count += by_pairing(compute.equal(piece["status"], status)).sum(axis=0)
         for i, seen in enumerate(self.methods_by_strategy):
             own = piece["method"].take(np.arange(i, len(piece), len(self.strategies)))
@@ -83,7 +93,7 @@ class Summary:
             "principal_cost_max": self.most_cost.ravel(),
             "agent_gain_max": self.most_gain.ravel(),
             "cheapest_points": self.cheapest.ravel(),
-            "unbounded_points": self.unbounded.ravel(),
+            "unbounded_points": (self.unbounded + self.too_risky).ravel(),
         }
 
 
@@ -99,8 +109,16 @@ def stderrs_of(
     return np.sum(found, axis=0) if found else None
 
 
-def are_cheapest(cost: np.ndarray, known: np.ndarray, stderr: np.ndarray | None) -> np.ndarray:
+def are_cheapest(
+    cost: np.ndarray,
+    known: np.ndarray,
+    stderr: np.ndarray | None,
+    unpriced_quits: np.ndarray | None = None,
+) -> np.ndarray:
     """Where a rule's cost cannot be told from the least. The last axes are rule and strategy."""
+    if unpriced_quits is not None:
+        lost = np.where(np.isnan(cost), np.nan, unpriced_quits).swapaxes(-1, -2)
+        cost = np.where(may_be_best(lost, False).swapaxes(-1, -2), cost, np.nan)
     cost = np.where(np.isnan(cost), np.inf, cost)
     stderr = np.zeros(cost.shape) if stderr is None else stderr
     best = cost.argmin(axis=-2, keepdims=True)

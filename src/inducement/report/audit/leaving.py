@@ -7,7 +7,7 @@ from inducement.cases.ranking import FEW_QUIT
 from inducement.cases.rows import QUIT_SHARE, ROUNDS_WORKED, Row
 from inducement.model.game import Game
 from inducement.report.numbers import format_number
-from inducement.report.wording import listed, percent
+from inducement.report.wording import how_leaving_counts, listed, percent
 
 
 def presence_columns(game: Game, rows: Sequence[Row]) -> dict[str, list[object]]:
@@ -22,11 +22,7 @@ def presence_columns(game: Game, rows: Sequence[Row]) -> dict[str, list[object]]
 
 def leaving_note(game: Game) -> str:
     """A sentence to follow a table of costs, or nothing if no agent can leave."""
-    if game.outside_cost is None:
-        return ""
-    if game.prices_leaving:
-        return " Rounds without the agent count at both outside costs."
-    return " Costs assume that all agents stay; principal.outside_cost would price those who quit."
+    return "" if game.outside_cost is None else how_leaving_counts(game.prices_leaving)
 
 
 def quitting(game: Game, ranking: Ranking) -> str:

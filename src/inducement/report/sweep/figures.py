@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from inducement.cases.rows import SHARE_OF
 from inducement.report.content import Figure
 from inducement.report.style import panels, plain, series_style
-from inducement.report.sweep.findings import value_text
+from inducement.report.sweep.findings import KEEPING, leaving_sentence, value_text
 from inducement.report.sweep.slices import Slice, longest_axes, slice_of
 from inducement.sweeping.data import SweepData
 from inducement.sweeping.grid import Axis
@@ -27,6 +28,7 @@ _LABELS = {
     "regret": "Principal's regret",
     "agent_gain": "Agent's gain per round",
     "quit_share": "Share of agents who would quit",
+    "rounds_worked": "Share of rounds worked",
 }
 _MOST_ROWS_OF_LINES = 4
 _MOST_PANELS = 6
@@ -36,6 +38,7 @@ _MOST_PANELS = 6
 def sweep_figures(sweep: SweepData) -> list[Figure]:
     """A figure for each measure that has a number to show, and a map of the cheapest rule."""
     figures, shown = [], longest_axes(sweep, 2)
+    offers = [column for name, column in sweep.shares.items() if name.startswith(SHARE_OF)]
     for measure in sweep.measures:
         part = slice_of(sweep, measure, shown)
         if measure == "agent_cost" or np.isnan(part.values).all():
@@ -50,10 +53,15 @@ def sweep_figures(sweep: SweepData) -> list[Figure]:
         rows = min(len(sweep.rules), _MOST_PANELS) if is_map else lines
         draw = partial(_draw_maps if is_map else _draw_lines, sweep, measure, part, columns)
         name = measure if measure in _LABELS else f"outcome_{measure}"
-        caption = _caption(_label(measure), part, sweep)
+        if measure in offers:  # An offer's name need not suit a file.
+            name = f"share_{offers.index(measure) + 1}"
+        caption = _caption(_label(sweep, measure), part, sweep)
+        if measure not in sweep.shares.values():
+            caption += leaving_sentence(sweep)
         figures.append(Figure(name, caption, draw, _size(rows, len(columns))))
         if is_map and measure == "principal_cost" and len(sweep.rules) > 1:
             caption = _caption("The rule that costs the principal least", part, sweep)
+            caption += f" It is {KEEPING}." * bool(sweep.unpriced_quits)
             draw = partial(_draw_cheapest, sweep, part, columns)
             figures.append(Figure("cheapest_rule", caption, draw, _size(1, len(columns))))
     return figures
@@ -68,18 +76,23 @@ def draw_one(ax: Axes, sweep: SweepData, measure: str, rule: str | None, strateg
             part.values[..., sweep.rules.index(rule), column],
             f"{rule} against {strategy}",
         )
-        _colour_bar([ax], _map(ax, part, values, **_colours(values)), values, measure)
+        _colour_bar(
+            [ax], _map(ax, part, values, **_colours(values)), values, _label(sweep, measure)
+        )
         ax.set_ylabel(plain(part.axes[1].name))
     else:
         _lines(ax, sweep, part, (..., column), sweep.rules if rule is None else [rule])
-        ax.set_ylabel(plain(_label(measure)))
+        ax.set_ylabel(plain(_label(sweep, measure)))
         ax.legend()
     ax.set_xlabel(plain(part.axes[0].name))
     ax.set_title(plain(", ".join(filter(None, [title, part.held]))))
     return ax
 
 
-def _label(measure: str) -> str:
+def _label(sweep: SweepData, measure: str) -> str:
+    measure = next((name for name, column in sweep.shares.items() if column == measure), measure)
+    if measure.startswith(SHARE_OF) and measure in sweep.shares:
+        return f"Share of agents who take {measure.removeprefix(SHARE_OF)}"
     return _LABELS.get(measure, f"{measure} per round")
 
 
@@ -91,9 +104,7 @@ def _caption(subject: str, part: Slice, sweep: SweepData) -> str:
     caption = f"{subject}, by {' and '.join(axis.name for axis in part.axes)}"
     caption += f", at {part.held}." if part.held else "."
     if np.isnan(part.values).any():
-        caption += (
-            " A gap or hatching is a figure that is unbounded or unsettled, or a failed point."
-        )
+        caption += " A gap or hatching is a figure that does not exist, or a point that failed."
     if part.stderrs is not None:
         caption += " A band around a line is ± 2 standard errors if sampled, or the grid's error."
     if max(len(sweep.rules), len(sweep.strategies)) > _MOST_PANELS:
@@ -156,7 +167,7 @@ def _draw_lines(
         ax.set_title(plain(title))
     _legend(figure, axes[0].get_legend_handles_labels()[0])
     figure.supxlabel(plain(part.axes[0].name))
-    figure.supylabel(plain(_label(measure)))
+    figure.supylabel(plain(_label(sweep, measure)))
 
 
 def _legend(figure: matplotlib.figure.Figure, handles: Sequence[Any]) -> None:
@@ -177,7 +188,7 @@ def _colours(values: np.ndarray) -> dict[str, Any]:
     return {"cmap": "viridis", "norm": scale(low, high)}
 
 
-def _colour_bar(axes: list[Axes], mesh: Any, values: np.ndarray, measure: str) -> None:
+def _colour_bar(axes: list[Axes], mesh: Any, values: np.ndarray, label: str) -> None:
     from matplotlib import colors, ticker
 
     low, high = mesh.get_clim()
@@ -187,8 +198,9 @@ def _colour_bar(axes: list[Axes], mesh: Any, values: np.ndarray, measure: str) -
     if isinstance(mesh.norm, colors.TwoSlopeNorm):  # Each half has a scale of its own.
         locate = ticker.MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values
         ticks = [x for x in np.union1d(locate(low, 0), locate(0, high)) if low <= x <= high]
-    label = plain(_label(measure))
-    axes[0].figure.colorbar(mesh, ax=axes, label=label, extend=extend, aspect=30, ticks=ticks)
+    axes[0].figure.colorbar(
+        mesh, ax=axes, label=plain(label), extend=extend, aspect=30, ticks=ticks
+    )
 
 
 def _edges(centres: np.ndarray) -> np.ndarray:
@@ -228,7 +240,7 @@ def _draw_maps(
     for ax, (rule, column) in zip(axes, np.ndindex(values.shape[2:]), strict=True):
         mesh = _map(ax, part, values[:, :, rule, column], **colours)
         ax.set_title(plain(f"{sweep.rules[rule]}, {sweep.strategies[columns[column]]}"))
-    _colour_bar(axes, mesh, values, measure)
+    _colour_bar(axes, mesh, values, _label(sweep, measure))
     _name_sides(figure, part)
 
 
@@ -238,7 +250,9 @@ def _draw_cheapest(
     from matplotlib import colors, patches
 
     known = slice_of(sweep, sweep.columns[KNOWN_TYPE_COLUMN], longest_axes(sweep, 2)).values
-    cheapest, names = are_cheapest(part.values, known, part.stderrs), [*sweep.rules, "a tie"]
+    quits = sweep.unpriced_quits
+    lost = slice_of(sweep, quits, longest_axes(sweep, 2)).values if quits else None
+    cheapest, names = are_cheapest(part.values, known, part.stderrs, lost), [*sweep.rules, "a tie"]
     count = cheapest.sum(axis=2)
     winner = np.where(count > 1, len(sweep.rules), cheapest.argmax(axis=2))
     winner = np.where(count > 0, winner, np.nan)[..., columns]

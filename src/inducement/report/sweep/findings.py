@@ -8,11 +8,18 @@ import numpy as np
 import pyarrow as pa
 
 from inducement.cases.no_end import NO_LIMIT
-from inducement.cases.rows import SAMPLED_METHODS, is_negligible
+from inducement.cases.ranking import FEW_QUIT
+from inducement.cases.rows import (
+    QUIT_SHARE,
+    ROUNDS_WORKED,
+    SAMPLED_METHODS,
+    SHARE_OF,
+    is_negligible,
+)
 from inducement.files.sweeps import MEANINGS
 from inducement.report.content import Estimate, Report, Table
 from inducement.report.numbers import format_number
-from inducement.report.wording import counted, listed, percent
+from inducement.report.wording import counted, how_leaving_counts, listed, percent
 from inducement.solvers.traces import LIKELY
 from inducement.sweeping.data import SweepData
 from inducement.sweeping.grid import Axis, SweepGrid
@@ -20,13 +27,14 @@ from inducement.sweeping.summary import Summary
 from inducement.sweeping.values import label
 
 _MOST_LISTED_ROWS = 32
+KEEPING = f"chosen from those that lose at most {percent(FEW_QUIT)} of agents, wherever any does"
 
 
 def sweep_report(sweep: SweepData) -> Report:
     summary = sweep.summary
     tables = []
     if summary.failed < summary.points:
-        tables.append(_rows(sweep) if sweep.row_count <= _MOST_LISTED_ROWS else _ranges(summary))
+        tables.append(_rows(sweep) if sweep.row_count <= _MOST_LISTED_ROWS else _ranges(sweep))
     if summary.reasons:
         places = [_point(sweep.grid, point) for point in summary.reasons.values()]
         columns = {"First at": places, "Reason": list(summary.reasons)}
@@ -48,7 +56,7 @@ def sweep_report(sweep: SweepData) -> Report:
             "A search cannot show a rule to be safe. A searched gain is a lower bound, and better "
             "play could cost the principal more."
         )
-    if sweep.manifest["meanings"] < MEANINGS and "quit_share" in sweep.columns:
+    if sweep.manifest["meanings"] < MEANINGS and QUIT_SHARE in sweep.shares:
         notes.append(
             "An earlier version ran this sweep, in which `quit_share` ignored the agent's "
             "discount. Run it in a new folder for today's meaning."
@@ -62,6 +70,11 @@ def sweep_report(sweep: SweepData) -> Report:
     subtitle = f"{counted(summary.points, 'point')}: {grid}"
     title = f"Sweep of {Path(sweep.manifest['name']).name}"
     return Report(title, [*_cheapest(sweep), *_findings(summary)], tables, notes, subtitle)
+
+
+def leaving_sentence(sweep: SweepData) -> str:
+    """A sentence to follow costs, or nothing if no agent can leave."""
+    return how_leaving_counts(sweep.prices_leaving) if QUIT_SHARE in sweep.shares else ""
 
 
 def value_text(value: Any) -> str:
@@ -97,11 +110,17 @@ def _cheapest(sweep: SweepData) -> Iterator[str]:
             found = ", going by the play that a search found" * ("searched" in methods)
             ending = tied * has_ties + found
             yield f"Against {strategy}, the cheapest rule is {listed(shares)}{ending}."
+        if count := int(summary.passed_over[summary.strategies.index(strategy)]):
+            yield (
+                f"That is {KEEPING}. At {counted(count, 'point')}, another would cost less if all "
+                "stayed."
+            )
 
 
 def _findings(summary: Summary) -> Iterator[str]:
     claims = {
         "gains or costs are unbounded": summary.unbounded,
+        "the agent's certainty equivalent is infinite": summary.too_risky,
         "some figure never settles, and is blank,": summary.unsettled,
     }
     for claim, by_rule in claims.items():
@@ -124,7 +143,8 @@ def _findings(summary: Summary) -> Iterator[str]:
         yield f"{summary.failed:,} of {counted(summary.points, 'point')} failed."
 
 
-def _ranges(summary: Summary) -> Table:
+def _ranges(sweep: SweepData) -> Table:
+    summary = sweep.summary
     columns = {name: np.asarray(cells).tolist() for name, cells in summary.columns().items()}
     shown = {
         "Rule": columns["rule"],
@@ -133,10 +153,10 @@ def _ranges(summary: Summary) -> Table:
         "Most": columns["principal_cost_max"],
         "Agent's most gain": columns["agent_gain_max"],
     }
-    note = "Costs and gains are per round."
+    note = "Costs and gains are per round." + leaving_sentence(sweep)
     if summary.is_sampled:
         note += " The extremes of sampled rows include their sampling error."
-    if summary.unbounded.any():
+    if any(columns["unbounded_points"]):
         shown["Unbounded points"] = columns["unbounded_points"]
         note += " They leave out the points that are unbounded."
     return Table("Over the whole grid", shown, note)
@@ -165,6 +185,11 @@ def _rows(sweep: SweepData) -> Table:
     shown = {name: table[name] for name in sweep.columns[: len(sweep.grid.axes)]}
     shown |= {"Rule": table["rule"], "Strategy": table["strategy"]}
     shown |= {"Principal's cost": cells("principal_cost"), "Agent's gain": cells("agent_gain")}
+    for name, column in sweep.shares.items():
+        if name != ROUNDS_WORKED:
+            header = "Quit %" if name == QUIT_SHARE else f"{name.removeprefix(SHARE_OF)} %"
+            shown[header] = [None if x is None else round(100 * x) for x in table[column]]
     if set(table["status"]) != {"ok"}:
         shown["Status"] = table["status"]
-    return Table("At each point", shown, "Costs and gains are per round.", len(sweep.grid.axes) + 2)
+    note = "Costs and gains are per round." + leaving_sentence(sweep)
+    return Table("At each point", shown, note, len(sweep.grid.axes) + 2)
