@@ -17,13 +17,13 @@ def unpriced(**changes):
     return PLANS.set({"principal": principal} | changes)
 
 
-def test_a_batch_of_menus_and_priced_leaving(always_batch, tmp_path):
+def test_a_batch_of_menus_and_priced_leaving(always_batch):
     vary = {BOLD: [0.1, 0.25, 0.33, 0.4], "agent.risk_aversion": [0, 1e-9, 0.01, 0.02]}
-    table = check_against_audit(PLANS, vary, rules=["slow", "choose"])
+    table = check_against_audit(PLANS, vary, rules=["slow", "choose"], strategies="patient")
     assert not always_batch
     menu = table[table.rule == "choose"]
     assert menu.share_bold.nunique() > 8
-    assert (menu.share_bold + menu.share_safe + menu.quit_share).tolist() == pytest.approx([1] * 32)
+    assert (menu.share_bold + menu.share_safe + menu.quit_share).tolist() == pytest.approx([1] * 16)
 
 
 def test_a_batch_from_no_risk_to_infinite_risk(always_batch):

@@ -38,6 +38,7 @@ _FOLDED: dict[str, Callable[..., Any]] = {
     "neg": np.negative,
     "abs": np.abs,
     "sqrt": np.sqrt,
+    "log1p": np.log1p,
     "max": np.maximum,
     "min": np.minimum,
     "and": np.bitwise_and,
