@@ -13,6 +13,14 @@ import inducement
 TESTS = Path(__file__).parents[1] / "tests"
 RUNS, MORE_RUNS = 10_000, 160_000
 """A row whose sampling error is over 5% of the gain is scored again, on more runs."""
+REFERENCES = (
+    "one-sided-quota",
+    "event-baseline",
+    "sandbagging",
+    "linear-events",
+    "linear-risk",
+    "quitting",
+)
 
 
 class Problem(NamedTuple):
@@ -27,9 +35,10 @@ class Problem(NamedTuple):
 
 
 def _problems() -> Iterator[Problem]:
-    for name in ("one-sided-quota", "event-baseline", "sandbagging", "linear-events"):
-        scenario = inducement.load(TESTS / "grid" / f"{name}.toml")
-        for row in json.loads((TESTS / "grid" / f"{name}.json").read_text()):
+    for name in REFERENCES:
+        path = TESTS / "grid" / f"{name}.toml"
+        scenario = inducement.load(path)
+        for row in json.loads(path.with_suffix(".json").read_text()):
             if row["agent_gain"] > 0:
                 rule = row["rule"]
                 yield Problem(name, rule, scenario, rule, "reference", row["agent_gain"])

@@ -183,13 +183,14 @@ def _trial(
     def step(carried: Tree, entry: Tree) -> Tree:
         (run, ledger), (t, shocks, observed, key) = carried, entry
         following, played = players.play(world, run, t, shocks, key)
+        was_present = True if run.is_present is None else run.is_present
         full, contract = world.observation(t, played), played.contract
         signal, cost = jnp.where(observed, full.signal, gap), jnp.where(has_cost, full.cost, np.nan)
         partial = full._replace(signal=signal, observed=observed, cost=cost)
         state, ledger = principal.update_on_record(run.principal, ledger, partial, key)
         return (following._replace(principal=state), ledger), _CheckedRuns(
             beside(*map(jnp.ravel, contract)),
-            played.variables.agent_actions,
+            jnp.where(was_present, played.variables.agent_actions, 0.0),
             stage_for(game.quadratic, contract.slope).convex if is_quadratic else np.True_,
         )
 

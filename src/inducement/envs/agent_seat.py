@@ -16,14 +16,15 @@ from inducement.model.myopic import myopic_agent
 from inducement.model.names import AGENT
 from inducement.model.players import Agent, Contract, Principal, View
 from inducement.model.protocol import Rule
-from inducement.model.round import Played, World, world_of
+from inducement.model.round import Played, RoundBurden, World, world_of
+from inducement.model.round_burden import round_burden
 from inducement.model.vetting import built_rule
 from inducement.numerics.arrays import Array, Tree
 from inducement.numerics.programs import compiled, on_device
 from inducement.rules.filtered import Bayes
 from inducement.solvers.choice import best_response, evaluate, method_for
 from inducement.solvers.interface import Job, Match
-from inducement.spec.errors import NoSolutionError, UnboundedGainError
+from inducement.spec.errors import InfiniteRiskError, NoSolutionError, UnboundedGainError
 
 
 class AgentEnv(Episodes):
@@ -31,6 +32,10 @@ class AgentEnv(Episodes):
 
     The observation is the share of rounds played; the type; the contract's offset, slope and
     estimate; the rule's state; and any conditions, stocks and notice of conditions, all flattened.
+    Where the agent may leave in any round, an action has a last entry, and above 0.5 means leave.
+
+    Rewards are realised costs. An agent with risk aversion γ maximises `−log(E exp(−γ·return))/γ`,
+    and so do `optimal_action` and, for one round, `myopic_action`.
 
     Args:
         scenario: A scenario, a game, a file, or the name of a built-in example.
@@ -62,7 +67,7 @@ class AgentEnv(Episodes):
 
     @cached_property
     def optimal_return(self) -> float:
-        """The highest expected sum of rewards in an episode. From the exact solver or a grid."""
+        """The expected sum of rewards from the best play. From the exact solver or a grid."""
         return self._opponent.run(_Opponent.expected_return, 1.0)
 
     @cached_property
@@ -71,7 +76,7 @@ class AgentEnv(Episodes):
         return self._opponent.run(_Opponent.expected_return, None)
 
     def myopic_action(self) -> Array:
-        """The action that maximises this round's expected reward."""
+        """The best action for this round alone."""
         self._require_running()
         return self._opponent.run(_Opponent.myopic_action, self._view)
 
@@ -90,9 +95,13 @@ class AgentEnv(Episodes):
 
     def _play(self, action: Array | None, shocks: Array) -> Played:
         action = self.myopic_action() if action is None else action
-        played, self._state, self._contract = self._opponent.run(
-            _Opponent.play, self._view, action, shocks, self._seed
+        count = len(self.game.names.agent_actions)
+        played, *following = self._opponent.run(
+            _Opponent.play, self._view, action[:count], shocks, self._seed
         )
+        if (action[count:] > 0.5).any():
+            return played._replace(is_worked=False)
+        self._state, self._contract = following
         return played
 
     def _seen(self) -> Array:
@@ -111,13 +120,18 @@ class _Opponent:
         self.principal = built_rule(self.rule, game.far_past(0) if game.is_endless else game)
         self._on_device = on_device(self.principal)
         self._myopic = on_device(myopic_agent(game, self.principal))
+        self._burden = on_device(round_burden(game, self.principal))
 
     def described(self) -> tuple[Rule, View, tuple[Array, Array]]:
         """The rule with its defaults filled in, a typical view, and the range of the actions."""
         situation = self.world.first_situation(np.zeros(self.world.shocks_at_start))
         state, contract = self.start(0)
         view = self.world.view(np.int64(0), situation, contract, state)
-        return self.rule, view, action_range(self.world, view, self.myopic_action)
+        count = len(self.game.names.agent_actions)
+        low, high = action_range(self.world, view, lambda now: self.myopic_action(now)[:count])
+        if self.game.leaves_any_round:
+            low, high = np.append(low, 0.0), np.append(high, 1.0)
+        return self.rule, view, (low, high)
 
     def start(self, seed: int) -> tuple[Tree, Contract]:
         return _start(self._on_device, seed)
@@ -128,14 +142,19 @@ class _Opponent:
         return _round(self.world, self._on_device, now, action, shocks, seed)
 
     def myopic_action(self, now: View) -> Array:
-        return _action(self._myopic, now)
+        return self._action(self._myopic, now)
 
     def optimal_action(self, now: View) -> Array:
-        return _action(self._best, now)
+        return self._action(self._best, now)
+
+    def _action(self, agent: Agent, now: View) -> Array:
+        return _action(agent, now, (self.game, self._burden) if self._burden else None)
 
     def expected_return(self, discount: float | None) -> float:
         """Of the best response at this discount or, with none, of myopic play."""
         (play,) = evaluate(Job(self.game), [self._solvable(discount)])
+        if play.is_too_risky:
+            raise InfiniteRiskError
         if not play.costs:
             raise UnboundedGainError("the agent's return is unbounded under this rule.")
         return -self.game.horizon * play.costs[0].agent_cost
@@ -160,8 +179,13 @@ class _Opponent:
 
 
 @compiled()
-def _action(agent: Agent, now: View) -> Array:
-    return agent.act((), now, jax.random.key(0))
+def _action(agent: Agent, now: View, leaving: tuple[Game, RoundBurden] | None) -> Array:
+    """Followed, where the agent may leave, by 1 to do so or else 0."""
+    if leaving is None:
+        return agent.act((), now, jax.random.key(0))
+    game, burden = leaving
+    action, leaves = burden.completed(game, now, agent.decide((), now, jax.random.key(0)))
+    return jnp.append(action, jnp.asarray(leaves, float))
 
 
 @compiled()

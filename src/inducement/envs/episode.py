@@ -14,7 +14,11 @@ from inducement.spec.errors import InputError
 
 
 class Episodes(gymnasium.Env, ABC):
-    """The reward is minus the player's cost. `reset` plays any rounds of history."""
+    """The reward is minus the player's cost. `reset` plays any rounds of history.
+
+    The step in which the agent leaves is the last. Its reward is minus the player's outside cost,
+    summed over that round and all that remain.
+    """
 
     _seat: ClassVar[int]
     """The learner's place in a vector of costs."""
@@ -36,7 +40,7 @@ class Episodes(gymnasium.Env, ABC):
 
     @abstractmethod
     def _play(self, action: Array | None, shocks: Array) -> Played:
-        """Play a round, of history if there is no action."""
+        """Play a round, of history if there is no action. `is_worked` says if the agent stayed."""
 
     @abstractmethod
     def _seen(self) -> Array:
@@ -60,15 +64,26 @@ class Episodes(gymnasium.Env, ABC):
         if len(action) != size or not np.isfinite(action).all():
             raise InputError(f"an action must be {size} finite number(s), not {action.tolist()}.")
         played = self._advance(action)
+        if played.is_worked is not None and not played.is_worked:
+            reward = -self._outside_costs(played)
+            return self._observation(), reward, True, False, {"round": {}, "left": True}
         variables = dict(zip(self.game.names.variables, played.recorded.tolist(), strict=False))
-        over = self._t == self.game.clock.rounds
-        return (
-            self._observation(),
-            -float(played.costs[self._seat]),
-            over and not self.game.is_endless,
-            over and self.game.is_endless,
-            {"round": variables},
-        )
+        info = {"round": variables} | ({"left": False} if self.game.leaves_any_round else {})
+        over, reward = self._t == self.game.clock.rounds, -float(played.costs[self._seat])
+        is_cut_short = over and self.game.is_endless
+        return self._observation(), reward, over and not is_cut_short, is_cut_short, info
+
+    def _outside_costs(self, played: Played) -> float:
+        """Of all the remaining rounds, in which only the type and the conditions move."""
+        total, world, stocks = 0.0, self._world, self._situation.stocks
+        while self._t < self.game.clock.rounds:
+            view = world.view(np.int64(self._t), self._situation, played.contract, ())
+            with refusing_undefined(f"in round {self._t + 1 - self.game.clock.history}"):
+                total += float(world.absent_costs(view)[self._seat])
+            shocks = self.np_random.normal(size=world.shocks_per_round)
+            self._situation = world.moved(self._situation, played, shocks)._replace(stocks=stocks)
+            self._t += 1
+        return total
 
     def _require_running(self) -> None:
         if self._t == self.game.clock.rounds:
@@ -77,6 +92,8 @@ class Episodes(gymnasium.Env, ABC):
     def _advance(self, action: Array | None) -> Played:
         shocks = self.np_random.normal(size=self._world.shocks_per_round)
         played = self._play(action, shocks)
+        if played.is_worked is not None and not played.is_worked:
+            return played
         with refusing_undefined(f"in round {self._t + 1 - self.game.clock.history}"):
             if not np.isfinite(played.costs).all():
                 view = self._world.view(self._t, self._situation, played.contract, ())

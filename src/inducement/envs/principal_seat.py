@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from inducement.cases.case import Source, case_of
@@ -15,7 +16,8 @@ from inducement.model.names import PRINCIPAL
 from inducement.model.players import Agent, View
 from inducement.model.protocol import Strategy
 from inducement.model.quadratic.linear import Pose
-from inducement.model.round import Played, World, world_of
+from inducement.model.round import Played, RoundBurden, World, world_of
+from inducement.model.round_burden import round_burden
 from inducement.numerics.arrays import Array, beside
 from inducement.numerics.programs import compiled, on_device
 from inducement.rules.fixed import Fixed
@@ -29,7 +31,8 @@ class PrincipalEnv(Episodes):
     The observation is the share of rounds played, the last signal, the last estimate, a belief
     about the type, and any conditions and stocks that the principal can see. In a quadratic game
     the belief is the type's mean given all signals so far, which allows for the agent's strategy.
-    In any other it is the prior mean. Rounds of history publish the belief.
+    In any other it is the prior mean. Rounds of history publish the belief. An agent who leaves
+    ends the episode.
 
     Args:
         scenario: A scenario, a game, a file, or the name of a built-in example.
@@ -90,6 +93,8 @@ class PrincipalEnv(Episodes):
         t, estimate = self._t, self._belief if action is None else action
         view = self._world.view(np.int64(t), self._situation, self.game.contract_for(estimate), ())
         played = self._opponent.run(_PlayingAgent.play, view, shocks)
+        if played.is_worked is not None and not played.is_worked:
+            return played
         signal = played.variables.signals
         self._last = beside(signal, estimate)
         if self._exact is None:
@@ -110,15 +115,24 @@ class _PlayingAgent:
     def __init__(self, game: Game, strategy: Myopic | Mimic) -> None:
         rule = Fixed().build(game)
         self._pose = strategy.pose(game, rule) if isinstance(strategy, Mimic) else None
-        self._world, self._agent = on_device((world_of(game), strategy.build(game, rule)))
+        players = world_of(game), strategy.build(game, rule), round_burden(game, rule)
+        self._world, self._agent, self._burden = on_device(players)
 
     def pose(self) -> Pose | None:
         return self._pose
 
     def play(self, view: View, shocks: Array) -> Played:
-        return _played(self._world, self._agent, view, shocks)
+        return _played(self._world, self._agent, self._burden, view, shocks)
 
 
 @compiled()
-def _played(world: World, agent: Agent, view: View, shocks: Array) -> Played:
-    return world.resolve(view, agent.act((), view, jax.random.key(0)), shocks)
+def _played(
+    world: World, agent: Agent, burden: RoundBurden | None, view: View, shocks: Array
+) -> Played:
+    decision = agent.decide((), view, jax.random.key(0))
+    played = world.resolve(view, decision.action, shocks)
+    if burden is None:
+        return played
+    return played._replace(
+        is_worked=jnp.logical_not(burden.completed(world.game, view, decision).leaves)
+    )

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
+import jax
 import numpy as np
 
 from inducement.model.quadratic.stage import Stage
@@ -178,19 +179,30 @@ class RuleFunctions(Principal):
 
 @pytree
 class StrategyFunctions(Agent):
-    """An agent made of plain functions, with the signatures of `Agent`'s methods."""
+    """An agent made of plain functions, with the signatures of `Agent`'s methods.
+
+    Where the agent may leave in any round, `leave_function(state, view, key)` says whether to.
+    Without it, the agent leaves when that round alone is worse than outside.
+    """
 
     act_function: Callable[[Tree, View, Array], Array] = static()
     start_function: Callable[[Array], Tree] = static(default=lambda key: ())
     update_function: Callable[[Tree, Observation, Array], Tree] = static(
         default=lambda state, observation, key: state
     )
+    leave_function: Callable[[Tree, View, Array], Array] | None = static(default=None)
 
     def start(self, key: Array) -> Tree:
         return self.start_function(key)
 
     def act(self, state: Tree, view: View, key: Array) -> Array:
         return self.act_function(state, view, key)
+
+    def decide(self, state: Tree, view: View, key: Array) -> Decision:
+        if self.leave_function is None:
+            return Decision(self.act(state, view, key))
+        leaves = self.leave_function(state, view, jax.random.fold_in(key, 1))
+        return Decision(self.act(state, view, key), leaves)
 
     def update(self, state: Tree, observation: Observation, key: Array) -> Tree:
         return self.update_function(state, observation, key)

@@ -204,6 +204,12 @@ class RoundBurden(ABC):
         burden = self.of(view, within(game.bounds, action)) + later
         return Decision(action, burden > game.outside_cost + 1e-11 * (1 + abs(game.outside_cost)))
 
+    def completed(self, game: Game, view: View, decision: Decision) -> Decision:
+        """A strategy's decision, made myopically if it does not say. Nobody leaves in history."""
+        action, leaves = jnp.asarray(decision.action, float), decision.leaves
+        leaves = self.decision(game, view, action).leaves if leaves is None else leaves
+        return Decision(action, jnp.asarray(leaves, bool) & (view.t >= game.clock.history))
+
 
 @pytree
 class Pairing:
@@ -241,11 +247,7 @@ class Pairing:
         def own() -> Decision:
             if self.burden is None:
                 return Decision(jnp.asarray(self.agent.act(run.agent, view, key), float))
-            action, leaves = self.agent.decide(run.agent, view, key)
-            action = jnp.asarray(action, float)
-            if leaves is None:
-                leaves = self.burden.decision(world.game, view, action).leaves
-            return Decision(action, jnp.asarray(leaves, bool).reshape(()) & ~is_history)
+            return self.burden.completed(world.game, view, self.agent.decide(run.agent, view, key))
 
         if (myopic := self.myopic) is None:
             return own()

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.players import Agent, Contract, Principal, View
+from inducement.model.players import Agent, Contract, Decision, Principal, View
 from inducement.model.protocol import Rule, Strategy
 from inducement.model.round import world_of
 from inducement.numerics.arrays import Tree
@@ -57,8 +57,20 @@ def built_strategy(strategy: Strategy, game: Game, principal: Principal) -> Agen
         view = _typical_view(game)._replace(principal_state=_first_state(principal))
         action = _traced("act", agent.act, state, view)
         _require_shape("the action", action, (len(game.names.agent_actions),))
+        if game.leaves_any_round:
+            _require_decision(_traced("decide", agent.decide, state, view), action.shape)
         _require_steady(agent, state, game)
     return agent
+
+
+def _require_decision(decision: Tree, shape: tuple[int, ...]) -> None:
+    if not isinstance(decision, Decision):
+        raise InputError("decide must return a Decision(action, leaves).")
+    _require_shape("the action", decision.action, shape)
+    if decision.leaves is not None and getattr(decision.leaves, "shape", None) != ():
+        raise InputError(
+            "whether the agent leaves must be a single true or false, such as view.type[0] < 50."
+        )
 
 
 def _as_player(built: Any, role: type, wrapper: str) -> Any:

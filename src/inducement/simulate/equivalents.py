@@ -30,11 +30,11 @@ from inducement.numerics.regression import (
 
 _WIDEST_MISS = 0.7
 """The root mean square of `γ·λ·R`."""
-_RUNS_PER_COLUMN = 10
+_RUNS_PER_COLUMN, _USUAL_COLUMNS = 10, 30
 _KNOTS = 5
 _MOST_CROSSED, _MOST_BENT = 8, 3
 """Directions in the state whose products are columns, and types that have splines."""
-_STEPS = 3
+_MOST_STEPS, _SMALL_STEP = 10, 0.01
 _LARGEST = 1e100
 _TAIL = 32
 """One run in this many is in the tail."""
@@ -50,8 +50,9 @@ class Equivalents(NamedTuple):
     plain: Array
     """By run: the discounted sum of its costs."""
     tails: Array
-    """`[discounts, 3, rounds]`: how many runs are in the tail of `exp(γ·(c + δ·v′ − v))`, and that
-    many times Hill's index of the tail and of its top quarter. At an index of 1 it has no mean."""
+    """`[discounts, 4, rounds]`: how many runs are in the tail of `w = exp(γ·(c + δ·v′ − v))`. Then
+    that many times Hill's index of the tail, which is 1 where w has no mean; the same index of the
+    tail's top quarter; and the variance of w, times the share of the runs that columns use up."""
 
     @staticmethod
     def joined(blocks: "list[Equivalents]") -> "Equivalents":
@@ -78,7 +79,7 @@ def equivalents(
 ) -> Equivalents:
     """From `states[rounds, features, runs]`, and the agent's costs and presence in each."""
     plain = discounts[:, None] ** np.arange(game.horizon) @ costs[game.clock.history :]
-    tails, types = np.zeros((len(discounts), 3, len(costs))), len(game.names.types)
+    tails, types = np.zeros((len(discounts), 4, len(costs))), len(game.names.types)
     for t, first, surprises in backwards(game, discounts, states, costs, is_worked):
         tails[:, :, t], by_type = _tail(surprises[is_worked[t]]).T, first
     # Beside the type, the first state has the conditions and the rule's own draws.
@@ -126,9 +127,11 @@ def _given(states: Array, types: int, later: ValueEstimate, aversion: float) -> 
         return fitted + np.log1p(aversion * miss_of(fitted).mean(axis=0)) / aversion
 
     fitted = levelled(basis @ (basis.T @ (later.fitted + kept)))
-    for _ in range(_STEPS):  # Fisher scoring, for the loss exp(γ·(y − v)) − γ·(y − v).
+    for _ in range(_MOST_STEPS):  # Fisher scoring, for the loss exp(γ·(y − v)) − γ·(y − v).
         step = basis @ (basis.T @ miss_of(fitted))
         fitted = levelled(fitted + step.clip(-0.5 / aversion, 0.5 / aversion))
+        if aversion * step.std(axis=0).max() < _SMALL_STEP:
+            break
     # A fit understates each run's miss by as much as leaving the run out would overstate it.
     leverage = (basis**2).sum(axis=1, keepdims=True)
     fitted = fitted - np.minimum(leverage * miss_of(fitted) / 2, 0.5 / aversion)
@@ -161,9 +164,10 @@ def _basis(states: Array, types: int, guide: Array) -> Array:
 
 
 def _tail(logs: Array) -> Array:
-    """One round's `Equivalents.tails`, `[3, discounts]`, from logarithms `[runs, discounts]`."""
+    """One round's `Equivalents.tails`, `[4, discounts]`, from logarithms `[runs, discounts]`."""
     if len(logs) < _TAIL:
-        return np.zeros((3, logs.shape[1]))
+        return np.zeros((4, logs.shape[1]))
     count, falling = max(len(logs) // _TAIL, 4), np.sort(logs, axis=0)[::-1]
     indices = [falling[:top].mean(axis=0) - falling[top] for top in (count, count // 4)]
-    return count * np.stack([np.ones(logs.shape[1]), *indices])
+    strain = np.expm1(logs).var(axis=0) * min(_USUAL_COLUMNS / len(logs), 1 / _RUNS_PER_COLUMN)
+    return count * np.stack([np.ones(logs.shape[1]), *indices, strain])

@@ -21,6 +21,8 @@ class SampledBurdens(NamedTuple):
     given_type: Array
     premiums: Array
     """`[discounts, blocks, runs]`: `given_start` less the run's own discounted mean cost."""
+    crudeness: Array
+    """The share of a premium that the regressions may miss, where few runs carry the weight."""
     shortfall: Array
     """How much may be missing because the worst outcomes are too rare to have been drawn."""
 
@@ -32,8 +34,8 @@ class SampledBurdens(NamedTuple):
         premiums = self.premiums - (other.premiums if other else 0.0)
         size, runs = premiums.shape[2], self.given_start.shape[1]
         shared = size * premiums.mean(axis=2).var(axis=1, ddof=1) - premiums.var(axis=(1, 2))
-        crude = premiums.mean(axis=(1, 2)) * (32 / size) ** 2  # A small block affords few columns.
-        rare = np.maximum(self.shortfall, other.shortfall if other else 0.0)
+        crude = premiums.mean(axis=(1, 2)) * np.maximum(self.crudeness, (other or self).crudeness)
+        rare = np.maximum(self.shortfall, (other or self).shortfall)
         return np.sqrt(np.maximum(shared, 0) / min(runs, premiums[0].size) + crude**2 + rare**2)
 
 
@@ -42,24 +44,22 @@ def sampled_burdens(job: Job, sample: Sample) -> SampledBurdens:
     """From a simulation that was asked for `equivalents`."""
     game, found, runs = job.game, sample.equivalents, sample.tally.sums.shape[1]
     assert found is not None and game.risk_aversion is not None
-    mass = sample.tally.mass[-len(job.discounts) :]
-    weights = np.array(job.discounts)[:, None] ** (
-        np.arange(game.clock.rounds) - game.clock.history
-    ).clip(0)
-    counts, wide, top = found.tails.transpose(1, 0, 2)
-    wide, top = wide / np.maximum(counts, 1), top / np.maximum(counts, 1)
+    mass, size = sample.tally.mass[-len(job.discounts) :], job.sampling.block_size
+    scored = (np.arange(game.clock.rounds) - game.clock.history).clip(0)
+    weights = np.array(job.discounts)[:, None] ** scored
+    counts, *sums = found.tails.transpose(1, 0, 2)
+    wide, top, strain = sums / np.maximum(counts, 1)
     # A rare loss of a fixed size fills the tail, but leaves its top level.
     surely = np.minimum(wide, top + 0.1) * (1 - 1 / np.sqrt(np.maximum(counts, 1)))
     is_hopeless = ((surely > _HOPELESS_TAIL) & (weights > 0)).any(axis=1)
     is_hopeless |= ~np.isfinite(found.given_start + found.given_type).all(axis=1)
-    present = counts / np.maximum(counts.max(axis=1, keepdims=True), 1)
+    shares = weights * counts / np.maximum(counts.max(axis=1, keepdims=True), 1) / mass[:, None]
     missing = 2 * np.maximum(wide - _SAFE_TAIL, 0) ** 2 / float(game.risk_aversion)
+    crudeness = (32 / size) ** 2 + (shares * strain).sum(axis=1).clip(max=0.5)
     given_start, given_type = (
         np.where(is_hopeless[:, None], np.inf, each[:, :runs] / mass[:, None]) for each in found[:2]
     )
     premiums = (found.given_start - found.plain) / mass[:, None]
     premiums = np.where(is_hopeless[:, None], 0.0, premiums)
-    by_block = premiums.reshape(len(mass), -1, job.sampling.block_size)
-    return SampledBurdens(
-        given_start, given_type, by_block, (weights * present * missing).sum(axis=1) / mass
-    )
+    by_block, shortfall = premiums.reshape(len(mass), -1, size), (shares * missing).sum(axis=1)
+    return SampledBurdens(given_start, given_type, by_block, crudeness, shortfall)

@@ -161,7 +161,7 @@ class ValueIteration:
         if not game.leaves_any_round:
             return np.float64(np.inf)
         later = self.fits[t + 1].value.ceiling if t + 1 < self.clock.rounds else 0.0
-        return game.outside_cost + np.float64(self.rehearsal.discount * later)
+        return np.float64(self.rehearsal.discount * later) + np.float64(game.outside_cost)
 
     def _exploration(self) -> Callable[[int], Array]:
         """Pushes of many sizes. Some last a round, and some until the memory is full of them."""
