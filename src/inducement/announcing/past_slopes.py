@@ -19,7 +19,7 @@ from inducement.replay.replayer import Replayer
 from inducement.replay.shown_slopes import scenario_slope, shown_slopes, steady_stretches
 from inducement.replay.whole_log import Replay, replay
 from inducement.spec.checking import require_known
-from inducement.spec.errors import InputError, located
+from inducement.spec.errors import InfiniteRiskError, InputError, located
 
 Slope: TypeAlias = float | Mapping[str, Mapping[str, float]] | str
 """A number, a table `{action: {signal: number}}`, "rule" or "scenario"."""
@@ -59,7 +59,10 @@ def _number(given: Any) -> float:
 
 
 def _require_a_best_response(game: QuadraticGame, slope: np.ndarray) -> None:
-    if not stage_for(game, slope).convex:
+    stage = stage_for(game, slope)
+    if not stage.has_finite_risk:
+        raise InfiniteRiskError
+    if not stage.convex:
         entries = ", ".join(f"{entry:z.4g}" for entry in slope.ravel())
         raise InputError(
             f"under a slope of {entries}, the agent's cost has no single "

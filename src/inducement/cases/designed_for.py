@@ -168,6 +168,8 @@ def _game_numbers(game: QuadraticGame) -> dict[str, Any]:
         if game.stated_offset is not None:
             terms |= _terms(game.stated_offset, names.principal_actions, known)
         numbers[_slope_setting(game)] = terms
+    if game.risk_aversion is not None:
+        numbers["agent.risk_aversion"] = float(game.risk_aversion)
     if game.outside_cost is not None:
         numbers["agent.outside_cost"] = float(game.outside_cost)
     return numbers

@@ -13,7 +13,7 @@ from inducement.model.quadratic.stage import stage_for
 from inducement.numerics.arrays import Array, Tree, pytree
 from inducement.numerics.small import covariance_root
 from inducement.solvers.exact.backward import best_response
-from inducement.spec.errors import NoSolutionError
+from inducement.spec.errors import InfiniteRiskError, NoSolutionError
 
 
 @pytree
@@ -29,6 +29,8 @@ class _AsStated(LinearRule):
 def myopic_signals(game: QuadraticGame, slope: np.ndarray) -> np.ndarray:
     """The mean signal under a slope, `[signals, (1, θ, a)]`, where a is the offset."""
     stage = stage_for(game, slope)
+    if not stage.has_finite_risk:
+        raise InfiniteRiskError
     if not stage.convex:
         raise NoSolutionError(
             "agent.cost: under the log's slope, it has no single minimum in the agent's actions. "

@@ -66,6 +66,11 @@ def myopic_fit(
         unknowns = unknowns_of(stated, estimate, fix)
         nudged = _nudged(stated, unknowns)
     tests_gaming = any(each.name == DISCOUNT for each in unknowns)
+    if tests_gaming and case.game.leaves_any_round:
+        raise InputError(
+            "the test for gaming cannot allow for agents who plan with the option of leaving. If "
+            'few do, set agent.quits = "at-start"; otherwise do not estimate the discount.'
+        )
     name, chosen = None, None
     if rule is not None or tests_gaming:
         ((name, chosen),) = case_with_one_rule(stated, rule).rules.items()

@@ -172,6 +172,10 @@ class Game(GameBasics):
             self, outside_cost=None, principal_outside_cost=None, leaves_any_round=False
         )
 
+    def with_choice_at_start(self) -> "Game":
+        """The same game, if an agent who has joined could not leave."""
+        return dataclasses.replace(self, leaves_any_round=False) if self.leaves_any_round else self
+
     def with_actions_as_outcomes(self) -> "Game":
         """The same game, with each of the agent's actions as a further outcome."""
         actions = self.names.agent_actions

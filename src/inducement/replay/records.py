@@ -142,7 +142,8 @@ def replayable(game: Game, job: str) -> QuadraticGame:
         "Use a version of the scenario with normal types, linear signals and contracts, quadratic "
         "costs and outcomes, and no bounds, conditions or stocks."
     )
-    quadratic = game.require_quadratic(job, remedy)
+    # An agent who has left has no more records, so a replay need not model leaving.
+    quadratic = game.with_choice_at_start().require_quadratic(job, remedy)
     for what, names in (("condition", game.names.conditions), ("stock", game.names.stocks)):
         if names:
             raise NotQuadraticError(f"{job} cannot yet follow the {what} '{names[0]}'. {remedy}")

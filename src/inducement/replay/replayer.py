@@ -18,7 +18,7 @@ from inducement.numerics.programs import on_device
 from inducement.replay.recorded_rule import on_records
 from inducement.replay.records import cost_inputs
 from inducement.replay.rounds import ReplayProgram, SeededRule
-from inducement.spec.errors import InputError, located
+from inducement.spec.errors import InfiniteRiskError, InputError, located
 from inducement.spec.kinds import FormulaSettings, ReadingSettings
 
 
@@ -66,6 +66,7 @@ class Replayer:
 
 def replayer_for(game: Game, name: str, rule: Rule, rounds: int, seed: int = 0) -> Replayer:
     """The rule as the scenario states it, carried on past the horizon if `rounds` lies beyond."""
+    game = game.with_choice_at_start()
     with located(f"rule '{name}'"):
         rule = rule.resolved(game)
         if game.is_endless:
@@ -75,6 +76,8 @@ def replayer_for(game: Game, name: str, rule: Rule, rounds: int, seed: int = 0) 
         else:
             with located(f"round {rounds:,} is past the horizon"):
                 principal = built_rule(rule, game.with_horizon(rounds - game.clock.history))
+        if (stage := principal.constant_stage()) is not None and not stage.has_finite_risk:
+            raise InfiniteRiskError
     trees = game.formulas_of(rule) if isinstance(rule, FormulaSettings | ReadingSettings) else {}
     quadratic, actions = game.quadratic, game.names.principal_actions
     program = ReplayProgram(

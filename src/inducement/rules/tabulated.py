@@ -19,7 +19,7 @@ from inducement.model.quadratic.linear import LinearRule, Step
 from inducement.model.quadratic.one_round import unlinked_stage
 from inducement.model.quadratic.stage import Stage, stage_for
 from inducement.model.round import World, world_of
-from inducement.numerics.arrays import Array, Tree, namespace, pytree, required
+from inducement.numerics.arrays import Array, Tree, is_traced, namespace, pytree, required
 from inducement.numerics.machine import require_memory
 from inducement.numerics.programs import compiled, entry_at, over_rounds
 from inducement.solvers.exact.derived import affine_matrices, unused_key
@@ -139,7 +139,11 @@ def _is_convex(game: QuadraticGame, slopes: Array) -> Array:
     curvature = moved.mT @ game.costs[AGENT] @ moved
     own = xp.diagonal(curvature, axis1=-2, axis2=-1)
     unit = xp.sqrt(xp.where(own > 0, own, 1.0))
-    return (xp.linalg.eigvalsh(curvature / unit[..., None] / unit[..., None, :]) > 0).all()
+    is_convex = (xp.linalg.eigvalsh(curvature / unit[..., None] / unit[..., None, :]) > 0).all(-1)
+    if game.risk_aversion is None or is_traced(game, slopes):
+        return is_convex.all()
+    # Risk only adds curvature, and may supply all that the expected cost lacks.
+    return all(stage_for(game, slope).convex for slope in np.unique(slopes[~is_convex], axis=0))
 
 
 def require_room_for(numbers: float) -> None:

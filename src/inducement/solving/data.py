@@ -1,6 +1,5 @@
 """The best one-round contracts of a case."""
 
-import dataclasses
 from dataclasses import dataclass
 
 from inducement.cases.case import Case
@@ -84,7 +83,7 @@ class SolveData:
 def run_solve(case: Case, keep: Keep | None = None) -> SolveData:
     """Solve the first scored round. Raises `NotQuadraticError` for a game that is not quadratic."""
     # In a single round, leaving in any round is staying out at the start.
-    at_start = dataclasses.replace(case.game, leaves_any_round=False)
+    at_start = case.game.with_choice_at_start()
     whole, demand = at_start.require_quadratic("solve", _REMEDY), demand_for(at_start, keep)
     game = first_scored_round(whole)
     given = {game.names.types.index(name): value for name, value in case.given_type.items()}

@@ -166,6 +166,11 @@ def fit_notes(fit: FitData) -> list[str]:
                 f"Most rounds have under {counted(_FEW_AGENTS, 'agent')}, so their effects take up "
                 "some of the noise. The sds and standard errors are too small."
             )
+    if fit.stated.game.outside_cost is not None:
+        notes.append(
+            "The estimates describe the agents who took part, with no correction for those who "
+            "stayed out or left."
+        )
     if fit.gaming is not None:
         rounds, game = len(panel.periods[0]), fit.stated.game
         length = "no end" if game.is_endless else f"{counted(game.clock.rounds, 'round')} in all"

@@ -22,7 +22,8 @@ from inducement.spec.keep import Keep
 _SEARCH_LINES = 2**9
 _ROUGH_SURVEY = 32
 _FAR = 1e5
-_SAME = 1e-10
+_SAME, _SAME_SEARCHED = 1e-10, 1e-8
+_NEAR_ZERO, _LEAST_ENTRY = 1e-4, 1e-6
 
 
 class Demand(NamedTuple):
@@ -160,16 +161,29 @@ def _searched(
     point, first = _feasible_start(rough, starts)
     if first.play is None or first.shortfall:
         return _refusal(terms, first, keep)
-    point = rough_minimum(lambda point: rough(point).cost, point)
-    # The cost has a kink where the burden stops depending on the type, often at a slope of zero.
-    for i in np.flatnonzero(abs(point) < 1e-4):
-        zeroed, cost = np.where(np.arange(len(point)) == i, 0.0, point), rough(point).cost
-        point = zeroed if rough(zeroed).cost <= cost + _SAME * abs(cost) else point
+    point = _settled(rough, rough_minimum(lambda point: rough(point).cost, point))
     best, free = precise(point), point[: terms.units.size]
     nearby = [free + side * 1e-6 * (1 + abs(free)) for side in (1, -1)]
     if abs(free).max(initial=0) > _FAR or not all(terms.unpacked(x * terms.units) for x in nearby):
         return Absence(Cause.SEARCH_UNSETTLED, is_proved=False)
     return best.play if best.play and not best.shortfall else _refusal(terms, best, keep)
+
+
+def _settled(trial: _Trials, point: Array) -> Array:
+    """The point, with any entry that the search was driving to zero put there or just beside.
+
+    The cost has a kink where the burden stops depending on the type, often at a slope of zero. It
+    may also jump there, since the least slope still sorts those who stay from those who do not.
+    """
+    for i in np.flatnonzero(abs(point) < _NEAR_ZERO):
+        cost, here = trial(point).cost, np.arange(len(point)) == i
+        zeroed = np.where(here, 0.0, point)
+        beside = np.where(here, np.copysign(max(abs(point[i]), _LEAST_ENTRY), point[i]), point)
+        if trial(zeroed).cost <= cost + _SAME_SEARCHED * abs(cost):
+            point = zeroed
+        elif trial(beside).cost < np.inf:
+            point = beside
+    return point
 
 
 def _feasible_start(trial: _Trials, starts: list[Array]) -> tuple[Array, _Trial]:
