@@ -135,24 +135,26 @@ def test_two_types_whose_burden_is_a_chi_square():
     assert best.principal_cost == approx(chi2.ppf(0.9, 2) - 0.5, rel=1e-4)
 
 
-@pytest.mark.parametrize("keep", [None, 0.9])
-def test_those_who_stay_out_are_priced(keep):
-    scenario = talented(1, risk_aversion=1, principal={"outside_cost": "-0.8*talent"})
+@pytest.mark.parametrize(("worth", "keep"), [(1.1, None), (1.1, 0.6), (0.8, None)])
+def test_those_who_stay_out_are_priced(worth, keep):
+    """At a worth of 0.8, the best slope is as near zero as may be, and serves only to sort."""
+    scenario = talented(1, risk_aversion=1, principal={"outside_cost": f"-{worth}*talent"})
     best = inducement.solve(scenario, keep=keep).best_fixed
 
     def cost(slope, marginal):
         """Types above `marginal` stay. With this risk, the premium equals the agent's surplus."""
         stay, mass = norm.sf(marginal - 2), 2 * norm.sf(marginal - 2) + norm.pdf(marginal - 2)
         staying = (slope**2 - slope - slope * marginal) * stay + (slope - 1) * mass
-        return staying - 0.8 * (2 - mass)
+        return staying - worth * (2 - mass)
 
     if keep:
         brute = minimize_scalar(lambda q: cost(q, 2 - norm.ppf(keep)), bounds=(1e-9, 1))
-        assert best.principal_cost <= brute.fun + 1e-9
-        assert best.staying_share() >= keep - 1e-9
+        assert best.staying_share() == approx(keep)
     else:
         brute = minimize(lambda x: cost(*x), [0.3, 1], bounds=[(1e-9, 1), (-8, 8)], tol=1e-14)
-        assert best.principal_cost == approx(brute.fun, rel=1e-8)
+    assert best.principal_cost == approx(brute.fun)
+    pasted = inducement.solve(scenario.set({"principal.contract": best.contract}), keep=0)
+    assert pasted.principal_cost == approx(best.principal_cost, abs=1e-3)
 
 
 def test_the_principal_may_do_better_without_the_agent():

@@ -16,12 +16,12 @@ def by_names(matrix: Any, rows: Sequence[str], columns: Sequence[str]) -> dict[s
     return dict(zip(rows, entries, strict=True))
 
 
-def formula(coefficients: Mapping[str, float]) -> str:
-    """Such as `0.2176 + 0.0581*y`."""
+def formula(coefficients: Mapping[str, float], *, in_full: bool = False) -> str:
+    """Such as `0.2176 + 0.0581*y`, or with every digit."""
     text = ""
     for name, value in coefficients.items():
         if value != 0:
-            size = _number(abs(value))
+            size = f"{abs(value):.15g}" if in_full else _number(abs(value))
             term = size if name == CONSTANT else name if size == "1" else f"{size}*{name}"
             sign = (" - " if value < 0 else " + ") if text else "-" * (value < 0)
             text += sign + term

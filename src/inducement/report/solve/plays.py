@@ -11,6 +11,8 @@ from inducement.numerics.small import clean_matmul
 from inducement.report.formulas import CONSTANT, as_printed, by_names, formula
 from inducement.solvers.one_round.plays import OneRoundPlay, under_contract
 
+_MOST_GAINED = 0.005
+
 
 class NamedPlay(OneRoundPlay):
     """Both players' actions in one round, and what they cost."""
@@ -58,10 +60,13 @@ class NamedContract(NamedPlay):
     @property
     def contract(self) -> dict[str, str]:
         """A formula for each of the principal's actions, as `[principal.contract]` takes it."""
+        return self._formulas(in_full=False)
+
+    def _formulas(self, in_full: bool) -> dict[str, str]:
         names = self.game.names
         terms = (CONSTANT, *names.types, *names.signals)
         rows = by_names(beside(self.offsets, self.stage.slope), names.principal_actions, terms)
-        return {action: formula(row) for action, row in rows.items()}
+        return {action: formula(row, in_full=in_full) for action, row in rows.items()}
 
     @property
     def response(self) -> dict[str, str]:
@@ -78,17 +83,21 @@ class AcceptedContract(NamedContract):
 
     @property
     def contract(self) -> dict[str, str]:
-        """The formulas, with an offset rounded in the agent's favour so that no more stay out."""
+        """The formulas, with an offset rounded in the agent's favour so that no more stay out.
+
+        Where rounding would change much who stays, they have every digit.
+        """
         printed, share = np.vectorize(as_printed), self.staying_share()
         stage, offset = stage_for(self.game, printed(self.stage.slope)), self.offsets[:, 0]
         nudges = np.diag(np.maximum(abs(offset), 1e-9)) * 2e-5
         for size, side, nudge in itertools.product((0, *2.0 ** np.arange(30)), (1, -1), nudges):
             play = under_contract(self.game, stage, printed(offset + size * side * nudge))
-            if play.staying_share() >= share - 1e-12 and (
-                play.is_accepted_on_average or not self.is_accepted_on_average
-            ):
+            gained = play.staying_share() - share
+            if gained > _MOST_GAINED:
+                break
+            if gained > -1e-12 and play.is_accepted_on_average >= self.is_accepted_on_average:
                 return NamedContract.of(play).contract
-        return super().contract
+        return self._formulas(in_full=True)
 
 
 def named_contract(play: OneRoundPlay, is_constrained: bool) -> NamedContract:

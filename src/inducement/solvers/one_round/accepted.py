@@ -143,7 +143,9 @@ def _keeping(terms: Terms, keep: float, lines: int | None) -> _Trials:
 
 def _priced(terms: Terms, lines: int | None) -> _Trials:
     def trial(point: Array) -> _Trial:
-        if (parts := terms.unpacked(point[:-1] * terms.units)) is None:
+        # However small, a slope sorts those who stay from the rest; but it must outweigh rounding.
+        free = np.sign(point[:-1]) * np.maximum(abs(point[:-1]), _LEAST_ENTRY)
+        if (parts := terms.unpacked(free * terms.units)) is None:
             return _Trial()
         stage, forms, others = parts
         cost, excess = forms.parabolas(others)
@@ -161,7 +163,7 @@ def _searched(
     point, first = _feasible_start(rough, starts)
     if first.play is None or first.shortfall:
         return _refusal(terms, first, keep)
-    point = _settled(rough, rough_minimum(lambda point: rough(point).cost, point))
+    point = _zeroed(rough, rough_minimum(lambda point: rough(point).cost, point))
     best, free = precise(point), point[: terms.units.size]
     nearby = [free + side * 1e-6 * (1 + abs(free)) for side in (1, -1)]
     if abs(free).max(initial=0) > _FAR or not all(terms.unpacked(x * terms.units) for x in nearby):
@@ -169,20 +171,14 @@ def _searched(
     return best.play if best.play and not best.shortfall else _refusal(terms, best, keep)
 
 
-def _settled(trial: _Trials, point: Array) -> Array:
-    """The point, with any entry that the search was driving to zero put there or just beside.
+def _zeroed(trial: _Trials, point: Array) -> Array:
+    """The point, with entries near zero put there wherever that costs next to nothing.
 
-    The cost has a kink where the burden stops depending on the type, often at a slope of zero. It
-    may also jump there, since the least slope still sorts those who stay from those who do not.
+    The cost has a kink where the burden stops depending on the type, often at a slope of zero.
     """
     for i in np.flatnonzero(abs(point) < _NEAR_ZERO):
-        cost, here = trial(point).cost, np.arange(len(point)) == i
-        zeroed = np.where(here, 0.0, point)
-        beside = np.where(here, np.copysign(max(abs(point[i]), _LEAST_ENTRY), point[i]), point)
-        if trial(zeroed).cost <= cost + _SAME_SEARCHED * abs(cost):
-            point = zeroed
-        elif trial(beside).cost < np.inf:
-            point = beside
+        zeroed, cost = np.where(np.arange(len(point)) == i, 0.0, point), trial(point).cost
+        point = zeroed if trial(zeroed).cost <= cost + _SAME_SEARCHED * abs(cost) else point
     return point
 
 
