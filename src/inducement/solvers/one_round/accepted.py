@@ -21,6 +21,7 @@ from inducement.spec.keep import Keep
 
 _SEARCH_LINES = 2**9
 _ROUGH_SURVEY = 32
+_SHIFTS = (-2, 0, 2, 6)
 _FAR = 1e5
 _SAME, _SAME_SEARCHED = 1e-10, 1e-8
 _NEAR_ZERO, _LEAST_ENTRY = 1e-4, 1e-6
@@ -113,9 +114,12 @@ def _by_type(terms: Terms, demand: Demand, starts: list[Array]) -> OneRoundPlay 
     keep, size = float(demand.keep), terms.units.size
     starts = [*starts, *survey(size, _ROUGH_SURVEY)]
     if demand.absent is not None:
-        # The last entry moves pay from the mean type's, by standard deviations of the burden.
-        shifted = [np.r_[start, shift] for start in starts for shift in (-2, 0, 2, 6)]
-        best = _searched(terms, _priced(terms, _SEARCH_LINES), _priced(terms, None), shifted, keep)
+        # The cost often has a valley for keeping all and another for keeping few, so each shift
+        # of pay gets a descent of its own.
+        rough = _priced(terms, _SEARCH_LINES)
+        groups = [[np.r_[start, shift] for start in starts] for shift in _SHIFTS]
+        ends = [_descent(rough, _feasible_start(rough, group)) for group in groups]
+        best = _searched(terms, rough, _priced(terms, None), ends, keep)
         if isinstance(best, Absence) or demand.is_met(best):
             return best
     rough, precise = (_keeping(terms, keep, lines) for lines in (_SEARCH_LINES, None))
@@ -142,6 +146,8 @@ def _keeping(terms: Terms, keep: float, lines: int | None) -> _Trials:
 
 
 def _priced(terms: Terms, lines: int | None) -> _Trials:
+    """A further entry shifts pay from the mean burden's, by standard deviations of the burden."""
+
     def trial(point: Array) -> _Trial:
         # However small, a slope sorts those who stay from the rest; but it must outweigh rounding.
         free = np.sign(point[:-1]) * np.maximum(abs(point[:-1]), _LEAST_ENTRY)
@@ -163,12 +169,17 @@ def _searched(
     point, first = _feasible_start(rough, starts)
     if first.play is None or first.shortfall:
         return _refusal(terms, first, keep)
-    point = _zeroed(rough, rough_minimum(lambda point: rough(point).cost, point))
+    point = _zeroed(rough, _descent(rough, (point, first)))
     best, free = precise(point), point[: terms.units.size]
     nearby = [free + side * 1e-6 * (1 + abs(free)) for side in (1, -1)]
     if abs(free).max(initial=0) > _FAR or not all(terms.unpacked(x * terms.units) for x in nearby):
         return Absence(Cause.SEARCH_UNSETTLED, is_proved=False)
     return best.play if best.play and not best.shortfall else _refusal(terms, best, keep)
+
+
+def _descent(trial: _Trials, start: tuple[Array, _Trial]) -> Array:
+    point, first = start
+    return rough_minimum(lambda point: trial(point).cost, point) if first.cost < np.inf else point
 
 
 def _zeroed(trial: _Trials, point: Array) -> Array:
