@@ -162,7 +162,7 @@ def forward(rounds: Rounds, who: Agent | Planner, values: Values, paths: Paths, 
     columns, aversions = rounds.setting.columns, values.aversions
     history, each = rounds.setting.game.clock.history, np.arange(columns.count)[:, None]
     (misses, plain, powers, owed), by_round = np.zeros((4, runs, columns.count)), []
-    present, emphasis, is_absent = [np.ones(runs, bool)], 1.0, each[ABSENT] == each.T
+    present, emphasis, is_absent = [np.ones(runs, bool)], 1.0, len(each) + ABSENT == each.T
     for t, weights in enumerate(columns.weights):
         states, actions, is_scored = paths.states[t, :runs], paths.actions[t, :runs], t >= history
         # A table may jump where no formula does. Sliding the nodes turns that bias into noise.
