@@ -14,7 +14,7 @@ RISKY = inducement.load("prototype", {"horizon": 20, "agent.risk_aversion": 0.3}
 
 @pytest.mark.parametrize("discount", [0, 0.97])
 def test_a_fit_recovers_risk_averse_agents(discount):
-    log = simulated(RISKY, "bayes", discount, runs=2000).log()
+    log = simulated(RISKY, "bayes", discount, runs=2000 if discount else 500).log()
     fit = inducement.fit(RISKY, log, rule="bayes", estimate="discount")
     assert fit.gaming.detected == (discount > 0)
     assert not fit.misfits

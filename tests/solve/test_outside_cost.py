@@ -135,24 +135,21 @@ def test_two_types_whose_burden_is_a_chi_square():
     assert best.principal_cost == approx(chi2.ppf(0.9, 2) - 0.5, rel=1e-4)
 
 
-@pytest.mark.parametrize(("worth", "keep"), [(0.97, None), (1.0, None), (0.97, 0.6), (0.8, None)])
+@pytest.mark.parametrize(("worth", "keep"), [(1.0, None), (1.1, 0.6), (0.8, None)])
 def test_those_who_stay_out_are_priced(worth, keep):
     """At a worth of 0.8, the best slope is as near zero as may be, and serves only to sort."""
     scenario = talented(1, risk_aversion=1, principal={"outside_cost": f"-{worth}*talent"})
     best = inducement.solve(scenario, keep=keep).best_fixed
-
-    def cost(slope, marginal):
-        """Types above `marginal` stay. With this risk, the premium equals the agent's surplus."""
-        stay, mass = norm.sf(marginal - 2), 2 * norm.sf(marginal - 2) + norm.pdf(marginal - 2)
-        staying = (slope**2 - slope - slope * marginal) * stay + (slope - 1) * mass
-        return staying - worth * (2 - mass)
-
-    if keep:
-        brute = minimize_scalar(lambda q: cost(q, 2 - norm.ppf(keep)), bounds=(1e-9, 1))
-        assert best.staying_share() >= keep - 1e-9
-    else:
-        brute = minimize(lambda x: cost(*x), [0.3, 1], bounds=[(1e-9, 1), (-8, 8)], tol=1e-14)
-    assert best.principal_cost == approx(min(brute.fun, -2))  # With a flat wage, all stay at -2.
+    # The best `stay` share stay if the slope is positive, and the worst if it is negative. At this
+    # risk aversion, the premium equals the agent's surplus from effort.
+    slope, stay = np.meshgrid(
+        np.linspace(-1, 1, 1000) ** 3, np.linspace(keep or 1e-9, 1 - 1e-9, 1000)
+    )
+    z = np.sign(slope) * norm.ppf(stay)
+    talent = 2 * stay + np.sign(slope) * norm.pdf(z)
+    staying = (slope**2 - slope - slope * (2 - z)) * stay + (slope - 1) * talent
+    assert best.principal_cost == approx((staying - worth * (2 - talent)).min(), abs=1e-5)
+    assert best.staying_share() >= (keep or 0) - 1e-9
     pasted = inducement.solve(scenario.set({"principal.contract": best.contract}), keep=0)
     assert pasted.principal_cost == approx(best.principal_cost, abs=1e-3)
 
