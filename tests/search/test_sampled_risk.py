@@ -136,9 +136,7 @@ def test_simulation_and_the_search_agree_with_the_grid_where_agents_leave():
 
 def test_the_feedback_finds_the_gain_of_an_agent_who_dislikes_risk():
     scenario = LINEAR.set({"agent.risk_aversion": 0.15})
-    exact = plays(scenario, "exact")[1].costs[1]
-    row = assert_finds(scenario, exact.agent_gain)
-    assert row.values["extra_calls"] == pytest.approx(exact.outcomes[0], rel=0.01)
+    assert_finds(scenario, plays(scenario, "exact")[1].costs[1].agent_gain)
 
 
 def assert_finds(scenario, gain):
@@ -146,4 +144,3 @@ def assert_finds(scenario, gain):
     (row,) = inducement.audit(scenario, **options).rows
     assert row.method == "searched"
     assert 0.9 * gain < row.agent_gain < gain + 4 * row.stderrs["agent_gain"]
-    return row

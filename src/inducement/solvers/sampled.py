@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
+from inducement.model.game import Game
 from inducement.model.names import AGENT, PRINCIPAL
 from inducement.model.quadratic.linear import AffineAgent
 from inducement.model.tally import Tally
@@ -40,6 +41,9 @@ def sampled_evaluation(
     Where the first is exact, that removes most of the sampling error.
     """
     game, benchmark = job.game, simulation.known_type.tally
+
+    if not _has_finite_rounds(game, match):
+        return Evaluation(method, is_too_risky=True)
 
     def excess(sample: Sample) -> Tally:
         return sample.tally._replace(sums=sample.tally.sums - benchmark.sums)
@@ -77,6 +81,12 @@ def sampled_evaluation(
         trace=trace,
         paths=own.paths,
     )
+
+
+def _has_finite_rounds(game: Game, match: Match) -> bool:
+    """False if a closed form shows that every round's certainty equivalent is infinite."""
+    stage = None if game.leaves_any_round else match.principal.constant_stage()
+    return stage is None or stage.risk is None or bool(stage.risk.is_finite)
 
 
 @np.errstate(invalid="ignore")

@@ -176,11 +176,12 @@ class _Tuner:
         first, last = self.clock.history, self.clock.rounds
         every_round = np.arange(first, max(last, first + 2))
         plan = self._blank(every_round if last - first <= _ALL_ROUNDS else self._knots(10))
-        runs = max(self.runs // 4, 8 * self.agent.weights.shape[1])
+        is_neutral = self.game.risk_aversion is None  # Tilted runs count for fewer.
+        runs = max(self.runs // (4 if is_neutral else 1), 8 * self.agent.weights.shape[1])
         batch, steps = self._batch(runs, _MIRRORED), np.full(plan.values.shape, 0.02)
         previous, sound, tilts = np.zeros_like(steps), plan, None
         for iteration in range(1, _ITERATIONS + 1):
-            if self.game.risk_aversion is not None and iteration % _STEPS_PER_TILT == 1:
+            if not is_neutral and iteration % _STEPS_PER_TILT == 1:
                 tilts = self._played(plan, batch)[1]
             table = self._table(plan)
             costs, gradient = cost_gradient(self.contest, batch, table, self.discount, tilts)
