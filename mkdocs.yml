@@ -48,6 +48,7 @@ nav:
       - theory/paper.md
       - theory/meta-game.md
       - theory/grid.md
+      - theory/no-end.md
       - theory/risk-and-leaving.md
       - theory/likelihood.md
   - Reference:

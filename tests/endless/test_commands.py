@@ -45,18 +45,16 @@ def test_simulation_sees_growth_and_keeps_the_first_rounds(settling):
     np.testing.assert_allclose(effort, np.full(100, 0.9 * 0.5 / (1 - 0.9 * 0.5)), rtol=1e-9)
 
 
-def test_a_whole_audit_with_no_cost_to_rank_by(tmp_path):
-    changes = {"horizon": INF, "types.territory.trend": 5}
-    audit = inducement.audit(
-        inducement.load("sales-quota").set(changes), rules=["slow", "last_year"]
-    )
+def test_a_whole_audit_with_no_cost_to_rank_by(settling, tmp_path):
+    changes = {"types.talent.trend": 0.5, "principal.cost": "(wage - talent)^2 - talent"}
+    audit = inducement.audit(settling.set(changes), strategies="ambitious")
     audit.save(tmp_path)
     result = strict((tmp_path / "result.json").read_text())
     assert (result["horizon"], result["known_type_cost"]) == ("inf", None)
     assert {row["principal_cost"] for row in result["results"]} == {None}
-    assert all(row["extra_sales"] > 0 for row in result["results"])
+    assert all(row["work"] > 0 for row in result["results"])
     assert "nan" not in repr(audit)
-    assert "best rule" not in repr(audit)
+    assert "only rule" not in repr(audit)
     assert audit.curves["round"].max() == 100
 
 
@@ -114,3 +112,37 @@ def test_a_sweep_over_the_horizon(tmp_path):
     audit = inducement.audit(inducement.load("prototype", horizon=INF), strategies="impatient")
     for row in audit.rows:
         assert table.agent_gain[row.rule] == row.agent_gain
+
+
+def test_choices_are_those_of_a_long_game():
+    scenario = inducement.load("two-plans").set({"principal.discount": 0.9})
+    long, endless = (
+        inducement.audit(scenario.set(horizon=horizon), rules="choose", strategies="patient").rows[
+            0
+        ]
+        for horizon in (400, INF)
+    )
+    assert endless.shares == pytest.approx(long.shares, rel=1e-9)
+    for name in ("principal_cost", "regret", "agent_gain"):
+        assert endless.values[name] == pytest.approx(long.values[name], rel=1e-9)
+
+
+def test_nobody_quits_because_of_a_false_ending():
+    """One round in two loses 1 and the other gains 3, so only the last round is worth missing."""
+    scenario = inducement.from_formulas(
+        horizon=INF,
+        conditions={"reward": {"cycle": [3, -1]}},
+        signals={"y": {"value": "e", "noise_sd": 1}},
+        principal={
+            "actions": ["pay"],
+            "cost": "pay",
+            "contract": {"pay": "reward"},
+            "discount": 0.9,
+            "outside_cost": 0,
+            "rules": {"fixed": {"kind": "fixed"}},
+        },
+        agent={"actions": ["e"], "cost": "e^2 - pay", "outside_cost": 0, "quits": "any-round"},
+    )
+    (row,) = inducement.audit(scenario, strategies=strategies.ForwardLooking(discount=0.8)).rows
+    assert row.quit_share == pytest.approx(0, abs=1e-6)
+    assert row.principal_cost == pytest.approx((3 - 0.9) / 1.9, rel=1e-6)

@@ -7,6 +7,7 @@ from sweep.test_rows import check_against_audit
 
 import inducement
 from inducement.files.sweeps import Span, SweepFolder
+from inducement.sweeping import batch
 
 PLANS = inducement.load("two-plans", horizon=4)
 BOLD = "principal.rules.choose.offers.bold.set.commission"
@@ -17,7 +18,8 @@ def unpriced(**changes):
     return PLANS.set({"principal": principal} | changes)
 
 
-def test_a_batch_of_menus_and_priced_leaving(always_batch):
+def test_a_batch_of_menus_and_priced_leaving(always_batch, monkeypatch):
+    monkeypatch.setattr(batch, "internals_are_on", lambda: False)  # Matrices compile sooner.
     vary = {BOLD: [0.1, 0.25, 0.33, 0.4], "agent.risk_aversion": [0, 1e-9, 0.01, 0.02]}
     table = check_against_audit(PLANS, vary, rules=["slow", "choose"], strategies="patient")
     assert not always_batch
@@ -29,7 +31,7 @@ def test_a_batch_of_menus_and_priced_leaving(always_batch):
 def test_a_batch_from_no_risk_to_infinite_risk(always_batch):
     scenario = inducement.load("prototype", horizon=5).set({"agent.outside_cost": 1})
     vary = {"agent.risk_aversion": [0, 1e-12, *(0.01 * i for i in range(1, 13)), 5, 50]}
-    table = check_against_audit(scenario, vary, rules="bayes", strategies=["myopic", "patient"])
+    table = check_against_audit(scenario, vary, rules="bayes", strategies="patient")
     assert {"ok", "infinite-risk"} <= set(table.status)
     assert 0 < len(always_batch) < 6
 

@@ -3,11 +3,14 @@
 import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 
 from inducement.model.basics import LEAST_CAPACITY, SHOWN_ROUNDS
 from inducement.model.game import Game
+from inducement.solvers.by_type import Measure
+from inducement.solvers.endless.by_type import LimitByType
 from inducement.solvers.endless.lengths import Effort, Progress, exact_effort, finite_games
 from inducement.solvers.endless.series import Series
 from inducement.solvers.interface import NO_TIMING, Evaluation, Job, KnownTypeCost, Match
@@ -41,7 +44,27 @@ def evaluate_endless(
     for (method, lengths), places in groups.items():
         own = [matches[place] for place in places]
         results |= zip(places, _limits(job, own, method, list(lengths), evaluate), strict=True)
+    if job.game.leaves_any_round and job.game.principal_discount < 1:
+        planners = [i for i, match in enumerate(matches) if match.discount and results[i].costs]
+        game = dataclasses.replace(job.game, principal_discount=np.ones(()), plausible=None)
+        even = dataclasses.replace(job, game=game, accuracy=job.accuracy.keeping(curves=False))
+        given = [matches[i] for i in planners], [methods[i] for i in planners]
+        for place, play in zip(planners, evaluate_endless(even, *given, evaluate), strict=True):
+            results[place] = _with_quit_share(results[place], play)
     return [results[place] for place in range(len(matches))]
+
+
+def _with_quit_share(play: Evaluation, undiscounted: Evaluation) -> Evaluation:
+    """Planners quit just before a false ending, and only an undiscounted sum cancels that."""
+    own, other = play.presence, undiscounted.presence
+    if own is None or other is None:
+        return play
+    presence = own._replace(
+        quit_share=other.quit_share, quit_share_uncertainty=other.quit_share_uncertainty
+    )
+    first, second = (cast(LimitByType, each.by_type).blends for each in (play, undiscounted))
+    by_type = LimitByType(first | {Measure("remains"): second[Measure("remains")]})
+    return dataclasses.replace(play, presence=presence, by_type=by_type)
 
 
 def _limits(

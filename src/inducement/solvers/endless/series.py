@@ -2,14 +2,13 @@
 
 import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.numerics.arrays import Array
 from inducement.solvers.by_type import ByType, Measure
 from inducement.solvers.costs import Costs, total_weight
+from inducement.solvers.endless.by_type import Blend, LimitByType
 from inducement.solvers.endless.costs import total_regret
 from inducement.solvers.endless.extrapolation import Limit
 from inducement.solvers.endless.lengths import Effort, Progress
@@ -31,8 +30,10 @@ class Series:
         self.job, self.discount, self.costs = job, own, len(game.names.costs)
         discounts: dict[Key, float] = {Measure("cost", i): own for i in range(self.costs)}
         discounts[_REGRET] = own
-        for kind in ("gain", "burden")[: 1 + job.wants_by_type]:
-            discounts |= {(kind, slot): each for slot, each in enumerate(job.discounts)}
+        for slot, each in enumerate(job.discounts):
+            discounts["gain", slot] = each
+            if job.wants_by_type:
+                discounts[Measure("burden", slot)] = each
         if game.leaves_any_round:
             discounts |= {_WORKED: own, _REMAINS: 0.0}
         self.keys = list(discounts)
@@ -131,11 +132,12 @@ class Series:
 
     def _by_type(self, limit: Limit) -> ByType:
         weights = np.where(limit.settles, limit.weights, np.nan)
-        terms = {}
-        for measure in (Measure(*key) for key in self.keys if key[0] not in ("gain", "regret")):  # type: ignore[arg-type]
+        parts, terms = [play.by_type for play in self.plays if play.by_type], {}
+        for measure in (key for key in self.keys if isinstance(key, Measure)):
             place = self.keys.index(read := self._read_as(measure))
-            terms[measure] = read, weights[:, place], float(limit.doubt[place])
-        return _LimitByType([play.by_type for play in self.plays if play.by_type], terms)
+            weighted = [(x, part) for x, part in zip(weights[:, place], parts, strict=True) if x]
+            terms[measure] = Blend(read, weighted, float(limit.doubt[place]))
+        return LimitByType(terms)
 
 
 def _by_key(costs: Sequence[Costs], mass: float) -> dict[Key, float]:
@@ -144,40 +146,3 @@ def _by_key(costs: Sequence[Costs], mass: float) -> dict[Key, float]:
     figures: dict[Key, float] = {("cost", i): level for i, level in enumerate(levels)}
     figures |= {("gain", slot): each.agent_gain for slot, each in enumerate(costs)}
     return figures | {_REGRET: first.regret / mass}
-
-
-@dataclass(frozen=True, eq=False)
-class _LimitByType(ByType):
-    """Each length's figures, under the weights that gave the limit of their mean."""
-
-    parts: Sequence[ByType]
-    terms: dict[Measure, tuple[Measure, Array, float]]
-    """For each measure: the one that is read for it, the weights, and the doubt that they leave."""
-
-    def _weighted(self, measure: Measure) -> list[tuple[float, ByType, Measure]]:
-        read, weights, _ = self.terms[measure]
-        return [(x, part, read) for x, part in zip(weights, self.parts, strict=True) if x != 0]
-
-    @np.errstate(invalid="ignore")
-    def at(self, measure: Measure, draws: Array) -> Array:
-        each = [(weight, part.at(read, draws)) for weight, part, read in self._weighted(measure)]
-        total = sum(weight * values for weight, values in each)
-        return np.where(np.isposinf(each[-1][1]), np.inf, total)
-
-    @property
-    def is_quadratic(self) -> bool:
-        return self.parts[-1].is_quadratic
-
-    @property
-    def run_draws(self) -> Array | None:
-        """A seed draws the same first types at every length."""
-        return self.parts[-1].run_draws
-
-    def misses(self, measure: Measure) -> Array | None:
-        each = [(weight, part.misses(read)) for weight, part, read in self._weighted(measure)]
-        terms = [weight * runs for weight, runs in each if runs is not None]
-        return np.sum(terms, axis=0) if terms else None
-
-    def uncertainty(self, measure: Measure) -> float:
-        each = [weight * part.uncertainty(read) for weight, part, read in self._weighted(measure)]
-        return float(np.linalg.norm([*each, self.terms[measure][2]])) if any(each) else 0.0
