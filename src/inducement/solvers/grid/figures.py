@@ -79,7 +79,9 @@ class Plays(NamedTuple):
         shared = min(len(play.sums.corrected) for play in (self.own, self.known))
         own, known = (_levelled(play, shared)[:, PRINCIPAL] for play in (self.own, self.known))
         moments = paths.mean[:, shown], paths.variance[:, shown]
-        return Curves(_levelled(self.own, None), own - known, *moments, paths.implausible)
+        may_leave = self.own.setting.game.leaves_any_round
+        present = self.own.sums.present.mean(axis=1) if may_leave else None
+        return Curves(_levelled(self.own, None), own - known, *moments, paths.implausible, present)
 
 
 def _levelled(play: Play, batches: int | None) -> Array:
