@@ -18,7 +18,7 @@ import numpy as np
 from inducement.model.functions import Formulas
 from inducement.model.players import View
 from inducement.model.round import Played, World
-from inducement.numerics.arrays import Array, beside, pytree, static
+from inducement.numerics.arrays import Array, beside, namespace, pytree, static
 from inducement.numerics.programs import stored
 from inducement.numerics.quadrature import (
     NODES_PER_CELL,
@@ -65,9 +65,9 @@ class Nodes(NamedTuple):
     """`[nodes, signals]`."""
     shocks: tuple[Array, ...]
     """Each entry of z, `[nodes]`."""
-    log_widths: Array
+    widths: Array
     by_line: tuple[tuple[Array, Array], ...]
-    """Each line's own z and log-widths, `[nodes of the earlier lines, its own]`."""
+    """Each line's own z and widths, `[nodes of the earlier lines, its own]`."""
 
     def expectation(
         self, values: Array, shift: Array | None = None, risk_aversion: Array | None = None
@@ -75,27 +75,26 @@ class Nodes(NamedTuple):
         """The mean of `values[nodes]`, or their certainty equivalent, when z has this mean."""
         shifts = [0.0] * len(self.shocks) if shift is None else shift
         distance = sum((z - by) ** 2 for z, by in zip(self.shocks, shifts, strict=True))
-        return _mean(values, self.log_widths - distance / 2, risk_aversion)
+        return _mean(values, self.widths * jnp.exp(-distance / 2), risk_aversion)
 
     def tabulated(
         self, values: Array, shifts: Sequence[Array], risk_aversion: Array | None
     ) -> Array:
         """The same at every combination of each line's shifts, one line at a time."""
         table = values
-        for (z, log_widths), each in zip(self.by_line[::-1], shifts[::-1], strict=True):
-            log_weights = (log_widths - (z - each[:, None, None]) ** 2 / 2)[:, None]
-            table = stored(_mean(table.reshape(1, -1, *z.shape), log_weights, risk_aversion))
+        for (z, widths), each in zip(self.by_line[::-1], shifts[::-1], strict=True):
+            weights = (widths * jnp.exp(-((z - each[:, None, None]) ** 2) / 2))[:, None]
+            table = stored(_mean(table.reshape(1, -1, *z.shape), weights, risk_aversion))
         return table.reshape(*map(len, shifts))
 
 
-def _mean(values: Array, log_weights: Array, risk_aversion: Array | None) -> Array:
+def _mean(values: Array, weights: Array, risk_aversion: Array | None) -> Array:
     """Along the last axis."""
-    weights = jnp.exp(log_weights)
     counts = jnp.isfinite(values) | (weights > _NEGLIGIBLE)
     if risk_aversion is None:
         return jnp.where(counts, weights * values, 0.0).sum(axis=-1) / weights.sum(axis=-1)
-    counted = jnp.where(counts, values, 0.0), jnp.where(counts, log_weights, -jnp.inf)
-    return certainty_equivalent(*counted, risk_aversion)
+    log_weights = jnp.where(counts, jnp.log(weights), -jnp.inf)
+    return certainty_equivalent(jnp.where(counts, values, 0.0), log_weights, risk_aversion)
 
 
 @pytree
@@ -160,22 +159,25 @@ class Noise:
         def switches(z: Array) -> Array:
             return self.switches(view, world.settle(view, action, signal(z)), breaks)
 
-        z, log_widths, by_line = np.zeros((1, count)), np.zeros(1), []
+        z, widths, by_line = np.zeros((1, count)), np.ones(1), []
         if self.scattered is not None:
-            z, log_widths = self.scattered, (self.scattered**2).sum(axis=1) / 2 - np.log(self.size)
+            z, widths = (
+                self.scattered,
+                namespace(self.scattered).exp((self.scattered**2).sum(axis=1) / 2) / self.size,
+            )
         slide = slide if len(self.lines) == 1 else 0.0
         for line in self.lines:
             ends = np.zeros(2) if reach is None else reach[:, line.shock]
             z, more = jax.vmap(lambda z: _along(line, z, ends, slide, switches))(z)  # noqa: B023
             by_line.append((z[..., line.shock], more))
-            z, log_widths = z.reshape(-1, count), (log_widths[:, None] + more).ravel()
-        return stored(Nodes(jax.vmap(signal)(z), tuple(z.T), log_widths, tuple(by_line)))
+            z, widths = z.reshape(-1, count), (widths[:, None] * more).ravel()
+        return stored(Nodes(jax.vmap(signal)(z), tuple(z.T), widths, tuple(by_line)))
 
 
 def _along(
     line: Line, start: Array, ends: Array, slide: Array, switches: Callable[[Array], Array]
 ) -> tuple[Array, Array]:
-    """The points of one line through `start`, and their log-widths."""
+    """The points of one line through `start`, and their widths."""
     direction = np.eye(len(start))[line.shock]
 
     def along(places: Array) -> Array:
@@ -187,11 +189,16 @@ def _along(
         even = edges = (ends[0] - line.tail) * (1 - share) + (ends[1] + line.tail) * share
         for _ in range(line.passes):
             values = along(edges)
-            cuts = [zero_crossing(edges, values[:, line.cuts])]
+            cuts = [zero_crossing(edges, _columns(values, line.cuts))]
             if line.second_cuts:
-                cuts.append(zero_crossing(edges, values[:, line.second_cuts], last=True))
-            edges = cut_at(even, beside(*cuts))
-        places, log_widths = cell_nodes(edges)
+                cuts.append(zero_crossing(edges, _columns(values, line.second_cuts), last=True))
+            edges = stored(cut_at(even, beside(*cuts)))
+        places, widths = cell_nodes(edges)
     else:
-        places, log_widths = map(jnp.asarray, hermite_nodes(line.smooth_nodes))
-    return start + places[:, None] * direction, log_widths
+        places, widths = map(jnp.asarray, hermite_nodes(line.smooth_nodes))
+    return start + places[:, None] * direction, widths
+
+
+def _columns(values: Array, places: Sequence[int]) -> Array:
+    """`values[:, places]`, without the gather that indexing would compile to."""
+    return jnp.stack([values[:, i] for i in places], axis=1)

@@ -19,9 +19,9 @@ _LEGENDRE = 0.5 + np.array([-1, 0, 1]) * 0.15**0.5, np.array([5, 8, 5]) / 18
 
 @functools.cache
 def hermite_nodes(count: int) -> tuple[Array, Array]:
-    """Nodes z and log-widths w with `E f(z) ≈ Σ exp(w − z²/2)·f(z)`, up to a constant factor."""
+    """Nodes z and widths w with `E f(z) ≈ Σ w·exp(−z²/2)·f(z)`, up to a constant factor."""
     nodes, weights = np.polynomial.hermite_e.hermegauss(count)
-    return nodes, np.log(weights) + nodes**2 / 2
+    return nodes, weights * np.exp(nodes**2 / 2)
 
 
 def cut_at(edges: Array, breaks: Array) -> Array:
@@ -33,10 +33,10 @@ def cut_at(edges: Array, breaks: Array) -> Array:
 
 
 def cell_nodes(edges: Array) -> tuple[Array, Array]:
-    """Nodes and log-widths, as from `hermite_nodes`, for the cells between rising edges."""
+    """Nodes and widths, as from `hermite_nodes`, for the cells between rising edges."""
     widths = jnp.diff(edges)[:, None]
     nodes = edges[:-1, None] + widths * _LEGENDRE[0]
-    return nodes.ravel(), (jnp.log(widths) + np.log(_LEGENDRE[1])).ravel()
+    return nodes.ravel(), (widths * _LEGENDRE[1]).ravel()
 
 
 def zero_crossing(places: Array, values: Array, *, last: bool = False) -> Array:

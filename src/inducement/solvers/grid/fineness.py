@@ -11,9 +11,11 @@ from inducement.solvers.grid.tables import Grid
 
 SCOUTING_COUNTS = 1, 17, 7, 6, 5, 5
 COARSE_COUNTS = 1, 17, 9, 7, 6, 5
-FIRST_COUNTS = 1, 33, 15, 9, 7, 6
+FIRST_COUNTS = 1, 65, 15, 9, 7, 6
 """On each axis of the coarsest grid that counts towards a figure, where states are cheap."""
 MOST_COUNT = 512
+
+_SPARE = 2
 
 _GROWTH = 1.0, 2.0, 3.0, 3.5, 4.0, 4.0
 """Of all the nodes, from one grid to the next."""
@@ -26,21 +28,27 @@ _EXACT = 1e-7
 def even_grid(
     frame: Frame, counts: Sequence[int], modes: DiscreteCases, is_quadratic: bool
 ) -> Grid:
-    axes = len(frame.to_cube)
-    return Grid(
-        frame, np.full(axes, 1 if is_quadratic else counts[axes]), modes, is_quadratic
-    ).moved_to(frame)
+    """A round in which fewer entries vary, as the first often is, can afford more nodes on each."""
+    axes, free = len(frame.to_cube), max(np.count_nonzero(frame.fixed_counts == 0), 1)
+    count = min(round(counts[axes] ** (axes / free)), _SPARE * counts[free]) if axes else 1
+    return Grid(frame, np.full(axes, 1 if is_quadratic else count), modes, is_quadratic).moved_to(
+        frame
+    )
 
 
 def finer_grids(grids: Sequence[Grid], frames: Sequence[Frame], roughness: Array) -> list[Grid]:
     """The next grids, with most growth where `roughness[rounds, axes]` is greatest.
 
-    Roughness falls as about the 2.5th power of an axis's nodes, so this evens it out.
+    Roughness falls as about the 2.5th power of an axis's nodes, so this evens it out. A round
+    with few nodes grows more, as that costs less.
     """
     counts = np.array([grid.counts for grid in grids], float).reshape(roughness.shape)
     is_free = np.array([frame.fixed_counts == 0 for frame in frames]).reshape(counts.shape)
     scales = np.geomspace(0.1, 1e4, 200)[:, None, None]
-    factors = np.clip(scales * roughness**0.4, _LEAST_FACTOR, _MOST_FACTOR)
+    sizes = counts.prod(axis=1, keepdims=True)
+    factors = np.clip(
+        scales * roughness**0.4 * (sizes / sizes.mean()) ** -0.2, _LEAST_FACTOR, _MOST_FACTOR
+    )
     options = np.ceil(counts * np.where(is_free & (roughness > _EXACT), factors, 1.0))
     options = np.minimum(options, MOST_COUNT).astype(int)
     wanted = _GROWTH[counts.shape[1]] * counts.prod(axis=1).sum()

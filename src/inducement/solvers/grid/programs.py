@@ -16,6 +16,7 @@ import numpy as np
 from inducement.model.names import AGENT
 from inducement.model.players import View
 from inducement.numerics.arrays import Array, Tree
+from inducement.numerics.internals.lanes import in_lanes
 from inducement.numerics.programs import Packed, compiled, stored
 from inducement.solvers.grid.agent import following_state, planned_action, rule_breaks
 from inducement.solvers.grid.states import flattened, unflattened
@@ -51,7 +52,9 @@ def chunk_for(numbers_per_row: float) -> int:
 
 def _each_row(function: Callable, rows: Tree, count: Array, chunk: int) -> Tree:
     """`vmap` over the first `count` rows, a chunk at a time."""
-    batched = jax.jit(jax.vmap(function))  # Traced once, for both its shapes and its use.
+    batched = jax.jit(
+        functools.partial(in_lanes, function)
+    )  # Traced once, for both its shapes and its use.
 
     def part(i: Array) -> Tree:
         return jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, i * chunk, chunk), rows)
