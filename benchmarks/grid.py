@@ -102,16 +102,16 @@ def errors() -> Iterator[Line]:
     }
     missed = []
     for seed, shape in itertools.product(range(20), [(1, 1, 1, 1), (1, 2, 2, 3), (2, 2, 2, 2)]):
-        game = random_game(seed, shape, horizon=6, scheme=True)
+        game = random_game(seed, shape, horizon=6, scheme=True, risk_aversion=0.03 * (seed % 2))
         grid, exact = (inducement.audit(game, method=x, **players).rows for x in ("grid", "exact"))
         if [row.is_bounded for row in grid] != [row.is_bounded for row in exact]:
             raise SystemExit(f"The solvers disagree on whether game {seed} {shape} is bounded.")
         missed += _missed(grid, exact)
-    yield _coverage("60 random quadratic games, against the exact solver", missed)
+    yield _coverage("60 random quadratic games, half with risk, against the exact solver", missed)
     missed = []
-    for name in ("one-sided-quota", "sandbagging"):
+    for name in ("one-sided-quota", "sandbagging", "quitting"):
         path = REFERENCES / f"{name}.toml"
         fine = inducement.audit(path, tolerance=0.002, seed=100, progress=False).rows
         for seed in range(5):
             missed += _missed(inducement.audit(path, seed=seed, progress=False).rows, fine)
-    yield _coverage("Two kinked games on five seeds, against a fifth of the tolerance", missed)
+    yield _coverage("Three kinked games on five seeds, against a fifth of the tolerance", missed)

@@ -5,7 +5,10 @@ import pytest
 from scipy.stats import norm
 
 import inducement
+from inducement.model.vetting import built_rule
+from inducement.solvers.choice import SOLVERS, solver_for
 from inducement.solvers.grid import solver
+from inducement.solvers.interface import Match
 from inducement.spec.errors import NoSolutionError
 
 RATCHET = {"kind": "formula", "next": {"skill": "if(sales >= skill, skill + 1.5*unit, skill)"}}
@@ -176,3 +179,61 @@ def test_a_state_too_large_for_a_forced_grid():
     rule = {"kind": "high-x-of-y", "x": 5, "y": 10, "of": {"skill": "sales"}}
     with pytest.raises(NoSolutionError, match="state is too large: 11 numbers"):
         only_row(scenario(rule=rule), method="grid")
+
+
+def test_a_grid_that_would_take_minutes_must_be_asked_for():
+    game = inducement.load("demand-response").game
+    rule = inducement.rules.HighXOfY(x=2, y=4).resolved(game)
+    match = Match(built_rule(rule, game), discount=0.9)
+    assert solver_for(game, match) is SOLVERS["search"]
+    assert solver_for(game, match, "grid") is solver_for(game.with_horizon(4), match)
+
+
+def test_no_noise_at_a_jump():
+    """The agent meets the quota exactly or stays under it, so effort is an integral over skill."""
+    row = only_row(scenario(signals={"sales": {"value": "skill + effort", "noise_sd": 0}}))
+    skills = np.linspace(-8, 8, 160_001)
+
+    def one_round(quota):
+        effort = np.maximum(quota - skills, 0)
+        return effort, effort**2 / 2 - 4
+
+    (first, reaching), (raised, reaching_again) = one_round(0), one_round(1.5)
+    if_reached = reaching + 0.9 * np.minimum(reaching_again, 0)
+    # To hold sales under the quota, a skilled agent must pay for a negative effort.
+    hiding = np.maximum(skills, 0)
+    if_missed = hiding**2 / 2 + 0.9 * np.minimum(reaching, 0)
+    work = np.where(
+        if_reached < if_missed,
+        first + raised * (reaching_again < 0),
+        first * (reaching < 0) - hiding,
+    )
+    wanted = np.average(work / 2, weights=norm.pdf(skills, scale=1.5))
+    assert row.method == "grid" and abs(row.values["work"] - wanted) <= row.errors["work"] < 0.02
+
+
+def test_four_state_numbers_and_three_actions():
+    """Bounds that are never reached take a quadratic game off the closed forms."""
+    actions = ["effort", "care", "rest"]
+
+    def row(**bounds):
+        agent = {
+            "actions": actions,
+            "cost": "(effort^2 + care^2 + rest^2)/2 + effort*care/4 + (tired - market)^2/4 - pay",
+        }
+        return only_row(
+            scenario(
+                pay="sales - skill",
+                rule={"kind": "smoothing", "rate": 0.5, "of": {"skill": "sales"}},
+                types={"skill": {"mean": 0, "sd": 1}},
+                conditions={"market": {"mean": 0, "sd": 0.5, "persistence": 0.6}},
+                stocks={"tired": {"start": 0, "next": "tired/2 + effort - rest"}},
+                signals={"sales": {"value": "skill + effort + care/2", "noise_sd": 1}},
+                agent=agent | bounds,
+            )
+        )
+
+    grid, exact = row(bounds={x: {"min": -2, "max": 2} for x in actions}), row()
+    assert (grid.method, exact.method) == ("grid", "exact") and grid.meets_tolerance
+    for figure, value in exact.values.items():
+        assert abs(grid.values[figure] - value) <= grid.errors[figure] + 1e-4, figure

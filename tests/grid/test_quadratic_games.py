@@ -20,10 +20,10 @@ def require_agreement(exact, grid):
 
 
 @pytest.mark.parametrize(
-    ("seed", "shape"), [(0, (1, 1, 1, 1)), (1, (1, 1, 1, 1)), (2, (2, 2, 2, 2))]
+    ("seed", "shape", "risk"), [(0, (1, 1, 1, 1), 0), (1, (1, 1, 1, 1), 0), (2, (2, 2, 2, 2), 0.02)]
 )
-def test_random_games(seed, shape):
-    game = random_game(seed, shape, horizon=4, scheme=True)
+def test_random_games(seed, shape, risk):
+    game = random_game(seed, shape, horizon=4, scheme=True, risk_aversion=risk)
     strategies = [
         inducement.strategies.Myopic(),
         inducement.strategies.ForwardLooking(discount=0.8),

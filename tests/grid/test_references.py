@@ -20,11 +20,14 @@ def columns(name):
     ]
     assert all(row.method == "grid" and row.meets_tolerance for row in audit.rows)
     for figure in list(wanted[0])[2:]:
-        found = [(row.values[figure], row.errors[figure]) for row in audit.rows]
+        values = [
+            (row.values | row.presence, row.errors | row.presence_errors) for row in audit.rows
+        ]
+        found = [(value[figure], error[figure]) for value, error in values]
         yield figure, np.array([row[figure] for row in wanted]), *np.transpose(found)
 
 
-@pytest.mark.parametrize("name", ["one-sided-quota", "event-baseline", "sandbagging"])
+@pytest.mark.parametrize("name", ["one-sided-quota", "event-baseline", "sandbagging", "quitting"])
 def test_schemes_with_thresholds(name):
     for figure, wanted, found, errors in columns(name):
         share = 0.02 if figure in ("principal_cost", "agent_gain", "held_back") else 0.01
@@ -33,6 +36,7 @@ def test_schemes_with_thresholds(name):
         assert (errors <= 0.03 * scale).all(), figure
 
 
-def test_a_quadratic_game_with_event_days():
-    for figure, wanted, found, _ in columns("linear-events"):
+@pytest.mark.parametrize("name", ["linear-events", "linear-risk"])
+def test_quadratic_games(name):
+    for figure, wanted, found, _ in columns(name):
         assert found == pytest.approx(wanted, abs=2e-4 * abs(wanted).max()), figure

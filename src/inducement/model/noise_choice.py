@@ -88,7 +88,8 @@ def noise_for(
     is_polynomial = ahead.is_quadratic if ahead else _is_quadratic_in_noise(game, entries)
     exact_nodes = (2 if game.risk_aversion is None else 3) if is_polynomial else 0
     spans = None if exact_nodes == 3 else spans
-    options = exact_nodes, ahead is not None, detail, 0 if is_polynomial else tilt
+    tilt = 0 if is_polynomial else tilt
+    options = exact_nodes, ahead is not None, detail, tilt
     lines = _lines(cuts, spans, *options)
     if spans is not None and not _fit(lines):
         lines, spans = _lines(cuts, None, *options), None

@@ -147,7 +147,7 @@ def blurred(coefficients: Array, step: Array, overhang: float) -> Array:
 
 def even_nodes(cells: float, reach: float) -> tuple[Array, Array]:
     """Nodes within ±reach and chances, for a standard normal whose unit is this many cells."""
-    per_unit = np.clip(1.6 * cells, 1, 80)
+    per_unit = np.clip(1.3 * cells, 1, 80)
     z = np.linspace(-reach, reach, 2 * int(np.ceil(per_unit * reach)) + 1)
     chances = np.exp(-(z**2) / 2)
     chances /= chances.sum()

@@ -37,7 +37,8 @@ def solver_for(game: Game, match: Match, method: str = "auto") -> Solver:
     if method == "simulate" or (method == "search" and match.discount is not None):
         return _SAMPLING
     if method in ("auto", "search"):
-        return next(each for each in SOLVERS.values() if each.obstacle(game, match) is None)
+        able = (each for each in SOLVERS.values() if each.obstacle(game, match) is None)
+        return next(each for each in able if not each.is_slow(game, match))
     if obstacle := SOLVERS[method].obstacle(game, match):
         raise NoSolutionError(
             f"{match.label} has no {method} answer, because {obstacle}. Leave the method at auto."

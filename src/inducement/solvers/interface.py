@@ -183,6 +183,10 @@ class Solver(ABC):
     def obstacle(self, game: Game, match: Match) -> str | None:
         """Why it cannot evaluate this match, as a clause; None if it can."""
 
+    def is_slow(self, game: Game, match: Match) -> bool:
+        """Whether a match that it can evaluate takes so long that it must be asked for by name."""
+        return False
+
     @abstractmethod
     def best_response(self, job: Job, principal: Principal, discount: Array) -> Agent:
         """The agent who minimises `Σ discount^(t−1)·cost` against a rule.

@@ -26,12 +26,16 @@ class Plays(NamedTuple):
     known: Play
     gain_column: int
     """That of the agent's cost at the match's own discount."""
+    needs_burden: bool = False
+
+    def is_infinite(self, column: int) -> bool:
+        """Whether the burden in this column is, under the match's own play or the myopic one."""
+        return bool((self.own.is_infinite | self.myopic.is_infinite)[column])
 
     @property
     def is_too_risky(self) -> bool:
-        """Whether the gain is a difference of certainty equivalents, of which one is infinite."""
-        own, myopic, column = self.own, self.myopic, self.gain_column
-        return own is not myopic and bool((own.is_infinite | myopic.is_infinite)[column])
+        """Whether the gain, or a choice by type, rests on an infinite certainty equivalent."""
+        return self.needs_burden and self.is_infinite(self.gain_column)
 
     def costs(self, discounts: Sequence[float]) -> tuple[Costs, ...]:
         """With the gain at each discount. One that rests on an infinite burden is `-inf`."""
@@ -44,7 +48,7 @@ class Plays(NamedTuple):
             return Tally(((play.levels - known) * columns.mass)[kept], None, columns.mass[kept])
 
         each = costs_from(known[: columns.costs], excess(self.own), excess(self.myopic))[1:]
-        lacks = (self._replace(gain_column=x).is_too_risky for x in burdens)
+        lacks = (self.own is not self.myopic and self.is_infinite(x) for x in burdens)
         each = tuple(
             x._replace(agent_gain=-np.inf) if y else x for x, y in zip(each, lacks, strict=True)
         )
@@ -121,7 +125,7 @@ def allowed_errors(matches: Sequence[Plays], tolerance: float, by_type: bool) ->
     for each in matches:
         limit(each.own, slice(None), own)
         limit(each.known, PRINCIPAL, own[PRINCIPAL])
-        if by_type and not each.own.is_infinite[each.gain_column]:
+        if by_type:
             limit(each.own, each.gain_column, burdens[each.gain_column])
         if each.own is not each.myopic:
             share = tolerance * max(gain, floor[each.gain_column]) / 2**0.5
@@ -139,7 +143,7 @@ def meets(plays: Plays, allowed: dict[Play, Array]) -> bool:
     errors[PRINCIPAL] = np.hypot(errors, known.errors)[PRINCIPAL]
     if own is plays.myopic:
         others = own.setting.columns.spread(np.arange(own.setting.columns.costs) == AGENT) > 0
-        others[column] = column not in own.needs or column == AGENT
+        others[column] = not plays.needs_burden or column == AGENT
         limits[others] = np.inf
     else:
         errors[column] = plays.gain_errors()[column]

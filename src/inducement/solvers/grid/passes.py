@@ -162,7 +162,7 @@ def forward(rounds: Rounds, who: Agent | Planner, values: Values, paths: Paths, 
     columns, aversions = rounds.setting.columns, values.aversions
     history, each = rounds.setting.game.clock.history, np.arange(columns.count)[:, None]
     (misses, plain, powers, owed), by_round = np.zeros((4, runs, columns.count)), []
-    present, emphasis, is_absent = [np.ones(runs, bool)], 1.0, len(each) + ABSENT == each.T
+    present, emphasis = [np.ones(runs, bool)], 1.0
     for t, weights in enumerate(columns.weights):
         states, actions, is_scored = paths.states[t, :runs], paths.actions[t, :runs], t >= history
         # A table may jump where no formula does. Sliding the nodes turns that bias into noise.
@@ -179,8 +179,9 @@ def forward(rounds: Rounds, who: Agent | Planner, values: Values, paths: Paths, 
         missed, costs = found.total - tabled, found.present
         present.append(present[-1] if found.leaves is None else present[-1] & ~found.leaves)
         if found.leaves is not None:
-            missed = np.where(was_present | is_absent, missed, 0.0)
-            missed[:, PRINCIPAL] += ~present[-2] * missed[:, ABSENT]
+            outside, missed = missed[:, ABSENT], np.where(was_present, missed, 0.0)
+            missed[:, PRINCIPAL] += ~present[-2] * outside
+            missed[:, ABSENT] = outside
             costs = np.where(present[-1][:, None], costs, found.absent)
         misses += weights * emphasis * missed
         plain += is_scored * weights * costs

@@ -23,7 +23,7 @@ from inducement.solvers.grid.states import flattened, unflattened
 from inducement.solvers.grid.tables import GridTable
 
 _BLOCK = 2048
-_IN_CACHE = 60_000
+_IN_CACHE = 200_000
 """Numbers in one intermediate array that keep it in the processor's cache."""
 
 
@@ -47,7 +47,7 @@ def _block_of(rows: Array, start: int) -> Array:
 
 def chunk_for(numbers_per_row: float) -> int:
     """How many rows to work on at once."""
-    return 2 ** int(np.clip(np.log2(_IN_CACHE / numbers_per_row), 4, 8))
+    return 2 ** int(np.clip(np.log2(_IN_CACHE / numbers_per_row), 4, 7))
 
 
 def _each_row(function: Callable, rows: Tree, count: Array, chunk: int) -> Tree:

@@ -199,22 +199,19 @@ class Play:
             self._aversions = self._aversions * ~np.isin(np.arange(len(self._aversions)), infinite)
             self._tails = []
             return True
-        tilt = max((tails.tilt for tails in found.values()), default=0)
+        tilt = max([self.setting.tilt or 0, *(tails.tilt for tails in found.values())])
         if min(tilt, TILTS[-1]) > rounds.tilt:
             self.rounds = Rounds(self.setting, rounds.principal, tilt)
             if isinstance(who, Planner):
                 self.who = self.rounds.planner(who.discount, who.ranges)
-        self._is_out_of_reach = tilt > self.rounds.noise.tilt
-        strays = [
-            tails.clouds
-            for tails in found.values()
-            if np.mean(
-                [x.frame.share_outside(y) for x, y in zip(self.grids, tails.clouds, strict=True)]
-            )
-            > _STRAYS
-        ]
+        self._is_out_of_reach = tilt > self.rounds.noise.tilt and not rounds.is_quadratic
+        strays = [x.clouds for x in found.values() if self._share_outside(x.clouds) > _STRAYS]
         self._tails += strays
         return bool(strays) or self.rounds is not rounds
+
+    def _share_outside(self, clouds: Sequence[Array]) -> float:
+        pairs = zip(self.grids, clouds, strict=True)
+        return float(np.mean([grid.frame.share_outside(cloud) for grid, cloud in pairs]))
 
     def _moved_grids(self) -> list[Grid]:
         pairs = zip(self.grids, self._frames(self._clouds()), strict=True)
@@ -240,12 +237,10 @@ class Play:
         self._floor = self.rounds.noise.accuracy * self.variation
         self._floor += 1e-9 * abs(self.levels)
         if self._is_out_of_reach:  # No digit is sure, of a burden or of the play that it leads to.
-            is_unsure = (
-                (self._aversions > 0)
-                | self.plans
-                | ((self.setting.tilt or 0) > self.rounds.noise.tilt)
+            moves_play = self.plans or (self.setting.tilt or 0) > self.rounds.noise.tilt
+            self._floor += ((self._aversions > 0) | moves_play) * (
+                abs(self.levels) + self.variation
             )
-            self._floor += is_unsure * (abs(self.levels) + self.variation)
         self.errors = np.hypot(_remaining(self._changes), self._sampling)
         self.errors += self._floor + sums.disagreement()
 
@@ -268,9 +263,9 @@ class Play:
         if self.plans:
             clouds = self._clouds()
             fresh = self._frames(clouds)
-            outside = [x.share_outside(y) for x, y in zip(frames, clouds, strict=True)]
             saved = [x.log_volume - y.log_volume for x, y in zip(frames, fresh, strict=True)]
-            frames = fresh if np.mean(outside) > 2 * _RARE or np.mean(saved) > 0.7 else frames
+            if self._share_outside(clouds) > 2 * _RARE or np.mean(saved) > 0.7:
+                frames = fresh
         sizes = self.sums.plain.std(axis=0) + 1e-6 * abs(self.levels)
         roughness = (self.values.roughness / np.where(sizes > 0, sizes, np.inf)).sum(axis=2)
         return finer_grids(self.grids, frames, roughness)

@@ -19,8 +19,9 @@ from inducement.solvers.grid.states import modes_of
 
 MOST_AXES = len(COARSE_COUNTS) - 1
 
-_MOST_SECONDS = 300
-"""For the first grids, as `_seconds` counts them."""
+_MOST_SECONDS, _MOST_UNASKED = 300, 30
+"""For one play's first grids, as `_seconds` counts them, if a grid is forced and if it is not. A
+row needs two plays, and then each is refined."""
 _MOST_ROUNDS = 1_000
 
 
@@ -62,21 +63,10 @@ def _measured(game: Game, principal: Principal) -> Memory:
 
 def why_too_large(game: Game, memory: int) -> str | None:
     """Why no grid can cover a game and a rule with this many numbers of memory, as a clause."""
-    types, conditions = game.types, game.conditions.each
-    varies = (types.population.covariance + types.drift_covariance).diagonal() > 0
-    is_listed = np.array(
-        [isinstance(x, Listed) for x in types.shapes or [None] * len(varies)], bool
-    )
-    if (types.population.covariance - np.diag(types.population.covariance.diagonal()))[
-        is_listed
-    ].any():
+    covariance = game.types.population.covariance
+    if (covariance - np.diag(covariance.diagonal()))[_is_listed(game)].any():
         return "a type with listed values is correlated with another"
-    parts = {
-        "the types": int((varies & ~is_listed).sum()),
-        "the conditions": sum(x.queue_length for x in conditions if not isinstance(x, Chance)),
-        "the stocks": len(game.names.stocks),
-        "the rule's memory": memory,
-    }
+    parts = _axes(game, memory)
     if (axes := sum(parts.values())) > MOST_AXES:
         sources = ", ".join(f"{count} for {what}" for what, count in parts.items() if count)
         return f"its state is too large: {axes} numbers ({sources}), where a grid takes {MOST_AXES}"
@@ -87,6 +77,28 @@ def why_too_large(game: Game, memory: int) -> str | None:
         cases = f" in each of {modes:,} cases" if modes > 1 else ""
         return f"its state is too large for {rounds:,} rounds: {axes} numbers{cases}"
     return None
+
+
+def is_slow(game: Game, memory: int) -> bool:
+    """Whether a grid that can cover the game would take minutes for each row."""
+    return _seconds(game, sum(_axes(game, memory).values()), modes_of(game).count) > _MOST_UNASKED
+
+
+def _is_listed(game: Game) -> Array:
+    shapes = game.types.shapes or [None] * len(game.names.types)
+    return np.array([isinstance(x, Listed) for x in shapes], bool)
+
+
+def _axes(game: Game, memory: int) -> dict[str, int]:
+    """How many continuous numbers each part adds to the state."""
+    types, conditions = game.types, game.conditions.each
+    varies = (types.population.covariance + types.drift_covariance).diagonal() > 0
+    return {
+        "the types": int((varies & ~_is_listed(game)).sum()),
+        "the conditions": sum(x.queue_length for x in conditions if not isinstance(x, Chance)),
+        "the stocks": len(game.names.stocks),
+        "the rule's memory": memory,
+    }
 
 
 def _seconds(game: Game, axes: int, modes: int) -> float:

@@ -18,7 +18,7 @@ from inducement.solvers.grid.paths import PlayDivergesError
 from inducement.solvers.grid.refinement import Play
 from inducement.solvers.grid.rounds import Rounds
 from inducement.solvers.grid.setting import Setting
-from inducement.solvers.grid.size import memory_of, why_too_large
+from inducement.solvers.grid.size import is_slow, memory_of, why_too_large
 from inducement.solvers.interface import Evaluation, Job, KnownTypeCost, Match, Solver
 from inducement.solvers.traces import traced
 from inducement.spec.errors import InfiniteRiskError, NoSolutionError, UnboundedGainError
@@ -50,6 +50,9 @@ class GridSolver(Solver):
         if not memory.is_plain:
             return "the rule draws at random, or does not say that its memory is plain numbers"
         return why_too_large(game, memory.numbers)
+
+    def is_slow(self, game: Game, match: Match) -> bool:
+        return is_slow(game, memory_of(game, match.principal).numbers)
 
     def best_response(self, job: Job, principal: Principal, discount: Array) -> Agent:
         work = _Work(job, [Match(principal, discount=float(discount))])
@@ -118,11 +121,11 @@ class _Work:
         column = self.setting.columns.for_burden(
             1.0 if match.discount is None else float(match.discount)
         )
-        if own is not myopic or self.job.wants_by_type:
+        needs_burden = own is not myopic or self.job.wants_by_type
+        if needs_burden:
             own.needs.add(column)
-        if own is not myopic:
             myopic.needs.add(column)
-        return Plays(own, myopic, self.known, column)
+        return Plays(own, myopic, self.known, column, needs_burden)
 
     def run(self) -> None:
         """Refine every play whose error is too large, until none is or none can be refined."""
