@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from inducement.cases.case import Case
-from inducement.model.protocol import Rule, Strategy
+from inducement.model.protocol import Strategy
 from inducement.numerics.arrays import Array
 from inducement.spec.keep import Keep
 from inducement.spec.spans import Span
@@ -65,10 +65,19 @@ class Brief:
         case = self.case
         if not overrides:
             return case
-        assert case.scenario is not None
-        changed = case.scenario.set(overrides)
-        rules: dict[str, Rule] = _followed(case.rules, case.scenario.rules, changed.rules)
-        strategies = _followed(case.strategies, case.scenario.strategies, changed.strategies)
+        scenario, rules, rest = case.scenario, dict(case.rules), dict(overrides)
+        for name, rule in case.rules.items():
+            if scenario is None or rule != scenario.rules.get(name):
+                prefix = f"principal.rules.{name}."
+                own = {
+                    x.removeprefix(prefix): rest.pop(x) for x in overrides if x.startswith(prefix)
+                }
+                rules[name] = rule.replace(**own) if own else rule
+        if scenario is None:
+            return dataclasses.replace(case, rules=rules)
+        changed = scenario.set(rest)
+        rules = _followed(rules, scenario.rules, changed.rules)
+        strategies = _followed(case.strategies, scenario.strategies, changed.strategies)
         return dataclasses.replace(
             case, game=changed.game, rules=rules, strategies=strategies, scenario=changed
         )
@@ -83,6 +92,12 @@ class Brief:
             by_strategy = np.array([[self.shares[name] for name in self.names]])
         terms = by_variant[:, None, :, None] * by_strategy[:, None]
         return terms.reshape(-1, len(self.variants), len(self.names))
+
+    def at_centre(self) -> "Brief":
+        """The same brief with each uncertain number at the centre of its range."""
+        limits = None if self.burden_limits is None else self.burden_limits[:1]
+        centre = (self.variants[0]._replace(weight=1.0),)
+        return dataclasses.replace(self, uncertain={}, variants=centre, burden_limits=limits)
 
     def as_stated(self) -> "Brief":
         """The same brief at the scenario's own numbers, with no limit from today's burdens."""

@@ -5,9 +5,19 @@ from typing import Literal, NamedTuple, TypeAlias
 
 
 class DesignProgress(NamedTuple):
-    activity: Literal["evaluating", "tuning", "searching", "searching again", "stepping"]
+    activity: Literal[
+        "evaluating",
+        "planning",
+        "trying",
+        "adding an offer",
+        "tuning",
+        "searching",
+        "searching again",
+        "stepping",
+        "stressing",
+    ]
     rule: str = ""
-    """The rule that is being evaluated, or from which a second search starts."""
+    """The rule that is being evaluated or planned, or from which a second search starts."""
     steps: int = 0
     cost: float = 0.0
     """The principal's cost after that many steps."""

@@ -18,10 +18,15 @@ from inducement.model.game import Game
 from inducement.model.protocol import Rule
 from inducement.numerics.arrays import Array
 from inducement.numerics.quadrature import normal_points
+from inducement.simulate.simulation import Sampling
 from inducement.solvers.by_type import Measure
 from inducement.solvers.interface import Accuracy
 from inducement.solvers.joining.figures import Population
 from inducement.solvers.traces import LIKELY
+from inducement.spec import limits
+
+ROUGH = Accuracy(sampling=Sampling(runs=4096), tolerance=limits.TOLERANCES[1])
+"""For the many audits of a search. What it finds is audited again in full."""
 
 _TYPE_POINTS = 4096
 _ROUNDING = 1e-10
@@ -151,6 +156,14 @@ class Score:
         return Score(brief, self.plays)
 
 
+class Rival(NamedTuple):
+    """One of the scenario's rules, as it is today."""
+
+    name: str
+    rule: Rule
+    score: Score
+
+
 def score(
     brief: Brief,
     rule: str | Rule,
@@ -164,6 +177,7 @@ def score(
 
 def _plays(brief: Brief, case: Case, rule: str | Rule, accuracy: Accuracy) -> list[Played]:
     rules = {rule: case.rules[rule]} if isinstance(rule, str) else {"designed": rule}
+    rules = case.scenario.resolving(rules) if case.scenario and not isinstance(rule, str) else rules
     strategies = {name: case.strategies[name] for name in brief.names}
     alone = dataclasses.replace(case, rules=rules, strategies=strategies)
     evaluator = Evaluator(alone, accuracy, for_choice=case.game.outside_cost is None)

@@ -1,0 +1,50 @@
+"""Saying which of a brief's demands cannot be met together."""
+
+from inducement.designing.scoring import Demand, Score
+from inducement.spec.errors import listed
+
+
+def _demanded(demand: Demand, symbols: dict[tuple[str, float], str]) -> str:
+    """A demand, as it follows the word "can"."""
+    if demand.kind == "keep":
+        return f"keep {100 * demand.limit:g}% of agents"
+    if demand.kind == "average":
+        return f"keep the mean burden within the outside cost of {demand.limit:z.6g}"
+    if demand.kind == "burden":
+        return "leave the mean burden no higher than today"
+    if demand.kind == "plausible":
+        return f"keep {demand.name} in its plausible range"
+    return f"have {demand.name} {symbols[demand.name, demand.limit]} {demand.limit:z.6g}"
+
+
+def _reached(demand: Demand) -> str:
+    if demand.kind == "keep":
+        text = f"keeps {demand.found:.1%}"
+    elif demand.kind == "plausible":
+        text = f"leaves that range with a chance of {demand.found:.0%}"
+    elif demand.kind == "require":
+        text = f"has {demand.name} = {demand.found:z.4g}"
+    else:
+        text = f"has a mean burden of {demand.found:z.4g}, against {demand.limit:z.4g}"
+    return f"{text} with {demand.strategy}"
+
+
+def unmet(score: Score) -> list[Demand]:
+    """Each demand that fails, under the strategy and variant at which it fails most."""
+    failing = sorted((x for x in score.demands if not x.holds), key=lambda each: each.excess)
+    return list({(each.kind, each.name): each for each in failing}.values())
+
+
+def conflict_in(nearest: Score | None) -> str:
+    """Why there is no plan, from the one that came nearest."""
+    if nearest is None or not nearest.is_bounded:
+        return "no plan has finite costs at any of the numbers tried."
+    symbols = {
+        (x.name, x.bound): "<=" if x.is_ceiling else ">=" for x in nearest.brief.requirements
+    }
+    wanted = listed(dict.fromkeys(_demanded(each, symbols) for each in nearest.demands))
+    across = " across the uncertain ranges" * bool(nearest.brief.uncertain)
+    return (
+        f"no plan was found that can {wanted}{across}. The nearest "
+        f"{listed(map(_reached, unmet(nearest)))}. Relax a demand, or widen a range with --vary."
+    )

@@ -1,0 +1,1 @@
+"""A plan: the user's own scheme, with better numbers in it."""

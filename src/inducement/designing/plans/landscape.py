@@ -1,0 +1,210 @@
+"""The cost and the demands as functions on the unit box of some knobs, and their minimum.
+
+The problem is `min ceiling` subject to `terms(x) ≤ ceiling` and `excesses(x) ≤ 0`. Each point is an
+audit. Exact audits are smooth, so SLSQP follows their differences. Those from a grid or from runs
+are rough and slow, so COBYQA fits quadratics through points that are far apart.
+"""
+
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from inducement.designing.plans.knobs import Knob
+from inducement.designing.scoring import Score
+from inducement.numerics.arrays import Array
+
+Scorer: TypeAlias = Callable[[Mapping[str, Any]], Score | None]
+"""From each knob's value to the score, or None where the scenario makes no sense."""
+
+_STEP = 1e-6
+_STEPS = 60
+_WIDE, _NARROW = 0.2, 0.012
+"""COBYQA's first and last radius."""
+_BAD = 1e3
+"""Stands for a cost or an excess that does not exist, in units of how much they vary."""
+_NEARLY = 3e-3
+"""A demand that is missed by this distance in the box is as good as met, while searching."""
+
+
+class Landscape:
+    """It remembers every point that it has scored."""
+
+    def __init__(self, knobs: Sequence[Knob], scorer: Scorer, *, is_smooth: bool) -> None:
+        self.knobs, self.scorer, self.is_smooth = knobs, scorer, is_smooth
+        self._edges = np.cumsum([len(knob.place_of(knob.today)) for knob in knobs], dtype=int)
+        self._figures: dict[tuple[float, ...], Array | None] = {}
+        self._terms = 0
+        self.converged = True
+
+    def place_of(self, values: Mapping[str, Any]) -> Array:
+        """A knob that `values` leaves out is as it is today."""
+        places = [knob.place_of(values.get(knob.name, knob.today)) for knob in self.knobs]
+        return np.concatenate([np.zeros(0), *places])
+
+    def values_at(self, place: Array, digits: int | None = None) -> dict[str, Any]:
+        parts = zip(self.knobs, np.split(place.clip(0, 1), self._edges), strict=False)
+        return {knob.name: knob.value_at(part, digits) for knob, part in parts}
+
+    def figures(self, place: Array) -> Array | None:
+        """The cost's terms, then each demand's excess. None if there are none."""
+        if (key := tuple(place.clip(0, 1).tolist())) not in self._figures:
+            self._figures[key] = self.figures_of(self.scorer(self.values_at(place)))
+        return self._figures[key]
+
+    def figures_of(self, score: Score | None) -> Array | None:
+        if score is None or not score.is_bounded:
+            return None
+        self._terms = len(score.terms)
+        figures = np.append(score.terms, [each.excess for each in score.demands])
+        return figures if np.isfinite(figures).all() else None
+
+    def slopes(self, place: Array) -> Array:
+        """`[figures, coordinates]`: by differences, or else by a plane through the nearest points."""
+        centre = self.figures(place)
+        assert centre is not None
+        if self.is_smooth or len(self._figures) <= 2 * len(place):
+            size = _STEP if self.is_smooth else _WIDE
+            steps = np.where(place + size <= 1, size, -size)
+            moved = [self.figures(place + step) for step in np.diag(steps)]
+            changes = [0 * centre if each is None else each - centre for each in moved]
+            return np.reshape(changes, (len(place), len(centre))).T / steps
+        places, figures = self._known()
+        distances = np.hypot(np.linalg.norm(places - place, axis=1), 2 * _NARROW)[:, None]
+        plane = np.column_stack([places - place, np.ones(len(places))]) / distances**2
+        return np.linalg.lstsq(plane, figures / distances**2)[0][:-1].T
+
+    def rank(self, place: Array) -> tuple[float, float]:
+        """About how far the place is from meeting every demand, then its cost. Lower is better."""
+        if (figures := self.figures(place)) is None:
+            return np.inf, np.inf
+        return self._rank(figures, self._sizes(place))
+
+    def minimum(self, start: Array, is_hopeless: Callable[[float], bool] | None = None) -> Array:
+        """The best place found. A slow search ends early if its best cost `is_hopeless`."""
+        start = self._usable(start)
+        if (first := self.figures(start)) is None or not len(start):
+            return start
+        sizes, terms = self._sizes(start), self._terms
+        offsets = np.append(np.full(terms, first[:terms].max()), np.zeros(len(first) - terms))
+
+        def scaled(place: Array) -> Array:
+            figures = self.figures(place)
+            return np.full(len(first), _BAD) if figures is None else (figures - offsets) / sizes
+
+        if self.is_smooth:
+            self.converged = _follow_slopes(
+                scaled, lambda x: self._slopes_over(x, sizes), start, terms
+            )
+        else:
+            self.converged = _fit_quadratics(
+                scaled,
+                start,
+                terms,
+                lambda: bool(is_hopeless and is_hopeless(self._best(sizes)[1][1])),
+            )
+        return self._best(sizes)[0]
+
+    def nudged(self, place: Array, figures: Array, room: float) -> Array:
+        """The nearest place at which, going by slopes, each demand holds with this much room."""
+        from scipy.optimize import LinearConstraint, minimize
+
+        sizes = self._sizes(place)[self._terms :]
+        slopes = self.slopes(place)[self._terms :] / sizes[:, None]
+        limits = -figures[self._terms :] / sizes - room * slopes.any(axis=1)
+        return minimize(
+            lambda x: ((x - place) @ (x - place), 2 * (x - place)),
+            place,
+            jac=True,
+            method="SLSQP",
+            bounds=[(0, 1)] * len(place),
+            constraints=LinearConstraint(slopes, ub=limits + slopes @ place),
+            options={"ftol": 1e-14},
+        ).x
+
+    def _slopes_over(self, place: Array, sizes: Array) -> Array:
+        if self.figures(place) is None:
+            return np.zeros((len(sizes), len(place)))
+        return self.slopes(place) / sizes[:, None]
+
+    def _usable(self, start: Array) -> Array:
+        """The start, or failing that a place nearby that has figures."""
+        others = np.random.default_rng(0).random((4 * len(start), len(start)))
+        others = others[np.linalg.norm(others - start, axis=1).argsort()]
+        return next((x for x in (start, *others) if self.figures(x) is not None), start)
+
+    def _sizes(self, place: Array) -> Array:
+        """How much each figure changes across the box. The terms share one size."""
+        sizes = np.linalg.norm(self.slopes(place), axis=1)
+        sizes[: self._terms] = sizes[: self._terms].max()
+        level = abs(np.asarray(self.figures(place)))
+        return np.where(sizes > 1e-7 * level, sizes, np.where(level > 0, level, 1.0))
+
+    def _known(self) -> tuple[Array, Array]:
+        known = {key: each for key, each in self._figures.items() if each is not None}
+        return np.array(list(known)), np.array(list(known.values()))
+
+    def _rank(self, figures: Array, sizes: Array) -> tuple[float, float]:
+        """A narrow miss is charged at about the rate at which the cost changes."""
+        missed = float(np.max((figures / sizes)[self._terms :], initial=0.0))
+        cost = float(figures[: self._terms].max() + 2 * missed * sizes[0])
+        return missed * (missed > _NEARLY), cost
+
+    def _best(self, sizes: Array) -> tuple[Array, tuple[float, float]]:
+        ranked = [
+            (place, self._rank(each, sizes)) for place, each in zip(*self._known(), strict=True)
+        ]
+        return min(ranked, key=lambda each: each[1])
+
+
+def _follow_slopes(
+    figures: Callable[[Array], Array], slopes: Callable[[Array], Array], start: Array, terms: int
+) -> bool:
+    """SLSQP, with the ceiling as a last unknown. Returns whether it converged."""
+    from scipy.optimize import minimize
+
+    is_term, last = np.arange(len(figures(start))) < terms, np.eye(len(start) + 1)[-1]
+    room = {
+        "type": "ineq",
+        "fun": lambda x: is_term * x[-1] - figures(x[:-1]),
+        "jac": lambda x: np.column_stack([-slopes(x[:-1]), is_term]),
+    }
+    end = minimize(
+        lambda x: (x[-1], last),
+        np.append(start, 0.0),
+        jac=True,
+        method="SLSQP",
+        bounds=[(0, 1)] * len(start) + [(None, None)],
+        constraints=room,
+        options={"maxiter": _STEPS, "ftol": 1e-8},
+    )
+    return end.nit < _STEPS
+
+
+def _fit_quadratics(
+    figures: Callable[[Array], Array], start: Array, terms: int, is_hopeless: Callable[[], bool]
+) -> bool:
+    """COBYQA. Returns whether it converged."""
+    from scipy.optimize import NonlinearConstraint, minimize
+
+    count, most = 0, 20 + 15 * len(start)
+
+    def cost(place: Array) -> float:
+        nonlocal count
+        count += 1
+        if count > 3 * len(start) + 4 and is_hopeless():
+            raise StopIteration
+        return figures(place)[:terms].max()
+
+    demands = NonlinearConstraint(lambda x: figures(x)[terms:], -np.inf, 0)
+    with contextlib.suppress(StopIteration):
+        minimize(
+            cost,
+            start,
+            method="COBYQA",
+            bounds=[(0, 1)] * len(start),
+            constraints=demands if len(figures(start)) > terms else (),
+            options={"initial_tr_radius": _WIDE, "final_tr_radius": _NARROW, "maxfev": most},
+        )
+    return count < most

@@ -1,0 +1,144 @@
+"""The best plan among a case's rules."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from inducement.designing.brief import Brief
+from inducement.designing.conflicts import conflict_in
+from inducement.designing.plans.knobs import Knob
+from inducement.designing.plans.landscape import Scorer
+from inducement.designing.plans.search import KnobSearch, Tuning, settled
+from inducement.designing.progress import DesignProgress, Listener
+from inducement.designing.scoring import ROUGH, Rival, Score, score
+from inducement.model.protocol import Rule
+from inducement.solvers.interface import Accuracy
+from inducement.spec.errors import InducementError, NoSolutionError
+
+_WORTH_A_CHANGE = 1e-3
+"""Of the gain. Numbers that together save less keep today's values."""
+_FAR_BEHIND = 0.3
+"""Of the gain so far. A slow search that still trails by this much is given up."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """One of the case's rules, and new values for some of the scenario's numbers."""
+
+    rule: str
+    knobs: Sequence[Knob]
+    settings: dict[str, Any]
+    """Each knob's value, by the name that `--set` takes."""
+    score: Score
+    converged: bool
+
+    @property
+    def changes(self) -> list[Knob]:
+        return [knob for knob in self.knobs if self.settings[knob.name] != knob.today]
+
+    @property
+    def at_edge(self) -> list[Knob]:
+        """The changed knobs that reached an end of their range."""
+        return [knob for knob in self.changes if knob.is_at_edge(self.settings[knob.name])]
+
+
+class _Entrant(NamedTuple):
+    rival: Rival
+    search: KnobSearch
+    tuning: Tuning
+
+
+def scorer_for(
+    brief: Brief,
+    terms: Callable[[Mapping[str, Any]], tuple[str | Rule, Mapping[str, Any]]],
+    accuracy: Accuracy,
+    on_score: Callable[[], None] = lambda: None,
+) -> Scorer:
+    """`terms` turns the knobs' values into a rule and the scenario's changed values."""
+
+    def scorer(values: Mapping[str, Any]) -> Score | None:
+        on_score()
+        try:
+            return score(brief, *terms(values), accuracy)
+        except InducementError:  # Such as a formula with no value, at these numbers only.
+            return None
+
+    return scorer
+
+
+def design_plan(
+    brief: Brief,
+    rivals: Sequence[Rival],
+    knobs: Mapping[str, Sequence[Knob]],
+    accuracy: Accuracy,
+    listen: Listener,
+) -> Plan:
+    """`rivals` are today's rules, the best first. Raises `NoSolutionError` if no plan will do."""
+    todays_cost, entrants = rivals[0].score.principal_cost, list[_Entrant]()
+
+    def search_for(rival: Rival, brief: Brief) -> KnobSearch:
+        is_exact = rival.score.method == "exact"
+        scorer = scorer_for(
+            brief,
+            lambda values: (rival.name, values),
+            accuracy if is_exact else ROUGH,
+            lambda: listen(DesignProgress("trying", rival.name)),
+        )
+        return KnobSearch(knobs[rival.name], scorer, is_smooth=is_exact)
+
+    def best() -> _Entrant:
+        return min(entrants, key=lambda each: each.tuning.rank)
+
+    def is_hopeless(cost: float) -> bool:
+        missed, least = best().tuning.rank if entrants else (1.0, 0.0)
+        return not missed and cost > least + _FAR_BEHIND * abs(todays_cost - least)
+
+    for rival in _distinct(brief, [each for each in rivals if knobs[each.name]], knobs):
+        listen(DesignProgress("planning", rival.name))
+        start = best().tuning.values if entrants and rival.score.method != "exact" else {}
+        if brief.uncertain:  # The centre of the ranges gives a start at a fraction of the work.
+            central = search_for(rival, brief.at_centre())
+            start = central.with_best_counts(central.from_start(start)).values
+        search = search_for(rival, brief)
+        tuning = search.from_start(start, (), is_hopeless)
+        if not brief.uncertain and (search.is_smooth or not is_hopeless(tuning.rank[1])):
+            tuning = search.with_best_counts(tuning)
+        entrants.append(_Entrant(rival, search, tuning))
+
+    failures = []
+    for rival, search, tuning in sorted(entrants, key=lambda each: each.tuning.rank):
+        if search.is_smooth and tuning.rank[1] < float("inf"):
+            tuning = _polished(search, tuning, _WORTH_A_CHANGE * abs(todays_cost - tuning.rank[1]))
+        scorer = scorer_for(brief, lambda values, name=rival.name: (name, values), accuracy)  # type: ignore[misc]
+        settings, found = settled(tuning, scorer)
+        if found is not None and found.acceptable:
+            ordered = {knob.name: settings[knob.name] for knob in search.knobs}
+            return Plan(rival.name, search.knobs, ordered, found, tuning.landscape.converged)
+        failures.append(found)
+    raise NoSolutionError(conflict_in(failures[0]))
+
+
+def _polished(search: KnobSearch, tuning: Tuning, slack: float) -> Tuning:
+    """A second start guards against a local minimum."""
+    middle = tuning.held | tuning.landscape.values_at(0 * tuning.place + 0.5)
+    best = min(tuning, search.from_start(middle), key=lambda each: each.rank)
+    return search.with_fewest_changes(best, slack)
+
+
+def _distinct(
+    brief: Brief, rivals: Sequence[Rival], knobs: Mapping[str, Sequence[Knob]]
+) -> list[Rival]:
+    """The rules, less any that differs from an earlier one only in knobs with the same ranges."""
+    families: list[tuple] = []
+    distinct = []
+    for rival in rivals:
+        prefix = f"principal.rules.{rival.name}."
+        own = {
+            x.name.removeprefix(prefix): x[2:] if not x.is_weights else x for x in knobs[rival.name]
+        }
+        rule = brief.case.rules[rival.name]
+        family = type(rule), {key: x for key, x in rule if key not in own}, own
+        if family not in families:
+            families.append(family)
+            distinct.append(rival)
+    return distinct
