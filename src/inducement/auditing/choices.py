@@ -6,9 +6,7 @@ import numpy as np
 
 from inducement.cases.rows import Row
 from inducement.model.game import Game
-from inducement.model.type_process import Listed
 from inducement.numerics.arrays import Array
-from inducement.numerics.small import covariance_root
 from inducement.solvers.joining.figures import Population
 from inducement.solvers.joining.partition import choices
 
@@ -64,10 +62,7 @@ def choices_in(game: Game, row: Row) -> Choices:
 
 
 def _along(game: Game, population: Population, i: int, steps: Array) -> AlongType:
-    loading = covariance_root(game.types.population.covariance)[i]
-    if game.types.shapes and isinstance(shape := game.types.shapes[i], Listed):
-        steps = shape.representatives[shape.chances > 0]
-    draws = (loading / np.linalg.norm(loading))[:, None] * steps
+    draws = game.types.draws_along(i, steps)
     burdens = population.burdens(draws)
     joins = choices(burdens, population.outside_cost)[1]
     chosen = np.where(joins.any(axis=0), joins.argmax(axis=0), -1)

@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from inducement.cases.case import Case
 from inducement.cases.diagnosis import has_formulas, refuse_undefined_formula
@@ -29,6 +29,10 @@ from inducement.solvers.joining.absence import absent_game
 from inducement.spec.errors import located
 
 _MOST_REPLAYED = 10_000
+_MOST_OFFERS_KEPT = 32
+
+OfferMemory: TypeAlias = "dict[tuple, Evaluator]"
+"""Recent offers' evaluators, for cases that differ only in their menus."""
 
 
 class RowKey(NamedTuple):
@@ -53,6 +57,7 @@ class Evaluator:
         found: Mapping[RowKey, Agent] | None = None,
         *,
         for_choice: bool = False,
+        offers: OfferMemory | None = None,
     ) -> None:
         self.case, self.game, self.found = case, case.game, dict(found or {})
         patiences = {float(each.patience()) for each in case.strategies.values()}
@@ -61,7 +66,7 @@ class Evaluator:
         require_room(self.game, case.rules, self.job.wants_curves, held)
         self.game.offers  # noqa: B018  A fault in the contract is no rule's, so raise it here.
         self._matches: list[Match] = []
-        self._rebuilder = Rebuilder()
+        self._rebuilder, self._offers = Rebuilder(), {} if offers is None else offers
         self.rules: dict[str, Rule] = {}
         self.principals: dict[str, Principal] = {}
         self.menus: dict[str, dict[str, Evaluator]] = {}
@@ -77,17 +82,24 @@ class Evaluator:
     def _for_offer(self, menu: str, name: str, offer: Offer) -> "Evaluator":
         rules = {f"{menu}.offers.{name}": offer.rule}
         case = dataclasses.replace(self.case, game=offer.game, rules=rules)
-        return Evaluator(case, self.job.accuracy, self.found, for_choice=True)
+        key = (*rules, *offer.game.parameters.items())
+        known = self._offers.pop(key, None)
+        if known is None or known.case.rules != rules:
+            known = Evaluator(case, self.job.accuracy, self.found, for_choice=True)
+        self._offers[key] = known
+        for stale in list(self._offers)[:-_MOST_OFFERS_KEPT]:
+            del self._offers[stale]
+        return self._offers[key]
 
     def rows(self) -> list[Row]:
         """A row for each rule and strategy, in the line-ups' order."""
-        alone = self._if_all_join()
+        alone = self._if_all_join
         offers: dict[RowKey, dict[str, OfferRow]] = {
             RowKey(rule, strategy): {} for rule in self.menus for strategy in self.case.strategies
         }
         for menu, evaluators in self.menus.items():
             for name, each in evaluators.items():
-                for key, row in each._if_all_join().items():
+                for key, row in each._if_all_join.items():
                     offers[key._replace(rule=menu)][name] = row
                 self.found |= each.found
                 self._matches += each._matches
@@ -149,6 +161,7 @@ class Evaluator:
         """The place of the strategy's discount among the job's."""
         return self.job.discounts.index(float(self.case.strategies[str(key.strategy)].patience()))
 
+    @cached_property
     def _if_all_join(self) -> dict[RowKey, OfferRow]:
         wanted = [RowKey(rule, name) for rule in self.principals for name in self.case.strategies]
         matches = {key: self.match(key) for key in map(self._played, wanted)}

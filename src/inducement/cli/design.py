@@ -12,10 +12,14 @@ import typer
 
 from inducement.cli import common
 from inducement.files.guard import is_among
+from inducement.spec.documents import require_distinct
 from inducement.spec.errors import InputError, located
+from inducement.spec.limits import DEFAULT_TOLERANCE
 
 if TYPE_CHECKING:
+    from inducement.files.guard import Guard
     from inducement.files.scenario import Scenario
+    from inducement.report.design.result import Design
 
 
 def design(
@@ -29,16 +33,48 @@ def design(
         ),
     ] = None,
     worst_case: Annotated[
-        bool, typer.Option("--worst-case", help="Design for the worst of those named.")
+        bool,
+        typer.Option(
+            "--worst-case", help="Design for the worst of those named, and of any ranges."
+        ),
     ] = False,
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME[=LOW:HIGH]",
+            help="A number that the plan may change. The default is each parameter that only the "
+            "contract uses, and each rule's settings.",
+        ),
+    ] = None,
+    keep: common.KeepOption = None,
+    require: Annotated[
+        list[str] | None, typer.Option(metavar="BOUND", help='A bound on an outcome: "paid <= 60".')
+    ] = None,
+    uncertain: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=LOW:HIGH", help="Design for this range of a number."),
+    ] = None,
+    menu: Annotated[
+        int | None, typer.Option(metavar="K", help="Also design a menu of up to K offers.")
+    ] = None,
+    menu_of: Annotated[
+        str | None, typer.Option(metavar="KIND", help="Its offers: plans, or linear rules.")
+    ] = None,
     save: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the rule as JSON, for scenarios.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Write the plan as a scenario (.toml), or the linear rule as JSON."
+        ),
     ] = None,
     overrides: common.SetOption = None,
     rules: common.RulesOption = None,
+    plan: Annotated[bool, typer.Option(help="Design a plan.")] = True,
+    linear: Annotated[bool, typer.Option(help="Design a free linear rule.")] = True,
+    stress: Annotated[bool, typer.Option(help="See where the advice stops holding.")] = True,
     tune: Annotated[bool, typer.Option(help="Also tune the simple rules.")] = True,
     floors: Annotated[bool, typer.Option(help="Also compute the floors.")] = True,
     max_steps: Annotated[int, typer.Option(help="The most steps that a search may take.")] = 2000,
+    tolerance: common.ToleranceOption = DEFAULT_TOLERANCE,
     imports: common.ImportOption = None,
     as_json: common.JsonOption = False,
     out: common.OutOption = None,
@@ -51,24 +87,40 @@ def design(
     with located(loaded.name):
         known = loaded.checked.spec.agent.strategies
         require_known("--against", named or (), known, "a strategy of this scenario")
-    if save is not None and (save.is_dir() or save.suffix.lower() == ".toml"):
-        raise InputError(f"--save {save}: name a JSON file for the rule, such as rule.json.")
+    if save is not None and save.is_dir():
+        raise InputError(f"--save {save}: name a file, such as plan.toml or rule.json.")
+    is_scenario = save is not None and save.suffix.lower() == ".toml"
+    ranges = _ranges(vary, "--vary"), _ranges(uncertain, "--uncertain")
     guard = common.guard_for("design", loaded, imports, force)
     left_out = _unusable(loaded, save)
     # A rule that is left out is no input. Nor is one that this very command wrote.
     inputs = {path: what for path, what in guard.inputs.items() if path not in left_out.values()}
     asked = (Path(scenario).name, overrides, against, worst_case, rules, max_steps)
-    guard = replace(guard, inputs=inputs, request=sha256(repr(asked).encode()).hexdigest())
+    demands = (vary, keep, require, uncertain, menu, menu_of)
+    request = sha256(repr((*asked, *demands) if any(demands) else asked).encode()).hexdigest()
+    guard = replace(guard, inputs=inputs, request="" if is_scenario else request)
     guard.check(save, out)
     for name in () if rules else left_out:
         common.say(f"Leaving out {name}: {save} has no rule for this game yet.")
 
     from inducement.api.design import design as run_design
 
+    if save is not None:
+        _require_saveable(loaded, save, is_scenario, plan, linear)
     result = run_design(
         loaded,
         named,
         worst_case=worst_case,
+        vary=ranges[0],
+        keep=keep,
+        require=require or (),
+        uncertain=ranges[1],
+        menu=menu,
+        menu_of=menu_of,
+        plan=plan,
+        linear=linear,
+        stress=stress,
+        tolerance=tolerance,
         rules=rules or _rivals(loaded, left_out),
         tune=tune,
         floors=floors,
@@ -77,13 +129,43 @@ def design(
     )
     if not result.converged:
         common.say("The search did not converge, so a better rule may exist.")
-    if save is not None:
-        result.write_rule(save, guard)
-        path = (
-            save if save.is_absolute() else Path(os.path.relpath(save, loaded.folder))
-        ).as_posix()
-        common.say(f'Saved the rule. In {loaded.name} it is {{ kind = "saved", path = "{path}" }}.')
-    common.show(result, as_json, out, guard)
+    try:
+        if save is not None:
+            common.say(_saved(result, save, is_scenario, guard, loaded))
+    finally:  # If what was to be saved was not found, the rest of the work is still worth seeing.
+        common.show(result, as_json, out, guard)
+
+
+def _ranges(texts: list[str] | None, option: str) -> dict[str, str | None] | None:
+    """Each name, with the text of its range if it has one."""
+    parts = [[each.strip() for each in text.partition("=")] for text in texts or ()]
+    require_distinct([(name, None) for name, *_ in parts], option)
+    return {name: span if equals else None for name, equals, span in parts} or None
+
+
+def _require_saveable(
+    scenario: Scenario, save: Path, is_scenario: bool, plan: bool, linear: bool
+) -> None:
+    game = scenario.game
+    if is_scenario and not plan:
+        raise InputError(f"--save {save}: a scenario holds the plan, which --no-plan turns off.")
+    if not is_scenario and (not linear or game.why_not_quadratic or game.is_endless):
+        raise InputError(
+            f"--save {save}: a JSON file holds a linear rule, and none is designed here. To save "
+            f"the plan, name a scenario file such as {save.with_suffix('.toml')}."
+        )
+
+
+def _saved(result: Design, save: Path, is_scenario: bool, guard: Guard, loaded: Scenario) -> str:
+    """Write the file, and say what it holds."""
+    if is_scenario:
+        result.write_scenario(save, guard)
+        assert result.plan is not None
+        menu = ", and the menu is its last rule" * ("menu" in result.candidates)
+        return f"Saved the plan to {save}. Its rule is {result.plan.rule}{menu}."
+    result.write_rule(save, guard)
+    path = (save if save.is_absolute() else Path(os.path.relpath(save, loaded.folder))).as_posix()
+    return f'Saved the rule. In {loaded.name} it is {{ kind = "saved", path = "{path}" }}.'
 
 
 def _unusable(scenario: Scenario, save: Path | None) -> dict[str, Path]:

@@ -29,9 +29,10 @@ def _reached(demand: Demand) -> str:
     return f"{text} with {demand.strategy}"
 
 
-def unmet(score: Score) -> list[Demand]:
-    """Each demand that fails, under the strategy and variant at which it fails most."""
-    failing = sorted((x for x in score.demands if not x.holds), key=lambda each: each.excess)
+def unmet(score: Score, strategy: str | None = None) -> list[Demand]:
+    """Each demand that fails, where it fails most: under any strategy, or under this one."""
+    failing = [x for x in score.demands if not x.holds and strategy in (None, x.strategy)]
+    failing.sort(key=lambda each: each.excess)
     return list({(each.kind, each.name): each for each in failing}.values())
 
 

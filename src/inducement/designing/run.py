@@ -1,129 +1,169 @@
-"""The steps of a design: score the rivals, tune them, search, and bound the result."""
+"""The steps of a design: score today's rules, design others, recommend one, and stress it."""
 
 import dataclasses
-import math
-from collections.abc import Mapping, Sequence
-from numbers import Real
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 from inducement.cases.case import Case
-from inducement.cases.evaluator import Evaluator
 from inducement.designing.brief import Brief
+from inducement.designing.candidates import Candidate, Kind, recommended
+from inducement.designing.conflicts import conflict_in
 from inducement.designing.data import DesignData
-from inducement.designing.linear.goal import Goal, exact_agent
-from inducement.designing.linear.run import design_linear
-from inducement.designing.progress import Listener
-from inducement.designing.rivals import rival
-from inducement.model.names import AGENT
-from inducement.model.protocol import Strategy
-from inducement.model.quadratic.linear import LinearRule
+from inducement.designing.linear.run import LinearDesign, design_linear, why_no_linear_rule
+from inducement.designing.plans.knobs import knobs_for
+from inducement.designing.plans.menus import PlanMenu, design_plan_menu, why_no_plan_menu
+from inducement.designing.plans.run import Plan, design_plan
+from inducement.designing.progress import DesignProgress, Listener
+from inducement.designing.scoring import score
+from inducement.designing.stress import stresses
 from inducement.numerics.machine import one_blas_thread
-from inducement.rules.filtered import filter_rule
-from inducement.rules.published import after_rounds
 from inducement.solvers.exact.pairings import require_room
 from inducement.solvers.interface import Accuracy
-from inducement.spec.checking import require_known
-from inducement.spec.errors import InputError
+from inducement.spec.errors import InputError, NoSolutionError
 
-Against: TypeAlias = str | Sequence[str] | Mapping[str, float] | None
-"""A strategy's name, several names, or a share for each name. None is all the linear ones."""
-
-_REMEDY = (
-    "In any other game, compare rules with `inducement audit`, and their settings with "
-    "`inducement sweep`."
-)
+MENU_KINDS = ("plans", "rules")
 
 
 class DesignOptions(NamedTuple):
     """The arguments of `inducement.design` that shape the work."""
 
-    against: Against
-    worst_case: bool
+    vary: Any
+    plan: bool
+    linear: bool
+    menu: int | None
+    menu_of: str | None
+    stress: bool
     tune: bool
     floors: bool
     max_steps: int
+    accuracy: Accuracy
+
+
+def usual_strategies(case: Case) -> list[str]:
+    """Those against which a linear rule can be designed. If there are none, all will do."""
+    return [x for x in case.strategies if not why_no_linear_rule(Brief(case, (x,), None))]
 
 
 @one_blas_thread()
-def run_design(case: Case, options: DesignOptions, listen: Listener) -> DesignData:
-    """Design a rule. Raises `NotQuadraticError` for a game that is not quadratic."""
-    game = case.game
-    game.require_types("a designed rule", "get the best contract from `solve`")
-    game.require_quadratic("design", _REMEDY)
-    if game.is_endless:
-        raise InputError("horizon: a designed rule needs a last round. Give a number of rounds.")
-    require_room(game, case.rules)
-    # No agent can steer a rule that never publishes, so every strategy can be built against it.
-    fixed = filter_rule(game, after_rounds(game, []))
-    linear = {
-        name: strategy
-        for name, strategy in case.strategies.items()
-        if exact_agent(game, name, strategy, fixed) is not None
-    }
-    goal = _goal(case, options, linear)
-    _require_well_posed(goal, fixed)
-
-    rivals = [rival(case, goal, name, listen) for name in case.rules]
-    found = design_linear(
-        Brief(
-            case,
-            tuple(goal.strategies),
-            goal.shares,
-            None if game.outside_cost is None else "average",
-        ),
-        case.rules,
-        todays_cost=min(each.score.principal_cost for each in rivals),
-        tune=options.tune,
-        floors=options.floors,
-        max_steps=options.max_steps,
-        listen=listen,
-    )
-    alone = dataclasses.replace(case, rules={"designed": found.rule}, strategies=linear)
-    rows = Evaluator(alone, Accuracy()).rows()
-    return DesignData(
-        case,
-        goal,
-        found.rule,
-        rows,
-        rivals,
-        found.tuned,
-        found.floors,
-        found.steps,
-        found.converged,
-        found.origin,
-    )
+def run_design(brief: Brief, options: DesignOptions, listen: Listener) -> DesignData:
+    """Raises `NoSolutionError` if nothing meets the brief, not even one of today's rules."""
+    work = _Work(brief, options, listen)
+    plan = work.plan() if options.plan else None
+    offers = work.plan_menu(plan) if work.menu_of == "plans" else None
+    linear = work.linear() if options.linear or work.menu_of == "rules" else None
+    today, others = work.today, list(work.candidates.values())
+    if not others and not today.score.acceptable:
+        raise NoSolutionError(work.conflicts[0] if work.conflicts else conflict_in(today.score))
+    if not others and not work.conflicts:
+        reasons = "; and ".join(work.obstacles.values()) or "every kind of design is turned off"
+        raise InputError(f"there is nothing to design: {reasons}.")
+    chosen = recommended(today, others)
+    stressed = []
+    if options.stress and chosen is not today:
+        stressed = stresses(work.brief, today, chosen, listen)
+    found = work.candidates, chosen, plan, linear, offers, work.obstacles, stressed
+    return DesignData(work.brief, work.rivals, today, *found)
 
 
-def _goal(case: Case, options: DesignOptions, linear: Mapping[str, Strategy]) -> Goal:
-    against = options.against
-    shares = _shares(case, list(linear or case.strategies) if against is None else against)
-    if options.worst_case and isinstance(against, Mapping):
-        raise InputError("the worst case takes no shares. Name the strategies without them.")
-    is_worst = (options.worst_case or against is None) and len(shares) > 1
-    targets = {name: case.strategies[name] for name in shares}
-    return Goal(case.game, targets, None if is_worst else shares)
+class _Work:
+    """Scores today's rules at once. Each method then adds a candidate, or the reason for none."""
 
+    def __init__(self, brief: Brief, options: DesignOptions, listen: Listener) -> None:
+        case, self.options, self.listen = brief.case, options, listen
+        self.knobs = knobs_for(case, options.vary)
+        for name in {x.name for each in self.knobs.values() for x in each} & brief.uncertain.keys():
+            if options.vary is not None:
+                raise InputError(f"'{name}' cannot be both varied and uncertain. Choose one.")
+            self.knobs = {k: [x for x in v if x.name != name] for k, v in self.knobs.items()}
+        self.menu_of = self._menu_kind(brief)
+        require_room(case.game, case.rules)
+        self.rivals = []
+        for name in case.rules:
+            if why_no_linear_rule(brief):
+                listen(DesignProgress("evaluating", name))
+            found = score(brief, name, None, options.accuracy)
+            self.rivals.append(Candidate("today", name, name, found, options.accuracy))
+        self.today = min(self.rivals, key=lambda each: each.score.rank)
+        if case.game.outside_cost is None and self.today.score.is_bounded:
+            brief = dataclasses.replace(brief, burden_limits=self.today.score.mean_burdens())
+        self.brief = brief
+        self.candidates: dict[Kind, Candidate] = {}
+        self.obstacles: dict[Kind, str] = {}
+        self.conflicts: list[str] = []
 
-def _shares(case: Case, against: str | Sequence[str] | Mapping[str, float]) -> dict[str, float]:
-    """Each named strategy's share of the population. They sum to one."""
-    names = [against] if isinstance(against, str) else against
-    given = dict(names) if isinstance(names, Mapping) else dict.fromkeys(names, 1.0)
-    require_known("against", given, case.strategies, "a strategy of this scenario")
-    for name, share in given.items():
-        if isinstance(share, bool) or not isinstance(share, Real) or not 0 <= share < math.inf:
-            raise InputError(f"against: {name}'s share must be a number, 0 or more, not {share!r}.")
-    if not (total := sum(given.values())):
-        raise InputError("against: name at least one strategy, with a share above zero.")
-    return {name: float(share / total) for name, share in given.items() if share > 0}
+    def _menu_kind(self, brief: Brief) -> str | None:
+        options = self.options
+        if options.menu is None:
+            return None
+        obstacle = why_no_linear_rule(brief)
+        kind = options.menu_of or ("plans" if brief.case.game.contract or obstacle else "rules")
+        if kind == "rules" and obstacle:
+            raise InputError(f"menu: there can be no menu of linear rules, because {obstacle}.")
+        if kind == "plans" and not options.plan:
+            raise InputError("menu: a menu of plans starts from a plan. Leave the plan on.")
+        return kind
 
+    @contextmanager
+    def _designing(self, kind: Kind) -> Iterator[None]:
+        try:
+            yield
+        except NoSolutionError as error:
+            self.obstacles[kind] = str(error).rstrip(".")
+            self.conflicts.append(str(error))
 
-def _require_well_posed(goal: Goal, fixed: LinearRule) -> None:
-    if goal.pay_is_unbounded_below and goal.game.outside_cost is None:
-        raise InputError(
-            "agent.outside_cost: a design needs this here, or the principal would cut pay without "
-            "limit. Give the highest cost per round at which the agent still takes part, as in "
-            "--set agent.outside_cost=0. With the type known, the agent's cost is now "
-            f"{goal.known[AGENT]:z.6g}."
+    def _add(self, kind: Kind, name: str, rule: Any, found: Any, settings: Any = None) -> None:
+        self.candidates[kind] = Candidate(
+            kind, name, rule, found, self.options.accuracy, settings or {}
         )
-    for name in goal.strategies:
-        goal.agent(name, fixed)
+
+    def plan(self) -> Plan | None:
+        game = self.brief.case.game
+        if not any(self.knobs.values()):
+            self.obstacles["plan"] = (
+                "no plan has a number to tune: put the contract's under [parameters], or name "
+                "some with --vary"
+            )
+            return None
+        if game.contract and game.outside_cost is None and self.brief.burden_limits is None:
+            raise InputError(
+                "agent.outside_cost: a design needs this here, since no rule has a finite burden "
+                "today that could limit a cut in pay."
+            )
+        ranked = sorted(self.rivals, key=lambda each: each.score.rank)
+        with self._designing("plan"):
+            plan = design_plan(self.brief, ranked, self.knobs, self.options.accuracy, self.listen)
+            self._add("plan", "plan", plan.rule, plan.score, plan.settings)
+            return plan
+        return None
+
+    def plan_menu(self, plan: Plan | None) -> PlanMenu | None:
+        obstacle = why_no_plan_menu(self.brief, plan) if plan else "there is no plan to start from"
+        if plan is None or obstacle:
+            self.obstacles["menu"] = f"there is no menu, because {obstacle}"
+            return None
+        assert self.options.menu is not None
+        menu = design_plan_menu(
+            self.brief, plan, self.options.menu, self.options.accuracy, self.listen
+        )
+        self._add("menu", "menu", menu.rule, menu.score, menu.common)
+        return menu
+
+    def linear(self) -> LinearDesign | None:
+        brief, options = self.brief, self.options
+        if obstacle := why_no_linear_rule(brief):
+            self.obstacles["linear"] = f"no linear rule is designed, because {obstacle}"
+            return None
+        with self._designing("linear"):
+            found = design_linear(
+                brief,
+                brief.case.rules,
+                todays_cost=self.today.score.principal_cost,
+                tune=options.tune,
+                floors=options.floors,
+                max_steps=options.max_steps,
+                listen=self.listen,
+            )
+            self._add("linear", "linear rule", found.rule, score(brief, found.rule))
+            return found
+        return None

@@ -11,8 +11,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from inducement.cases.case import Case
-from inducement.cases.evaluator import Evaluator
-from inducement.cases.rows import LEAST_EXACT_LAST, Row
+from inducement.cases.evaluator import Evaluator, OfferMemory
+from inducement.cases.rows import LEAST_EXACT_LAST, QUIT_SHARE, Row
 from inducement.designing.brief import Brief
 from inducement.model.game import Game
 from inducement.model.protocol import Rule
@@ -20,6 +20,7 @@ from inducement.numerics.arrays import Array
 from inducement.numerics.quadrature import normal_points
 from inducement.simulate.simulation import Sampling
 from inducement.solvers.by_type import Measure
+from inducement.solvers.exact.derived import has_exact_ranges
 from inducement.solvers.interface import Accuracy
 from inducement.solvers.joining.figures import Population
 from inducement.solvers.traces import LIKELY
@@ -90,6 +91,13 @@ class Score:
         """The least exact among its rows."""
         return max((row.method for row in self.rows), key=LEAST_EXACT_LAST.index)
 
+    @property
+    def is_smooth(self) -> bool:
+        """Whether its figures move smoothly with the scenario's numbers, to many digits."""
+        game, rows = self.brief.case.game, self.rows
+        is_sampled = not has_exact_ranges(game) or (game.plausible and any(x.offers for x in rows))
+        return self.method == "exact" and not is_sampled and not game.is_endless
+
     @cached_property
     def terms(self) -> Array:
         """The principal's cost is the highest of these."""
@@ -156,31 +164,34 @@ class Score:
         return Score(brief, self.plays)
 
 
-class Rival(NamedTuple):
-    """One of the scenario's rules, as it is today."""
-
-    name: str
-    rule: Rule
-    score: Score
-
-
 def score(
     brief: Brief,
     rule: str | Rule,
     overrides: Mapping[str, Any] | None = None,
     accuracy: Accuracy | None = None,
+    remembered: dict[int, OfferMemory] | None = None,
 ) -> Score:
-    """Audit a rule, or one of the case's by name, with some of the scenario's values changed."""
+    """Audit a rule, or one of the case's by name, with some of the scenario's values changed.
+
+    A search over menus passes the same `remembered` each time, as most offers stay as they were.
+    """
     cases = (brief.case_with({**(overrides or {}), **x.overrides}) for x in brief.variants)
-    return Score(brief, [_plays(brief, case, rule, accuracy or Accuracy()) for case in cases])
+    memories = {} if remembered is None else remembered
+    plays = [
+        _plays(brief, case, rule, accuracy or Accuracy(), memories.setdefault(i, {}))
+        for i, case in enumerate(cases)
+    ]
+    return Score(brief, plays)
 
 
-def _plays(brief: Brief, case: Case, rule: str | Rule, accuracy: Accuracy) -> list[Played]:
+def _plays(
+    brief: Brief, case: Case, rule: str | Rule, accuracy: Accuracy, offers: OfferMemory
+) -> list[Played]:
     rules = {rule: case.rules[rule]} if isinstance(rule, str) else {"designed": rule}
     rules = case.scenario.resolving(rules) if case.scenario and not isinstance(rule, str) else rules
     strategies = {name: case.strategies[name] for name in brief.names}
     alone = dataclasses.replace(case, rules=rules, strategies=strategies)
-    evaluator = Evaluator(alone, accuracy, for_choice=case.game.outside_cost is None)
+    evaluator = Evaluator(alone, accuracy, for_choice=case.game.outside_cost is None, offers=offers)
     slots = [evaluator.job.discounts.index(float(each.patience())) for each in strategies.values()]
     return [Played(case.game, *each) for each in zip(evaluator.rows(), slots, strict=True)]
 
@@ -189,7 +200,9 @@ def _demands(brief: Brief, played: Played, burden_limit: float | None) -> Iterat
     game, row = played.game, played.row
 
     def bounded(kind: Any, name: str, found: float, limit: float, excess: float) -> Demand:
-        holds = excess <= _ROUNDING * max(abs(found), abs(limit))
+        # Another audit of an inexact row, on another grid or other runs, should find it met too.
+        doubt = row.presence_errors.get(name or QUIT_SHARE * (kind == "keep"), 0.0) / 2
+        holds = excess + doubt + row.stderr(name) <= _ROUNDING * max(abs(found), abs(limit))
         return Demand(kind, name, row.strategy, found, limit, excess, bool(holds))
 
     if brief.keep == "average":

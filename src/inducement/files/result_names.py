@@ -13,7 +13,7 @@ _TABLES_AND_FIGURES = {
         r"costs|regret|pay-curve|bunching|(action|contract|estimate|by-distance|choices)(-\d+)?",
     ),
     "solve": ("summary|contracts", "costs|by-type"),
-    "design": ("summary|response|menu", "costs|response|menu"),
+    "design": ("summary|response|menu|impact|stress|offers", "costs|response|menu|impact"),
     "fit": ("estimates|residuals|round_effects|profile", r"residuals(_\d+)?|discount"),
     "next": ("contracts", "estimates"),
     "sweep": (

@@ -1,5 +1,6 @@
 """What a fit computes."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -44,7 +45,10 @@ class FitData:
 
     @cached_property
     def scenario(self) -> Scenario:
-        """The fitted scenario. Agents found to game the rule join it as the strategy `fitted`."""
+        """The fitted scenario, with each estimate's interval under [uncertain].
+
+        Agents found to game the rule join it as the strategy `fitted`.
+        """
         settings: dict[str, Any] = {
             name: float(f"{value:.{_SAVED_DIGITS}g}") for name, value in self.maximum.items()
         }
@@ -52,7 +56,12 @@ class FitData:
         if self.gaming is not None and self.gaming.detected:
             strategy = {"kind": "forward-looking", "discount": discount}
             settings[f"agent.strategies.{FITTED_STRATEGY}"] = strategy
-        return self.stated.set(settings)
+        spans = {name: list(span) for name, span in self.stated.checked.spec.uncertain.items()}
+        for name, each in self.found.items():
+            if name != DISCOUNT and each.interval and all(map(math.isfinite, each.interval)):
+                low, high = (float(f"{end:.{_SAVED_DIGITS}g}") for end in each.interval)
+                spans |= {name: [low, high]} if low < high else {}
+        return self.stated.set(settings | ({"uncertain": spans} if spans else {}))
 
 
 def run_fit(myopic: MyopicFit) -> FitData:

@@ -142,6 +142,16 @@ class TypeProcess:
         mean, covariance = self.population
         return self._shaped(mean[:, None] + covariance_root(covariance) @ draws)
 
+    def draws_along(self, position: int, steps: Array) -> Array:
+        """Draws `[types, points]` that move one type by these sds, or through its listed values.
+
+        The other types are at the centre of their distribution given it.
+        """
+        loading = covariance_root(self.population.covariance)[position]
+        if self.shapes and isinstance(shape := self.shapes[position], Listed):
+            steps = shape.representatives[shape.chances > 0]
+        return (loading / np.linalg.norm(loading))[:, None] * steps
+
     def _shaped(self, gaussian: Array) -> Array:
         if not self.shapes:
             return gaussian

@@ -19,7 +19,7 @@ Scorer: TypeAlias = Callable[[Mapping[str, Any]], Score | None]
 """From each knob's value to the score, or None where the scenario makes no sense."""
 
 _STEP = 1e-6
-_STEPS = 60
+_STEPS, _STALLED = 50, 4
 _WIDE, _NARROW = 0.2, 0.012
 """COBYQA's first and last radius."""
 _BAD = 1e3
@@ -61,7 +61,7 @@ class Landscape:
         return figures if np.isfinite(figures).all() else None
 
     def slopes(self, place: Array) -> Array:
-        """`[figures, coordinates]`: by differences, or else by a plane through the nearest points."""
+        """`[figures, coordinates]`: by differences, or from a plane through the nearest points."""
         centre = self.figures(place)
         assert centre is not None
         if self.is_smooth or len(self._figures) <= 2 * len(place):
@@ -170,16 +170,27 @@ def _follow_slopes(
         "fun": lambda x: is_term * x[-1] - figures(x[:-1]),
         "jac": lambda x: np.column_stack([-slopes(x[:-1]), is_term]),
     }
-    end = minimize(
-        lambda x: (x[-1], last),
-        np.append(start, 0.0),
-        jac=True,
-        method="SLSQP",
-        bounds=[(0, 1)] * len(start) + [(None, None)],
-        constraints=room,
-        options={"maxiter": _STEPS, "ftol": 1e-8},
-    )
-    return end.nit < _STEPS
+    merits = [np.inf]
+
+    def stop_if_stalled(x: Array) -> None:
+        """At a kink, as where the rent turns from low types to high ones, its own test never ends."""
+        now = figures(x[:-1])
+        merits.append(min(merits[-1], now[:terms].max() + 3 * now[terms:].max(initial=0.0)))
+        if len(merits) > _STALLED + 1 and merits[-1 - _STALLED] - merits[-1] < 1e-5:
+            raise StopIteration
+
+    with contextlib.suppress(StopIteration):
+        minimize(
+            lambda x: (x[-1], last),
+            np.append(start, 0.0),
+            jac=True,
+            method="SLSQP",
+            bounds=[(0, 1)] * len(start) + [(None, None)],
+            constraints=room,
+            callback=stop_if_stalled,
+            options={"maxiter": _STEPS, "ftol": 1e-7},
+        )
+    return len(merits) <= _STEPS
 
 
 def _fit_quadratics(

@@ -60,8 +60,9 @@ def _own_knobs(brief: Brief, plan: Plan) -> list[Knob]:
 class _MenuSearch:
     def __init__(self, brief: Brief, plan: Plan, accuracy: Accuracy, listen: Listener) -> None:
         self.brief, self.plan, self.listen = brief, plan, listen
-        self.knobs, self.is_exact = _own_knobs(brief, plan), plan.score.method == "exact"
-        self.accuracy = accuracy if self.is_exact else ROUGH
+        self.knobs, self.is_smooth = _own_knobs(brief, plan), plan.score.is_smooth
+        self.is_smooth &= brief.case.game.plausible is None  # A menu's chances are simulated.
+        self.accuracy = accuracy if plan.score.method == "exact" else ROUGH
         own = [knob.name for knob in self.knobs]
         self.common = {name: x for name, x in plan.settings.items() if name not in own}
 
@@ -88,11 +89,11 @@ class _MenuSearch:
     def tuned(self, offers: Offers) -> Tuning:
         knobs = [x._replace(name=f"{i} {x.name}") for i in range(len(offers)) for x in self.knobs]
         start = {f"{i} {name}": x for i, each in enumerate(offers) for name, x in each.items()}
-        search = KnobSearch(knobs, self.scorer(self.accuracy), is_smooth=self.is_exact)
+        search = KnobSearch(knobs, self.scorer(self.accuracy), is_smooth=self.is_smooth)
         return search.from_start(start)
 
     def burdens(self, values: Mapping[str, Any]) -> Array:
-        """One offer's burden on each of `type_draws`, under the last strategy. It may be infinite."""
+        """One offer's burden on each of `type_draws`, under the last strategy."""
         brief = dataclasses.replace(self.brief.at_centre(), burden_limits=None)
         found = score(brief, self.plan.rule, {**self.common, **values}, self.accuracy)
         played, draws = found.plays[0][-1], type_draws(brief.case.game)
@@ -107,7 +108,7 @@ class _MenuSearch:
         burdens = np.array([self.burdens(each) for each in offers])
         popular = int(np.bincount(burdens.argmin(axis=0)).argmax())
         takers = burdens.argmin(axis=0) == popular
-        box = Landscape(self.knobs, lambda values: None, is_smooth=self.is_exact)
+        box = Landscape(self.knobs, lambda values: None, is_smooth=self.is_smooth)
         place = box.place_of(offers[popular])
         steps = np.where(place < 0.5, _SPLIT, -_SPLIT)
         moved = [self.burdens(box.values_at(place + step)) for step in np.diag(steps)]
@@ -118,7 +119,7 @@ class _MenuSearch:
         others = offers[:popular] + offers[popular + 1 :]
         return [
             [*others, *(box.values_at(place + _SPLIT * side * tilts[0]) for side in sides)]
-            for sides in [(-0.5, 0.5), (0, 1), (0, -1)][: 3 if self.is_exact else 1]
+            for sides in ([(0, 1), (0, -1)] if self.is_smooth else [(-0.5, 0.5)])
         ]
 
 

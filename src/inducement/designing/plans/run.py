@@ -4,13 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from inducement.cases.evaluator import OfferMemory
 from inducement.designing.brief import Brief
+from inducement.designing.candidates import Candidate
 from inducement.designing.conflicts import conflict_in
 from inducement.designing.plans.knobs import Knob
 from inducement.designing.plans.landscape import Scorer
 from inducement.designing.plans.search import KnobSearch, Tuning, settled
 from inducement.designing.progress import DesignProgress, Listener
-from inducement.designing.scoring import ROUGH, Rival, Score, score
+from inducement.designing.scoring import ROUGH, Score, score
 from inducement.model.protocol import Rule
 from inducement.solvers.interface import Accuracy
 from inducement.spec.errors import InducementError, NoSolutionError
@@ -43,7 +45,7 @@ class Plan:
 
 
 class _Entrant(NamedTuple):
-    rival: Rival
+    rival: Candidate
     search: KnobSearch
     tuning: Tuning
 
@@ -55,11 +57,12 @@ def scorer_for(
     on_score: Callable[[], None] = lambda: None,
 ) -> Scorer:
     """`terms` turns the knobs' values into a rule and the scenario's changed values."""
+    remembered: dict[int, OfferMemory] = {}
 
     def scorer(values: Mapping[str, Any]) -> Score | None:
         on_score()
         try:
-            return score(brief, *terms(values), accuracy)
+            return score(brief, *terms(values), accuracy, remembered)
         except InducementError:  # Such as a formula with no value, at these numbers only.
             return None
 
@@ -68,7 +71,7 @@ def scorer_for(
 
 def design_plan(
     brief: Brief,
-    rivals: Sequence[Rival],
+    rivals: Sequence[Candidate],
     knobs: Mapping[str, Sequence[Knob]],
     accuracy: Accuracy,
     listen: Listener,
@@ -76,7 +79,7 @@ def design_plan(
     """`rivals` are today's rules, the best first. Raises `NoSolutionError` if no plan will do."""
     todays_cost, entrants = rivals[0].score.principal_cost, list[_Entrant]()
 
-    def search_for(rival: Rival, brief: Brief) -> KnobSearch:
+    def search_for(rival: Candidate, brief: Brief) -> KnobSearch:
         is_exact = rival.score.method == "exact"
         scorer = scorer_for(
             brief,
@@ -84,7 +87,7 @@ def design_plan(
             accuracy if is_exact else ROUGH,
             lambda: listen(DesignProgress("trying", rival.name)),
         )
-        return KnobSearch(knobs[rival.name], scorer, is_smooth=is_exact)
+        return KnobSearch(knobs[rival.name], scorer, is_smooth=rival.score.is_smooth)
 
     def best() -> _Entrant:
         return min(entrants, key=lambda each: each.tuning.rank)
@@ -126,8 +129,8 @@ def _polished(search: KnobSearch, tuning: Tuning, slack: float) -> Tuning:
 
 
 def _distinct(
-    brief: Brief, rivals: Sequence[Rival], knobs: Mapping[str, Sequence[Knob]]
-) -> list[Rival]:
+    brief: Brief, rivals: Sequence[Candidate], knobs: Mapping[str, Sequence[Knob]]
+) -> list[Candidate]:
     """The rules, less any that differs from an earlier one only in knobs with the same ranges."""
     families: list[tuple] = []
     distinct = []

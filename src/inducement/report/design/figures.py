@@ -13,7 +13,7 @@ from inducement.designing.linear.floor_programmes import TypeMenu
 from inducement.model.names import Names
 from inducement.report.content import Figure
 from inducement.report.design import datasets
-from inducement.report.design.findings import menu_title
+from inducement.report.design.tables import menu_title
 from inducement.report.style import panels, plain, series_style
 from inducement.rules.tabulated import RuleTable
 
@@ -26,23 +26,33 @@ _MOST_MARKED_ROUNDS = 30
 
 
 def design_figures(design: DesignData) -> list[Figure]:
-    table, names = design.rule.table, design.case.game.names
-    pairs = list(np.ndindex(len(names.principal_actions), len(names.signals)))[:_MOST_PAIRS]
+    names, lines = design.case.game.names, len(datasets.summary(design)["rule"])
     figures = [
         Figure(
             "costs",
             "The principal's cost per round under the design and each other rule.",
-            lambda figure: _draw_costs(panels(figure, 1)[0], design),
-            (6.4, 1.6 + 0.28 * (len(design.rivals) + len(design.tuned))),
-        ),
-        Figure(
-            "response",
-            "How the contract answers signals. Left: what one more unit of an earlier round's "
-            "signal adds to the offset of a later round. Right: each round's own slope.",
-            partial(_draw_contract, table=table, pairs=pairs),
-            (7.6, 0.6 + 2.7 * len(pairs)),
-        ),
+            lambda figure: draw_costs(panels(figure, 1)[0], design),
+            (6.4, 1.6 + 0.28 * lines),
+        )
     ]
+    if along := design.impacts[0].along[:_MOST_PAIRS] if design.impacts else []:
+        caption = (
+            "What the recommendation saves an agent per round, by type in the first round. Below "
+            "zero, the agent loses."
+        )
+        size = 6.4, 0.6 + 2.7 * -(-len(along) // 2)
+        figures.append(Figure("impact", caption, partial(_draw_impact, design=design), size))
+    if design.linear:
+        pairs = list(np.ndindex(len(names.principal_actions), len(names.signals)))[:_MOST_PAIRS]
+        figures.append(
+            Figure(
+                "response",
+                "How the linear rule answers signals. Left: what one more unit of an earlier "
+                "round's signal adds to the offset of a later round. Right: each round's own slope.",
+                partial(_draw_contract, table=design.linear.rule.table, pairs=pairs),
+                (7.6, 0.6 + 2.7 * len(pairs)),
+            )
+        )
     if (menu := design.floors.menu) is not None and len(menu.types) > 1:
         caption = f"{menu_title(design.floors)}: each type's mean actions, and the agent's cost."
         figures.append(
@@ -51,8 +61,9 @@ def design_figures(design: DesignData) -> list[Figure]:
     return figures
 
 
-def _draw_costs(ax: Axes, design: DesignData) -> None:
+def draw_costs(ax: Axes, design: DesignData) -> Axes:
     rows = datasets.summary(design)
+    rows = {**rows, "rule": [design.designed.name, *rows["rule"][1:]]}
     labels = [
         plain(f"{rule}{f', {setting} = {value:.4g}' if setting else ''}")
         + "".join(f" ({remark})" for remark in remarks if remark not in ("exact", "ok"))
@@ -71,6 +82,19 @@ def _draw_costs(ax: Axes, design: DesignData) -> None:
     ax.set_yticks(range(len(labels)), labels)
     ax.set_ylim(len(labels) - 0.5, -0.5)
     ax.set_xlabel("principal's cost per round")
+    return ax
+
+
+def _draw_impact(figure: matplotlib.figure.Figure, design: DesignData) -> None:
+    axes = panels(figure, len(design.impacts[0].along[:_MOST_PAIRS]), columns=2, sharey=True)
+    for i, each in enumerate(design.impacts):
+        for ax, along in zip(axes, each.along, strict=False):
+            style = series_style(i, markers=along.is_listed)
+            ax.plot(along.values, along.before - along.after, label=plain(each.strategy), **style)
+            ax.axhline(0, color="0.4", linewidth=0.8)
+            ax.set_xlabel(plain(along.name))
+    axes[0].set_ylabel("agent's gain per round")
+    axes[0].legend()
 
 
 def draw_response(ax: Axes, table: RuleTable, action: int, signal: int) -> Axes:

@@ -10,12 +10,16 @@ from inducement.cases.designed_for import design_record
 from inducement.designing.data import DesignData
 from inducement.files.guard import Guard
 from inducement.files.saved_rules import SavedRule, write_rule
+from inducement.files.scenario import Scenario
 from inducement.files.tables import Columns
 from inducement.report.content import Figure, Report
 from inducement.report.design import datasets, figures
-from inducement.report.design.findings import design_report
+from inducement.report.design.advice import advice
+from inducement.report.design.findings import design_notes, design_report
+from inducement.report.design.saving import planned_scenario
 from inducement.report.result import Result, data_frame
 from inducement.report.style import axes_or_new
+from inducement.spec.errors import InputError
 from inducement.spec.version import __version__
 
 if TYPE_CHECKING:
@@ -24,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class Design(DesignData, Result):
-    """The best linear rule that was found, and how it compares."""
+    """What a design recommends, and the candidates that it was chosen from."""
 
     command = "design"
 
@@ -39,35 +43,52 @@ class Design(DesignData, Result):
         menu = self.floors.menu
         return None if menu is None else data_frame(datasets.menu(self.case.game, menu))
 
+    @property
+    def scenario(self) -> Scenario:
+        """The scenario with the plan's numbers in it, and any menu of plans as a further rule."""
+        return planned_scenario(self)
+
+    def save_scenario(self, path: str | Path, *, force: bool = False) -> None:
+        """Write that scenario, with the comments and layout of the file that it came from."""
+        self.write_scenario(path, self.guard(force))
+
+    def write_scenario(self, path: str | Path, guard: Guard) -> None:
+        """As `save_scenario`, for a caller who has checked the path with this guard already."""
+        self.scenario.write(path, guard)
+
     def inputs(self) -> Mapping[Path, str]:
         saved = [rule for rule in self.case.rules.values() if isinstance(rule, SavedRule)]
-        return {rule.path: "a rule that it was compared with" for rule in saved}
+        compared = {rule.path: "a rule that it was compared with" for rule in saved}
+        return (self.case.scenario.files if self.case.scenario else {}) | compared
 
     def save_rule(self, path: str | Path, *, force: bool = False) -> None:
-        """Write the rule as a file that a scenario can use as `{ kind = "saved", path = ... }`."""
+        """Write the linear rule as a file, for a scenario's `{ kind = "saved", path = ... }`."""
         self.write_rule(path, self.guard(force))
 
     def write_rule(self, path: str | Path, guard: Guard) -> None:
         """As `save_rule`, for a caller who has checked the path with this guard already."""
+        if self.linear is None:
+            reason = self.obstacles.get("linear", "the linear rule is turned off")
+            raise InputError(f"{path}: {reason}. Save the plan as a .toml file instead.")
         about = {
             "scenario": Path(self.case.name).name,
             **self._aim(),
-            "principal_cost": self.principal_cost,
-            "converged": self.converged,
+            "principal_cost": self.candidates["linear"].stated.principal_cost,
+            "converged": self.linear.converged,
             "version": __version__,
-            **design_record(self.case, self.goal.strategies),
+            **design_record(self.case, self.brief.strategies),
         }
-        write_rule(self.rule.table, path, about, guard)
+        write_rule(self.linear.rule.table, path, about, guard)
 
     def _aim(self) -> dict[str, Any]:
-        shares = self.goal.shares
-        return {"against": shares or dict.fromkeys(self.goal.strategies), "worst_case": not shares}
+        shares = self.brief.shares
+        return {"against": shares or dict.fromkeys(self.brief.names), "worst_case": not shares}
 
     def to_dict(self) -> dict[str, Any]:
         game, cost, menu = self.case.game, self.principal_cost, self.floors.menu
         return {
             "scenario": self.case.name,
-            "horizon": game.horizon,
+            "horizon": None if game.is_endless else game.horizon,
             **self._aim(),
             "principal_cost": cost,
             "agent_cost": self.agent_cost,
@@ -76,19 +97,52 @@ class Design(DesignData, Result):
             "gap_to_floor": None if self.floor is None else cost - self.floor,
             "gap_to_linear_floor": None if self.linear_floor is None else cost - self.linear_floor,
             "converged": self.converged,
-            "steps": self.steps,
+            "steps": self.linear.steps if self.linear else None,
+            **self._advice(),
             "results": [row.record(game) for row in self.rows],
             "rules": [datasets.record(self, each) for each in self.rivals],
-            "tuned": [datasets.record(self, each) for each in self.tuned],
+            "tuned": [datasets.tuned_record(self, each) for each in self.tuned],
             "menu": None if menu is None else datasets.menu(game, menu),
-            "notes": self.report().notes,
+            "notes": design_notes(self),
+        }
+
+    def _advice(self) -> dict[str, Any]:
+        brief, plan = self.brief, self.plan
+        found = {kind: datasets.record(self, each) for kind, each in self.candidates.items()}
+        if plan:
+            found["plan"] |= {
+                "rule": plan.rule,
+                "settings": plan.settings,
+                "at_edge": [knob.name for knob in plan.at_edge],
+                "converged": plan.converged,
+            }
+        if "menu" in found:
+            found["menu"]["offers"] = datasets.offers(self)
+        return {
+            "recommended": self.recommended.kind,
+            "advice": list(advice(self)),
+            "today": self.today.name,
+            "plan": found.get("plan"),
+            "linear": found.get("linear"),
+            "designed_menu": found.get("menu"),
+            "keep": brief.keep,
+            "uncertain": brief.uncertain,
+            "stress": datasets.stress_records(self),
         }
 
     def report(self) -> Report:
         return design_report(self)
 
     def datasets(self) -> Mapping[str, Columns]:
-        tables = {"summary": datasets.summary(self), "response": datasets.response(self.rule.table)}
+        tables = {"summary": datasets.summary(self)}
+        if self.linear:
+            tables["response"] = datasets.response(self.linear.rule.table)
+        if any(each.along for each in self.impacts):
+            tables["impact"] = datasets.impact(self)
+        if records := datasets.stress_records(self):
+            tables["stress"] = {key: [each[key] for each in records] for key in records[0]}
+        if "menu" in self.candidates:
+            tables["offers"] = datasets.offers(self)
         if self.floors.menu is not None:
             tables["menu"] = datasets.menu(self.case.game, self.floors.menu)
         return tables
@@ -97,8 +151,10 @@ class Design(DesignData, Result):
         return figures.design_figures(self)
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """How the first offset answers each earlier round's first signal."""
-        return figures.draw_response(axes_or_new(ax), self.rule.table, 0, 0)
+        """How the linear rule's first offset answers each earlier signal; or else the costs."""
+        if self.linear is None:
+            return figures.draw_costs(axes_or_new(ax), self)
+        return figures.draw_response(axes_or_new(ax), self.linear.rule.table, 0, 0)
 
     def provenance(self) -> Mapping[str, str]:
         return self.case.provenance() | {"Designed for": repr(self._aim())}

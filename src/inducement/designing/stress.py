@@ -1,0 +1,127 @@
+"""Whether a recommendation still beats today's rule if the scenario's numbers are wrong."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from inducement.designing.brief import Brief
+from inducement.designing.candidates import Candidate
+from inducement.designing.progress import DesignProgress, Listener
+from inducement.designing.scoring import ROUGH, score
+from inducement.spec.documents import value_at
+from inducement.spec.errors import InducementError
+from inducement.spec.uses import CIRCUMSTANCES, parameters_in
+from inducement.strategies.forward_looking import ForwardLooking
+
+PATIENCE = "the agents' discount"
+"""No user's name has a space."""
+
+_MOST_NUMBERS = 16
+_NUMBERS = {
+    "types": ("mean", "sd", "drift_sd", "trend"),
+    "signals": ("noise_sd",),
+    "conditions": ("chance", "sd"),
+}
+
+
+class Trial(NamedTuple):
+    """Both rules at one value of a number."""
+
+    value: float
+    saving: float
+    """Today's cost less the recommendation's. NaN if neither has one."""
+    quit_share: float | None
+    """Under the recommendation."""
+
+
+class Stress(NamedTuple):
+    """One number, moved each way while the others stay."""
+
+    name: str
+    today: float
+    ends: tuple[Trial, Trial]
+    crossings: tuple[float | None, float | None]
+    """On each side, about where the recommendation stops being cheaper, if it does by that end."""
+
+
+def stresses(brief: Brief, today: Candidate, chosen: Candidate, listen: Listener) -> list[Stress]:
+    """Each number from half to twice its value, and the discount from 0 to 1."""
+    is_exact = today.score.method == chosen.score.method == "exact"
+    stated, accuracy = brief.as_stated(), chosen.accuracy if is_exact else ROUGH
+    saving = today.stated.principal_cost - chosen.stated.principal_cost
+
+    def trial(name: str, value: float) -> Trial:
+        own, moved = (
+            (_at_discount(stated, value), {}) if name == PATIENCE else (stated, {name: value})
+        )
+        try:
+            before, after = (
+                score(own, each.rule, {**each.settings, **moved}, accuracy)
+                for each in (today, chosen)
+            )
+        except InducementError:
+            return Trial(value, math.nan, None)
+        return Trial(value, before.principal_cost - after.principal_cost, after.quit_share)
+
+    found = []
+    patience = max(0.0 if x.is_myopic else float(x.patience()) for x in brief.strategies.values())
+    for name, value, *ends in [(PATIENCE, patience, 0.0, 1.0), *_numbers(brief, chosen)]:
+        listen(DesignProgress("stressing", name))
+        low, high = (trial(name, each) for each in ends)
+        centre = Trial(value, saving, None)
+        if name == PATIENCE and len(brief.names) > 1:  # Not the figure for a mix, then.
+            centre = trial(name, value)
+        steps = 10 if is_exact else 1
+        below, beyond = (
+            _crossing(lambda x, name=name: trial(name, x), centre, end, steps)  # type: ignore[misc]
+            for end in (low, high)
+        )
+        found.append(Stress(name, value, (low, high), (below, beyond)))
+    return found
+
+
+def _at_discount(brief: Brief, discount: float) -> Brief:
+    case = dataclasses.replace(brief.case, strategies={PATIENCE: ForwardLooking(discount=discount)})
+    return dataclasses.replace(brief, case=case, names=(PATIENCE,), shares=None)
+
+
+def _numbers(brief: Brief, chosen: Candidate) -> list[tuple[str, float, float, float]]:
+    """Each number of the world that the design took as known, with the ends to try."""
+    if (scenario := brief.case.scenario) is None:
+        return []
+    document, found = scenario.document, []
+    for name in _names(document):
+        value = value_at(document, name)
+        if (
+            isinstance(value, int | float)
+            and value
+            and name not in {*brief.uncertain, *chosen.settings}
+        ):
+            low, high = sorted((value / 2, 2.0 * value))
+            found.append((name, value, low, min(high, 1.0) if name.endswith(".chance") else high))
+    return found[:_MOST_NUMBERS]
+
+
+def _names(document: dict) -> Iterator[str]:
+    world = parameters_in(document, *CIRCUMSTANCES, "principal.cost", "agent.cost", "stocks")
+    world -= parameters_in(document, "horizon", "history", "agent.strategies")
+    yield from (name for name in document.get("parameters", ()) if name in world)
+    yield "agent.risk_aversion"
+    if "outside_cost" in document["principal"]:  # Otherwise they change no cost.
+        yield from ("agent.outside_cost", "principal.outside_cost")
+    for table, keys in _NUMBERS.items():
+        yield from (f"{table}.{name}.{key}" for name in document.get(table, ()) for key in keys)
+
+
+def _crossing(trial: Callable[[float], Trial], good: Trial, bad: Trial, steps: int) -> float | None:
+    """By halving, then along a straight line."""
+    if not good.saving > 0 >= bad.saving:
+        return None
+    for _ in range(steps):
+        middle = trial((good.value + bad.value) / 2)
+        good, bad = (middle, bad) if middle.saving > 0 else (good, middle)
+    share = good.saving / (good.saving - bad.saving)
+    return good.value + (share if math.isfinite(bad.saving * good.saving) else 0.5) * (
+        bad.value - good.value
+    )

@@ -1,0 +1,169 @@
+"""The recommendation in sentences: what to do, what it saves, who gains, and when it fails."""
+
+import math
+from collections.abc import Iterator
+
+from inducement.designing.candidates import ENOUGH, Candidate
+from inducement.designing.conflicts import unmet
+from inducement.designing.data import DesignData
+from inducement.designing.scoring import Demand
+from inducement.designing.stress import Stress
+from inducement.report.design import words
+from inducement.report.numbers import format_number, format_with_error
+from inducement.report.wording import listed, percent
+
+_CALLED = {"plan": "the plan", "linear": "the linear rule", "menu": "the menu"}
+
+
+def advice(design: DesignData) -> Iterator[str]:
+    """A paragraph for each point, the decision first."""
+    yield " ".join(_decision(design))
+    if design.recommended is not design.today:
+        paragraphs = (_terms, _alternatives, _people, _stress)
+        yield from filter(None, (" ".join(each(design)) for each in paragraphs))
+    yield from _edges(design)
+    yield from _other_agents(design)
+
+
+def _cost(candidate: Candidate) -> str:
+    score = candidate.score
+    return format_with_error(score.principal_cost, score.stderr or score.error, 5)
+
+
+def _saving(design: DesignData, candidate: Candidate) -> float:
+    return design.today.score.principal_cost - candidate.score.principal_cost
+
+
+def _decision(design: DesignData) -> Iterator[str]:
+    today, chosen, plan = design.today, design.recommended, design.plan
+    if chosen is today:
+        within = ", beyond the errors" * (today.score.method != "exact")
+        yield (
+            f"Keep today's rule, {today.name}, which costs the principal {_cost(today)} a round. "
+            f"Nothing that was found meets the same demands and beats it{within}."
+        )
+        return
+    if chosen.kind == "plan" and plan:
+        action = f"{'keep' if plan.rule == today.name else 'use'} the rule {plan.rule}"
+        action += f", and {words.changes(plan.changes, plan.settings)}" if plan.changes else ""
+    else:
+        action = f"adopt {_CALLED[chosen.kind]}"
+    yield f"Recommended: {action}."
+    saving, cost = _saving(design, chosen), f"That costs the principal {_cost(chosen)} a round"
+    if not today.score.is_bounded:
+        yield f"{cost}, where none of today's rules has a finite cost."
+    elif today.score.acceptable:
+        yield f"{cost}, {format_number(saving, 3)} less than today's best rule, {today.name}."
+    else:
+        yield (
+            f"{cost}, {format_number(abs(saving), 3)} {'less' if saving > 0 else 'more'} than "
+            f"{today.name}. That is the cheapest of today's rules, none of which meets the demands: "
+            f"it {listed(map(broken, unmet(today.score)))}."
+        )
+    if "searched" in (today.score.method, chosen.score.method):
+        yield "This goes by the play that a search found, and better play may exist."
+
+
+def broken(demand: Demand) -> str:
+    """A demand that fails, as what the rule does."""
+    if demand.kind == "keep":
+        return f"loses {percent(1 - demand.found)} of agents"
+    if demand.kind == "require":
+        return f"has {demand.name} = {format_number(demand.found)}"
+    if demand.kind == "plausible":
+        return f"lets {demand.name} leave its range"
+    return "raises the agents' burden" if demand.kind == "burden" else "is worse than outside"
+
+
+def _terms(design: DesignData) -> Iterator[str]:
+    chosen = design.recommended
+    if chosen.kind == "plan":
+        yield from words.contract_terms(chosen.case.game)
+        yield from words.rule_terms(chosen.case.game, chosen.player)
+    elif chosen.kind == "menu":
+        yield "Each agent picks one of the offers in the table, once, at the start."
+
+
+def _alternatives(design: DesignData) -> Iterator[str]:
+    chosen, saving = design.recommended, _saving(design, design.recommended)
+    kinds = list(design.candidates)
+    for kind, other in design.candidates.items():
+        gap = other.score.principal_cost - chosen.score.principal_cost
+        name, size = _CALLED[kind].capitalize(), format_number(abs(gap), 3)
+        if other is chosen or not math.isfinite(saving):
+            continue
+        if kinds.index(kind) < kinds.index(chosen.kind):
+            yield f"{name} is simpler, but costs {size} more."
+        elif gap < -other.doubt - chosen.doubt:
+            yield (
+                f"{name} would save {size} more, but is harder to explain, and "
+                f"{_CALLED[chosen.kind]} comes within {percent(1 - ENOUGH)} of the best gain."
+            )
+        else:
+            yield f"{name} does no better."
+
+
+def _people(design: DesignData) -> Iterator[str]:
+    today, chosen = design.today, design.recommended
+    for each in design.impacts:
+        about = "about " * (chosen.score.method != "exact" or today.score.method != "exact")
+        way = "worse" if each.mean_change > 0 else "better"
+        mean = f"they are {format_number(abs(each.mean_change), 3)} a round {way} off"
+        if abs(each.mean_change) < 2e-3 * abs(_saving(design, chosen)):
+            mean = "they are about as well off as before"
+        yield (
+            f"Of {each.strategy} agents, {about}{percent(each.gainers)} gain and "
+            f"{percent(each.losers)} lose; on average {mean}."
+        )
+    if (share := chosen.stated.quit_share) is not None:
+        most = "Up to " * (len(design.brief.names) > 1)
+        verb = "quit" if design.case.game.prices_leaving else "would rather quit"
+        before = today.stated.quit_share
+        then = "" if before is None else f", against {percent(before)} under {today.name}"
+        yield f"{most}{percent(share)} {verb}{then}.".capitalize()
+
+
+def _stress(design: DesignData) -> Iterator[str]:
+    if not design.stresses or not 0 < _saving(design, design.recommended) < math.inf:
+        return
+    failures = [text for each in design.stresses for text in _failures(each)]
+    rival = design.today.name
+    if failures:
+        yield f"It stops beating {rival} if {', or if '.join(failures)}."
+    tried = [x for each in design.stresses for x in each.ends if not math.isnan(x.saving)]
+    if tried and not failures and all(each.saving > 0 for each in tried):
+        yield f"It still beats {rival} with each number in the table moved, alone, to either end."
+
+
+def _failures(stress: Stress) -> Iterator[str]:
+    for side, value in zip(("below", "above"), stress.crossings, strict=True):
+        if value is not None:
+            yield f"{stress.name} is {side} about {format_number(value, 2 + (0.9 < value < 1))}"
+
+
+def _edges(design: DesignData) -> Iterator[str]:
+    if design.plan is None or not design.plan.at_edge:
+        return
+    plan, movable = design.plan, [x for x in design.plan.at_edge if not x.is_rate]
+    at = listed(f"{x.label} = {words.shown(plan.settings[x.name])}" for x in plan.at_edge)
+    advice = f" A wider one may do better: --vary {movable[0].label}=LOW:HIGH." if movable else ""
+    yield f"In the plan, {at} {'is' if len(plan.at_edge) == 1 else 'are each'} at the edge of its range.{advice}"
+
+
+def _other_agents(design: DesignData) -> Iterator[str]:
+    """What the strategies that were not named would do."""
+    brief = design.brief
+    for chosen in dict.fromkeys([design.recommended, design.designed]):
+        if chosen is design.today:
+            continue
+        for row in (x for x in chosen.in_full.rows if x.strategy not in brief.names):
+            who = f"{row.strategy}, whom {_CALLED[chosen.kind]} was not designed for"
+            remedy = f"If such agents exist, add --against {row.strategy}."
+            failing = [
+                x for x in unmet(chosen.in_full, row.strategy) if x.kind in ("keep", "average")
+            ]
+            if not row.is_bounded:
+                risk = "makes its play diverge" if row.diverges else "could game it without limit"
+                yield f"{who}, {'finds its risk infinite' if row.is_too_risky else risk}. {remedy}"
+            elif failing and chosen is design.recommended:
+                yield f"Against {who}, it {broken(failing[0])}. {remedy}"
