@@ -31,7 +31,7 @@ from inducement.spec.errors import located
 _MOST_REPLAYED = 10_000
 _MOST_OFFERS_KEPT = 32
 
-OfferMemory: TypeAlias = "dict[tuple, Evaluator]"
+OfferMemory: TypeAlias = dict[tuple, "Evaluator"]
 """Recent offers' evaluators, for cases that differ only in their menus."""
 
 

@@ -85,7 +85,7 @@ class WorkedExample(NamedTuple):
 
 
 def worked_example(today: Candidate, chosen: Candidate) -> WorkedExample | None:
-    """At round numbers near the means of the round in which pay varies most."""
+    """At round numbers near the means of a middle round, among those in which pay varies."""
     rows = [x for x in chosen.in_full.rows if x.strategy in chosen.score.brief.names and x.trace]
     game, rule = chosen.case.game, chosen.player
     offers = rule.offers_in(game) if isinstance(rule, Menu) else {}
@@ -94,9 +94,9 @@ def worked_example(today: Candidate, chosen: Candidate) -> WorkedExample | None:
     assert rows[-1].trace is not None
     (rounds, curves, _), at = rows[-1].trace, game.positions
     pay = at.principal_actions.start - 1
-    row = len(rounds) // 2
-    if not isinstance(rule, Tabulated):
-        row = int(np.nan_to_num(curves.variance[:, pay]).argmax())
+    swings = np.nan_to_num(curves.variance[:, pay])
+    live = np.flatnonzero(swings >= 0.05 * swings.max())
+    row = int(live[abs(live - len(rounds) / 2).argmin()])
     if not np.isfinite(means := curves.mean[row]).all():
         return None
     kinds = np.cumsum([len(each) for each in game.names[: len(Positions._fields)]])

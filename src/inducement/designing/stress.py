@@ -1,6 +1,7 @@
 """Whether a recommendation still beats today's rule if the scenario's numbers are wrong."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from inducement.strategies.forward_looking import ForwardLooking
 
 PATIENCE = "the agents' discount"
 """No user's name has a space."""
+
+MANY = 0.25
 
 _MOST_NUMBERS = 16
 _NUMBERS = {
@@ -41,8 +44,10 @@ class Stress(NamedTuple):
     name: str
     today: float
     ends: tuple[Trial, Trial]
-    crossings: tuple[float | None, float | None]
+    crossings: tuple[float | None, ...]
     """On each side, about where the recommendation stops being cheaper, if it does by that end."""
+    exits: tuple[float | None, ...]
+    """Likewise, where `MANY` agents would rather quit. Only where costs take them all to stay."""
 
 
 def stresses(brief: Brief, today: Candidate, chosen: Candidate, listen: Listener) -> list[Stress]:
@@ -51,6 +56,7 @@ def stresses(brief: Brief, today: Candidate, chosen: Candidate, listen: Listener
     stated, accuracy = brief.as_stated(), chosen.accuracy if is_exact else ROUGH
     saving = today.stated.principal_cost - chosen.stated.principal_cost
 
+    @functools.cache
     def trial(name: str, value: float) -> Trial:
         own, moved = (
             (_at_discount(stated, value), {}) if name == PATIENCE else (stated, {name: value})
@@ -64,20 +70,20 @@ def stresses(brief: Brief, today: Candidate, chosen: Candidate, listen: Listener
             return Trial(value, math.nan, None)
         return Trial(value, before.principal_cost - after.principal_cost, after.quit_share)
 
-    found = []
+    found, is_unpriced = [], not brief.case.game.prices_leaving
     patience = max(0.0 if x.is_myopic else float(x.patience()) for x in brief.strategies.values())
     for name, value, *ends in [(PATIENCE, patience, 0.0, 1.0), *_numbers(brief, chosen)]:
         listen(DesignProgress("stressing", name))
         low, high = (trial(name, each) for each in ends)
-        centre = Trial(value, saving, None)
-        if name == PATIENCE and len(brief.names) > 1:  # Not the figure for a mix, then.
+        centre = Trial(value, saving, chosen.stated.quit_share)
+        if name == PATIENCE and len(brief.names) > 1:  # A mix's figures are not one discount's.
             centre = trial(name, value)
-        steps = 10 if is_exact else 1
-        below, beyond = (
-            _crossing(lambda x, name=name: trial(name, x), centre, end, steps)  # type: ignore[misc]
-            for end in (low, high)
+        moved, steps = functools.partial(trial, name), 10 if is_exact else 1
+        crossings, exits = (
+            tuple(_crossing(moved, room, centre, end, steps) for end in (low, high))
+            for room in (lambda x: x.saving, lambda x: MANY - is_unpriced * (x.quit_share or 0.0))
         )
-        found.append(Stress(name, value, (low, high), (below, beyond)))
+        found.append(Stress(name, value, (low, high), crossings, exits))
     return found
 
 
@@ -114,14 +120,19 @@ def _names(document: dict) -> Iterator[str]:
         yield from (f"{table}.{name}.{key}" for name in document.get(table, ()) for key in keys)
 
 
-def _crossing(trial: Callable[[float], Trial], good: Trial, bad: Trial, steps: int) -> float | None:
-    """By halving, then along a straight line."""
-    if not good.saving > 0 >= bad.saving:
+def _crossing(
+    trial: Callable[[float], Trial],
+    room: Callable[[Trial], float],
+    good: Trial,
+    bad: Trial,
+    steps: int,
+) -> float | None:
+    """Where the room runs out: by halving, then along a straight line."""
+    if not room(good) > 0 >= room(bad):
         return None
     for _ in range(steps):
         middle = trial((good.value + bad.value) / 2)
-        good, bad = (middle, bad) if middle.saving > 0 else (good, middle)
-    share = good.saving / (good.saving - bad.saving)
-    return good.value + (share if math.isfinite(bad.saving * good.saving) else 0.5) * (
-        bad.value - good.value
-    )
+        good, bad = (middle, bad) if room(middle) > 0 else (good, middle)
+    drop = room(good) - room(bad)
+    share = room(good) / drop if math.isfinite(drop) else 0.5
+    return good.value + share * (bad.value - good.value)

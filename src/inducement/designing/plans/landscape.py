@@ -173,7 +173,7 @@ def _follow_slopes(
     merits = [np.inf]
 
     def stop_if_stalled(x: Array) -> None:
-        """At a kink, as where the rent turns from low types to high ones, its own test never ends."""
+        """Its own test never ends at a kink, as where rent passes from low types to high."""
         now = figures(x[:-1])
         merits.append(min(merits[-1], now[:terms].max() + 3 * now[terms:].max(initial=0.0)))
         if len(merits) > _STALLED + 1 and merits[-1 - _STALLED] - merits[-1] < 1e-5:

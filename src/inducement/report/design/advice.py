@@ -1,13 +1,13 @@
 """The recommendation in sentences: what to do, what it saves, who gains, and when it fails."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from inducement.designing.candidates import ENOUGH, Candidate
 from inducement.designing.conflicts import unmet
 from inducement.designing.data import DesignData
 from inducement.designing.scoring import Demand
-from inducement.designing.stress import Stress
+from inducement.designing.stress import MANY, Stress
 from inducement.report.design import words
 from inducement.report.numbers import format_number, format_with_error
 from inducement.report.wording import listed, percent
@@ -57,8 +57,8 @@ def _decision(design: DesignData) -> Iterator[str]:
     else:
         yield (
             f"{cost}, {format_number(abs(saving), 3)} {'less' if saving > 0 else 'more'} than "
-            f"{today.name}. That is the cheapest of today's rules, none of which meets the demands: "
-            f"it {listed(map(broken, unmet(today.score)))}."
+            f"{today.name}, the cheapest of today's rules. None of those meets the demands: "
+            f"{today.name} {listed(map(broken, unmet(today.score)))}."
         )
     if "searched" in (today.score.method, chosen.score.method):
         yield "This goes by the play that a search found, and better play may exist."
@@ -124,21 +124,31 @@ def _people(design: DesignData) -> Iterator[str]:
 
 
 def _stress(design: DesignData) -> Iterator[str]:
-    if not design.stresses or not 0 < _saving(design, design.recommended) < math.inf:
-        return
-    failures = [text for each in design.stresses for text in _failures(each)]
     rival = design.today.name
-    if failures:
-        yield f"It stops beating {rival} if {', or if '.join(failures)}."
+    exits = [text for each in design.stresses for text in _beyond(each, each.exits)]
+    if exits:
+        yield (
+            f"Its main risk is losing agents: over {percent(MANY)} would rather quit if "
+            f"{', or if '.join(exits)}. To leave room for error, give ranges with --uncertain."
+        )
+    if not 0 < _saving(design, design.recommended) < math.inf:
+        return
+    failures = [text for each in design.stresses for text in _beyond(each, each.crossings)]
     tried = [x for each in design.stresses for x in each.ends if not math.isnan(x.saving)]
-    if tried and not failures and all(each.saving > 0 for each in tried):
-        yield f"It still beats {rival} with each number in the table moved, alone, to either end."
+    subject = "If all stay, it" if exits else "It"
+    if failures:
+        yield f"{subject} stops beating {rival} if {', or if '.join(failures)}."
+    elif tried and all(each.saving > 0 for each in tried):
+        yield f"{subject} still beats {rival} with any one number moved to either end of the table."
 
 
-def _failures(stress: Stress) -> Iterator[str]:
-    for side, value in zip(("below", "above"), stress.crossings, strict=True):
+def _beyond(stress: Stress, crossings: Sequence[float | None]) -> Iterator[str]:
+    for side, value in zip(("below", "above"), crossings, strict=True):
         if value is not None:
-            yield f"{stress.name} is {side} about {format_number(value, 2 + (0.9 < value < 1))}"
+            # Enough digits to tell it from today's value.
+            gap = abs(value - stress.today) / max(abs(value), abs(stress.today), 1e-300)
+            digits = 2 + (gap < 0.1) + (gap < 0.01)
+            yield f"{stress.name} is {side} about {format_number(float(f'{value:.{digits}g}'))}"
 
 
 def _edges(design: DesignData) -> Iterator[str]:
@@ -147,7 +157,8 @@ def _edges(design: DesignData) -> Iterator[str]:
     plan, movable = design.plan, [x for x in design.plan.at_edge if not x.is_rate]
     at = listed(f"{x.label} = {words.shown(plan.settings[x.name])}" for x in plan.at_edge)
     advice = f" A wider one may do better: --vary {movable[0].label}=LOW:HIGH." if movable else ""
-    yield f"In the plan, {at} {'is' if len(plan.at_edge) == 1 else 'are each'} at the edge of its range.{advice}"
+    verb = "is" if len(plan.at_edge) == 1 else "are each"
+    yield f"In the plan, {at} {verb} at the edge of its range.{advice}"
 
 
 def _other_agents(design: DesignData) -> Iterator[str]:

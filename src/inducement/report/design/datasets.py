@@ -111,9 +111,13 @@ def stress_records(design: DesignData) -> list[dict[str, Any]]:
         {"number": each.name, "value": each.today}
         | {
             f"{side}{key}": value
-            for side, end, crossing in zip(("low", "high"), each.ends, each.crossings, strict=True)
+            for side, end, *limits in zip(
+                ("low", "high"), each.ends, each.crossings, each.exits, strict=True
+            )
             for key, value in zip(
-                ("", "_saving", "_quit_share", "_break_even"), (*end, crossing), strict=True
+                ("", "_saving", "_quit_share", "_break_even", "_many_quit"),
+                (*end, *limits),
+                strict=True,
             )
         }
         for each in design.stresses

@@ -48,7 +48,7 @@ def design_figures(design: DesignData) -> list[Figure]:
             Figure(
                 "response",
                 "How the linear rule answers signals. Left: what one more unit of an earlier "
-                "round's signal adds to the offset of a later round. Right: each round's own slope.",
+                "round's signal adds to the offset of a later round. Right: each round's slope.",
                 partial(_draw_contract, table=design.linear.rule.table, pairs=pairs),
                 (7.6, 0.6 + 2.7 * len(pairs)),
             )

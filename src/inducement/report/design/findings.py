@@ -74,7 +74,7 @@ def _notes(design: DesignData) -> Iterator[str]:
     if brief.uncertain:
         yield (
             f"The ranges are tried at their centre and {len(brief.variants) - 1} corners, and each "
-            "demand holds at all of those. The side-by-side table covers them; the other tables are "
+            "demand holds at all of those. The first table covers them, and the others are "
             "at the scenario's own numbers."
         )
     stated = scenario.checked.spec.uncertain if scenario else {}

@@ -29,7 +29,7 @@ def changes(knobs: Sequence[Knob], settings: Mapping[str, Any]) -> str:
         value = settings[knob.name]
         verb = "change" if knob.is_weights else "raise" if value > knob.today else "lower"
         name = knob.label.partition(".")[2] if knob.name.count(".") == 3 else knob.label
-        owner = "its " * knob.name.startswith("principal.rules.")
+        owner = "the rule's " * knob.name.startswith("principal.rules.")
         return f"{verb} {owner}{name} from {shown(knob.today)} to {shown(value)}"
 
     return listed(map(change, knobs))
@@ -45,7 +45,8 @@ def contract_terms(game: Game) -> Iterator[str]:
         text = format_number(offset[0])
         for name, weight in zip(terms, np.append(slope, offset[1:]), strict=True):
             if weight:
-                text += f", {'plus' if weight > 0 else 'less'} {format_number(abs(weight))} times {name}"
+                sign = "plus" if weight > 0 else "less"
+                text += f", {sign} {format_number(abs(weight))} times {name}"
         yield f"In each round, {action} is {text}."
 
 

@@ -13,7 +13,7 @@ from inducement.model.names import AGENT, PRINCIPAL
 from inducement.numerics.arrays import Array, namespace
 from inducement.numerics.small import without_rounding
 from inducement.solvers.by_type import ByType, Measure
-from inducement.solvers.joining.partition import choices, partition
+from inducement.solvers.joining.partition import choices, outside_for, partition
 
 
 class OfferPlays(NamedTuple):
@@ -79,7 +79,9 @@ class Population:
         self.game, self.offers, self.absent = game, offers, absent
         self._burden, self._shifts = Measure("burden", slot), np.reshape(shifts, (-1, 1))
         # An agent who may leave in any round loses nothing by starting.
-        self.outside_cost = None if game.leaves_any_round else game.outside_cost
+        self.outside_cost = (
+            None if game.leaves_any_round else outside_for(game, offers, self._burden)
+        )
         is_quadratic = all(each.is_quadratic for each in (*offers, absent) if each)
         self.split = partition(
             game.types, self.burdens, self.outside_cost, is_quadratic=is_quadratic
@@ -127,7 +129,7 @@ class Population:
         if self.absent and measure == Measure("cost", PRINCIPAL):
             return self._over(None, measure, self.split.stays_out)
         if self.absent and (measure.kind == "burden" or measure.place == AGENT):
-            return Integral(self.split.stays_out.sum() * self.outside_cost)
+            return Integral(self.split.stays_out.sum() * self.game.outside_cost)
         return Integral(0.0)
 
 

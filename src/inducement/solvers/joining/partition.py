@@ -7,7 +7,7 @@ differentiate the weights, and so sees that borders move.
 """
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -94,12 +94,24 @@ def partition(
     return Partition(draws, picks, joins)
 
 
+def outside_for(game: GameBasics, offers: Sequence[ByType], burden: Measure) -> Array | None:
+    """The highest burden at which an agent joins.
+
+    Where all agents are alike, a contract is often set to match the outside cost exactly. They then
+    stay, and an inexact solver must not lose every one of them to its own error.
+    """
+    error = max(each.uncertainty(burden) for each in offers)
+    if game.outside_cost is None or not error or game.types.population.covariance.any():
+        return game.outside_cost
+    return game.outside_cost + 2 * error
+
+
 @np.errstate(over="ignore", invalid="ignore")
 def share_above(game: GameBasics, figures: ByType, burden: Measure) -> tuple[float, float]:
     """The share of types whose burden is above the outside cost, and that share's uncertainty."""
 
     def share(shift: float) -> float:
-        outside = game.outside_cost + shift
+        outside = outside_for(game, [figures], burden) + shift
         if (form := figures.form(burden)) is not None:
             return quit_share(outside, form)
         split = partition(
