@@ -99,9 +99,10 @@ def batch_rows(job: SweepJob, shape: Shape, points: Points) -> pa.Table:
     """The rows of up to `shape.lanes` points. Any that is in doubt is audited singly."""
     count = len(points[shape.batched[0]])
     values = [np.pad(points[name], (0, shape.lanes - count), "edge") for name in shape.batched]
-    audited = jax.tree.map(lambda leaf: leaf[:count], _program(job, shape).run(values))
+    program = _program(job, shape)
+    audited = jax.tree.map(lambda leaf: leaf[:count], program.run(values))
     sound = _are_sound(audited)
-    table = _table(job, shape, jax.tree.map(lambda leaf: leaf[sound], audited))
+    table = _table(job, program.case, jax.tree.map(lambda leaf: leaf[sound], audited))
     if sound.all():
         return table
     redone = [job.rows_at(point_at(points, int(i)), 1) for i in np.flatnonzero(~sound)]
@@ -111,6 +112,7 @@ def batch_rows(job: SweepJob, shape: Shape, points: Points) -> pa.Table:
 
 class _Program:
     def __init__(self, job: SweepJob, shape: Shape) -> None:
+        self.case = job.case_at(json.loads(shape.fixed))
         self._lanes, self._width = shape.lanes, len(shape.batched)
         self._traced = jax.jit(jax.vmap(functools.partial(_audit, job, shape)))
         self._compiled = compiled()(lambda values: self._traced(values))
@@ -162,9 +164,8 @@ def _are_sound(audited: Audited) -> Array:
     return np.all([test.reshape(len(test), -1).all(axis=1) for test in tests], axis=0)
 
 
-def _table(job: SweepJob, shape: Shape, audited: Audited) -> pa.Table:
-    case, known = job.case_at(json.loads(shape.fixed)), audited.known_type_cost
-    tables = []
+def _table(job: SweepJob, case: Case, audited: Audited) -> pa.Table:
+    tables, known = [], audited.known_type_cost
     for name, rows in zip(case.rules, audited.rules, strict=True):
         columns = _columns(case, name, rows, audited.game.outside_cost)
         columns[job.column("known_type_cost")] = np.repeat(known, len(case.strategies))

@@ -66,7 +66,9 @@ class SweepData:
     @cached_property
     def shares(self) -> dict[str, str]:
         """The columns of who stays and who takes each offer, by their usual names."""
-        menus = [x["settings"]["offers"] for x in self.manifest["rules"] if x["kind"] == "menu"]
+        menus = [
+            x["settings"].get("offers", ()) for x in self.manifest["rules"] if x["kind"] == "menu"
+        ]
         names = [*PRESENCE, *(SHARE_OF + offer for offers in menus for offer in offers)]
         columns = {name: own_column(name, self._outcomes) for name in names}
         return {name: column for name, column in columns.items() if column in self.columns}

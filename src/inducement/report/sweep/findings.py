@@ -182,7 +182,10 @@ def _rows(sweep: SweepData) -> Table:
             for value, error, is_bound in zip(table[name], errors, bounds, strict=True)
         ]
 
-    shown = {name: table[name] for name in sweep.columns[: len(sweep.grid.axes)]}
+    shown = {
+        name: table[name] if axis.has_scale else list(map(value_text, table[name]))
+        for axis, name in zip(sweep.grid.axes, sweep.columns, strict=False)
+    }
     shown |= {"Rule": table["rule"], "Strategy": table["strategy"]}
     shown |= {"Principal's cost": cells("principal_cost"), "Agent's gain": cells("agent_gain")}
     for name, column in sweep.shares.items():
