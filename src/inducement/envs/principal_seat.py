@@ -134,5 +134,5 @@ def _played(
     if burden is None:
         return played
     return played._replace(
-        is_worked=jnp.logical_not(burden.completed(world.game, view, decision).leaves)
+        is_worked=~jnp.asarray(burden.completed(world.game, view, decision).leaves)
     )
