@@ -19,7 +19,6 @@ REFERENCES = (
     "sandbagging",
     "linear-events",
     "linear-risk",
-    "quitting",
 )
 
 
