@@ -63,8 +63,9 @@ class Columns:
 
         An agent who does exactly as well as outside stays, whichever way the last digit rounds.
         """
-        outside = float(self.game.outside_cost) if column is None else self._outside(t)[column]
-        return outside + _TIE * abs(outside)
+        outside = self.game.outside_cost if column is None else self._outside(t)[column]
+        assert outside is not None
+        return float(outside + _TIE * abs(outside))
 
     def _outside(self, t: int) -> Array:
         """The agent's outside cost in every round from t on, at each column's discount."""

@@ -29,7 +29,7 @@ def even_grid(
     frame: Frame, counts: Sequence[int], modes: DiscreteCases, is_quadratic: bool
 ) -> Grid:
     """A round in which fewer entries vary, as the first often is, can afford more nodes on each."""
-    axes, free = len(frame.to_cube), max(np.count_nonzero(frame.fixed_counts == 0), 1)
+    axes, free = len(frame.to_cube), max(int((frame.fixed_counts == 0).sum()), 1)
     count = min(round(counts[axes] ** (axes / free)), _SPARE * counts[free]) if axes else 1
     return Grid(frame, np.full(axes, 1 if is_quadratic else count), modes, is_quadratic).moved_to(
         frame
