@@ -10,6 +10,7 @@ from inducement.designing.brief import Brief
 from inducement.designing.candidates import Candidate
 from inducement.designing.progress import DesignProgress, Listener
 from inducement.designing.scoring import ROUGH, score
+from inducement.numerics.machine import cores, in_threads
 from inducement.spec.documents import value_at
 from inducement.spec.errors import InducementError
 from inducement.spec.uses import CIRCUMSTANCES, parameters_in
@@ -21,6 +22,8 @@ PATIENCE = "the agents' discount"
 MANY = 0.25
 
 _MOST_NUMBERS = 16
+_MOST_THREADS = 2
+"""A grid's tables may take a few GB in each."""
 _NUMBERS = {
     "types": ("mean", "sd", "drift_sd", "trend"),
     "signals": ("noise_sd",),
@@ -70,9 +73,11 @@ def stresses(brief: Brief, today: Candidate, chosen: Candidate, listen: Listener
             return Trial(value, math.nan, None)
         return Trial(value, before.principal_cost - after.principal_cost, after.quit_share)
 
-    found, is_unpriced = [], not brief.case.game.prices_leaving
+    is_unpriced = not brief.case.game.prices_leaving
     patience = max(0.0 if x.is_myopic else float(x.patience()) for x in brief.strategies.values())
-    for name, value, *ends in [(PATIENCE, patience, 0.0, 1.0), *_numbers(brief, chosen)]:
+
+    def stress(number: tuple[str, float, float, float]) -> Stress:
+        name, value, *ends = number
         listen(DesignProgress("stressing", name))
         low, high = (trial(name, each) for each in ends)
         centre = Trial(value, saving, chosen.stated.quit_share)
@@ -83,8 +88,10 @@ def stresses(brief: Brief, today: Candidate, chosen: Candidate, listen: Listener
             tuple(_crossing(moved, room, centre, end, steps) for end in (low, high))
             for room in (lambda x: x.saving, lambda x: MANY - is_unpriced * (x.quit_share or 0.0))
         )
-        found.append(Stress(name, value, (low, high), crossings, exits))
-    return found
+        return Stress(name, value, (low, high), crossings, exits)
+
+    numbers = [(PATIENCE, patience, 0.0, 1.0), *_numbers(brief, chosen)]
+    return list(in_threads(stress, numbers, 1 if is_exact else min(cores(), _MOST_THREADS)))
 
 
 def _at_discount(brief: Brief, discount: float) -> Brief:

@@ -66,6 +66,9 @@ class Knob(NamedTuple):
             shares = np.diff(np.cumsum(shares).round(digits - 1), prepend=0)
         return tuple(_rounded(each * sum(self.today), 12) for each in shares.tolist())
 
+    def allows_today(self) -> bool:
+        return self.is_weights or self.low <= self.today <= self.high
+
     def is_at_edge(self, value: Any) -> bool:
         return not self.is_weights and not self.low < value < self.high
 

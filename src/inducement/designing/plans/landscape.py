@@ -5,13 +5,21 @@ audit. Exact audits are smooth, so SLSQP follows their differences. Those from a
 are rough and slow, so COBYQA fits quadratics through points that are far apart.
 """
 
-import contextlib
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from inducement.designing.plans.knobs import Knob
+from inducement.designing.plans.optimisers import (
+    NARROW,
+    WIDE,
+    around,
+    fit_quadratics,
+    follow_slopes,
+    smoothed_minimum,
+)
 from inducement.designing.scoring import Score
 from inducement.numerics.arrays import Array
 
@@ -19,9 +27,8 @@ Scorer: TypeAlias = Callable[[Mapping[str, Any]], Score | None]
 """From each knob's value to the score, or None where the scenario makes no sense."""
 
 _STEP = 1e-6
-_STEPS, _STALLED = 50, 4
-_WIDE, _NARROW = 0.2, 0.012
-"""COBYQA's first and last radius."""
+_NOTICEABLE = 0.005
+"""An audit's error matters if it is this share of what a search has gained."""
 _BAD = 1e3
 """Stands for a cost or an excess that does not exist, in units of how much they vary."""
 _NEARLY = 3e-3
@@ -35,7 +42,7 @@ class Landscape:
         self.knobs, self.scorer, self.is_smooth = knobs, scorer, is_smooth
         self._edges = np.cumsum([len(knob.place_of(knob.today)) for knob in knobs], dtype=int)
         self._figures: dict[tuple[float, ...], Array | None] = {}
-        self._terms = 0
+        self._terms, self._error = 0, 0.0
         self.converged = True
 
     def place_of(self, values: Mapping[str, Any]) -> Array:
@@ -56,7 +63,7 @@ class Landscape:
     def figures_of(self, score: Score | None) -> Array | None:
         if score is None or not score.is_bounded:
             return None
-        self._terms = len(score.terms)
+        self._terms, self._error = len(score.terms), score.error + score.stderr
         figures = np.append(score.terms, [each.excess for each in score.demands])
         return figures if np.isfinite(figures).all() else None
 
@@ -65,13 +72,13 @@ class Landscape:
         centre = self.figures(place)
         assert centre is not None
         if self.is_smooth or len(self._figures) <= 2 * len(place):
-            size = _STEP if self.is_smooth else _WIDE
+            size = _STEP if self.is_smooth else WIDE
             steps = np.where(place + size <= 1, size, -size)
             moved = [self.figures(place + step) for step in np.diag(steps)]
             changes = [0 * centre if each is None else each - centre for each in moved]
             return np.reshape(changes, (len(place), len(centre))).T / steps
         places, figures = self._known()
-        distances = np.hypot(np.linalg.norm(places - place, axis=1), 2 * _NARROW)[:, None]
+        distances = np.hypot(np.linalg.norm(places - place, axis=1), 2 * NARROW)[:, None]
         plane = np.column_stack([places - place, np.ones(len(places))]) / distances**2
         return np.linalg.lstsq(plane, figures / distances**2)[0][:-1].T
 
@@ -93,18 +100,22 @@ class Landscape:
             figures = self.figures(place)
             return np.full(len(first), _BAD) if figures is None else (figures - offsets) / sizes
 
+        def is_given_up() -> bool:
+            return bool(is_hopeless and is_hopeless(self._best(sizes)[1][1]))
+
         if self.is_smooth:
-            self.converged = _follow_slopes(
-                scaled, lambda x: self._slopes_over(x, sizes), start, terms
-            )
-        else:
-            self.converged = _fit_quadratics(
-                scaled,
-                start,
-                terms,
-                lambda: bool(is_hopeless and is_hopeless(self._best(sizes)[1][1])),
-            )
-        return self._best(sizes)[0]
+            slopes = functools.partial(self._slopes_over, sizes=sizes)
+            self.converged = follow_slopes(scaled, slopes, start, terms)[1]
+            return self._best(sizes)[0]
+        self.converged = fit_quadratics(scaled, start, terms, is_given_up)
+        best, (missed, cost) = self._best(sizes)
+        if missed or is_given_up() or self._error < _NOTICEABLE * abs(offsets[0] - cost):
+            return best
+        if any(self.figures(each) is None for each in around(best)):
+            return best
+        places, figures = self._known()
+        smoothed = smoothed_minimum(places, (figures - offsets) / sizes, best, terms)
+        return smoothed if self.rank(smoothed) <= (0, cost + 2 * self._error) else best
 
     def nudged(self, place: Array, figures: Array, room: float) -> Array:
         """The nearest place at which, going by slopes, each demand holds with this much room."""
@@ -156,66 +167,3 @@ class Landscape:
             (place, self._rank(each, sizes)) for place, each in zip(*self._known(), strict=True)
         ]
         return min(ranked, key=lambda each: each[1])
-
-
-def _follow_slopes(
-    figures: Callable[[Array], Array], slopes: Callable[[Array], Array], start: Array, terms: int
-) -> bool:
-    """SLSQP, with the ceiling as a last unknown. Returns whether it converged."""
-    from scipy.optimize import minimize
-
-    is_term, last = np.arange(len(figures(start))) < terms, np.eye(len(start) + 1)[-1]
-    room = {
-        "type": "ineq",
-        "fun": lambda x: is_term * x[-1] - figures(x[:-1]),
-        "jac": lambda x: np.column_stack([-slopes(x[:-1]), is_term]),
-    }
-    merits = [np.inf]
-
-    def stop_if_stalled(x: Array) -> None:
-        """Its own test never ends at a kink, as where rent passes from low types to high."""
-        now = figures(x[:-1])
-        merits.append(min(merits[-1], now[:terms].max() + 3 * now[terms:].max(initial=0.0)))
-        if len(merits) > _STALLED + 1 and merits[-1 - _STALLED] - merits[-1] < 1e-5:
-            raise StopIteration
-
-    with contextlib.suppress(StopIteration):
-        minimize(
-            lambda x: (x[-1], last),
-            np.append(start, 0.0),
-            jac=True,
-            method="SLSQP",
-            bounds=[(0, 1)] * len(start) + [(None, None)],
-            constraints=room,
-            callback=stop_if_stalled,
-            options={"maxiter": _STEPS, "ftol": 1e-7},
-        )
-    return len(merits) <= _STEPS
-
-
-def _fit_quadratics(
-    figures: Callable[[Array], Array], start: Array, terms: int, is_hopeless: Callable[[], bool]
-) -> bool:
-    """COBYQA. Returns whether it converged."""
-    from scipy.optimize import NonlinearConstraint, minimize
-
-    count, most = 0, 20 + 15 * len(start)
-
-    def cost(place: Array) -> float:
-        nonlocal count
-        count += 1
-        if count > 3 * len(start) + 4 and is_hopeless():
-            raise StopIteration
-        return figures(place)[:terms].max()
-
-    demands = NonlinearConstraint(lambda x: figures(x)[terms:], -np.inf, 0)
-    with contextlib.suppress(StopIteration):
-        minimize(
-            cost,
-            start,
-            method="COBYQA",
-            bounds=[(0, 1)] * len(start),
-            constraints=demands if len(figures(start)) > terms else (),
-            options={"initial_tr_radius": _WIDE, "final_tr_radius": _NARROW, "maxfev": most},
-        )
-    return count < most

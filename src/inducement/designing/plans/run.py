@@ -83,7 +83,7 @@ def design_plan(
         is_exact = rival.score.method == "exact"
         scorer = scorer_for(
             brief,
-            lambda values: (rival.name, values),
+            _under(rival.name),
             accuracy if is_exact else ROUGH,
             lambda: listen(DesignProgress("trying", rival.name)),
         )
@@ -108,17 +108,29 @@ def design_plan(
             tuning = search.with_best_counts(tuning)
         entrants.append(_Entrant(rival, search, tuning))
 
-    failures = []
+    today, own = rivals[0], knobs[rivals[0].name]
+    unchanged = None
+    if today.score.acceptable and all(map(Knob.allows_today, own)):
+        values = {knob.name: knob.today for knob in own}
+        unchanged = Plan(today.name, own, values, today.score.under(brief), converged=True)
+    nearest = []
     for rival, search, tuning in sorted(entrants, key=lambda each: each.tuning.rank):
-        if search.is_smooth and tuning.rank[1] < float("inf"):
+        if search.is_smooth and not tuning.rank[0]:
             tuning = _polished(search, tuning, _WORTH_A_CHANGE * abs(todays_cost - tuning.rank[1]))
-        scorer = scorer_for(brief, lambda values, name=rival.name: (name, values), accuracy)  # type: ignore[misc]
-        settings, found = settled(tuning, scorer)
+        settings, found = settled(tuning, scorer_for(brief, _under(rival.name), accuracy))
         if found is not None and found.acceptable:
+            if unchanged and found.principal_cost >= todays_cost:
+                break
             ordered = {knob.name: settings[knob.name] for knob in search.knobs}
             return Plan(rival.name, search.knobs, ordered, found, tuning.landscape.converged)
-        failures.append(found)
-    raise NoSolutionError(conflict_in(failures[0]))
+        nearest.append(found)
+    if unchanged is None:
+        raise NoSolutionError(conflict_in(nearest[0]))
+    return unchanged
+
+
+def _under(rule: str) -> Callable[[Mapping[str, Any]], tuple[str, Mapping[str, Any]]]:
+    return lambda values: (rule, values)
 
 
 def _polished(search: KnobSearch, tuning: Tuning, slack: float) -> Tuning:

@@ -69,7 +69,7 @@ class KnobSearch:
         """Put back to today's value each knob that saves less than `slack` in all."""
         limit, hold = (best.rank[0], best.rank[1] + slack), list[str]()
         for knob in reversed(self.knobs):
-            if knob.is_weights or knob.low <= knob.today <= knob.high:
+            if knob.allows_today():
                 other = self.from_start(best.values | {knob.name: knob.today}, [*hold, knob.name])
                 if other.rank <= limit:
                     best, hold = other, [*hold, knob.name]

@@ -88,7 +88,7 @@ class Design(DesignData, Result):
         game, cost, menu = self.case.game, self.principal_cost, self.floors.menu
         return {
             "scenario": self.case.name,
-            "horizon": None if game.is_endless else game.horizon,
+            "horizon": game.stated_horizon,
             **self._aim(),
             "principal_cost": cost,
             "agent_cost": self.agent_cost,
