@@ -10,6 +10,7 @@ import numpy as np
 from inducement.cases.case import Case
 from inducement.cases.expected_costs import expected_costs
 from inducement.files.saved_rules import SavedRule, read_about, read_rule
+from inducement.model.functions import Formulas
 from inducement.model.game import Game
 from inducement.model.names import AGENT, PRINCIPAL
 from inducement.model.protocol import Strategy
@@ -44,7 +45,7 @@ def design_record(case: Case, against: Mapping[str, Strategy]) -> dict[str, Any]
     """What a saved rule keeps under `about`, so that a later case can be compared with it."""
     return {
         "parameters": _parameters(case),
-        "game": _game_numbers(case.game.quadratic),
+        "game": _game_numbers(case.game),
         "strategies": {name: _settings(name, each) for name, each in against.items()},
     }
 
@@ -71,7 +72,7 @@ def _mismatch(case: Case, rule: SavedRule) -> Mismatch | None:
         return Mismatch((*changes, Change("the game's form")))
     if not (recorded := _table_at(about, "game")):
         return Mismatch(changes) if changes else _by_cost(game, rule, about, strategies)
-    in_game = _changes(recorded, _game_numbers(game.quadratic))
+    in_game = _changes(recorded, _game_numbers(game))
     for name, settings in _table_at(about, "strategies").items():
         if name in strategies and isinstance(settings, dict):
             in_game += _changes(settings, _settings(name, strategies[name]))
@@ -139,8 +140,9 @@ def _settings(name: str, strategy: Strategy) -> dict[str, Any]:
     return {f"agent.strategies.{name}.{key}": value for key, value in plain.items()}
 
 
-def _game_numbers(game: QuadraticGame) -> dict[str, Any]:
+def _game_numbers(whole: Game) -> dict[str, Any]:
     """By scenario key, so that the order of the variables does not matter."""
+    game = whole.quadratic
     names, x = game.names, ("1", *game.names.variables)
     known = ("1", *names.types)
     numbers: dict[str, Any] = {}
@@ -172,7 +174,20 @@ def _game_numbers(game: QuadraticGame) -> dict[str, Any]:
         numbers["agent.risk_aversion"] = float(game.risk_aversion)
     if game.outside_cost is not None:
         numbers["agent.outside_cost"] = float(game.outside_cost)
+    if game.risk_aversion:
+        numbers["agent.risk_aversion"] = float(game.risk_aversion)
+    if (outside := whole.principal_outside_cost) is not None:
+        numbers["principal.outside_cost"] = _formula_numbers(outside)
     return numbers
+
+
+def _formula_numbers(formula: Formulas) -> Any:
+    """A number, or a polynomial's terms, or a word for any other formula."""
+    try:
+        terms = {"*".join(names) or "1": float(x) for names, x in formula.terms(0).items() if x}
+    except InducementError:
+        return "not a polynomial"
+    return terms.get("1", 0.0) if terms.keys() <= {"1"} else terms
 
 
 def _slope_setting(game: QuadraticGame) -> str:

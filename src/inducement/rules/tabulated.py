@@ -158,6 +158,13 @@ def tabulate(rule: LinearRule) -> RuleTable:
     return _table(game, rule.first_memory, modes, _every_step(rule), rule.exploration())
 
 
+def written_out(rule: LinearRule) -> TabulatedRule:
+    """The same, inside a program. Its matrices stay as they are if it is put in another game."""
+    steps = {name: x for name, x in _every_step(rule)._asdict().items() if x is not None}
+    fixed = rule.mode_transition(), rule.constant_stage(), rule.exploration()
+    return TabulatedRule(rule.game, rule.first_memory, steps, {}, *fixed)
+
+
 def with_matrices(principal: Principal, game: Game) -> LinearRule:
     """Any rule that the exact solver takes in a quadratic game, as one that gives its matrices."""
     if gives_matrices(principal, game):

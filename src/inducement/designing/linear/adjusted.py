@@ -9,7 +9,7 @@ from inducement.designing.linear.goal import Goal
 from inducement.model.quadratic.linear import LinearRule, Step
 from inducement.model.quadratic.stage import Stage
 from inducement.numerics.arrays import Array, Tree, above, beside, pytree, static
-from inducement.numerics.small import matmul
+from inducement.numerics.small import clean_matmul, matmul
 
 _KNOT_RATIO = 1.8
 _EVERY_ROUND = 24
@@ -127,6 +127,8 @@ class RuleSpace:
         self.size = len(knots) * sum(int(np.prod(shape)) for shape in self.shapes)
         # One set starts as the plain mean of all signals, and the other forgets sooner.
         memories = np.repeat([times + 0.1, 0.5 * times**0.8 + 0.1][:sets], signals, axis=0)
+        if history and goal.unpriced_actions.any():  # Nobody can game an average of history alone.
+            memories[:signals, history:] = 1e5
         self.first_pace, self.first_weights = (
             -np.log(memories.T),
             np.tile(np.eye(signals), (sets, 1)),
@@ -143,6 +145,32 @@ class RuleSpace:
             base.constant_stage() if goal.keeps_slope else None,
             averages,
         )
+        self.bounds = self._rising(goal.unpriced_actions) if goal.unpriced_actions.any() else None
+        """`[unknowns + 1, 2]`. The last row is for the search's own unknown."""
+
+    def _rising(self, actions: Array) -> Array:
+        """Bounds under which these actions' targets never fall as any past signal rises.
+
+        Each average takes in its own signal alone. It, and the base's estimate, may move an offset
+        only in the direction in which the contract for an estimate would move.
+        """
+        game, by_type = self.unadjusted.game, self.unadjusted.family_offset[:, 1:]
+        by_signal = clean_matmul(by_type, game.reading.matrix)
+        sets = self.unadjusted.averages // by_signal.shape[1]
+        signs = actions[:, None] * np.sign(
+            beside(0 * actions[:, None], by_type, *[by_signal] * sets)
+        )
+        flat = self._flat_offset()
+        ends = []
+        for side in (-1, 1):
+            free = Adjustments(*(np.full(shape, side * np.inf) for shape in self.shapes))
+            offset = np.where(signs == -side, flat, free.offset)
+            ends.append(
+                self._in_every_round(
+                    free._replace(offset=offset, weights=np.zeros(self.shapes.weights))
+                )
+            )
+        return above(np.column_stack(ends), np.array([[-np.inf, np.inf]]))
 
     def adjustments(self, point: Array) -> Adjustments:
         """The adjustments of every round: `basis·point`, with `basis` as `[rounds, knots]`."""
@@ -172,10 +200,17 @@ class RuleSpace:
 
     def without_learning(self) -> Array:
         """The point whose offset ignores the base's estimate, so that no gain is unbounded."""
+        nothing = Adjustments(*map(np.zeros, self.shapes))
+        return self._in_every_round(nothing._replace(offset=self._flat_offset()))
+
+    def _flat_offset(self) -> Array:
         at, spread = self.unadjusted.game.positions, self.unadjusted.spread
-        adjustments = Adjustments(*map(np.zeros, self.shapes))
+        offset = np.zeros(self.shapes.offset)
         response = self.unadjusted.family_offset[:, 1:] * spread[at.types]
-        adjustments.offset[:, at.types] = -response / spread[at.principal_actions, None]
+        offset[:, at.types] = -response / spread[at.principal_actions, None]
+        return offset
+
+    def _in_every_round(self, adjustments: Adjustments) -> Array:
         return np.outer(
             self.covered, np.concatenate([part.ravel() for part in adjustments])
         ).ravel()

@@ -27,10 +27,12 @@ def descend(
     most_steps: int,
     negligible: Callable[[float], float],
     on_step: Callable[[], None],
+    bounds: Array | None = None,
 ) -> DescentEnd:
     """Minimise a function that gives a value and a gradient, from a point with a finite value.
 
-    It has converged when `f[step − _WINDOW] − f[step] < negligible(f[step])`.
+    It has converged when `f[step − _WINDOW] − f[step] < negligible(f[step])`. `bounds` is
+    `[unknowns, 2]`: the least and the most that each may be.
     """
     from scipy.optimize import minimize
 
@@ -54,9 +56,17 @@ def descend(
         while steps < most_steps and not converged:  # After a stall, start with an empty memory.
             before, options = steps, _OPTIONS | {"maxiter": most_steps - steps}
             point = minimize(
-                finite, point, jac=True, method="L-BFGS-B", callback=after_step, options=options
+                finite,
+                point,
+                jac=True,
+                method="L-BFGS-B",
+                bounds=bounds,
+                callback=after_step,
+                options=options,
             ).x
             if steps == before:  # Not even the steepest direction leads down.
                 value, gradient = function(point)
+                if bounds is not None:
+                    gradient = point - np.clip(point - gradient, *bounds.T)
                 return DescentEnd(point, steps, bool(gradient @ gradient < negligible(value)))
     return DescentEnd(point, steps, bool(converged))

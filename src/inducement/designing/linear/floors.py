@@ -4,11 +4,13 @@ A solver can report success on a badly scaled programme, and a grid of types is 
 So each floor is found more than once, and is given only if the answers agree.
 """
 
+import dataclasses
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from inducement.designing.brief import Brief
 from inducement.designing.linear.floor_programmes import ActionScale, Programmes, TypeMenu
 from inducement.designing.linear.goal import Goal
 from inducement.model.names import PRINCIPAL
@@ -61,8 +63,28 @@ def _unmet_condition(goal: Goal) -> str:
             :, game.positions.types
         ].any(),
         "a game with no history": game.clock.history == 0,
+        "an agent who is neutral to risk": game.risk_aversion is None,
+        "a game in which leavers are not priced": not goal.game.prices_leaving,
     }
     return next((words for words, holds in conditions.items() if not holds), "")
+
+
+def floors_for(brief: Brief, goal: Goal, reached: float) -> Floors:
+    """The floors under every rule that meets the brief.
+
+    They count a limit on the agent's mean burden, and leave out each other demand, which could only
+    raise them. A share who must stay sets no such limit: the rest could bear any burden.
+    """
+    if unmet := _unmet_condition(goal) or ("certain numbers" if brief.uncertain else ""):
+        return Floors(missing=NoFloor.CONDITION, detail=unmet)
+    limit = goal.game.outside_cost if brief.keep == "average" else None
+    if brief.burden_limits is not None:
+        limit = float(brief.burden_limits.max())
+    if limit is None and goal.pay_is_unbounded_below:
+        return Floors(missing=NoFloor.CONDITION, detail="agents who are kept on average")
+    if limit != goal.game.outside_cost:
+        goal = dataclasses.replace(goal, game=dataclasses.replace(goal.game, outside_cost=limit))
+    return floors(goal, reached)
 
 
 def floors(goal: Goal, reached: float = np.inf) -> Floors:

@@ -18,6 +18,8 @@ from inducement.model.quadratic.one_round import best_offset
 from inducement.model.tally import discounts_for
 from inducement.model.vetting import built_rule, built_strategy
 from inducement.numerics.arrays import Array
+from inducement.rules.filtered import filter_rule
+from inducement.rules.published import after_rounds
 from inducement.rules.tabulated import with_matrices
 from inducement.solvers.choice import method_for
 from inducement.solvers.costs import levels_from
@@ -35,7 +37,8 @@ class RuleScore(NamedTuple):
     agent_cost: float
     """The highest among the strategies."""
     acceptable: bool
-    """Whether every gain is bounded, and every strategy does as well as outside."""
+    """Whether every gain is bounded, and every demand is met."""
+    quit_share: float | None = None
 
     @property
     def rank(self) -> tuple[bool, float]:
@@ -48,6 +51,11 @@ UNBOUNDED = RuleScore(np.inf, np.inf, False)
 
 def _is_exact(game: Game, principal: Principal, agent: Agent | None = None) -> bool:
     return method_for(Job(game), Match(principal, agent)) == "exact"
+
+
+def unsteerable_rule(game: Game) -> LinearRule:
+    """No agent can steer a rule that never publishes, so every strategy can be built against it."""
+    return filter_rule(game, after_rounds(game, []))
 
 
 def exact_rule(game: Game, rule: Rule) -> LinearRule | None:
@@ -94,11 +102,19 @@ class Goal:
         game = self.game.quadratic
         return not best_offset(game, game.family.stage).exists
 
+    @cached_property
+    def unpriced_actions(self) -> Array:
+        """For each of the principal's actions, whether its swings cost neither side anything."""
+        game = self.game.quadratic
+        is_linear = ~game.costs[:2, game.positions.principal_actions, 1:].any(axis=(0, 2))
+        return is_linear & (game.risk_aversion is None or not game.risk_aversion)
+
     @property
     def limits_discounted_cost(self) -> bool:
         """Whether the outside cost must also hold under the principal's discount.
 
         Otherwise the principal could charge any sum now, and repay it in rounds that weigh less.
+        Holding the agent in every round does not stop that.
         """
         return self.pay_is_unbounded_below and bool(self.game.principal_discount < 1)
 

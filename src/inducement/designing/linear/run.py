@@ -1,34 +1,38 @@
-"""The steps of a linear design: tune the simple rules, search, and bound the result."""
+"""The steps of a linear design: tune the simple rules, search, steady the result, and bound it."""
 
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
+import numpy as np
+
+from inducement.cases.expected_costs import absent_by_type
 from inducement.designing.brief import Brief
+from inducement.designing.linear.best_rule import Found, Other, best_rule
+from inducement.designing.linear.demands import held_share, holds_agents
 from inducement.designing.linear.explanation import with_own_estimates
-from inducement.designing.linear.floors import Floors
-from inducement.designing.linear.floors import floors as floors_of
-from inducement.designing.linear.goal import Goal, RuleScore, exact_agent, exact_rule
-from inducement.designing.linear.search import RuleSearch, SearchedRule
+from inducement.designing.linear.floors import Floors, floors_for
+from inducement.designing.linear.goal import Goal, exact_agent, exact_rule, unsteerable_rule
+from inducement.designing.linear.judging import judged
 from inducement.designing.linear.tuning import Tuned
 from inducement.designing.linear.tuning import tune as tune_rules
 from inducement.designing.progress import DesignProgress, Listener
 from inducement.model.game import Game
+from inducement.model.names import PRINCIPAL
 from inducement.model.protocol import Rule
-from inducement.model.quadratic.linear import LinearRule
 from inducement.numerics.machine import one_blas_thread
-from inducement.numerics.small import TINY
-from inducement.rules.filtered import filter_rule
-from inducement.rules.published import after_every, after_rounds
+from inducement.rules.menu import Menu
 from inducement.rules.tabulated import Tabulated, tabulate
-from inducement.solvers.exact.dynamics import state_size
 from inducement.spec.errors import NoSolutionError, located
+from inducement.spec.keep import Keep
 
 
 @dataclass(frozen=True, eq=False)
 class LinearDesign:
     """The best linear rule that was found, the tuned simple rules, and the floors."""
 
+    brief: Brief
+    """The one that it meets: see `linear_brief`."""
     goal: Goal
     rule: Tabulated
     tuned: list[Tuned]
@@ -38,34 +42,60 @@ class LinearDesign:
     origin: str | None
     """The name of the simple rule that this is, if no search improved on it."""
     keeps_slope: bool
-
-
-class _Other(NamedTuple):
-    name: str
-    rule: Rule
-    score: RuleScore
-
-
-def _unsteerable(game: Game) -> LinearRule:
-    """No agent can steer a rule that never publishes, so every strategy can be built against it."""
-    return filter_rule(game, after_rounds(game, []))
+    holds: Keep | None
+    """From every scored round on, the burden is within its limit for this share of the agents (of
+    those who joined, if leavers are priced), or on average. None if the burden has no limit."""
+    steady_actions: tuple[str, ...]
+    """Those whose swings no cost prices. Their targets weight the agent's own record by amounts
+    that are never negative and sum to at most 1, and were made steady."""
+    steadiness_cost: float
+    """What the principal gives up for that last step, per round."""
 
 
 def why_no_linear_rule(brief: Brief) -> str | None:
     """A clause that says why no linear rule can be designed for this brief, if none can."""
     game = brief.case.game
+    if reason := _why_not_in(game):
+        return reason
+    for name, strategy in brief.strategies.items():
+        if exact_agent(game, name, strategy, unsteerable_rule(game)) is None:
+            return f"the strategy '{name}' is not linear"
+    for variant in brief.variants:
+        other = brief.case_with(variant.overrides).game
+        if other is not game and (reason := _why_not_in(other)):
+            return f"at some of the uncertain numbers {reason}"
+        if other.clock != game.clock:
+            return "the number of rounds is uncertain"
+    return None
+
+
+def _why_not_in(game: Game) -> str | None:
     if not game.names.types:
         return "the game has no types to learn"
-    if game.why_not_quadratic:
-        return f"the game is not quadratic ({game.why_not_quadratic})"
     if game.is_endless:
         return "the game has no last round"
     if game.leaves_any_round:
         return "the agent may leave in any round"
-    for name, strategy in brief.strategies.items():
-        if exact_agent(game, name, strategy, _unsteerable(game)) is None:
-            return f"the strategy '{name}' is not linear"
+    if game.why_not_quadratic:
+        return f"the game is not quadratic ({game.why_not_quadratic})"
+    if game.prices_leaving:
+        try:
+            absent_by_type(game)
+        except NoSolutionError:
+            return "principal.outside_cost is not quadratic in the types"
     return None
+
+
+def linear_brief(brief: Brief) -> Brief:
+    """The brief that a linear rule must meet.
+
+    Today's burdens bind it only where there is a scheme today, or nothing else bounds pay.
+    """
+    goal = Goal(brief.case.game, brief.strategies, brief.shares)
+    is_stated = goal.game.quadratic.stated_offset is not None
+    if brief.burden_limits is None or is_stated or goal.pay_is_unbounded_below:
+        return brief
+    return dataclasses.replace(brief, burden_limits=None)
 
 
 @one_blas_thread()
@@ -79,59 +109,44 @@ def design_linear(
     max_steps: int,
     listen: Listener,
 ) -> LinearDesign:
-    """`starts` are the scenario's rules. Raises `NoSolutionError` if no rule meets the brief."""
-    game = brief.case.game
-    goal = Goal(game, brief.strategies, brief.shares)
-    exact = []
+    """`starts` are the scenario's rules, and the gain is measured from `todays_cost`.
+
+    Raises `NoSolutionError`, naming the demands that conflict, if no rule is found that meets them.
+    """
+    brief, game = linear_brief(brief), brief.case.game
+    goal, others = Goal(game, brief.strategies, brief.shares), []
     for name, start in starts.items():
         with located(f"principal.rules.{name}"):
-            if (linear := exact_rule(game, start)) is not None:
-                exact.append(_Other(name, start, goal.score(linear)))
+            if not isinstance(start, Menu) and exact_rule(game, start) is not None:
+                others.append(Other(name, start, judged(brief, goal, start)))
+    if not np.isfinite(todays_cost):
+        todays_cost = goal.known[PRINCIPAL]
     tuned = []
     if tune:
         listen(DesignProgress("tuning"))
-        tuned = tune_rules(goal, {each.name: each.rule for each in exact}, starts)
-    found, origin = _best_rule(goal, [*exact, *tuned], _unsteerable(game), max_steps, listen)
-
-    table = tabulate(found.rule)
-    if origin is None:
-        shares = goal.shares or dict.fromkeys(goal.strategies, 1.0)
-        table = with_own_estimates(table, goal, max(shares, key=lambda name: (shares[name], name)))
-    bounds = floors_of(goal, goal.score(found.rule).principal_cost) if floors else Floors()
-    rule = Tabulated.of(table)
+        tuned = tune_rules(brief, goal, {each.name: each.rule for each in others}, starts)
+    others += [Other(each.name, each.rule, each.score) for each in tuned]
+    found = best_rule(brief, goal, others, todays_cost, max_steps, listen)
+    actions = zip(game.names.principal_actions, goal.unpriced_actions, strict=True)
     return LinearDesign(
-        goal, rule, tuned, bounds, found.steps, found.converged, origin, goal.keeps_slope
+        brief,
+        goal,
+        _table_of(goal, found),
+        tuned,
+        floors_for(brief, goal, found.cost) if floors else Floors(),
+        found.steps,
+        found.converged,
+        found.origin,
+        goal.keeps_slope,
+        (held_share(brief, goal) or "average") if holds_agents(brief) else None,
+        tuple(name for name, is_unpriced in actions if is_unpriced),
+        found.steadiness_cost,
     )
 
 
-def _best_rule(
-    goal: Goal, others: list[_Other | Tuned], fixed: LinearRule, max_steps: int, listen: Listener
-) -> tuple[SearchedRule, str | None]:
-    """The best rule found, and the name of the other rule that it is, if no search beat that."""
-    game = goal.game
-
-    def search_from(base: LinearRule) -> SearchedRule:
-        return RuleSearch(goal, base, fixed).run(max_steps, listen)
-
-    listen(DesignProgress("searching"))
-    found = search_from(filter_rule(game, after_every(game, 1), queued=0))
-    score = goal.score(found.rule)
-    acceptable = [each for each in others if each.score.acceptable]
-    other = min(acceptable, key=lambda each: each.score.rank, default=None)
-    if other is None and not score.acceptable:
-        raise NoSolutionError(
-            "agent.outside_cost: no rule was found under which the agent's cost is this low; the "
-            f"nearest gives {score.agent_cost:z.6g}. Raise it, or allow more steps."
-        )
-    if other is None or score.rank <= other.score.rank:
-        return found, None
-    # That rule may have a memory, modes or noise that the first search lacks, so build on it.
-    base = exact_rule(game, other.rule)
-    assert base is not None
-    tied = score.acceptable and score.principal_cost - other.score.principal_cost < goal.negligible
-    if not tied and state_size(base) <= 3 * TINY:
-        listen(DesignProgress("searching again", other.name))
-        found = search_from(base)
-        if goal.score(found.rule).rank < other.score.rank:
-            return found, None
-    return found._replace(rule=base), other.name
+def _table_of(goal: Goal, found: Found) -> Tabulated:
+    table = tabulate(found.rule)
+    if found.origin is None:
+        shares = goal.shares or dict.fromkeys(goal.strategies, 1.0)
+        table = with_own_estimates(table, goal, max(shares, key=lambda name: (shares[name], name)))
+    return Tabulated.of(table)

@@ -19,6 +19,7 @@ class Scales(NamedTuple):
     """How far each entry of x typically moves."""
     costs: Array
     """How much such moves change the principal's cost and the agent's."""
+    outcomes: Array
 
 
 def scales_of(game: QuadraticGame) -> Scales:
@@ -41,6 +42,6 @@ def scales_of(game: QuadraticGame) -> Scales:
     ratios = (informative / units)[informative > 0]
     spread = np.where(known > 0, known, units * (np.median(ratios) if ratios.size else 1.0))
     spread[0] = 0
-    forms = game.costs[:2]
+    forms = game.costs
     costs = abs(forms) @ spread @ spread + 2 * abs(forms @ centre) @ spread
-    return Scales(centre, spread, np.where(costs > 0, costs, 1.0))
+    return Scales(centre, spread, *np.split(np.where(costs > 0, costs, 1.0), [2]))

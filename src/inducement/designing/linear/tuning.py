@@ -1,5 +1,6 @@
 """The best setting of each simple rule, for those who may change nothing else."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -7,7 +8,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from inducement.designing.linear.goal import Goal, RuleScore, exact_rule
+from inducement.designing.brief import Brief
+from inducement.designing.linear.goal import Goal, RuleScore
+from inducement.designing.linear.judging import judged
 from inducement.model.game import Game
 from inducement.model.protocol import Rule
 from inducement.rules.averaging import Smoothing, Window
@@ -53,10 +56,13 @@ class Tuned:
         return self.setting != "size" and self.value >= game.clock.rounds
 
 
-def tune(goal: Goal, rules: Mapping[str, Rule], taken: Collection[str]) -> list[Tuned]:
+def tune(
+    brief: Brief, goal: Goal, rules: Mapping[str, Rule], taken: Collection[str]
+) -> list[Tuned]:
     """Tune these linear rules, and the usual simple rules of any kind that they lack.
 
-    An added rule is named for its kind, after "plain" if that name is `taken`.
+    An added rule is named for its kind, after "plain" if that name is `taken`. Uncertain numbers
+    are at the centre of their ranges while a setting is chosen, and vary when it is scored.
     """
     usual = {
         "smoothing": Smoothing(rate=0.2),
@@ -70,11 +76,20 @@ def tune(goal: Goal, rules: Mapping[str, Rule], taken: Collection[str]) -> list[
         for name, rule in usual.items()
         if type(rule) not in kinds
     ]
-    return [
-        _tuned(goal, name, rule, setting)
+    limits = brief.burden_limits
+    central = dataclasses.replace(
+        brief,
+        variants=(brief.variants[0]._replace(weight=1.0),),
+        burden_limits=None if limits is None else limits[:1],
+    )
+    tuned = [
+        _tuned(central, goal, name, rule, setting)
         for name, rule in [*rules.items(), *lacking]
         for setting in _settings_of(rule)
     ]
+    if brief.uncertain:
+        return [dataclasses.replace(x, score=judged(brief, goal, x.rule)) for x in tuned]
+    return tuned
 
 
 def _settings_of(rule: Rule) -> Iterator[str]:
@@ -96,7 +111,7 @@ def _longest_window(game: Game) -> int:
     return int(np.clip(memory // len(game.names.types), 1, rounds))
 
 
-def _tuned(goal: Goal, name: str, rule: Rule, setting: str) -> Tuned:
+def _tuned(brief: Brief, goal: Goal, name: str, rule: Rule, setting: str) -> Tuned:
     game, longest = goal.game, _longest_window(goal.game)
 
     @functools.cache
@@ -105,7 +120,7 @@ def _tuned(goal: Goal, name: str, rule: Rule, setting: str) -> Tuned:
         if setting == "size":  # Weights of zero let every size share one program.
             weights = (np.arange(longest) >= longest - value) / value
             changes = {"size": None, "weights": tuple(weights.tolist())}
-        return _score(goal, rule.replace(**changes))
+        return judged(brief, goal, rule.replace(**changes))
 
     def rank(value: float) -> tuple[bool, float]:
         return score(value).rank
@@ -119,15 +134,9 @@ def _tuned(goal: Goal, name: str, rule: Rule, setting: str) -> Tuned:
     at_limit = setting == "size" and best == longest
     tuned = Tuned(name, setting, rule.replace(**{setting: best}), score(best), at_limit)
     is_longer = setting == "size" and getattr(rule, setting) > longest
-    if is_longer and (kept := _score(goal, rule)).rank < tuned.score.rank:
+    if is_longer and (kept := judged(brief, goal, rule)).rank < tuned.score.rank:
         return Tuned(name, setting, rule, kept, at_limit=True)
     return tuned
-
-
-def _score(goal: Goal, rule: Rule) -> RuleScore:
-    linear = exact_rule(goal.game, rule)
-    assert linear is not None  # No setting that is tuned makes a linear rule otherwise.
-    return goal.score(linear)
 
 
 def _best_count(rank: Callable[[int], tuple], largest: int, budget: int) -> int:

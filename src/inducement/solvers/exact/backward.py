@@ -135,6 +135,16 @@ def value_by_type(
     `chosen` is 1 for the cost to sum, and 0 for the others. None gives the agent's burden. A round
     of history has no cost and no discount.
     """
+    return values_to_go(rule, agent, discount, chosen, keep=False)[0]
+
+
+def values_to_go(
+    rule: LinearRule | Dynamics, agent: AffineAgent, discount: Array, chosen: Tree, *, keep: bool
+) -> tuple[TypeValue, Array | None]:
+    """As `value_by_type`, inside a program. To `keep` is to give each round's V too.
+
+    That is `[rounds, state, state]`, for the first mode, over the sum of the remaining weights.
+    """
     dynamics = dynamics_of(rule)
     game, modes, size = dynamics.game, dynamics.modes, dynamics.size
     corner = np.outer(*[np.eye(size)[0]] * 2)
@@ -155,11 +165,12 @@ def value_by_type(
 
         values, finite = modes.map(in_mode, modes.expected_next(futures))
         is_finite = is_finite if risk_aversion is None else is_finite & finite[0]
-        return (values, scored + patience * mass, is_finite), None
+        mass = scored + patience * mass
+        return (values, mass, is_finite), values[0] / mass if keep else None
 
     start = modes.filled(np.zeros((size, size))), np.float64(0), np.True_
     schedule = dynamics.schedule, agent.pushes
-    (values, mass, is_finite), _ = over_rounds(step, start, schedule, game.clock, reverse=True)
+    (values, mass, is_finite), kept = over_rounds(step, start, schedule, game.clock, reverse=True)
     value, first = modes.mean(modes.first_chances, values), dynamics.first_state()
     types = game.positions.types
     lift = beside(first.mean[:, None], np.eye(size)[:, types])
@@ -167,8 +178,9 @@ def value_by_type(
     form = sandwich(lift.T, value + unknown * corner)
     mean = form[0, 0] + (value * first.covariance)[types, types].sum()
     if risk_aversion is None:
-        return TypeValue(form / mass, mean / mass)
+        return TypeValue(form / mass, mean / mass), kept
     shocks = dynamics.first_shocks()
     joint = sandwich(beside(lift, shocks).T, value)
     form, at_start = quadratic_equivalent(joint, shocks.shape[1], risk_aversion)
-    return TypeValue(*(jnp.where(is_finite & at_start, x / mass, np.inf) for x in (form, mean)))
+    is_finite &= at_start
+    return TypeValue(*(jnp.where(is_finite, x / mass, np.inf) for x in (form, mean))), kept

@@ -1,0 +1,137 @@
+"""A brief as a search sees it: groups of plays, and the bounds that each play must keep."""
+
+from statistics import NormalDist
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from inducement.designing.brief import Brief
+from inducement.designing.linear.demands import Caution, DemandNames, demands_on, has_demands
+from inducement.designing.linear.goal import Goal, unsteerable_rule
+from inducement.designing.linear.plays import Burdens, OtherGame, Play, PlayFigures
+from inducement.designing.linear.quantiles import sampled_quantile
+from inducement.designing.scoring import type_draws
+from inducement.model.names import PRINCIPAL
+from inducement.model.quadratic.linear import Pose
+from inducement.model.quadratic.stage import stage_for
+from inducement.numerics.arrays import Array, above
+from inducement.numerics.quadrature import normal_points
+
+
+class Group(NamedTuple):
+    """Plays whose costs are mixed into the same terms. The highest of all terms is minimised."""
+
+    plays: Play
+    """Stacked along a first axis."""
+    mixtures: Array
+    """`[terms, plays]`."""
+    known: Array
+    """For each term, its known-type cost less that of the stated game."""
+
+
+class Problem:
+    """`goal` is for the scenario's own numbers, and `goals` for each variant's."""
+
+    def __init__(self, brief: Brief, goal: Goal, caution: Caution) -> None:
+        self.brief, self.goal, self.caution = brief, goal, caution
+        cases = [brief.case_with(each.overrides) for each in brief.variants]
+        self.goals = [
+            goal
+            if case is brief.case
+            else Goal(case.game, {name: case.strategies[name] for name in brief.names}, goal.shares)
+            for case in cases
+        ]
+        poses = [
+            {name: each.agent(name, unsteerable_rule(each.game)).pose for name in brief.names}
+            for each in self.goals
+        ]
+        self.breaks = sorted({int(x.until) for each in poses for x in each.values() if x})
+        self.has_demands = has_demands(brief) or bool(goal.unpriced_actions.any())
+        self.names = DemandNames([], [])
+        plays = [
+            [self._play(i, j, pose) for j, pose in enumerate(each.values())]
+            for i, each in enumerate(poses)
+        ]
+        self.looks_ahead = any(play.foresight > 0 for each in plays for play in each)
+        mixtures, strategies = brief.mixtures(), range(len(brief.names))
+        self.groups = []
+        for chosen in [[j] for j in strategies] if brief.shares is None else [[*strategies]]:
+            members = [each[j] for each in plays for j in chosen]
+            weights = mixtures[:, :, chosen].reshape(len(mixtures), -1)
+            weights = weights[weights.any(axis=1)]
+            stacked = jax.tree.map(lambda *each: np.stack(each), *members)
+            known = weights @ (stacked.known - goal.known[PRINCIPAL])
+            self.groups.append(Group(stacked, weights, known))
+
+    def _play(self, variant: int, place: int, pose: Pose | None) -> Play:
+        goal, name, limits = self.goals[variant], self.brief.names[place], self.brief.burden_limits
+        game, strategy, stated = goal.game.quadratic, goal.strategies[name], self.goal
+        other, demands = None, None
+        if any(each is not stated for each in self.goals):
+            slope = stated.game.quadratic.family.slope
+            other = OtherGame(game, stage_for(game, slope) if stated.keeps_slope else None)
+        if self.has_demands:
+            todays = None if limits is None else float(limits[variant, place])
+            demands, self.names = demands_on(self.brief, goal, name, todays, stated, self.caution)
+        myopic = Pose(0 * game.trend, 0 * game.trend, 0) if self.breaks else None
+        patience = float(strategy.patience())
+        return Play(
+            other,
+            game.family.known_costs,
+            goal.known[PRINCIPAL],
+            goal.discounts,
+            patience * strategy.plans_ahead,
+            patience,
+            pose or myopic,
+            demands,
+        )
+
+    def corrections(self, group: Group, figures: PlayFigures, burdens: Burdens | None) -> tuple:
+        """What to add to `once` and `each_round`, so that each quantile is the true one."""
+        once, each_round = np.zeros(figures.once.shape), np.zeros(figures.each_round.shape)
+        if burdens is None or group.plays.demands is None:
+            return once, each_round
+        game, is_priced = self.goal.game, group.plays.demands.absent is not None
+        for i in range(len(once)):
+            bounds, (first, joiners, rounds) = jax.tree.map(
+                lambda x, i=i: x[i], (group.plays.demands.burdens, burdens)
+            )
+            is_linear = not (first[1:, 1:].any() or rounds.form[:, 1:, 1:].any())
+            if not bounds.spread.any() or (is_linear and not is_priced):
+                continue
+            draws = type_draws(game)
+            points = above(np.ones((1, draws.shape[1])), draws)
+
+            def excess(form: Array, points: Array, j: int, bounds: tuple = bounds) -> float:
+                limit, sign, _, z, unit = bounds
+                return (
+                    sign[j]
+                    * (sampled_quantile(form, points, NormalDist().cdf(z[j])) - limit)
+                    / unit
+                )
+
+            for j in np.flatnonzero(bounds.spread[:-1]):
+                once[i, j] = excess(first, points, j) - figures.once[i, j]
+            if not bounds.spread[-1] * bounds.sign[-1]:
+                continue
+            # One set of points for the type and the noise, so that the two are independent.
+            normal = normal_points(draws.shape[1], len(draws) + rounds.mean.shape[1], 0).T
+            draws, noise = np.split(normal, [len(draws)])
+            if is_priced:
+                points = above(points[:1], draws)
+                joins = (points * (first @ points)).sum(axis=0) <= bounds.limit
+                draws, noise = draws[:, joins], noise[:, joins]
+            for t in range(game.clock.history, game.clock.rounds if draws.size else 0):
+                form, mean, covariance, loading = (each[t] for each in rounds)
+                rest = covariance - loading @ joiners.covariance[1:, 1:] @ loading.T
+                states = mean[:, None] + loading @ (draws - joiners.mean[1:, None])
+                states += _root(rest) @ noise
+                each_round[i, t, 0] = excess(form, states, -1) - figures.each_round[i, t, 0]
+        return once, each_round
+
+
+def _root(covariance: Array) -> Array:
+    """A symmetric root, which rounding below zero does not upset."""
+    variances, axes = np.linalg.eigh(covariance)
+    return axes * np.sqrt(np.maximum(variances, 0)) @ axes.T
