@@ -1,4 +1,4 @@
-"""The one program of a search: a group's figures, and the gradient of its part of the Lagrangian."""
+"""A search's one program: a group's figures, and the gradient of its part of the Lagrangian."""
 
 import dataclasses
 import functools
@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from inducement.designing.linear.adjusted import AdjustedRule, Adjustments
 from inducement.designing.linear.plays import Burdens, Play, PlayFigures, figures_of
+from inducement.model.quadratic.linear import LinearRule
 from inducement.numerics.arrays import Array
 from inducement.numerics.programs import compiled
 from inducement.numerics.small import matmul
@@ -62,7 +63,7 @@ def group_gradient(
     """The figures of the stacked plays, and the gradient. The caller sums the value itself."""
 
     def all_figures(adjustments: Adjustments) -> tuple[PlayFigures, Burdens | None]:
-        rule = adjusted(unadjusted, adjustments)
+        rule: LinearRule = adjusted(unadjusted, adjustments)
         if plays.demands is not None or plays.variant is not None:
             rule = written_out(rule)  # Once, for the many passes that read it.
         one = functools.partial(figures_of, rule, plans=plans)
@@ -84,4 +85,4 @@ def group_gradient(
         forces.once,
         forces.each_round,
     )
-    return figures, burdens, *pull_back(by_figure)
+    return figures, burdens, pull_back(by_figure)[0]

@@ -207,8 +207,8 @@ def _forward(
             track = track.after(gap, state, transition, t - game.clock.history)
         following = state.mapped(transition, now.noise), matmul(transition, loading)
         tally = tally.added(costs, play.discounts, scored)
-        records = jnp.where(scored, beside(*excesses), -1.0), BurdenRecord(form, *state, loading)
-        return (*following, tally, track), records
+        record = BurdenRecord(form, state.mean, state.covariance, loading)
+        return (*following, tally, track), (jnp.where(scored, beside(*excesses), -1.0), record)
 
     size, zero = len(start.mean), np.float64(0)
     no_gaps = np.zeros((len(targets.gaps) if targets else 0, size))

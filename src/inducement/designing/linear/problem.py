@@ -1,5 +1,7 @@
 """A brief as a search sees it: groups of plays, and the bounds that each play must keep."""
 
+import operator
+from collections.abc import Iterator
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -7,7 +9,13 @@ import jax
 import numpy as np
 
 from inducement.designing.brief import Brief
-from inducement.designing.linear.demands import Caution, DemandNames, demands_on, has_demands
+from inducement.designing.linear.demands import (
+    BurdenBounds,
+    Caution,
+    DemandNames,
+    demands_on,
+    has_demands,
+)
 from inducement.designing.linear.goal import Goal, unsteerable_rule
 from inducement.designing.linear.plays import Burdens, OtherGame, Play, PlayFigures
 from inducement.designing.linear.quantiles import sampled_quantile
@@ -16,6 +24,7 @@ from inducement.model.names import PRINCIPAL
 from inducement.model.quadratic.linear import Pose
 from inducement.model.quadratic.stage import stage_for
 from inducement.numerics.arrays import Array, above
+from inducement.numerics.programs import Clock
 from inducement.numerics.quadrature import normal_points
 
 
@@ -92,46 +101,44 @@ class Problem:
         once, each_round = np.zeros(figures.once.shape), np.zeros(figures.each_round.shape)
         if burdens is None or group.plays.demands is None:
             return once, each_round
-        game, is_priced = self.goal.game, group.plays.demands.absent is not None
+        demands, clock = group.plays.demands, self.goal.game.clock
         for i in range(len(once)):
-            bounds, (first, joiners, rounds) = jax.tree.map(
-                lambda x, i=i: x[i], (group.plays.demands.burdens, burdens)
-            )
-            is_linear = not (first[1:, 1:].any() or rounds.form[:, 1:, 1:].any())
-            if not bounds.spread.any() or (is_linear and not is_priced):
+            bounds, own = jax.tree.map(operator.itemgetter(i), (demands.burdens, burdens))
+            is_linear = not (own.first[1:, 1:].any() or own.rounds.form[:, 1:, 1:].any())
+            if not bounds.spread.any() or (is_linear and demands.absent is None):
                 continue
-            draws = type_draws(game)
-            points = above(np.ones((1, draws.shape[1])), draws)
-
-            def excess(form: Array, points: Array, j: int, bounds: tuple = bounds) -> float:
-                limit, sign, _, z, unit = bounds
-                return (
-                    sign[j]
-                    * (sampled_quantile(form, points, NormalDist().cdf(z[j])) - limit)
-                    / unit
-                )
-
-            for j in np.flatnonzero(bounds.spread[:-1]):
-                once[i, j] = excess(first, points, j) - figures.once[i, j]
-            if not bounds.spread[-1] * bounds.sign[-1]:
-                continue
-            # One set of points for the type and the noise, so that the two are independent.
-            normal = normal_points(draws.shape[1], len(draws) + rounds.mean.shape[1], 0).T
-            draws, noise = np.split(normal, [len(draws)])
-            if is_priced:
-                points = above(points[:1], draws)
-                joins = (points * (first @ points)).sum(axis=0) <= bounds.limit
-                draws, noise = draws[:, joins], noise[:, joins]
-            for t in range(game.clock.history, game.clock.rounds if draws.size else 0):
-                form, mean, covariance, loading = (each[t] for each in rounds)
-                rest = covariance - loading @ joiners.covariance[1:, 1:] @ loading.T
-                states = mean[:, None] + loading @ (draws - joiners.mean[1:, None])
-                states += _root(rest) @ noise
-                each_round[i, t, 0] = excess(form, states, -1) - figures.each_round[i, t, 0]
+            points = _with_ones(type_draws(self.goal.game))
+            for j in np.flatnonzero(bounds.spread[:-1]).tolist():
+                once[i, j] = _excess(own.first, points, bounds, j) - figures.once[i, j]
+            if bounds.spread[-1] and bounds.sign[-1]:
+                limit = np.inf if demands.absent is None else bounds.limit
+                for t, states in _states(own, limit, points.shape[1], clock):
+                    excess = _excess(own.rounds.form[t], states, bounds, -1)
+                    each_round[i, t, 0] = excess - figures.each_round[i, t, 0]
         return once, each_round
 
 
-def _root(covariance: Array) -> Array:
-    """A symmetric root, which rounding below zero does not upset."""
-    variances, axes = np.linalg.eigh(covariance)
-    return axes * np.sqrt(np.maximum(variances, 0)) @ axes.T
+def _with_ones(draws: Array) -> Array:
+    return above(np.ones((1, draws.shape[1])), draws)
+
+
+def _excess(form: Array, points: Array, bounds: BurdenBounds, place: int) -> float:
+    quantile = sampled_quantile(form, points, NormalDist().cdf(bounds.z[place]))
+    return bounds.sign[place] * (quantile - bounds.limit) / bounds.unit
+
+
+def _states(
+    burdens: Burdens, limit: float, count: int, clock: Clock
+) -> Iterator[tuple[int, Array]]:
+    """Each scored round's equally likely states, among those whose first burden is in `limit`."""
+    first, joiners, rounds = burdens
+    types = len(first) - 1
+    draws, noise = np.split(normal_points(count, types + rounds.mean.shape[1], 0).T, [types])
+    joins = (_with_ones(draws) * (first @ _with_ones(draws))).sum(axis=0) <= limit
+    gaps, noise = draws[:, joins] - joiners.mean[1:, None], noise[:, joins]
+    for t in range(clock.history, clock.rounds if joins.any() else 0):
+        _, mean, covariance, loading = (each[t] for each in rounds)
+        rest = covariance - loading @ joiners.covariance[1:, 1:] @ loading.T
+        variances, axes = np.linalg.eigh(rest)  # Rounding may leave some just below zero.
+        root = axes * np.sqrt(np.maximum(variances, 0)) @ axes.T
+        yield t, mean[:, None] + loading @ gaps + root @ noise

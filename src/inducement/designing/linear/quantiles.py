@@ -1,4 +1,4 @@
-"""Quantiles of a quadratic form in a Gaussian state, such as the agent's burden from some round on."""
+"""Quantiles of a quadratic form in a Gaussian state, such as the burden from some round on."""
 
 import numpy as np
 
