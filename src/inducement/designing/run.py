@@ -164,6 +164,6 @@ class _Work:
                 max_steps=options.max_steps,
                 listen=self.listen,
             )
-            self._add("linear", "linear rule", found.rule, score(brief, found.rule))
+            self._add("linear", "linear rule", found.rule, score(found.brief, found.rule))
             return found
         return None

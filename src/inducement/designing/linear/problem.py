@@ -130,7 +130,7 @@ def _excess(form: Array, points: Array, bounds: BurdenBounds, place: int) -> flo
 def _states(
     burdens: Burdens, limit: float, count: int, clock: Clock
 ) -> Iterator[tuple[int, Array]]:
-    """Each scored round's equally likely states, among those whose first burden is in `limit`."""
+    """Each scored round's equally likely states, of those who join at this `limit`."""
     first, joiners, rounds = burdens
     types = len(first) - 1
     draws, noise = np.split(normal_points(count, types + rounds.mean.shape[1], 0).T, [types])

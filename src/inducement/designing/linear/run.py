@@ -64,8 +64,10 @@ def why_no_linear_rule(brief: Brief) -> str | None:
         other = brief.case_with(variant.overrides).game
         if other is not game and (reason := _why_not_in(other)):
             return f"at some of the uncertain numbers {reason}"
-        if other.clock != game.clock:
+        if (other.horizon, other.clock.history) != (game.horizon, game.clock.history):
             return "the number of rounds is uncertain"
+        if (other.risk_aversion is None) != (game.risk_aversion is None):
+            return "the range of agent.risk_aversion reaches 0"
     return None
 
 

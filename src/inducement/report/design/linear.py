@@ -49,7 +49,10 @@ def _gaps(design: DesignData) -> Iterator[str]:
         ("linear rule", design.floors.linear, linear),
         ("rule that sees only the signals", design.floors.any_rule, cheapest),
     ]
-    keeping = " and meet the outside cost on average" * (design.case.game.outside_cost is not None)
+    is_limited = (
+        linear.score.brief.keep == "average" or linear.score.brief.burden_limits is not None
+    )
+    keeping = " and keep the agents' mean burden within its limit" * is_limited
     for kind, floor, found in kinds:
         if floor is not None:
             gap = found.stated.principal_cost - floor.cost
