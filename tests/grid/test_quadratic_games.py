@@ -61,7 +61,7 @@ def test_a_gaussian_condition_with_notice_a_cycle_and_a_stock():
 
 def test_quitting_curves_and_a_mimic():
     strategies = [
-        inducement.strategies.ForwardLooking(discount=0.8),
+        inducement.strategies.ForwardLooking(discount=0.98),
         inducement.strategies.Mimic(until=2),
     ]
     options = {
