@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from inducement.cases.case import Case
+from inducement.model.functions import Formulas
 from inducement.model.protocol import Rule
 from inducement.numerics.arrays import Array
 from inducement.spec import kinds
@@ -15,6 +16,7 @@ from inducement.spec.errors import InputError, located, suggest
 from inducement.spec.formulas import Scope
 from inducement.spec.settings import using
 from inducement.spec.spans import span_from
+from inducement.spec.syntax import Expression
 from inducement.spec.uses import CIRCUMSTANCES, parameters_in
 
 _RATES = {(kinds.SmoothingSettings, "rate"), (kinds.HazardSettings, "hazard")}
@@ -112,7 +114,7 @@ def _usual_knobs(case: Case, name: str) -> Iterator[Knob]:
         for parameter, value in each.set.items():
             key = f"principal.rules.{name}.offers.{offer}.set.{parameter}"
             if value and not isinstance(value_at(scenario.document, key), str):
-                yield _around(key, value)
+                yield _around(case, key, value)
     for each in used:
         entry = entries[each] if isinstance(entries[each], Mapping) else {}
         yield from _settings(each, scenario.rules[each].resolved(case.game), entry)
@@ -130,7 +132,7 @@ def _parameters(case: Case, rules: Sequence[str]) -> Iterator[Knob]:
         value = float(case.scenario.parameters[name])
         is_own_number = not parameters_in(document, f"parameters.{name}")
         if name in terms - fixed and value and (is_own_number or not isinstance(given, str)):
-            yield _around(name, value)
+            yield _around(case, name, value)
 
 
 def _settings(name: str, rule: Rule, entry: Mapping[str, Any]) -> Iterator[Knob]:
@@ -145,15 +147,31 @@ def _settings(name: str, rule: Rule, entry: Mapping[str, Any]) -> Iterator[Knob]
             if 1 < len(value) <= _MOST_WEIGHTS and min(value) >= 0 < sum(value):
                 yield Knob(key, tuple(value), is_rate=True)
         elif isinstance(value, float) and value:
-            yield _around(key, value)
+            yield _around(None, key, value)
         elif type(value) is int and value > (setting == "every"):
             yield Knob(key, value, -(-value // 2), 2 * value, is_count=True)
 
 
-def _around(name: str, today: float) -> Knob:
-    """Half to twice today's value. A number between 0 and 1 may be a share, so it stays one."""
+def _around(case: Case | None, name: str, today: float) -> Knob:
+    """Half to twice today's value. What looks like a rate stays at or below 1."""
     low, high = sorted((today / 2, 2 * today))
-    return Knob(name, today, low, min(high, 1.0) if 0 < today < 1 else high)
+    contract, parameter = case and case.game.contract, name.rpartition(".")[2]
+    is_rate = 0 < today < 1
+    if case and isinstance(contract, Formulas) and parameter in contract.parameters:
+        variables = set(case.game.names.variables)
+        is_rate &= any(_is_rate_in(tree, parameter, variables) for tree in contract.trees)
+    return Knob(name, today, low, min(high, 1.0) if is_rate else high)
+
+
+def _is_rate_in(tree: Expression, name: str, variables: set[str]) -> bool:
+    """Whether it multiplies an amount that varies, as a commission does and a lump sum does not."""
+    if tree.kind == "product" and any(
+        part.kind == "name" and part.word == name for part in tree.parts
+    ):
+        amounts = (part for part in tree.parts if part.kind != "comparison")
+        if any(part.names() & variables for part in amounts):
+            return True
+    return any(_is_rate_in(part, name, variables) for part in tree.parts)
 
 
 def _named(case: Case, name: str, usual: Mapping[str, list[Knob]]) -> dict[str, Knob]:
@@ -180,7 +198,7 @@ def _named(case: Case, name: str, usual: Mapping[str, list[Knob]]) -> dict[str, 
     owners = [rule for rule in usual if path[:2] != ("principal", "rules") or rule == path[2]]
     if not owners:
         raise InputError(f"the rule '{path[2]}' is not among those compared.")
-    return dict.fromkeys(owners, _around(name, today))
+    return dict.fromkeys(owners, _around(case, name, today))
 
 
 def _within(case: Case, knob: Knob, given: Any) -> Knob:

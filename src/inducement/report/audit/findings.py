@@ -336,9 +336,11 @@ def _infinite_risks(audit: AuditData) -> Iterator[str]:
         if rows := [row for row in audit.rows if row.rule == rule and row.is_too_risky]:
             groups[_strategies_of(rows)].append(rule)
     for who, rules in groups.items():
+        is_exact = all(row.method == "exact" for row in audit.rows if row.rule in rules)
         yield (
             f"Under {listed(rules)}, the risk is too large for {who}: at this risk aversion, the "
-            "certainty equivalent of that play, or of the myopic play behind its gain, is infinite."
+            "certainty equivalent of that play, or of the myopic play behind its gain, is infinite"
+            f"{'' if is_exact else ' or too large to compute'}."
         )
 
 
