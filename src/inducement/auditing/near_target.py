@@ -98,7 +98,7 @@ def near_target(evaluator: Evaluator, rows: Sequence[Row]) -> NearTarget | None:
     seen = [contract.values(each._replace(types=each.estimates)) for each in records]
     action, formula, signal = max(kinked, key=lambda x: _sensitivity(x[1], x[2], seen[0]))
     reach = 20 * (float(np.ptp(np.concatenate([each[signal] for each in seen]))) or 1.0)
-    pay = _Pay(formula, signal, reach)
+    pay = _PayFormula(formula, signal, reach)
     if (target := pay.main_threshold(seen[0])) is None:
         return None
     place, targets = game.names.signals.index(signal), [pay.live(target, x) for x in seen]
@@ -140,7 +140,7 @@ def _sensitivity(formula: Expression, signal: str, values: Values) -> float:
 
 
 @dataclass(frozen=True)
-class _Pay:
+class _PayFormula:
     """One of the contract's formulas, as a function of one signal."""
 
     formula: Expression

@@ -74,8 +74,8 @@ class Evaluator:
             with located(f"principal.rules.{name}"):
                 self.rules[name] = rule.resolved(self.game)
                 if isinstance(rule, Menu):
-                    offers = rule.offers_in(self.game).items()
-                    self.menus[name] = {x: self._for_offer(name, x, offer) for x, offer in offers}
+                    each = rule.offers_in(self.game).items()
+                    self.menus[name] = {x: self._for_offer(name, x, offer) for x, offer in each}
                 else:
                     self.principals[name] = built_rule(self.rules[name], self.game)
 

@@ -1,6 +1,7 @@
 """The curves and paths of a row whose agents choose, from simulated runs of each offer's takers."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -37,7 +38,7 @@ def with_play(
             [pairing],
             discounts_for(game, []),
             sampling,
-            [lambda draws, i=i: population.counts(draws)[i]],  # type: ignore[misc]
+            [functools.partial(_takes, population, i)],
         )
         for i, (game, pairing) in enumerate(pairings.values())
     ]
@@ -51,6 +52,10 @@ def with_play(
     trace, breaches = traced(whole, curves)
     breaches = tuple(each.from_runs(sampling.runs) for each in breaches)
     return dataclasses.replace(row, trace=trace, breaches=breaches)
+
+
+def _takes(population: Population, offer: int, draws: Array) -> Array:
+    return population.counts(draws)[offer]
 
 
 def _with_paths(row: Row, samples: Mapping[str, Sample], count: int) -> Row:

@@ -66,7 +66,7 @@ def joined_row(
         return dataclasses.replace(failed, rule=rule)
     if absent and not absent.costs:
         return Row(rule, rows[0].strategy, absent.method, diverges=True)
-    parts = [*rows, *([absent] if absent else [])]
+    parts: list[Row | Evaluation] = [*rows, *([absent] if absent else [])]
     method = max((each.method for each in parts), key=LEAST_EXACT_LAST.index)
     plays = [OfferPlays(_given(x.row.by_type), _given(x.myopic)) for x in offers.values()]
     given = game, plays, slot, absent.by_type if absent else None

@@ -11,7 +11,7 @@ from inducement.cases.case import Case
 from inducement.model.protocol import Strategy
 from inducement.numerics.arrays import Array
 from inducement.spec.keep import Keep
-from inducement.spec.spans import Span
+from inducement.spec.spans import Interval
 
 
 class Requirement(NamedTuple):
@@ -49,7 +49,7 @@ class Brief:
     keep: Keep | None = None
     """The share who must take part; or that the mean burden must be within the outside cost."""
     requirements: tuple[Requirement, ...] = ()
-    uncertain: Mapping[str, Span] = field(default_factory=dict)
+    uncertain: Mapping[str, Interval] = field(default_factory=dict)
     variants: tuple[Variant, ...] = AS_STATED
     is_worst_variant: bool = False
     """Whether the cost is the highest among the variants, and not their mean."""
@@ -109,7 +109,7 @@ def _followed(chosen: Mapping[str, Any], before: Mapping[str, Any], now: Mapping
     return {name: now[name] if each == before.get(name) else each for name, each in chosen.items()}
 
 
-def variants_over(uncertain: Mapping[str, Span]) -> tuple[Variant, ...]:
+def variants_over(uncertain: Mapping[str, Interval]) -> tuple[Variant, ...]:
     """The centre of the ranges and some corners, at which each number is as often low as high.
 
     The weights are Simpson's: they give the mean of any cubic in one number, if it is spread evenly

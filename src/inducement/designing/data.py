@@ -8,7 +8,8 @@ from inducement.cases.designed_for import Mismatch, mismatches
 from inducement.cases.rows import Row
 from inducement.designing.brief import Brief
 from inducement.designing.candidates import Candidate, Kind
-from inducement.designing.impact import Impact, WorkedExample, impacts, worked_example
+from inducement.designing.example import WorkedExample, worked_example
+from inducement.designing.impact import Impact, impacts
 from inducement.designing.linear.floors import Floors
 from inducement.designing.linear.run import LinearDesign
 from inducement.designing.linear.tuning import Tuned

@@ -17,7 +17,7 @@ from inducement.spec.errors import InputError, located
 from inducement.spec.formulas import Scope
 from inducement.spec.keep import DEFAULT_KEEP, Keep, parse_keep
 from inducement.spec.settings import using
-from inducement.spec.spans import Span, spans_from
+from inducement.spec.spans import Interval, spans_from
 
 Against: TypeAlias = str | Sequence[str] | Mapping[str, float] | None
 """A strategy's name, several names, or a share for each name. None is the worst of them."""
@@ -100,7 +100,7 @@ def _requirement(case: Case, text: Any) -> Requirement:
         return Requirement(name, symbol[0] in "<≤", Scope(game.parameters).number(bound))
 
 
-def _spans(case: Case, given: Mapping[str, Any] | None) -> dict[str, Span]:
+def _spans(case: Case, given: Mapping[str, Any] | None) -> dict[str, Interval]:
     """Those given; or else the scenario's, less any whose number has been set outside its range."""
     if (scenario := case.scenario) is None:
         if given:

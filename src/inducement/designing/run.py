@@ -48,7 +48,7 @@ def usual_strategies(case: Case) -> list[str]:
 @one_blas_thread()
 def run_design(brief: Brief, options: DesignOptions, listen: Listener) -> DesignData:
     """Raises `NoSolutionError` if nothing meets the brief, not even one of today's rules."""
-    work = _Work(brief, options, listen)
+    work = _Designer(brief, options, listen)
     plan = work.plan() if options.plan else None
     offers = work.plan_menu(plan) if work.menu_of == "plans" else None
     linear = work.linear() if options.linear or work.menu_of == "rules" else None
@@ -66,7 +66,7 @@ def run_design(brief: Brief, options: DesignOptions, listen: Listener) -> Design
     return DesignData(work.brief, work.rivals, today, *found)
 
 
-class _Work:
+class _Designer:
     """Scores today's rules at once. Each method then adds a candidate, or the reason for none."""
 
     def __init__(self, brief: Brief, options: DesignOptions, listen: Listener) -> None:

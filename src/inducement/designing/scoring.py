@@ -33,7 +33,7 @@ _TYPE_POINTS = 4096
 _ROUNDING = 1e-10
 
 
-class Played(NamedTuple):
+class ScoredRow(NamedTuple):
     """A row, with what is needed to read the agent's burden from it."""
 
     game: Game
@@ -75,7 +75,7 @@ class Score:
     """A rule's audits. Costs are infinite if any of them has no figure."""
 
     brief: Brief
-    plays: list[list[Played]]
+    plays: list[list[ScoredRow]]
     """By variant, then by strategy."""
 
     @property
@@ -186,17 +186,17 @@ def score(
 
 def _plays(
     brief: Brief, case: Case, rule: str | Rule, accuracy: Accuracy, offers: OfferMemory
-) -> list[Played]:
+) -> list[ScoredRow]:
     rules = {rule: case.rules[rule]} if isinstance(rule, str) else {"designed": rule}
     rules = case.scenario.resolving(rules) if case.scenario and not isinstance(rule, str) else rules
     strategies = {name: case.strategies[name] for name in brief.names}
     alone = dataclasses.replace(case, rules=rules, strategies=strategies)
     evaluator = Evaluator(alone, accuracy, for_choice=case.game.outside_cost is None, offers=offers)
     slots = [evaluator.job.discounts.index(float(each.patience())) for each in strategies.values()]
-    return [Played(case.game, *each) for each in zip(evaluator.rows(), slots, strict=True)]
+    return [ScoredRow(case.game, *each) for each in zip(evaluator.rows(), slots, strict=True)]
 
 
-def _demands(brief: Brief, played: Played, burden_limit: float | None) -> Iterator[Demand]:
+def _demands(brief: Brief, played: ScoredRow, burden_limit: float | None) -> Iterator[Demand]:
     game, row = played.game, played.row
 
     def bounded(kind: Any, name: str, found: float, limit: float, excess: float) -> Demand:

@@ -31,7 +31,7 @@ _NUMBERS = {
 }
 
 
-class Trial(NamedTuple):
+class StressPoint(NamedTuple):
     """Both rules at one value of a number."""
 
     value: float
@@ -46,7 +46,7 @@ class Stress(NamedTuple):
 
     name: str
     today: float
-    ends: tuple[Trial, Trial]
+    ends: tuple[StressPoint, StressPoint]
     crossings: tuple[float | None, ...]
     """On each side, about where the recommendation stops being cheaper, if it does by that end."""
     exits: tuple[float | None, ...]
@@ -60,7 +60,7 @@ def stresses(brief: Brief, today: Candidate, chosen: Candidate, listen: Listener
     saving = today.stated.principal_cost - chosen.stated.principal_cost
 
     @functools.cache
-    def trial(name: str, value: float) -> Trial:
+    def trial(name: str, value: float) -> StressPoint:
         own, moved = (
             (_at_discount(stated, value), {}) if name == PATIENCE else (stated, {name: value})
         )
@@ -70,8 +70,8 @@ def stresses(brief: Brief, today: Candidate, chosen: Candidate, listen: Listener
                 for each in (today, chosen)
             )
         except InducementError:
-            return Trial(value, math.nan, None)
-        return Trial(value, before.principal_cost - after.principal_cost, after.quit_share)
+            return StressPoint(value, math.nan, None)
+        return StressPoint(value, before.principal_cost - after.principal_cost, after.quit_share)
 
     is_unpriced = not brief.case.game.prices_leaving
     patience = max(0.0 if x.is_myopic else float(x.patience()) for x in brief.strategies.values())
@@ -80,7 +80,7 @@ def stresses(brief: Brief, today: Candidate, chosen: Candidate, listen: Listener
         name, value, *ends = number
         listen(DesignProgress("stressing", name))
         low, high = (trial(name, each) for each in ends)
-        centre = Trial(value, saving, chosen.stated.quit_share)
+        centre = StressPoint(value, saving, chosen.stated.quit_share)
         if name == PATIENCE and len(brief.names) > 1:  # A mix's figures are not one discount's.
             centre = trial(name, value)
         moved, steps = functools.partial(trial, name), 10 if is_exact else 1
@@ -128,10 +128,10 @@ def _names(document: dict) -> Iterator[str]:
 
 
 def _crossing(
-    trial: Callable[[float], Trial],
-    room: Callable[[Trial], float],
-    good: Trial,
-    bad: Trial,
+    trial: Callable[[float], StressPoint],
+    room: Callable[[StressPoint], float],
+    good: StressPoint,
+    bad: StressPoint,
     steps: int,
 ) -> float | None:
     """Where the room runs out: by halving, then along a straight line."""

@@ -7,7 +7,7 @@ from inducement.model.quadratic.game import QuadraticGame
 from inducement.numerics.arrays import Array, with_one
 from inducement.numerics.small import clean_matmul
 from inducement.solvers.one_round.absence import Absence, Cause
-from inducement.solvers.one_round.accepted import Demand
+from inducement.solvers.one_round.accepted import Participation
 from inducement.solvers.one_round.fixed import best_fixed_contract
 from inducement.solvers.one_round.plays import (
     OneRoundPlay,
@@ -17,7 +17,7 @@ from inducement.solvers.one_round.plays import (
     under_contract,
 )
 from inducement.solvers.one_round.team import Basar, Team, basar_contract, team_play
-from inducement.solving.outside_cost import Parts, demand_for, with_outside_cost
+from inducement.solving.outside_cost import SolutionParts, demand_for, with_outside_cost
 from inducement.spec.errors import NoSolutionError
 from inducement.spec.keep import Keep
 
@@ -40,7 +40,7 @@ class SolveData:
     absences: dict[str, Absence]
     tied: frozenset[str]
     """The contracts for which other slopes do as well."""
-    demand: Demand | None
+    demand: Participation | None
     """None if the agent has no outside cost."""
     constrained: frozenset[str]
     """The plays that the agent's outside cost has shaped."""
@@ -118,7 +118,7 @@ def run_solve(case: Case, keep: Keep | None = None) -> SolveData:
     )
 
 
-def _unconstrained_parts(whole: QuadraticGame, game: QuadraticGame) -> Parts:
+def _unconstrained_parts(whole: QuadraticGame, game: QuadraticGame) -> SolutionParts:
     """The plays of the one-round `game`, for an agent who takes part whatever the pay."""
     plays = _scenarios_contracts(whole, game)
     family = whole.family if "known_type" in plays else None
@@ -127,7 +127,7 @@ def _unconstrained_parts(whole: QuadraticGame, game: QuadraticGame) -> Parts:
     team = team_play(game)
     if isinstance(team, Team) and not team.play.stage.has_finite_risk:
         team = Absence(Cause.INFINITE_RISK, is_proved=False)
-    return Parts(team, plays, frozenset(key for key, is_tied in ties.items() if is_tied))
+    return SolutionParts(team, plays, frozenset(key for key, is_tied in ties.items() if is_tied))
 
 
 def _scenarios_contracts(

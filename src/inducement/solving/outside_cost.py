@@ -11,7 +11,7 @@ from typing import NamedTuple
 from inducement.model.game import Game
 from inducement.model.quadratic.game import QuadraticGame
 from inducement.solvers.one_round.absence import Absence, Cause
-from inducement.solvers.one_round.accepted import Demand, best_accepted_contract
+from inducement.solvers.one_round.accepted import Participation, best_accepted_contract
 from inducement.solvers.one_round.plays import OneRoundPlay, mean_of
 from inducement.solvers.one_round.team import Team, accepted_team_play
 from inducement.spec.errors import InputError
@@ -21,7 +21,7 @@ from inducement.spec.polynomials import NotQuadraticError
 _SAME = 1e-9
 
 
-class Parts(NamedTuple):
+class SolutionParts(NamedTuple):
     """The team optimum and the contracts, by their keys in JSON."""
 
     team: Team | Absence
@@ -30,7 +30,7 @@ class Parts(NamedTuple):
     constrained: frozenset[str] = frozenset()
 
 
-def demand_for(game: Game, keep: Keep | None) -> Demand | None:
+def demand_for(game: Game, keep: Keep | None) -> Participation | None:
     """What the user asks of a contract, with the defaults; None if no agent could stay out."""
     if game.outside_cost is None:
         if keep is not None:
@@ -39,15 +39,17 @@ def demand_for(game: Game, keep: Keep | None) -> Demand | None:
     if keep == 1 and game.types.spread(game.clock.history + 1).any():
         raise InputError("keep: a normal type has no worst case. Give a share below 1, as 0.999.")
     if game.principal_outside_cost is None:
-        return Demand(DEFAULT_KEEP if keep is None else keep)
+        return Participation(DEFAULT_KEEP if keep is None else keep)
     try:
         form, types = game.principal_outside_cost.form(0), game.positions.types.stop
     except NotQuadraticError as error:
         raise NotQuadraticError(f"solve needs a quadratic game, but {error.as_clause()}.") from None
-    return Demand(keep or 0.0, form[:types, :types])
+    return Participation(keep or 0.0, form[:types, :types])
 
 
-def with_outside_cost(game: QuadraticGame, free: Parts, demand: Demand) -> Parts:
+def with_outside_cost(
+    game: QuadraticGame, free: SolutionParts, demand: Participation
+) -> SolutionParts:
     """The parts of a one-round game, from those that ignore the outside cost."""
     team, plays, tied, constrained = free.team, dict(free.plays), set(free.tied), set[str]()
     absent, is_certain = demand.priced_by_type, not game.prior.covariance.any()
@@ -81,11 +83,11 @@ def with_outside_cost(game: QuadraticGame, free: Parts, demand: Demand) -> Parts
         constrained.add("team_optimum")
     elif is_unbounded and isinstance(accepted_team_play(game), Team):
         team = Absence(Cause.ONLY_BY_TYPE)
-    return Parts(team, plays, frozenset(tied), frozenset(constrained))
+    return SolutionParts(team, plays, frozenset(tied), frozenset(constrained))
 
 
 def _best_fixed(
-    game: QuadraticGame, demand: Demand, plays: dict[str, OneRoundPlay | Absence]
+    game: QuadraticGame, demand: Participation, plays: dict[str, OneRoundPlay | Absence]
 ) -> tuple[OneRoundPlay | Absence, bool] | None:
     """The best fixed contract on demand, and whether it is unique; None if the free one stands."""
     given = plays["best_fixed"]

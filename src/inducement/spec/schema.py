@@ -217,7 +217,7 @@ class ScenarioSpec(_Section):
     outcomes: dict[str, Formula] = {}  # noqa: RUF012
     plausible: dict[str, RangeSpec] = {}  # noqa: RUF012
     uncertain: Annotated[Any, PlainValidator(spans_from)] = {}  # noqa: RUF012
-    """A `Span` for each name that `--set` would take."""
+    """A `Interval` for each name that `--set` would take."""
 
 
 SECTIONS: dict[str, type[Settings]] = {

@@ -7,12 +7,12 @@ from inducement.spec.errors import InputError, located
 from inducement.spec.settings import current_scope
 
 
-class Span(NamedTuple):
+class Interval(NamedTuple):
     low: float
     high: float
 
 
-def span_from(given: Any) -> Span:
+def span_from(given: Any) -> Interval:
     """Each end may be a formula of the current scope's parameters."""
     ends = given.split(":") if isinstance(given, str) else given
     if isinstance(given, Mapping) and given.keys() == {"min", "max"}:
@@ -24,10 +24,10 @@ def span_from(given: Any) -> Span:
         raise InputError(
             f"the low end must be below the high one, but they are {low:g} and {high:g}."
         )
-    return Span(low, high)
+    return Interval(low, high)
 
 
-def spans_from(given: Any) -> dict[str, Span]:
+def spans_from(given: Any) -> dict[str, Interval]:
     """A range for each name. TOML nests a dotted name, so nested tables are joined up again."""
     if not isinstance(given, Mapping):
         raise InputError(f"give a table from names to ranges, not {given!r}.")

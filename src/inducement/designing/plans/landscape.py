@@ -17,6 +17,7 @@ from inducement.designing.plans.optimisers import (
     WIDE,
     around,
     fit_quadratics,
+    follow_cliff,
     follow_slopes,
     smoothed_minimum,
 )
@@ -109,7 +110,12 @@ class Landscape:
             return self._best(sizes)[0]
         self.converged = fit_quadratics(scaled, start, terms, is_given_up)
         best, (missed, cost) = self._best(sizes)
-        if missed or is_given_up() or self._error < _NOTICEABLE * abs(offsets[0] - cost):
+        if missed or is_given_up():
+            return best
+        if self._is_at_cliff(best, sizes):
+            self.converged = follow_cliff(scaled, best, terms)
+            return self._best(sizes)[0]
+        if self._error < _NOTICEABLE * abs(offsets[0] - cost):
             return best
         if any(self.figures(each) is None for each in around(best)):
             return best
@@ -133,6 +139,27 @@ class Landscape:
             constraints=LinearConstraint(slopes, ub=limits + slopes @ place),
             options={"ftol": 1e-14},
         ).x
+
+    def has_fallen(self, place: Array, figures: Array) -> bool:
+        """Whether another audit at about this place costs so much more that it is past a jump."""
+        rise = (figures - self.figures(place))[: self._terms].max()
+        return not self.is_smooth and rise > 0.1 * self._sizes(place)[0] + 5 * self._error
+
+    def next_best(self, place: Array) -> Array:
+        """The best place, once this one and those right beside it are ruled out."""
+        sizes, others = self._sizes(place), dict(self._figures)
+        for key in self._figures:
+            others[key] = None if np.linalg.norm(key - place) < NARROW / 2 else others[key]
+        if all(each is None for each in others.values()):
+            return place
+        self._figures = others
+        return self._best(sizes)[0]
+
+    def _is_at_cliff(self, place: Array, sizes: Array) -> bool:
+        """Whether a place close by costs far more than any slope or error would explain."""
+        places, figures = self._known()
+        costs = figures[np.linalg.norm(places - place, axis=1) < 5 * NARROW, : self._terms]
+        return bool(np.ptp(costs.max(axis=1)) > 0.3 * sizes[0] + 5 * self._error)
 
     def _slopes_over(self, place: Array, sizes: Array) -> Array:
         if self.figures(place) is None:

@@ -16,6 +16,7 @@ from inducement.designing.scoring import ROUGH, Score, score, type_draws
 from inducement.numerics.arrays import Array
 from inducement.rules.menu import Menu
 from inducement.solvers.interface import Accuracy
+from inducement.spec.kinds import OfferSettings
 from inducement.spec.uses import CIRCUMSTANCES, parameters_in
 
 _SPLIT = 0.12
@@ -67,9 +68,9 @@ class _MenuSearch:
         self.common = {name: x for name, x in plan.settings.items() if name not in own}
 
     def menu(self, offers: Offers) -> Menu:
-        def offer(values: Mapping[str, Any]) -> dict[str, Any]:
+        def offer(values: Mapping[str, Any]) -> OfferSettings:
             rule = self.brief.case_with({**self.common, **values}).rules[self.plan.rule]
-            return {"rule": rule, "set": {name: x for name, x in values.items() if "." not in name}}
+            return OfferSettings(rule=rule, set={x: y for x, y in values.items() if "." not in x})
 
         return Menu(offers={f"offer_{i}": offer(each) for i, each in enumerate(offers, 1)})
 

@@ -82,6 +82,31 @@ def fit_quadratics(
     return count < most
 
 
+def follow_cliff(figures: Callable[[Array], Array], start: Array, terms: int) -> bool:
+    """Nelder and Mead's simplex, started afresh while that helps. Returns whether it converged.
+
+    Where agents give up all at once the cost jumps, and the best plan lies along that edge. No
+    quadratic fits there, but a simplex only compares values.
+    """
+    from scipy.optimize import minimize
+
+    def merit(place: Array) -> float:
+        now = figures(place)
+        return now[:terms].max() + 10 * now[terms:].max(initial=0.0)
+
+    left = 60 * len(start)
+    while left > 0:
+        simplex = [start, *(start + np.diag(np.where(start < 0.9, _NEARBY, -_NEARBY)))]
+        options = {"initial_simplex": simplex, "xatol": NARROW / 8, "fatol": np.inf, "maxfev": left}
+        end = minimize(
+            merit, start, method="Nelder-Mead", bounds=[(0, 1)] * len(start), options=options
+        )
+        if end.fun > merit(start) - 2e-3:
+            return True
+        start, left = end.x, left - end.nfev
+    return False
+
+
 def around(place: Array) -> Array:
     """Nearby places `[points, coordinates]` that pin down a quadratic."""
     unit, centre = np.eye(len(place)), place.clip(_NEARBY, 1 - _NEARBY)

@@ -87,7 +87,8 @@ def _dearer_than(best: Tuning) -> Callable[[float], bool]:
 def settled(tuning: Tuning, scorer: Scorer) -> tuple[dict[str, Any], Score | None]:
     """Round values near a tuning's that meet every demand by this scorer, if any are found.
 
-    Rounding, and a finer grid than the search used, can each just break a demand that binds.
+    Rounding, and a finer grid than the search used, can each just break a demand that binds, or
+    just cross a jump in the cost.
     """
     landscape, place = tuning.landscape, tuning.place
     digits, room = (4, 2e-5) if landscape.is_smooth else (3, 1e-3)
@@ -96,7 +97,12 @@ def settled(tuning: Tuning, scorer: Scorer) -> tuple[dict[str, Any], Score | Non
         rounded = landscape.values_at(place, digits + 2 * max(attempt - _NUDGES + 3, 0))
         score = scorer(values := tuning.held | rounded)
         figures = landscape.figures_of(score)
-        if score is None or figures is None or score.acceptable or tuning.rank[0] or not len(place):
+        if score is None or figures is None or tuning.rank[0] or not len(place):
+            break
+        if landscape.has_fallen(place, figures):
+            place = landscape.next_best(place)
+            continue
+        if score.acceptable:
             break
         place = landscape.place_of(rounded)
         if landscape.figures(place) is None:

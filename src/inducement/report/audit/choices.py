@@ -47,7 +47,7 @@ def choice_tables(audit: AuditData) -> Iterator[Table]:
     if not audit.choices:
         return
     given, lines = choice_columns(audit), _lines(audit)
-    columns = {name: given[name] for name in ("rule", "strategy", "offer")}
+    columns = {name: list(given[name]) for name in ("rule", "strategy", "offer")}
     columns["share %"] = [round(100 * takers.share) for _, takers in lines]
     along = audit.choices[0].along
     for each in along[:_MOST_TYPES]:
@@ -89,12 +89,13 @@ def _draw(figure: matplotlib.figure.Figure, audit: AuditData, index: int) -> Non
         options = [(i, name, burdens[i]) for i, name in enumerate(each.row.offers)]
         options += [] if outside is None else [(-1, "outside", outside + 0 * values)]
         for number, name, burden in options:
-            style = series_style(max(number, 0)) | ({"color": "0.5"} if number < 0 else {})
-            ax.plot(values, burden, label=plain(name), **style | {"linewidth": 1.0})
-            taken = {
+            style: dict = series_style(max(number, 0)) | ({"color": "0.5"} if number < 0 else {})
+            style["linewidth"] = 1.0
+            ax.plot(values, burden, label=plain(name), **style)
+            style |= {
                 "linestyle": "-",
                 "linewidth": 3.5,
                 "marker": "o" * (len(values) <= _MOST_MARKED),
             }
-            ax.plot(values, np.where(chosen == number, burden, np.nan), **style | taken)
+            ax.plot(values, np.where(chosen == number, burden, np.nan), **style)
     legend_above(figure)

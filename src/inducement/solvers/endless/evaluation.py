@@ -11,7 +11,7 @@ from inducement.model.basics import LEAST_CAPACITY, SHOWN_ROUNDS
 from inducement.model.game import Game
 from inducement.solvers.by_type import Measure
 from inducement.solvers.endless.by_type import LimitByType
-from inducement.solvers.endless.lengths import Effort, Progress, exact_effort, finite_games
+from inducement.solvers.endless.lengths import Convergence, LengthBudget, exact_effort, finite_games
 from inducement.solvers.endless.series import Series
 from inducement.solvers.interface import NO_TIMING, Evaluation, Job, KnownTypeCost, Match
 from inducement.spec.limits import DEFAULT_TOLERANCE
@@ -24,13 +24,13 @@ _LENGTHS = {"simulated": (32, 1024), "grid": (8, 128), "searched": (8, 64)}
 """The first and the longest, at the default tolerance."""
 
 
-def effort_for(job: Job, method: str) -> Effort:
+def effort_for(job: Job, method: str) -> LengthBudget:
     """A tighter tolerance buys games up to four times as long."""
     if method == "exact":
         return exact_effort(job.game)
     (first, longest), tolerance = _LENGTHS[method], job.accuracy.tolerance
     stretch = int(np.clip(DEFAULT_TOLERANCE / tolerance, 1, 4))
-    return Effort(first, 3, longest * stretch, tolerance)
+    return LengthBudget(first, 3, longest * stretch, tolerance)
 
 
 def evaluate_endless(
@@ -121,7 +121,7 @@ def endless_known_cost(
 ) -> KnownTypeCost | None:
     """NaN if it does not settle. None if `known_cost`, which takes a finite game, has no answer."""
     effort = effort_for(job, method)
-    progress, known = Progress(effort, np.array([job.game.principal_discount])), None
+    progress, known = Convergence(effort, np.array([job.game.principal_discount])), None
     for game in finite_games(job.game, effort.lengths(job.game, NO_TIMING)):
         if (known := known_cost(dataclasses.replace(job, game=game))) is None:
             break

@@ -17,7 +17,7 @@ from inducement.spec import limits
 from inducement.spec.errors import NoSolutionError
 
 
-class Effort(NamedTuple):
+class LengthBudget(NamedTuple):
     """The lengths that a solver can afford. The `fewest` are played even if they pass `longest`."""
 
     first: int
@@ -41,13 +41,13 @@ class Effort(NamedTuple):
         return [first * 2**power for power in range(count)]
 
 
-def exact_effort(game: Game) -> Effort:
+def exact_effort(game: Game) -> LengthBudget:
     """A round of a small quadratic game takes under a microsecond."""
     is_tiny = not game.why_not_quadratic and game.quadratic.is_tiny
-    return Effort(32, 5, 2**18 if is_tiny else 2**15)
+    return LengthBudget(32, 5, 2**18 if is_tiny else 2**15)
 
 
-_TRACED = Effort(128, 6, LEAST_CAPACITY)
+_TRACED = LengthBudget(128, 6, LEAST_CAPACITY)
 """Traced code cannot stop early, and each length adds to its program."""
 
 
@@ -60,10 +60,10 @@ def finite_games(game: Game, lengths: list[int]) -> Iterator[Game]:
         yield dataclasses.replace(game, clock=dataclasses.replace(clock, rounds=length + history))
 
 
-class Progress:
+class Convergence:
     """Some figures at each length so far, and their limit once there are enough."""
 
-    def __init__(self, effort: Effort, discounts: Array) -> None:
+    def __init__(self, effort: LengthBudget, discounts: Array) -> None:
         self.effort, self.discounts = effort, discounts
         self.lengths: list[int] = []
         self.values = self.errors = np.zeros((0, len(discounts)))
@@ -87,7 +87,7 @@ def exact_limit(
 ) -> Array:
     """The limit of exact figures per round, or NaN where there is none. JAX can trace this."""
     effort = exact_effort(game)
-    lengths, progress = effort.lengths(game, timing), Progress(effort, discounts)
+    lengths, progress = effort.lengths(game, timing), Convergence(effort, discounts)
     for finite in () if is_traced(game, discounts) else finite_games(game, lengths):
         if is_traced(values := figures_in(finite)):
             break

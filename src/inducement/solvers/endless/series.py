@@ -11,7 +11,7 @@ from inducement.solvers.costs import Costs, total_weight
 from inducement.solvers.endless.by_type import Blend, LimitByType
 from inducement.solvers.endless.costs import total_regret
 from inducement.solvers.endless.extrapolation import Limit
-from inducement.solvers.endless.lengths import Effort, Progress
+from inducement.solvers.endless.lengths import Convergence, LengthBudget
 from inducement.solvers.interface import Evaluation, Job, Match, Presence
 
 _PROBE = (0.3, 1.0)
@@ -25,7 +25,7 @@ _REGRET, _WORKED, _REMAINS = ("regret", 0), Measure("worked"), Measure("remains"
 class Series:
     """Add evaluations until `is_over`, then take the `result`."""
 
-    def __init__(self, job: Job, match: Match, effort: Effort) -> None:
+    def __init__(self, job: Job, match: Match, effort: LengthBudget) -> None:
         game, own = job.game, float(job.game.principal_discount)
         self.job, self.discount, self.costs = job, own, len(game.names.costs)
         discounts: dict[Key, float] = {Measure("cost", i): own for i in range(self.costs)}
@@ -43,7 +43,7 @@ class Series:
         self.wanted = np.array(
             [key[0] not in ("gain", "burden") or x in patiences for key, x in discounts.items()]
         )
-        self.progress = Progress(effort, np.array(list(discounts.values())))
+        self.progress = Convergence(effort, np.array(list(discounts.values())))
         self.plays: list[Evaluation] = []
         self.failure: Evaluation | None = None
 

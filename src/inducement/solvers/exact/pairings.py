@@ -115,7 +115,7 @@ def exact_costs(game: Game, principal: Principal, agent: AffineAgent, discount: 
     burdens = (
         forms_by_type(game, dynamics, x, [discount], [Measure("burden")]) for x in (agent, None)
     )
-    return costs._replace(agent_gain=gain_with_risk(*burdens, 0))
+    return costs._replace(agent_gain=gain_with_risk(next(burdens), next(burdens), 0))
 
 
 @np.errstate(invalid="ignore")

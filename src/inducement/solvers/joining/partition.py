@@ -111,7 +111,7 @@ def share_above(game: GameBasics, figures: ByType, burden: Measure) -> tuple[flo
     """The share of types whose burden is above the outside cost, and that share's uncertainty."""
 
     def share(shift: float) -> float:
-        outside = outside_for(game, [figures], burden) + shift
+        outside = np.asarray(outside_for(game, [figures], burden)) + shift
         if (form := figures.form(burden)) is not None:
             return quit_share(outside, form)
         split = partition(

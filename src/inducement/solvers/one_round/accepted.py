@@ -27,7 +27,7 @@ _SAME, _SAME_SEARCHED = 1e-10, 1e-8
 _NEAR_ZERO, _LEAST_ENTRY = 1e-4, 1e-6
 
 
-class Demand(NamedTuple):
+class Participation(NamedTuple):
     """What a contract must do about agents who could stay out."""
 
     keep: Keep
@@ -58,7 +58,10 @@ _Trials = Callable[[Array], _Trial]
 
 
 def best_accepted_contract(
-    game: QuadraticGame, demand: Demand, rivals: list[OneRoundPlay], held: Array | None = None
+    game: QuadraticGame,
+    demand: Participation,
+    rivals: list[OneRoundPlay],
+    held: Array | None = None,
 ) -> tuple[OneRoundPlay | Absence, bool]:
     """Minimise the principal's mean cost over the a and slope of `u = a + slope·y`, on demand.
 
@@ -109,7 +112,7 @@ def _on_average(terms: Terms, starts: list[Array]) -> tuple[OneRoundPlay | Absen
     return play, bool(found.unique)
 
 
-def _by_type(terms: Terms, demand: Demand, starts: list[Array]) -> OneRoundPlay | Absence:
+def _by_type(terms: Terms, demand: Participation, starts: list[Array]) -> OneRoundPlay | Absence:
     """Each type decides alone. Without a price on staying out, the cost is that if all stay."""
     keep, size = float(demand.keep), terms.units.size
     starts = [*starts, *survey(size, _ROUGH_SURVEY)]

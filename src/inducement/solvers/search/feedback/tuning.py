@@ -47,7 +47,7 @@ _RUNAWAY = 1e7
 """A gain of this many times the stake has not stopped growing."""
 
 
-class _Plan(NamedTuple):
+class _FeedbackWeights(NamedTuple):
     """Weights by knot, action and feature, and the round of each knot."""
 
     rounds: Array
@@ -125,15 +125,15 @@ class _Tuner:
             rounds += [*(start + steps), *(stop - 1 - steps)]
         return np.unique([*rounds, first + 1])
 
-    def _blank(self, rounds: Array) -> _Plan:
-        return _Plan(rounds, np.zeros((len(rounds), *self.agent.weights.shape)))
+    def _blank(self, rounds: Array) -> _FeedbackWeights:
+        return _FeedbackWeights(rounds, np.zeros((len(rounds), *self.agent.weights.shape)))
 
     def _places(self, rounds: Array) -> Knots:
         position = np.interp(np.arange(self.clock.rounds), rounds, np.arange(len(rounds)))
         before = np.minimum(position.astype(int), len(rounds) - 2)
         return Knots(before, position - before)
 
-    def _table(self, plan: _Plan) -> Array:
+    def _table(self, plan: _FeedbackWeights) -> Array:
         before, share = self._places(plan.rounds)
         share = share[:, None, None]
         return (1 - share) * plan.values[before] + share * plan.values[before + 1]
@@ -164,14 +164,14 @@ class _Tuner:
         runs = tried(self.contest, batch, self._places(rounds), np.pad(values, spare))
         return costs_to_go(self.game, runs, self.discount)
 
-    def _played(self, plan: _Plan, batch: Batch) -> tuple[Array, Array]:
+    def _played(self, plan: _FeedbackWeights, batch: Batch) -> tuple[Array, Array]:
         values = np.repeat(plan.values[..., None], batch.types.shape[1], axis=-1)
         return self._costs(plan.rounds, values, batch)
 
-    def _score(self, plan: _Plan, batch: Batch) -> Array:
+    def _score(self, plan: _FeedbackWeights, batch: Batch) -> Array:
         return self._played(plan, batch)[0][0] / self.mass
 
-    def _by_gradient(self) -> Iterator[_Plan]:
+    def _by_gradient(self) -> Iterator[_FeedbackWeights]:
         """Resilient backpropagation: each weight has its own step, which follows signs alone."""
         first, last = self.clock.history, self.clock.rounds
         every_round = np.arange(first, max(last, first + 2))
@@ -199,7 +199,7 @@ class _Tuner:
             ):  # Stopping early may generalise better.
                 yield sound
 
-    def _screened(self) -> _Plan:
+    def _screened(self) -> _FeedbackWeights:
         """The best bold use of one weight. Evolution misses threats that only work when large."""
         plan, runs = self._blank(self._knots(6)), 2 * self.runs // _SCREENED_TOGETHER
         actions, features = self.agent.weights.shape
@@ -219,7 +219,7 @@ class _Tuner:
                 scores += list(costs[0].reshape(-1, runs).mean(axis=1))
         return plan._replace(values=field[..., np.nan_to_num(scores, nan=np.inf).argmin()])
 
-    def _by_evolution(self) -> Iterator[_Plan]:
+    def _by_evolution(self) -> Iterator[_FeedbackWeights]:
         """Evolution strategies: twin runs try a random change to the weights and its opposite."""
         plan, random = self._screened(), np.random.default_rng(self.seed)
         yield plan
