@@ -91,19 +91,18 @@ def follow_cliff(figures: Callable[[Array], Array], start: Array, terms: int) ->
     from scipy.optimize import minimize
 
     def merit(place: Array) -> float:
-        now = figures(place)
-        return now[:terms].max() + 10 * now[terms:].max(initial=0.0)
+        """Bounds would flatten the simplex against the box, so a place outside is charged."""
+        now, outside = figures(place.clip(0, 1)), abs(place - place.clip(0, 1)).sum()
+        return now[:terms].max() + 10 * now[terms:].max(initial=0.0) + outside
 
     left = 60 * len(start)
     while left > 0:
         simplex = [start, *(start + np.diag(np.where(start < 0.9, _NEARBY, -_NEARBY)))]
         options = {"initial_simplex": simplex, "xatol": NARROW / 8, "fatol": np.inf, "maxfev": left}
-        end = minimize(
-            merit, start, method="Nelder-Mead", bounds=[(0, 1)] * len(start), options=options
-        )
+        end = minimize(merit, start, method="Nelder-Mead", options=options)
         if end.fun > merit(start) - 2e-3:
             return True
-        start, left = end.x, left - end.nfev
+        start, left = end.x.clip(0, 1), left - end.nfev
     return False
 
 

@@ -10,7 +10,7 @@ from inducement.designing.linear.explanation import by_round, response_to_past
 from inducement.designing.linear.floors import NoFloor
 from inducement.designing.linear.run import LinearDesign
 from inducement.report.numbers import format_number
-from inducement.report.wording import counted
+from inducement.report.wording import counted, listed, percent
 
 _MOST_DESCRIBED = 4
 _NO_FLOOR = {
@@ -84,6 +84,17 @@ def linear_notes(design: DesignData) -> Iterator[str]:
         return
     if linear.keeps_slope:
         yield "The linear rule keeps the scenario's slope. Only its offsets are designed."
+    if linear.holds:
+        who = "on average" if linear.holds == "average" else f"for {percent(linear.holds)} of agents"
+        yield (
+            "The linear rule cannot pay early and take it back later: from every round on, its "
+            f"burden is within the limit {who}."
+        )
+    if linear.steady_actions:
+        yield (
+            f"Nothing prices swings in {listed(linear.steady_actions)}, so the linear rule is the "
+            "steadiest found within 1% of the gain, and its targets never fall as a record rises."
+        )
     idle = [each for each in linear.tuned if each.never_learns(design.case.game)]
     if idle:
         settings = (f"{x.name} with {x.setting} = {format_number(x.value)}" for x in idle)

@@ -81,7 +81,9 @@ def why_too_large(game: Game, memory: int) -> str | None:
 
 def is_slow(game: Game, memory: int) -> bool:
     """Whether a grid that can cover the game would take minutes for each row."""
-    return _seconds(game, sum(_axes(game, memory).values()), modes_of(game).count) > _MOST_UNASKED
+    axes = sum(_axes(game, memory).values())
+    is_worth_more = axes < MOST_AXES and not game.has_quadratic_form  # A search is weakest there.
+    return _seconds(game, axes, modes_of(game).count) > _MOST_UNASKED * (1 + 3 * is_worth_more)
 
 
 def _is_listed(game: Game) -> Array:
