@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 import jax
 
-from benchmarks import bandit, commands, exact, fitting, grid, processes, scaling, simulation
+from benchmarks import bandit, commands, exact, fitting, grid, plans, processes, scaling, simulation
 from benchmarks.measure import HEADERS
 from inducement.numerics.machine import cores
 
@@ -18,6 +18,7 @@ BENCHMARKS = {
     "grid": grid.speed,
     "grid-commands": grid.commands,
     "grid-errors": grid.errors,
+    "plan": plans.kinked_plan,
     "one-pairing": simulation.one_pairing,
     "eight-pairings": simulation.eight_pairings,
     "ucb": bandit.ucb,

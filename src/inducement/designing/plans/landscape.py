@@ -44,6 +44,8 @@ class Landscape:
         self._edges = np.cumsum([len(knob.place_of(knob.today)) for knob in knobs], dtype=int)
         self._figures: dict[tuple[float, ...], Array | None] = {}
         self._terms, self._error = 0, 0.0
+        self._jump = np.inf
+        """A rise in cost between places close together that no slope or error would explain."""
         self.converged = True
 
     def place_of(self, values: Mapping[str, Any]) -> Array:
@@ -95,6 +97,7 @@ class Landscape:
         if (first := self.figures(start)) is None or not len(start):
             return start
         sizes, terms = self._sizes(start), self._terms
+        self._jump = np.inf if self.is_smooth else 0.3 * sizes[0] + 5 * self._error
         offsets = np.append(np.full(terms, first[:terms].max()), np.zeros(len(first) - terms))
 
         def scaled(place: Array) -> Array:
@@ -112,9 +115,11 @@ class Landscape:
         best, (missed, cost) = self._best(sizes)
         if missed or is_given_up():
             return best
-        if self._is_at_cliff(best, sizes):
+        if self._is_beside_jump(best, 5 * NARROW):
             self.converged = follow_cliff(scaled, best, terms)
-            return self._best(sizes)[0]
+            places = self._known()[0]
+            clear = [each for each in places if not self._is_beside_jump(each, NARROW / 2)]
+            return min(clear, key=lambda each: self._rank(self.figures(each), sizes))
         if self._error < _NOTICEABLE * abs(offsets[0] - cost):
             return best
         if any(self.figures(each) is None for each in around(best)):
@@ -142,8 +147,7 @@ class Landscape:
 
     def has_fallen(self, place: Array, figures: Array) -> bool:
         """Whether another audit at about this place costs so much more that it is past a jump."""
-        rise = (figures - self.figures(place))[: self._terms].max()
-        return not self.is_smooth and rise > 0.1 * self._sizes(place)[0] + 5 * self._error
+        return bool((figures - self.figures(place))[: self._terms].max() > self._jump)
 
     def next_best(self, place: Array) -> Array:
         """The best place, once this one and those right beside it are ruled out."""
@@ -155,11 +159,10 @@ class Landscape:
         self._figures = others
         return self._best(sizes)[0]
 
-    def _is_at_cliff(self, place: Array, sizes: Array) -> bool:
-        """Whether a place close by costs far more than any slope or error would explain."""
+    def _is_beside_jump(self, place: Array, distance: float) -> bool:
         places, figures = self._known()
-        costs = figures[np.linalg.norm(places - place, axis=1) < 5 * NARROW, : self._terms]
-        return bool(np.ptp(costs.max(axis=1)) > 0.3 * sizes[0] + 5 * self._error)
+        nearby = figures[np.linalg.norm(places - place, axis=1) < distance]
+        return any(self.has_fallen(place, each) for each in nearby)
 
     def _slopes_over(self, place: Array, sizes: Array) -> Array:
         if self.figures(place) is None:

@@ -85,7 +85,9 @@ def linear_notes(design: DesignData) -> Iterator[str]:
     if linear.keeps_slope:
         yield "The linear rule keeps the scenario's slope. Only its offsets are designed."
     if linear.holds:
-        who = "on average" if linear.holds == "average" else f"for {percent(linear.holds)} of agents"
+        who = (
+            "on average" if linear.holds == "average" else f"for {percent(linear.holds)} of agents"
+        )
         yield (
             "The linear rule cannot pay early and take it back later: from every round on, its "
             f"burden is within the limit {who}."
