@@ -9,7 +9,7 @@ import numpy as np
 
 from inducement.cases.case import Case
 from inducement.cases.expected_costs import expected_costs
-from inducement.files.saved_rules import SavedRule, read_about, read_rule
+from inducement.files.saved_rules import SavedRule, read_about
 from inducement.model.functions import Formulas
 from inducement.model.game import Game
 from inducement.model.names import AGENT, PRINCIPAL
@@ -58,7 +58,7 @@ def mismatches(case: Case) -> dict[str, Mismatch]:
 
 
 def _mismatch(case: Case, rule: SavedRule) -> Mismatch | None:
-    table, about, game = read_rule(rule.path), read_about(rule.path), case.game
+    table, about, game = rule.tables[0], read_about(rule.path), case.game
     horizon = table.horizon if game.is_endless else game.horizon  # The rule never changes.
     changes = _changes(
         {"horizon": table.horizon, "history": table.history},
@@ -87,12 +87,12 @@ def _by_cost(
 ) -> Mismatch | None:
     """For a file that records only its aim and its cost: does it still cost that?"""
     against, recorded = _table_at(about, "against"), _number(about.get("principal_cost"))
-    if recorded is None or not against or not against.keys() <= strategies.keys():
+    if recorded is None or rule.offer or not against or not against.keys() <= strategies.keys():
         return Mismatch()
     # A design keeps a stated slope, and a saved rule plays its own, so the cost cannot show this.
     if (stated := game.quadratic.stated_slope) is not None:
-        stage = rule.build(game).constant_stage()
-        if stage is None or not np.allclose(stage.slope, stated, _SAME, 0):
+        stages = [table.build(game.quadratic).constant_stage() for table in rule.tables]
+        if not all(x and np.allclose(x.slope, stated, _SAME, 0) for x in stages):
             return Mismatch((Change(_slope_setting(game.quadratic)),))
     everyone = dataclasses.replace(game.types, population=game.types.gaussian_prior)
     game = dataclasses.replace(game, types=everyone)

@@ -72,9 +72,9 @@ class Evaluator:
         self.menus: dict[str, dict[str, Evaluator]] = {}
         for name, rule in case.rules.items():
             with located(f"principal.rules.{name}"):
-                self.rules[name] = rule.resolved(self.game)
-                if isinstance(rule, Menu):
-                    each = rule.offers_in(self.game).items()
+                self.rules[name] = resolved = rule.resolved(self.game)
+                if isinstance(resolved, Menu):
+                    each = resolved.offers_in(self.game).items()
                     self.menus[name] = {x: self._for_offer(name, x, offer) for x, offer in each}
                 else:
                     self.principals[name] = built_rule(self.rules[name], self.game)

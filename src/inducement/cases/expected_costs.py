@@ -46,9 +46,9 @@ def expected_costs(game: Game, rule: Rule, strategy: Strategy) -> Costs:
         >>> round(float(inducement.expected_costs(game, rule, strategy).principal_cost), 4)
         1.2663
     """
+    rule = rule.resolved(game)
     if not game.is_endless:
         return _finite_costs(game, rule, strategy)
-    rule = rule.resolved(game)
     return endless_costs(
         game, lambda x: _finite_costs(x, rule, strategy), timing_of(rule, strategy)
     )

@@ -178,7 +178,8 @@ def _unusable(scenario: Scenario, save: Path | None) -> dict[str, Path]:
     for name, rule in scenario.rules.items():
         if isinstance(rule, SavedRule) and is_among(save, [rule.path]):
             try:
-                rule.build(game)
+                for offer in rule.offers or [rule.offer]:
+                    rule.model_copy(update={"offer": offer}).build(game)
             except InputError:
                 unusable[name] = rule.path
     return unusable

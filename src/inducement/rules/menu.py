@@ -7,7 +7,7 @@ from inducement.model.players import Principal
 from inducement.model.protocol import Rule
 from inducement.spec.checking import require_known
 from inducement.spec.errors import InputError, listed
-from inducement.spec.kinds import MenuSettings
+from inducement.spec.kinds import MenuSettings, SavedSettings
 from inducement.spec.settings import KeyedError
 
 
@@ -49,7 +49,10 @@ class Menu(MenuSettings, Rule, kind="menu"):
         return offers
 
     def build(self, game: Game) -> Principal:
+        name, first = next(iter(self.offers.items()))
+        remedy = "Name the rule of one offer, and set its parameters."
+        if isinstance(first.rule, SavedSettings) and first.rule.offer == name:
+            remedy = f'Pick one with offer = "{name}" beside `path`.'
         raise InputError(
-            f"a menu is several rules ({listed(self.offers)}), and this needs one. Name the rule "
-            "of one offer, and set its parameters."
+            f"a menu is several rules ({listed(self.offers)}), and this needs one. {remedy}"
         )

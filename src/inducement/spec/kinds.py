@@ -123,6 +123,7 @@ class EquilibriumSettings(Settings):
 
 class SavedSettings(Settings):
     path: FilePath
+    offer: str | None = None
 
 
 class OfferSettings(Settings):

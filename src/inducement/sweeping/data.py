@@ -67,7 +67,8 @@ class SweepData:
     def shares(self) -> dict[str, str]:
         """The columns of who stays and who takes each offer, by their usual names."""
         menus = [
-            x["settings"].get("offers", ()) for x in self.manifest["rules"] if x["kind"] == "menu"
+            (x["settings"] if x["kind"] == "menu" else x).get("offers", ())
+            for x in self.manifest["rules"]
         ]
         names = [*PRESENCE, *(SHARE_OF + offer for offers in menus for offer in offers)]
         columns = {name: own_column(name, self._outcomes) for name in names}

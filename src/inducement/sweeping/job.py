@@ -18,6 +18,7 @@ from inducement.cases.case import Case, LineUp, case_of
 from inducement.cases.evaluator import Evaluator
 from inducement.cases.no_end import NO_LIMIT
 from inducement.cases.rows import own_column, row_columns
+from inducement.files.saved_rules import SavedRule
 from inducement.files.scenario import Scenario
 from inducement.files.tables import arrow_table
 from inducement.model.protocol import Rule
@@ -157,6 +158,8 @@ def file_digest(path: Path) -> str:
 
 def _described(name: str, player: Any) -> dict[str, Any]:
     facts = {"name": name, "kind": kind_of(player), "settings": player.given()}
+    if isinstance(player, SavedRule) and player.offers:
+        facts["offers"] = list(player.offers)
     return facts | ({"code": _source_digest(type(player))} if is_users_own(player) else {})
 
 

@@ -60,12 +60,13 @@ def traced_audit(case: Case, game: Game, typical: Game) -> Audited:
     if form.stated_slope is None and is_traced(form.costs, form.signal, form.noise_covariance):
         game = _with_closed_form_slope(game, typical)
     known = game.quadratic.known_type_costs[PRINCIPAL]  # Cached now, outside the loop over rules.
-    plain = {x: _built(rule, game) for x, rule in case.rules.items() if not isinstance(rule, Menu)}
+    rules = {name: rule.resolved(game) for name, rule in case.rules.items()}
+    plain = {x: _built(rule, game) for x, rule in rules.items() if not isinstance(rule, Menu)}
     work = _by_type if game.prices_leaving else _against
     found = _map_alike(functools.partial(work, case, game), list(plain.values()))
     done, checks, rows = dict(zip(plain, found, strict=True)), _varied_settings(case), []
     absent = absent_by_type(game) if game.prices_leaving else None
-    for name, rule in case.rules.items():
+    for name, rule in rules.items():
         if isinstance(rule, Menu):
             offers = rule.offers_in(game).values()
             each = [_by_type(case, x.game, _built(x.rule, x.game)) for x in offers]
