@@ -36,16 +36,18 @@ def unmet(score: Score, strategy: str | None = None) -> list[Demand]:
     return list({(each.kind, each.name): each for each in failing}.values())
 
 
-def conflict_in(nearest: Score | None) -> str:
-    """Why there is no plan, from the one that came nearest."""
+def conflict_in(
+    nearest: Score | None, kind: str = "plan", remedy: str = "widen a range with --vary"
+) -> str:
+    """Why there is no design of this kind, from the one that came nearest."""
     if nearest is None or not nearest.is_bounded:
-        return "no plan has finite costs at any of the numbers tried."
+        return f"no {kind} has finite costs at any of the numbers tried."
     symbols = {
         (x.name, x.bound): "<=" if x.is_ceiling else ">=" for x in nearest.brief.requirements
     }
     wanted = listed(dict.fromkeys(_demanded(each, symbols) for each in nearest.demands))
     across = " across the uncertain ranges" * bool(nearest.brief.uncertain)
     return (
-        f"no plan was found that can {wanted}{across}. The nearest "
-        f"{listed(map(_reached, unmet(nearest)))}. Relax a demand, or widen a range with --vary."
+        f"no {kind} was found that can {wanted}{across}. The nearest "
+        f"{listed(map(_reached, unmet(nearest)))}. Relax a demand, or {remedy}."
     )

@@ -1,0 +1,83 @@
+"""Designing a menu of linear rules, in a quadratic game with a last round."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from inducement.designing.brief import Brief
+from inducement.designing.conflicts import conflict_in
+from inducement.designing.linear.run import why_no_linear_rule
+from inducement.designing.menus.offers import averaging_rule
+from inducement.designing.menus.problem import MenuProblem
+from inducement.designing.menus.search import MenuSearch
+from inducement.designing.menus.stages import FoundMenu, searched
+from inducement.designing.menus.summary import OfferSummary, described, menu_of
+from inducement.designing.progress import DesignProgress, Listener
+from inducement.designing.scoring import score
+from inducement.numerics.machine import one_blas_thread
+from inducement.rules.menu import Menu
+from inducement.rules.tabulated import RuleTable, Tabulated
+from inducement.spec import limits
+from inducement.spec.errors import InputError, NoSolutionError
+
+
+@dataclass(frozen=True, eq=False)
+class MenuDesign:
+    """The best menu of linear rules that was found."""
+
+    rule: Menu
+    """Its offers are `Tabulated` rules: offer_1, offer_2 and so on, by their takers' first type."""
+    offers: tuple[OfferSummary, ...]
+    steps: int
+    converged: bool
+    is_single: bool
+    """Whether no menu beat the single rule, which is then the one offer."""
+
+
+@one_blas_thread()
+def design_menu(
+    brief: Brief, count: int, *, single: Tabulated | None, max_steps: int, listen: Listener
+) -> MenuDesign:
+    """A menu of at most `count` offers, each taken by some agents, and no worse than `single`.
+
+    Raises `NoSolutionError`, naming the conflict, if none is found that meets the brief.
+    """
+    if obstacle := why_no_linear_rule(brief):
+        raise InputError(f"menu: there can be no menu of linear rules, because {obstacle}.")
+    if not 1 <= count <= limits.OFFERS:
+        raise InputError(f"menu: give from 1 to {limits.OFFERS} offers, not {count}.")
+    problem, steps = MenuProblem(brief), 0
+
+    def on_step(cost: float) -> None:
+        nonlocal steps
+        steps += 1
+        listen(DesignProgress("stepping", steps=steps, cost=cost))
+
+    listen(DesignProgress("searching"))
+    searches = (MenuSearch(problem, base, count, on_step) for base in _bases(problem, single))
+    menus = [found for each in searches if (found := searched(each, max_steps))]
+    alone = None
+    if single is not None:
+        converged = any(each.converged for each in menus)
+        alone = FoundMenu([single.table], score(brief, menu_of([single.table])), True, converged)
+    best = min([alone, *menus] if alone else menus, key=lambda each: each.rank, default=None)
+    if best is None or best.rank[0]:
+        raise NoSolutionError(_conflict(best))
+    rule, offers = described(best.tables, best.score, publishes=best is not alone)
+    return MenuDesign(rule, offers, steps, best.converged, best is alone)
+
+
+def _bases(problem: MenuProblem, single: Tabulated | None) -> Iterator[RuleTable]:
+    """A forgetful mean suits offers that follow the agent, and a plain one suits firm targets."""
+    for forgets in (True, False) if problem.game.clock.rounds > 2 else (False,):
+        yield averaging_rule(problem.game, forgets=forgets)
+    if single is not None and len(single.table.mode_transition) == 1:
+        yield single.table
+
+
+def _conflict(nearest: FoundMenu | None) -> str:
+    if nearest and nearest.score.acceptable:
+        return (
+            "no menu was found that meets the demands and holds its takers in every round. Relax "
+            "a demand, or allow more steps."
+        )
+    return conflict_in(nearest.score if nearest else None, "menu", "allow more steps")

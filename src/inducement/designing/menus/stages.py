@@ -1,0 +1,97 @@
+"""The order of a search: give each offer its own types, let them choose, and check by audit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from inducement.designing.brief import Brief
+from inducement.designing.menus.choices import Choice
+from inducement.designing.menus.search import MARGIN, MenuSearch
+from inducement.designing.menus.summary import menu_of
+from inducement.designing.scoring import Demand, Score, score
+from inducement.model.names import AGENT
+from inducement.numerics.arrays import Array
+from inducement.rules.tabulated import RuleTable
+
+_ASSIGNED = Choice(leaning=100.0, sharpness=0.0, blur=0.01, envy=100.0)
+"""Each type takes the offer of its own group."""
+_LEANING = 4.0
+_SHARPNESS = (3, 6, 12, 24, 48, 96, 192)
+"""Over the mean gap between a type's best two offers, once each offer fits its group."""
+_LEAST_GAP = 1e-4
+_MOST_AUDITS = 10
+_FEWEST_TAKERS = 1e-4
+_STAGE_STEPS = 80
+"""For each stage in which the choice is smoothed."""
+
+
+class FoundMenu(NamedTuple):
+    tables: list[RuleTable]
+    score: Score
+    holds_takers: bool
+    converged: bool
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """Lower is better."""
+        return not (self.score.acceptable and self.holds_takers), self.score.principal_cost
+
+
+def searched(search: MenuSearch, most_steps: int) -> FoundMenu | None:
+    """None if some agent's gain is unbounded at the start."""
+    stage_steps = min(_STAGE_STEPS, most_steps // (2 * len(_SHARPNESS)))
+
+    def stage(choice: Choice) -> None:
+        search.restart(search.tables)
+        search.choose(choice)
+        search.descend(stage_steps)
+
+    if not search.is_finite:
+        return None
+    stage(_ASSIGNED)
+    ranked = np.sort(search.outcome.burdens, axis=1)
+    gap = max(float((ranked[:, :2] - ranked[:, :1]).sum(axis=1).mean()), _LEAST_GAP)
+    for sharpness in _SHARPNESS:
+        choice = Choice(_LEANING, sharpness / gap, gap / sharpness)
+        stage(choice)
+    stage(choice := choice._replace(leaning=0.0))
+    search.choose(choice, exact=True)
+    return _audited(search, most_steps)
+
+
+def _audited(search: MenuSearch, most_steps: int) -> FoundMenu:
+    """Descend with the exact choice, until an audit finds every demand met."""
+    brief, found = search.problem.brief, []
+    for attempt in range(_MOST_AUDITS):
+        left = max(most_steps - search.steps, 0)
+        converged = search.descend(left // 2 if search.multipliers.values else left)
+        is_last = attempt == _MOST_AUDITS - 1 or search.steps >= most_steps - 1
+        if search.error > 10 * MARGIN and not is_last:
+            continue
+        shares = search.outcome.shares.max(axis=0)
+        is_taken = shares >= min(_FEWEST_TAKERS, shares.max())
+        tables = [table for table, taken in zip(search.tables, is_taken, strict=True) if taken]
+        scored, holding = score(brief, menu_of(tables)), search.holding_excesses()
+        found.append(FoundMenu(tables, scored, all((x <= 0).all() for x in holding), converged))
+        if is_last or not scored.is_bounded or (converged and not found[-1].rank[0]):
+            break
+        misses = [_miss(brief, search.problem.cost_scales, each) for each in scored.demands]
+        by_demand = np.reshape(misses, (len(search.settings), -1)).T
+        holding = [np.where(each > 0, each, -np.inf) for each in holding]
+        search.tighten([*by_demand, *holding], MARGIN * 2**attempt)
+    return min(reversed(found), key=lambda each: each.rank if each.rank[0] is False else (True, 0))
+
+
+def _miss(brief: Brief, scales: Array, demand: Demand) -> float:
+    """By how much an audit finds a demand broken, in the search's units. −∞ if it holds."""
+    from scipy.special import logit
+
+    if demand.holds:
+        return -np.inf
+    if demand.kind == "plausible":
+        return float(logit(min(demand.found + 1e-3, 0.999)) - logit(demand.limit))
+    if demand.kind != "require":
+        return max(demand.excess / scales[AGENT], 0.0)
+    return demand.excess / dict(zip(brief.case.game.names.costs, scales, strict=True)).get(
+        demand.name, 1.0
+    )
