@@ -106,7 +106,7 @@ def design(
     from inducement.api.design import design as run_design
 
     if save is not None:
-        _require_saveable(loaded, save, is_scenario, plan, linear)
+        _require_saveable(loaded, save, is_scenario, plan or bool(menu), linear or bool(menu))
     result = run_design(
         loaded,
         named,
@@ -116,7 +116,7 @@ def design(
         require=require or (),
         uncertain=ranges[1],
         menu=menu,
-        menu_of=menu_of,
+        menu_of=menu_of or ("rules" if menu and save and not is_scenario else None),
         plan=plan,
         linear=linear,
         stress=stress,
@@ -160,9 +160,9 @@ def _saved(result: Design, save: Path, is_scenario: bool, guard: Guard, loaded: 
     """Write the file, and say what it holds."""
     if is_scenario:
         result.write_scenario(save, guard)
-        assert result.plan is not None
-        menu = ", and the menu is its last rule" * ("menu" in result.candidates)
-        return f"Saved the plan to {save}. Its rule is {result.plan.rule}{menu}."
+        if "menu" in result.candidates:
+            return f"Saved the scenario to {save}. The menu is its last rule."
+        return f"Saved the plan to {save}. Its rule is {result.plan and result.plan.rule}."
     result.write_rule(save, guard)
     path = (save if save.is_absolute() else Path(os.path.relpath(save, loaded.folder))).as_posix()
     return f'Saved the rule. In {loaded.name} it is {{ kind = "saved", path = "{path}" }}.'

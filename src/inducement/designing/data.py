@@ -13,6 +13,7 @@ from inducement.designing.impact import Impact, impacts
 from inducement.designing.linear.floors import Floors
 from inducement.designing.linear.run import LinearDesign
 from inducement.designing.linear.tuning import Tuned
+from inducement.designing.menus.run import MenuDesign
 from inducement.designing.plans.menus import PlanMenu
 from inducement.designing.plans.run import Plan
 from inducement.designing.stress import Stress
@@ -33,7 +34,7 @@ class DesignData:
     recommended: Candidate
     plan: Plan | None
     linear: LinearDesign | None
-    offers: PlanMenu | None
+    offers: PlanMenu | MenuDesign | None
     obstacles: dict[Kind, str]
     """Why each other kind that was wanted is missing."""
     stresses: list[Stress]

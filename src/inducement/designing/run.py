@@ -10,7 +10,13 @@ from inducement.designing.brief import Brief
 from inducement.designing.candidates import Candidate, Kind, recommended
 from inducement.designing.conflicts import conflict_in
 from inducement.designing.data import DesignData
-from inducement.designing.linear.run import LinearDesign, design_linear, why_no_linear_rule
+from inducement.designing.linear.run import (
+    LinearDesign,
+    design_linear,
+    linear_brief,
+    why_no_linear_rule,
+)
+from inducement.designing.menus.run import MenuDesign, design_menu
 from inducement.designing.plans.knobs import knobs_for
 from inducement.designing.plans.menus import PlanMenu, design_plan_menu, why_no_plan_menu
 from inducement.designing.plans.run import Plan, design_plan
@@ -50,8 +56,10 @@ def run_design(brief: Brief, options: DesignOptions, listen: Listener) -> Design
     """Raises `NoSolutionError` if nothing meets the brief, not even one of today's rules."""
     work = _Designer(brief, options, listen)
     plan = work.plan() if options.plan else None
-    offers = work.plan_menu(plan) if work.menu_of == "plans" else None
-    linear = work.linear() if options.linear or work.menu_of == "rules" else None
+    offers: PlanMenu | MenuDesign | None = work.plan_menu(plan) if work.menu_of == "plans" else None
+    linear = work.linear() if options.linear else None
+    if work.menu_of == "rules":
+        offers = work.linear_menu(linear)
     today, others = work.today, list(work.candidates.values())
     if not others and not today.score.acceptable:
         raise NoSolutionError(work.conflicts[0] if work.conflicts else conflict_in(today.score))
@@ -165,5 +173,18 @@ class _Designer:
                 listen=self.listen,
             )
             self._add("linear", "linear rule", found.rule, score(found.brief, found.rule))
+            return found
+        return None
+
+    def linear_menu(self, linear: LinearDesign | None) -> MenuDesign | None:
+        brief, options = linear_brief(self.brief), self.options
+        assert options.menu is not None
+        self.listen(DesignProgress("adding an offer", steps=options.menu))
+        with self._designing("menu"):
+            single = linear.rule if linear else None
+            found = design_menu(
+                brief, options.menu, single=single, max_steps=options.max_steps, listen=self.listen
+            )
+            self._add("menu", "menu", found.rule, score(brief, found.rule))
             return found
         return None

@@ -52,7 +52,6 @@ def design_menu(
         steps += 1
         listen(DesignProgress("stepping", steps=steps, cost=cost))
 
-    listen(DesignProgress("searching"))
     searches = (MenuSearch(problem, base, count, on_step) for base in _bases(problem, single))
     menus = [found for each in searches if (found := searched(each, max_steps))]
     alone = None

@@ -91,7 +91,8 @@ def _subtitle(audit: AuditData) -> str:
     return text + ("." if best is None else f"; the first best is {format_number(best, 5)}.")
 
 
-def _cell(row: Row, name: str) -> object:
+def cell_of(row: Row, name: str) -> object:
+    """One figure of a row, with its error, as a table shows it."""
     if not row.is_bounded:
         return row.status.replace("-", " ") if name == "agent_gain" else None
     if math.isnan(row.values[name]):
@@ -113,7 +114,7 @@ def _table(audit: AuditData) -> Table:
         columns["method"] = [row.method for row in rows]
     for name in (*MEASURES, *game.names.outcomes):
         if name != "regret" or rows[0].has_regret:
-            columns[name.replace("_", " ")] = [_cell(row, name) for row in rows]
+            columns[name.replace("_", " ")] = [cell_of(row, name) for row in rows]
     columns |= presence_columns(game, rows)
     note = f"Lower costs are better. {meaning_of_figures(game)}{leaving_note(game)}"
     if game.risk_aversion is not None:

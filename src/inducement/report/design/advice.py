@@ -92,7 +92,9 @@ def _alternatives(design: DesignData) -> Iterator[str]:
         name, size = _CALLED[kind].capitalize(), format_number(abs(gap), 3)
         if other is chosen or not math.isfinite(saving):
             continue
-        if kinds.index(kind) < kinds.index(chosen.kind):
+        if kind == "plan" and design.plan and not design.plan.changes:
+            yield "No plan improves on today's rule."
+        elif kinds.index(kind) < kinds.index(chosen.kind):
             yield f"{name} is simpler, but costs {size} more."
         elif gap < -other.doubt - chosen.doubt:
             yield (

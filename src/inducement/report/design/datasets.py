@@ -1,6 +1,7 @@
 """A design's tidy tables."""
 
 import math
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from inducement.designing.data import DesignData
 from inducement.designing.linear.explanation import by_round, response_to_past
 from inducement.designing.linear.floor_programmes import TypeMenu
 from inducement.designing.linear.tuning import Tuned
+from inducement.designing.menus.run import MenuDesign
+from inducement.designing.plans.menus import PlanMenu
 from inducement.designing.scoring import Score
 from inducement.files.tables import Columns
 from inducement.model.game import Game
@@ -83,15 +86,34 @@ def summary(design: DesignData) -> Columns:
 
 def offers(design: DesignData) -> dict[str, list]:
     """A line for each offer of the designed menu: its terms, and its share under each strategy."""
-    assert design.offers is not None
     menu, rows = design.offers, design.candidates["menu"].stated.rows
-    columns: dict[str, list] = {"offer": list(menu.offers)}
-    for knob in menu.plan.knobs:
-        values = [
-            each.get(knob.name, menu.plan.settings[knob.name]) for each in menu.offers.values()
-        ]
-        columns[knob.label] = list(map(shown, values)) if knob.is_weights else values
+    assert menu is not None
+    columns: dict[str, list] = {"offer": list(menu.rule.offers)}
+    columns |= _plan_terms(menu) if isinstance(menu, PlanMenu) else _rule_terms(design, menu)
     return columns | {f"share {row.strategy}": list(row.shares.values()) for row in rows}
+
+
+def _plan_terms(menu: PlanMenu) -> dict[str, list]:
+    columns = {}
+    for knob in menu.plan.knobs:
+        values = [x.get(knob.name, menu.plan.settings[knob.name]) for x in menu.offers.values()]
+        columns[knob.label] = list(map(shown, values)) if knob.is_weights else values
+    return columns
+
+
+def _rule_terms(design: DesignData, menu: MenuDesign) -> dict[str, list]:
+    """Means over each offer's takers and the rounds."""
+    names, each = design.case.game.names, menu.offers
+    kinds = {"types": names.types, "target": names.signals, "actions": names.principal_actions}
+    columns = {
+        f"mean {name}": [float(getattr(offer, kind)[i]) for offer in each]
+        for kind, own in kinds.items()
+        for i, name in enumerate(own)
+    }
+    for (i, action), (j, signal) in product(*map(enumerate, (kinds["actions"], names.signals))):
+        columns[f"{action} per {signal}"] = [float(x.slope[i, j]) for x in each]
+        columns[f"{action} per past {signal}"] = [float(x.response[i, j]) for x in each]
+    return columns
 
 
 def impact(design: DesignData) -> Columns:

@@ -69,6 +69,8 @@ def _notes(design: DesignData) -> Iterator[str]:
     yield from (f"{text[0].upper()}{text[1:]}." for text in design.obstacles.values())
     if design.plan and not design.plan.converged:
         yield "The search for a plan ran out of steps, so a better plan may exist."
+    if design.offers and not design.offers.converged:
+        yield "The search for a menu ran out of steps, so a better menu may exist."
     if design.plan and design.case.game.contract is None and brief.burden_limits is not None:
         yield "A plan may not raise the agents' mean burden above today's."
     if brief.uncertain:

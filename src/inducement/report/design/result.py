@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from inducement.cases.designed_for import design_record
 from inducement.designing.data import DesignData
+from inducement.designing.menus.run import MenuDesign
 from inducement.files.guard import Guard
-from inducement.files.saved_rules import SavedRule, write_rule
+from inducement.files.saved_rules import SavedRule, write_menu, write_rule
 from inducement.files.scenario import Scenario
 from inducement.files.tables import Columns
 from inducement.report.content import Figure, Report
 from inducement.report.design import datasets, figures
 from inducement.report.design.advice import advice
 from inducement.report.design.findings import design_notes, design_report
-from inducement.report.design.saving import planned_scenario
+from inducement.report.design.saving import planned_scenario, unused
 from inducement.report.result import Result, data_frame
 from inducement.report.style import axes_or_new
 from inducement.spec.errors import InputError
@@ -54,7 +56,19 @@ class Design(DesignData, Result):
 
     def write_scenario(self, path: str | Path, guard: Guard) -> None:
         """As `save_scenario`, for a caller who has checked the path with this guard already."""
-        self.scenario.write(path, guard)
+        scenario = self.case.scenario
+        if scenario is None or not isinstance(self.offers, MenuDesign):
+            self.scenario.write(path, guard)
+            return
+        # Linear offers were designed for today's contract, and need a file of their own.
+        beside = Path(path).with_suffix(".menu.json")
+        guard.check(path)
+        self.write_rule(beside, guard)
+        entry = {"kind": "saved", "path": os.path.relpath(beside, scenario.folder)}
+        scenario = scenario if self.case.game.contract or not self.plan else self.scenario
+        scenario.set({f"principal.rules.{unused('menu', scenario.rules)}": entry}).write(
+            path, guard
+        )
 
     def inputs(self) -> Mapping[Path, str]:
         saved = [rule for rule in self.case.rules.values() if isinstance(rule, SavedRule)]
@@ -62,23 +76,28 @@ class Design(DesignData, Result):
         return (self.case.scenario.files if self.case.scenario else {}) | compared
 
     def save_rule(self, path: str | Path, *, force: bool = False) -> None:
-        """Write the linear rule as a file, for a scenario's `{ kind = "saved", path = ... }`."""
+        """Write the linear rule, or a menu of them, for a scenario to use as a `saved` rule."""
         self.write_rule(path, self.guard(force))
 
     def write_rule(self, path: str | Path, guard: Guard) -> None:
         """As `save_rule`, for a caller who has checked the path with this guard already."""
-        if self.linear is None:
+        search = self.offers if isinstance(self.offers, MenuDesign) else self.linear
+        if search is None:
             reason = self.obstacles.get("linear", "the linear rule is turned off")
             raise InputError(f"{path}: {reason}. Save the plan as a .toml file instead.")
+        saved = self.candidates["linear" if search is self.linear else "menu"]
         about = {
             "scenario": Path(self.case.name).name,
             **self._aim(),
-            "principal_cost": self.candidates["linear"].stated.principal_cost,
-            "converged": self.linear.converged,
+            "principal_cost": saved.stated.principal_cost,
+            "converged": search.converged,
             "version": __version__,
             **design_record(self.case, self.brief.strategies),
         }
-        write_rule(self.linear.rule.table, path, about, guard)
+        if isinstance(search, MenuDesign):
+            write_menu(search.rule, path, about, guard)
+        else:
+            write_rule(search.rule.table, path, about, guard)
 
     def _aim(self) -> dict[str, Any]:
         shares = self.brief.shares

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from inducement.designing.data import DesignData
+from inducement.designing.plans.menus import PlanMenu
 from inducement.files.scenario import Scenario
 from inducement.files.toml_text import plain
 from inducement.spec.errors import InputError
@@ -22,7 +23,7 @@ def planned_scenario(design: DesignData) -> Scenario:
     if (rule := design.case.rules[plan.rule]) != scenario.rules.get(plan.rule):
         scenario = scenario.set({prefix: plain(rule)})
     scenario = scenario.set({knob.name: plain(plan.settings[knob.name]) for knob in plan.changes})
-    if design.offers is None:
+    if not isinstance(design.offers, PlanMenu):
         return scenario
     rules, offers = dict(scenario.document["principal"]["rules"]), {}
     for name, values in design.offers.offers.items():

@@ -10,6 +10,8 @@ from inducement.designing.conflicts import unmet
 from inducement.designing.data import DesignData
 from inducement.designing.impact import SHOWN
 from inducement.designing.linear.floors import Floors
+from inducement.designing.menus.run import MenuDesign
+from inducement.report.audit.findings import cell_of
 from inducement.report.audit.leaving import leaving_note, presence_columns
 from inducement.report.content import Estimate, Table
 from inducement.report.design import datasets, words
@@ -65,7 +67,10 @@ def _offers(design: DesignData) -> Iterator[Table]:
         shown = {key.replace("share ", "% of "): x for key, x in datasets.offers(design).items()}
         for key in (each for each in shown if each.startswith("% of ")):
             shown[key] = [round(100 * share) for share in shown[key]]
-        yield Table("The menu's offers", shown)
+        note = (
+            "Means are over each offer's takers and the rounds. A past signal is every earlier one."
+        )
+        yield Table("The menu's offers", shown, note * isinstance(design.offers, MenuDesign))
 
 
 def _example(design: DesignData) -> Iterator[Table]:
@@ -131,9 +136,7 @@ def _by_strategy(design: DesignData) -> Iterator[Table]:
         rows = chosen.in_full.rows
         columns: dict[str, list[object]] = {"strategy": [row.strategy for row in rows]}
         for name in ("principal_cost", "agent_cost", "agent_gain", *game.names.outcomes):
-            columns[name.replace("_", " ")] = [
-                row.values.get(name, row.status if name == "agent_gain" else None) for row in rows
-            ]
+            columns[name.replace("_", " ")] = [cell_of(row, name) for row in rows]
         name = chosen.name if chosen.kind == "today" else f"The {chosen.name}"
         yield Table(f"{name}, against each kind of agent", columns | presence_columns(game, rows))
 
