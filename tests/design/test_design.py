@@ -7,15 +7,16 @@ from scipy.optimize import minimize
 from threadpoolctl import threadpool_info
 
 import inducement
-from inducement import InputError, NoSolutionError, design, expected_costs
+from inducement import NoSolutionError, design, expected_costs
 from inducement.designing.linear.descent import descend
-from inducement.designing.linear.explanation import by_round, offset_sds, response_to_past
+from inducement.designing.linear.explanation import response_to_past
 from inducement.numerics.machine import one_blas_thread
 from inducement.rules import Periodic, Smoothing, Window
 from inducement.rules.tabulated import tabulate
 from inducement.strategies import ForwardLooking, Myopic
 
-PATIENT, QUICK = ForwardLooking(discount=1), {"tune": False, "floors": False}
+PATIENT, LINEAR = ForwardLooking(discount=1), {"plan": False, "stress": False}
+QUICK = {"tune": False, "floors": False, **LINEAR}
 
 
 def short(**changes):
@@ -24,7 +25,7 @@ def short(**changes):
 
 @pytest.fixture(scope="module")
 def patient():
-    return design("prototype", "patient", tune=False)
+    return design("prototype", "patient", tune=False, **LINEAR)
 
 
 def test_the_prototypes_designs_and_floors(patient):
@@ -33,7 +34,7 @@ def test_the_prototypes_designs_and_floors(patient):
     assert patient.floor == pytest.approx(0.9887, abs=1e-4)
     assert patient.linear_floor < patient.principal_cost <= 1.0330
     assert design("prototype", "impatient", **QUICK).principal_cost <= 0.9650
-    myopic = design("prototype", "myopic", tune=False)
+    myopic = design("prototype", "myopic", tune=False, **LINEAR)
     assert 0.9507 < myopic.principal_cost <= 0.9545
     assert myopic.floor is None and myopic.linear_floor is None
 
@@ -59,7 +60,8 @@ def test_a_search_backs_away_from_where_the_cost_is_infinite():
     assert end.converged and end.point == pytest.approx([1e-3, 1e-3], rel=1e-6)
 
 
-def test_a_search_shows_progress_and_keeps_to_one_blas_thread():
+def test_a_search_shows_progress_and_keeps_to_one_blas_thread(monkeypatch):
+    monkeypatch.setattr("inducement.report.design.progress._SECONDS_BETWEEN_STEPS", 0)
     threads = {}
 
     def note(line):
@@ -80,7 +82,7 @@ def test_no_type_prefers_anothers_entry_of_the_menu(patient):
 
 def test_without_cvxpy_the_result_says_how_to_get_the_floors(monkeypatch):
     monkeypatch.setitem(sys.modules, "cvxpy", None)
-    found = design(short(), "patient", tune=False).to_dict()
+    found = design(short(), "patient", tune=False, **LINEAR).to_dict()
     assert found["floor"] is None and any(".[floor]" in note for note in found["notes"])
 
 
@@ -108,7 +110,8 @@ def test_a_mix_and_the_worst_case_each_win_on_their_own_measure():
     costs = np.array([[r.principal_cost for r in d.rows if r.strategy in names] for d in results])
     assert (costs @ [0.7, 0.3]).argmin() == 0
     assert results[0].principal_cost == pytest.approx(costs[0] @ [0.7, 0.3])
-    assert results[-1].principal_cost == costs[-1].max() <= costs.max(axis=1).min() + 1e-5
+    assert results[-1].principal_cost == pytest.approx(costs[-1].max(), rel=1e-14)
+    assert costs[-1].max() <= costs.max(axis=1).min() + 1e-5
 
 
 def test_units_do_not_matter():
@@ -120,40 +123,26 @@ def test_units_do_not_matter():
         "principal.cost": "1e6 * ((theta/1e3 - u/1e5 - 100*v)^2 + 2*(u/1e5)^2 + beta*(100*v)^2)",
         "agent.cost": "1e-3 * ((theta/1e3 - u/1e5 - 100*v)^2 + (100*v)^2)",
     }
-    plain, scaled = (design(s, "patient", tune=False) for s in (short(), short(**changes)))
+    plain, scaled = (
+        design(s, "patient", tune=False, **LINEAR) for s in (short(), short(**changes))
+    )
     for name in ("principal_cost", "floor", "linear_floor"):
         assert getattr(scaled, name) / 1e6 == pytest.approx(getattr(plain, name), rel=1e-5)
 
 
 def test_a_binding_outside_cost_is_met_and_raises_the_floors():
-    free = design(short(), "patient", tune=False)
+    free = design(short(), "patient", tune=False, **LINEAR)
     outside = free.agent_cost - 0.1
-    bound = design(short(**{"agent.outside_cost": outside}), "patient", tune=False)
+    scenario = short(**{"agent.outside_cost": outside})
+    bound = design(scenario, "patient", keep="average", tune=False, **LINEAR)
     assert outside - 1e-4 < bound.agent_cost <= outside
     assert free.linear_floor < bound.linear_floor < bound.principal_cost
-    with pytest.raises(NoSolutionError, match="outside_cost: no rule was found"):
+    # Where a share must stay, the rest may bear anything, so the mean burden has no limit.
+    most = design(scenario, "patient", keep=0.6, tune=False, **LINEAR)
+    assert most.linear_floor == pytest.approx(free.linear_floor)
+    assert most.designed.score.quit_share <= 0.4
+    with pytest.raises(NoSolutionError, match=r"keep 95% of agents|hold the agent"):
         design(short(**{"agent.outside_cost": -1}), "patient", max_steps=200, **QUICK)
-
-
-def test_shared_savings_needs_an_outside_cost_and_keeps_its_slope():
-    with pytest.raises(InputError, match=r"agent\.outside_cost: a design needs this"):
-        design("shared-savings")
-    scenario = inducement.load("shared-savings", {"agent.outside_cost": 0})
-    found = design(scenario, "patient", rules="slow", **QUICK)
-    # The full saving of 600 is worth 300 net, but the last round's can only be the myopic 300.
-    assert found.principal_cost == pytest.approx(
-        10500 + 110 * 8.5 - (11 * 300 + 225) / 12, abs=0.02
-    )
-    table = found.rule.table
-    assert (table.matrices["slope"] == -0.5).all() and found.agent_cost <= 0
-    assert by_round(table, "offset") == pytest.approx(0.5 * by_round(table, "estimate"))
-    findings = " ".join(found.report().findings)
-    assert "myopic, whom it was not designed for, would on average do better outside" in findings
-    curves = inducement.audit(scenario, rules=found.rule, strategies="patient").curves
-    sds = offset_sds(table, found.goal, "patient")[:, 0]
-    assert sds == pytest.approx(0.5 * curves["need_estimate_sd"].to_numpy(), abs=1e-6)
-    mixed = design(scenario, ["myopic", "patient"], rules="slow", **QUICK)
-    assert "The offset of bonus varies widely" in " ".join(mixed.report().findings)
 
 
 def test_a_design_is_never_worse_than_a_rule_with_another_memory():
@@ -177,7 +166,7 @@ def test_a_vector_game_with_drift_and_history():
 
 def test_tuning_matches_brute_force():
     scenario = short()
-    tuned = {t.name: t for t in design(scenario, "patient", floors=False).tuned}
+    tuned = {t.name: t for t in design(scenario, "patient", floors=False, **LINEAR).tuned}
 
     def cost(rule):
         return float(expected_costs(scenario.game, rule, PATIENT).principal_cost)
@@ -230,7 +219,9 @@ def test_a_rule_that_the_scenario_lists_can_be_made_and_remade(cli, tmp_path):
 
 
 def test_a_tuned_setting_that_stops_all_learning_is_pointed_out():
-    found = design(short(**{"types.theta.sd": 0.1, "types.theta.mean": 9}), "patient", floors=False)
+    found = design(
+        short(**{"types.theta.sd": 0.1, "types.theta.mean": 9}), "patient", floors=False, **LINEAR
+    )
     fixed = found.rivals[0].score.principal_cost
     idle = [each for each in found.tuned if each.never_learns(found.case.game)]
     assert idle == [t for t in found.tuned if t.score.principal_cost == pytest.approx(fixed, 1e-12)]
@@ -247,7 +238,6 @@ def test_a_tuned_setting_that_stops_all_learning_is_pointed_out():
         ("--against patient=much", "0 or more"),
         ("--against patient=0", "above zero"),
         ("--against patient=1 --worst-case", "takes no shares"),
-        ("--save scenario.toml", "name a JSON file"),
         ("--max-steps 0", "max_steps"),
     ],
 )

@@ -71,7 +71,7 @@ def test_the_coarse_grid_of_two_types_gives_a_menu_but_no_floor(monkeypatch):
 
 def test_loud_noise_neither_stalls_the_design_nor_hides_its_gap():
     scenario = inducement.load("prototype", {"horizon": 12, "signals.y.noise_sd": 1e4})
-    found = inducement.design(scenario, "patient", tune=False)
+    found = inducement.design(scenario, "patient", tune=False, plan=False, stress=False)
     # The signal is useless, so the best rule is a constant u, and the response is (θ − u)/2.
     assert found.principal_cost == pytest.approx(5 / 8 + 10 / 21, abs=1e-5)
-    assert "The design is 0.071 above that" in " ".join(found.report().findings)
+    assert "The linear rule is 0.071 above that" in " ".join(found.report().findings)

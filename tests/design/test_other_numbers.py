@@ -23,7 +23,7 @@ CHANGES = {
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
     path = tmp_path_factory.mktemp("saved") / "rule.json"
-    inducement.design(SHORT, "patient", tune=False, floors=False).save_rule(path)
+    inducement.design(SHORT, "patient", tune=False, floors=False, plan=False).save_rule(path)
     return path
 
 
@@ -66,6 +66,18 @@ def test_other_numbers_mark_the_row(setting, saved, cost_only):
 
 
 @pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"agent.risk_aversion": 0.01}, "agent.risk_aversion"),
+        ({"agent.outside_cost": 9, "principal.outside_cost": "theta^2"}, "principal.outside_cost"),
+    ],
+)
+def test_risk_and_the_price_of_leaving_are_among_the_numbers(changes, words, saved):
+    (mismatch,) = audited(saved, changes).mismatches.values()
+    assert words in [change.setting for change in mismatch.changes]
+
+
+@pytest.mark.parametrize(
     "about", [None, "text", {"against": 3, "game": [1]}, {"against": {"x": 1}}]
 )
 def test_a_file_that_cannot_tell_says_so(about, cost_only):
@@ -85,7 +97,9 @@ def test_a_rule_that_stops_at_the_horizon_is_named_as_unchecked():
 
 def test_designs_and_sweeps_say_so_too(saved):
     rules = {"mine": SavedRule(path=saved)}
-    again = inducement.design(SHORT.set(beta=2), "patient", rules=rules, tune=False, floors=False)
+    again = inducement.design(
+        SHORT.set(beta=2), "patient", rules=rules, tune=False, floors=False, plan=False
+    )
     assert "mine was designed for other numbers" in prose(again)
     sweep = inducement.sweep(SHORT, {"beta": [1, 2]}, rules=rules, strategies="patient")
     assert "designed for other numbers" in prose(sweep)

@@ -127,7 +127,7 @@ class RuleSpace:
         self.size = len(knots) * sum(int(np.prod(shape)) for shape in self.shapes)
         # One set starts as the plain mean of all signals, and the other forgets sooner.
         memories = np.repeat([times + 0.1, 0.5 * times**0.8 + 0.1][:sets], signals, axis=0)
-        if history and goal.unpriced_actions.any():  # Nobody can game an average of history alone.
+        if history and goal.plain_pay.any():  # Nobody can game an average of history alone.
             memories[:signals, history:] = 1e5
         self.first_pace, self.first_weights = (
             -np.log(memories.T),
@@ -145,7 +145,7 @@ class RuleSpace:
             base.constant_stage() if goal.keeps_slope else None,
             averages,
         )
-        self.bounds = self._rising(goal.unpriced_actions) if goal.unpriced_actions.any() else None
+        self.bounds = self._rising(goal.plain_pay) if goal.plain_pay.any() else None
         """`[unknowns + 1, 2]`. The last row is for the search's own unknown."""
 
     def _rising(self, actions: Array) -> Array:

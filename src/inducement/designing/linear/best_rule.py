@@ -60,7 +60,7 @@ def best_rule(
     listen(DesignProgress("searching"))
     found = search_from(filter_rule(game, after_every(game, 1), queued=0))
     # Another rule's memory could undo what makes a target steady.
-    usable = [x for x in others if x.score.acceptable and not goal.unpriced_actions.any()]
+    usable = [x for x in others if x.score.acceptable and not goal.plain_pay.any()]
     other = min(usable, key=lambda each: each.score.rank, default=None)
     if other is not None and (cost := other.score.principal_cost) < found.cost:
         # That rule may have a memory, modes or noise that the first search lacks, so build on it.
@@ -85,12 +85,11 @@ def best_rule(
 
 def _searched(search: RuleSearch, todays_cost: float, max_steps: int, listen: Listener) -> Found:
     goal = search.problem.goal
-    is_steadied = bool(goal.unpriced_actions.any())
-    first_steps = max_steps - is_steadied * (max_steps // 4)
+    first_steps = max_steps - goal.swings_are_free * (max_steps // 4)
     best = end = _confirmed(
         search, search.run(search.start(), first_steps, listen), max_steps, listen
     )
-    if is_steadied and not best.conflict and best.steps < max_steps:
+    if goal.swings_are_free and not best.conflict and best.steps < max_steps:
         allowance = max(STEADINESS_PRICE * abs(todays_cost - best.cost), goal.negligible)
         end = search.steadied(best, allowance, max_steps, listen)
         end = _confirmed(search, end, max_steps, listen)

@@ -53,7 +53,7 @@ class RangeBounds(NamedTuple):
 
 
 class Targets(NamedTuple):
-    """The offsets whose swings no cost prices, beside those that the true type would be offered."""
+    """The offsets of plain pay, beside those that the true type would be offered."""
 
     gaps: Array
     """`[actions, 1 + types + all actions]`: from (1, θ, offset) to each scaled gap."""
@@ -150,7 +150,7 @@ def demands_on(
         one_side, both_sides = normal_score(1 - chance), normal_score(1 - chance / 2)
         ranges = RangeBounds(one_side, both_sides, chance / 2, np.where(units > 0, units, 1.0))
         names.each_round.extend(f"the plausible range of {x}" for x in plausible.names * 2)
-    targets = _targets(stated) if stated.unpriced_actions.any() else None
+    targets = _targets(stated) if stated.plain_pay.any() else None
     if targets:
         names.each_round.extend(["a target rises by no more than the record"] * len(targets.gaps))
         names.each_round.extend(["no round is worked at an expected loss"] * bool(burdens))
@@ -159,7 +159,7 @@ def demands_on(
 
 
 def _targets(goal: Goal) -> Targets:
-    at, spread, chosen = goal.game.positions, goal.scales.spread, goal.unpriced_actions
+    at, spread, chosen = goal.game.positions, goal.scales.spread, goal.plain_pay
     offset = goal.game.quadratic.family.offset
     gaps = (np.hstack([-offset, np.eye(len(offset))]) / spread[at.principal_actions, None])[chosen]
     moved = -gaps[:, at.types] * spread[at.types]

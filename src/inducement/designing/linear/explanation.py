@@ -53,15 +53,6 @@ def with_own_estimates(table: RuleTable, goal: Goal, strategy: str) -> RuleTable
     return dataclasses.replace(table, matrices=table.matrices | {"estimate": estimate})
 
 
-def offset_sds(table: RuleTable, goal: Goal, strategy: str) -> Array:
-    """`[scored rounds, actions]`: the standard deviation of each offset, in a rule of one mode."""
-    game, rule = goal.game, table.build(goal.game.quadratic)
-    scored, memory = slice(table.history, game.clock.rounds), slice(game.positions.types.stop, None)
-    covariance = _state_moments(rule, goal.agent(strategy, rule)).covariance[scored, memory, memory]
-    weights = by_round(table, "offset")[scored, 0, :, 1:]
-    return np.sqrt(np.maximum((weights @ covariance * weights).sum(axis=-1), 0))
-
-
 def by_round(table: RuleTable, name: str) -> Array:
     """One of the table's matrices, for every round and mode."""
     matrices = table.matrices[name]

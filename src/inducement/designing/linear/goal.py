@@ -1,4 +1,4 @@
-"""What a design minimises, and the constraints that it must meet."""
+"""What a linear design minimises in one game, and what that game lets it do."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -25,9 +25,7 @@ from inducement.solvers.choice import method_for
 from inducement.solvers.costs import levels_from
 from inducement.solvers.exact.pairings import expectation
 from inducement.solvers.interface import Job, Match
-from inducement.spec.errors import InputError, UnboundedGainError, located
-
-_ROUNDING = 1e-11
+from inducement.spec.errors import UnboundedGainError, located
 
 
 class RuleScore(NamedTuple):
@@ -103,11 +101,15 @@ class Goal:
         return not best_offset(game, game.family.stage).exists
 
     @cached_property
-    def unpriced_actions(self) -> Array:
-        """For each of the principal's actions, whether its swings cost neither side anything."""
+    def plain_pay(self) -> Array:
+        """For each of the principal's actions, whether both costs are linear in it, like money."""
         game = self.game.quadratic
-        is_linear = ~game.costs[:2, game.positions.principal_actions, 1:].any(axis=(0, 2))
-        return is_linear & (game.risk_aversion is None or not game.risk_aversion)
+        return ~game.costs[:2, game.positions.principal_actions, 1:].any(axis=(0, 2))
+
+    @property
+    def swings_are_free(self) -> bool:
+        """Whether some pay could swing at no cost to either side."""
+        return bool(self.plain_pay.any()) and self.game.risk_aversion is None
 
     @property
     def limits_discounted_cost(self) -> bool:
@@ -140,15 +142,11 @@ class Goal:
     def agent(self, name: str, rule: LinearRule) -> LinearAgent:
         """One of the strategies, built against a rule."""
         agent = exact_agent(self.game, name, self.strategies[name], rule)
-        if agent is None:
-            raise InputError(
-                f"the strategy '{name}' is not linear, so no rule can be designed against it. "
-                "Choose myopic, mimic or forward-looking strategies with --against."
-            )
+        assert agent is not None  # No design starts against a strategy that is not linear.
         return agent
 
     def score(self, rule: LinearRule) -> RuleScore:
-        """The exact costs of a rule."""
+        """The exact costs of a rule, if all agents join and nothing else is demanded."""
         costs = {}
         for name in self.strategies:
             try:
@@ -159,14 +157,5 @@ class Goal:
             costs[name] = np.array(levels_from(self.known, excess))
             if not np.isfinite(costs[name]).all():
                 return UNBOUNDED
-        highest = np.max(list(costs.values()), axis=0)
-        return RuleScore(
-            self.combined({name: float(each[PRINCIPAL]) for name, each in costs.items()}),
-            float(highest[AGENT]),
-            self.is_attractive(max(highest[AGENT], highest[-1])),
-        )
-
-    def is_attractive(self, agent_cost: float) -> bool:
-        """Whether the agent would take part at this cost."""
-        outside = self.game.outside_cost
-        return outside is None or bool(agent_cost <= outside + _ROUNDING * self.scales.costs[AGENT])
+        cost = self.combined({name: float(each[PRINCIPAL]) for name, each in costs.items()})
+        return RuleScore(cost, float(max(each[AGENT] for each in costs.values())), True)

@@ -56,7 +56,7 @@ class Problem:
             for each in self.goals
         ]
         self.breaks = sorted({int(x.until) for each in poses for x in each.values() if x})
-        self.has_demands = has_demands(brief) or bool(goal.unpriced_actions.any())
+        self.has_demands = has_demands(brief) or bool(goal.plain_pay.any())
         self.names = DemandNames([], [])
         plays = [
             [self._play(i, j, pose) for j, pose in enumerate(each.values())]

@@ -45,11 +45,11 @@ class LinearDesign:
     holds: Keep | None
     """From every scored round on, the burden is within its limit for this share of the agents (of
     those who joined, if leavers are priced), or on average. None if the burden has no limit."""
-    steady_actions: tuple[str, ...]
-    """Those whose swings no cost prices. Their targets weight the agent's own record by amounts
-    that are never negative and sum to at most 1, and were made steady."""
-    steadiness_cost: float
-    """What the principal gives up for that last step, per round."""
+    plain_pay: tuple[str, ...]
+    """The actions in which both costs are linear. Their targets weight the agent's own record by
+    amounts that are never negative, and sum to at most 1."""
+    steadiness_cost: float | None
+    """What the principal gives up per round to make them steady. None if a cost prices swings."""
 
 
 def why_no_linear_rule(brief: Brief) -> str | None:
@@ -129,7 +129,7 @@ def design_linear(
         tuned = tune_rules(brief, goal, {each.name: each.rule for each in others}, starts)
     others += [Other(each.name, each.rule, each.score) for each in tuned]
     found = best_rule(brief, goal, others, todays_cost, max_steps, listen)
-    actions = zip(game.names.principal_actions, goal.unpriced_actions, strict=True)
+    actions = zip(game.names.principal_actions, goal.plain_pay, strict=True)
     return LinearDesign(
         brief,
         goal,
@@ -141,8 +141,8 @@ def design_linear(
         found.origin,
         goal.keeps_slope,
         (held_share(brief, goal) or "average") if holds_agents(brief) else None,
-        tuple(name for name, is_unpriced in actions if is_unpriced),
-        found.steadiness_cost,
+        tuple(name for name, is_plain in actions if is_plain),
+        found.steadiness_cost if goal.swings_are_free else None,
     )
 
 

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -34,10 +33,6 @@ _SETTINGS = {
 @dataclass(frozen=True)
 class Tuned:
     """A rule with one setting changed to its best value."""
-
-    method: ClassVar[str] = "exact"
-    stderr: ClassVar[float] = 0.0
-    error: ClassVar[float] = 0.0
 
     name: str
     setting: str
