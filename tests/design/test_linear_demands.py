@@ -16,7 +16,7 @@ KEPT = SAVINGS.set({"agent.outside_cost": 0})
 
 
 def design(scenario, against="patient", **options):
-    return inducement.design(scenario, against, **{"rules": "bayes", **ALONE, **options})
+    return inducement.design(scenario, against, **{"rules": "slow", **ALONE, **options})
 
 
 def later_burdens(table, first_types, play, drift=(0.0, 0.0), noise_sd=1.0, discount=1.0):
@@ -78,7 +78,7 @@ def test_the_share_who_stay_is_held_in_every_round_and_no_more_is_paid(kept):
 
 
 def test_nothing_is_paid_early_and_clawed_back_on_average():
-    found = design(KEPT, keep="average")
+    found = design(KEPT, keep="average", rules="bayes")
     assert provider_burdens(found).mean(axis=1) == pytest.approx(0, abs=15)
     # A target from history alone draws the myopic saving of 300, which is worth 225 net.
     least = 10500 + 110 * 5 - 225
@@ -92,7 +92,7 @@ def test_nothing_is_paid_early_and_clawed_back_on_average():
 
 
 def test_with_no_outside_cost_todays_burden_is_the_limit():
-    found = design(SAVINGS, rules="slow")
+    found = design(SAVINGS)
     limit = found.brief.burden_limits.item()
     assert found.designed.score.acceptable and found.linear.holds == "average"
     assert provider_burdens(found).mean(axis=1) == pytest.approx(limit, abs=15)
@@ -126,9 +126,9 @@ def test_a_range_and_a_requirement_bind():
     free = design(scenario, keep="average")
     chance = free.designed.score.rows[0].trace.curves.implausible.max()
     assert 0.049 < chance < 0.05
-    floor = free.designed.score.rows[0].values["extra_sales"] + 1
-    bound = design(scenario, keep="average", require=f"extra_sales >= {floor}")
-    assert floor <= bound.designed.score.rows[0].values["extra_sales"] < floor + 0.1
+    bound = design(scenario, keep="average", require="extra_sales <= 100")
+    assert 99.9 < bound.designed.score.rows[0].values["extra_sales"] <= 100
+    assert bound.principal_cost > free.principal_cost
     with pytest.raises(inducement.NoSolutionError, match="require extra_sales >= 200"):
         design(scenario, keep="average", require="extra_sales >= 200")
 
@@ -145,7 +145,7 @@ def test_one_table_serves_every_value_of_an_uncertain_number(kept):
 
 def test_priced_leavers_are_let_go_and_those_who_join_are_held():
     changes = {"horizon": 4, "agent.outside_cost": 1, "principal.outside_cost": 1.5}
-    found = design(inducement.load("prototype", changes), "myopic")
+    found = design(inducement.load("prototype", changes), "myopic", rules="bayes")
     score = found.designed.score
     assert score.quit_share > 0.1 and score.principal_cost < found.today.score.principal_cost
 
@@ -160,12 +160,12 @@ def test_priced_leavers_are_let_go_and_those_who_join_are_held():
     assert (burdens[:, joins] > 1).mean(axis=1).max() < 0.056
 
 
-def test_an_agent_who_dislikes_risk_is_paid_for_it(kept):
+def test_an_agent_who_dislikes_risk_is_paid_for_it():
     found = design(KEPT.set({"agent.risk_aversion": 1e-3}))
-    assert found.designed.score.acceptable and found.linear.steadiness_cost is None
-    # No target can shield the agent from this round's noise, which costs γ·(0.5·900)²/2.
-    assert found.agent_cost < -1e-3 * 450**2 / 2
-    assert found.principal_cost > kept.principal_cost
+    assert found.designed.score.acceptable and not found.linear.steady_actions
+    # No later target can make up for the last round's noise, which costs γ·(0.5·900)²/2.
+    last = provider_burdens(found)[-1] + 1e-3 * 450**2 / 2
+    assert (last > 0).mean() == pytest.approx(0.05, abs=0.005)
 
 
 def test_the_smooth_quantile_is_near_the_true_one():

@@ -75,8 +75,9 @@ def best_rule(
             return Found(base, cost, found.steps, found.converged, origin=other.name)
     if found.conflict:
         first, *rest = found.conflict
+        kind = " whose targets never fall as the record rises" * bool(goal.plain_pay.any())
         raise NoSolutionError(
-            f"no linear rule was found that meets this demand: {first}"
+            f"no linear rule{kind} was found that meets this demand: {first}"
             + (f". It conflicts with: {'; '.join(rest)}" if rest else "")
             + (". Relax it, or allow more steps." if found.steps >= max_steps else ". Relax it.")
         )

@@ -12,7 +12,10 @@ from inducement.designing.brief import Brief
 from inducement.designing.linear.goal import Goal
 from inducement.designing.scoring import Demand
 from inducement.model.names import AGENT, PRINCIPAL
+from inducement.model.quadratic.game import QuadraticGame
+from inducement.model.quadratic.one_round import with_constant
 from inducement.numerics.arrays import Array
+from inducement.numerics.steps import Moments
 from inducement.solvers.by_type import Measure
 from inducement.solvers.traces import LIKELY
 from inducement.spec.keep import DEFAULT_KEEP
@@ -33,6 +36,8 @@ class BurdenBounds(NamedTuple):
     """1 for a bound on a share of the agents, and 0 for one on their mean."""
     z: Array
     unit: Array
+    rises: Array
+    """`[rounds, 2]`: what is added to the limit on the burden from then on, and on that round's."""
 
 
 class SumBounds(NamedTuple):
@@ -126,7 +131,7 @@ def demands_on(
     limit = todays if game.outside_cost is None else float(game.outside_cost)
     burdens, names = None, DemandNames([], [])
     if limit is not None:
-        burdens, names = _burden_bounds(brief, goal, limit, unit, caution.share)
+        burdens, names = _burden_bounds(brief, goal, strategy, limit, unit, caution.share)
     rows, limits = [], []
     for each in brief.requirements:
         if each.name not in PRESENCE:
@@ -168,7 +173,7 @@ def _targets(goal: Goal) -> Targets:
 
 
 def _burden_bounds(
-    brief: Brief, goal: Goal, limit: float, unit: float, caution: float
+    brief: Brief, goal: Goal, strategy: str, limit: float, unit: float, caution: float
 ) -> tuple[BurdenBounds, DemandNames]:
     def bound(share: float | None, words: str, sign: float = 1.0) -> None:
         z = 0.0 if share is None else normal_score(share + sign * caution)
@@ -193,4 +198,26 @@ def _burden_bounds(
             bound(share, words, 1.0 if leavers == each.is_ceiling else -1.0)
     bound(held_share(brief, goal), "hold the agent in every round", float(holds_agents(brief)))
     sign, spread, z = np.array(bounds).T
-    return BurdenBounds(limit, sign, spread, z, unit), DemandNames(names[:-1], names[-1:])
+    rises = np.zeros((goal.game.clock.rounds, 2))
+    if goal.game.outside_cost is None:
+        patience = float(goal.strategies[strategy].patience())
+        rises[goal.game.clock.history :] = _known_type_rises(goal.game.quadratic, patience)
+    return BurdenBounds(limit, sign, spread, z, unit, rises), DemandNames(names[:-1], names[-1:])
+
+
+def _known_type_rises(game: QuadraticGame, patience: float) -> Array:
+    """`[scored rounds, 2]`: how far a known type's later burden, and cost, pass the first burden.
+
+    A trend or a drift can raise these under any rule, today's too, and that claws nothing back.
+    """
+    types, costs = game.population, []
+    for t in range(game.clock.rounds):
+        costs.append((game.family.known_costs[AGENT] * with_constant(types).second).sum())
+        pulled = Moments(types.mean - game.mean_type(t), types.covariance)
+        pulled = pulled.mapped(np.diag(game.persistence), game.drift_covariance)
+        types = pulled._replace(mean=pulled.mean + game.mean_type(t + 1))
+    rows, total, mass = [], 0.0, 0.0
+    for cost in reversed(costs[game.clock.history :]):
+        total, mass = cost + patience * total, 1 + patience * mass
+        rows.append((total / mass, cost))
+    return np.maximum(np.array(rows[::-1]) - total / mass, 0)

@@ -187,14 +187,14 @@ def _forward(
     bounds, targets = demands.burdens, demands.targets
 
     def step(carried: Tree, t: Array, entry: Tree) -> Tree:
-        (state, loading, tally, track), (own, pushes, form) = carried, entry
+        (state, loading, tally, track), (own, pushes, form, rises) = carried, entry
         now, scored = round_of(rule, t, own, 0), t >= game.clock.history
         core = play_of(agent, now, t, pushes, 0)
         played, transition = state.mapped(core), now.transition(core)
         costs = jnp.where(now.stage.convex, (now.stage.costs * played.second).sum((1, 2)), jnp.nan)
         excesses = [jnp.zeros(0)]
         if bounds is not None:
-            excesses.append(_burden_excess(form, state, bounds)[-1:])
+            excesses.append(_burden_excess(form, state, bounds)[-1:] - rises[0] / bounds.unit)
         if demands.ranges is not None:
             excesses.append(_range_excess(game, now, played, demands.ranges))
         if targets is not None:
@@ -202,7 +202,7 @@ def _forward(
             overshoot = (matmul(gap, track.response) * targets.overshoot).sum(axis=1)
             excesses.append(overshoot - ~targets.overshoot.any(axis=1))
             if bounds is not None:
-                loss = (costs[AGENT] - bounds.limit) / bounds.unit
+                loss = (costs[AGENT] - bounds.limit - rises[1]) / bounds.unit
                 excesses.append(jnp.where(bounds.sign[-1:] == 0, -1.0, loss))
             track = track.after(gap, state, transition, t - game.clock.history)
         following = state.mapped(transition, now.noise), matmul(transition, loading)
@@ -214,7 +214,7 @@ def _forward(
     no_gaps = np.zeros((len(targets.gaps) if targets else 0, size))
     track = _GapTrack(zero, zero, no_gaps, np.eye(size, len(game.names.types), -1))
     carried = start, loading, empty_tally(len(play.discounts)), track
-    schedule = rule.schedule, agent.pushes, forms
+    schedule = rule.schedule, agent.pushes, forms, bounds.rises if bounds else None
     (_, _, tally, track), records = over_rounds(step, carried, schedule, game.clock)
     return tally.sums / tally.mass, track.unsteadiness / game.horizon, *records
 

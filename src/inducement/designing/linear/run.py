@@ -45,11 +45,10 @@ class LinearDesign:
     holds: Keep | None
     """From every scored round on, the burden is within its limit for this share of the agents (of
     those who joined, if leavers are priced), or on average. None if the burden has no limit."""
-    plain_pay: tuple[str, ...]
-    """The actions in which both costs are linear. Their targets weight the agent's own record by
-    amounts that are never negative, and sum to at most 1."""
-    steadiness_cost: float | None
-    """What the principal gives up per round to make them steady. None if a cost prices swings."""
+    steady_actions: tuple[str, ...]
+    """Those whose swings no cost prices, and which were therefore made steady."""
+    steadiness_cost: float
+    """What the principal gives up for that, per round."""
 
 
 def why_no_linear_rule(brief: Brief) -> str | None:
@@ -141,8 +140,8 @@ def design_linear(
         found.origin,
         goal.keeps_slope,
         (held_share(brief, goal) or "average") if holds_agents(brief) else None,
-        tuple(name for name, is_plain in actions if is_plain),
-        found.steadiness_cost if goal.swings_are_free else None,
+        tuple(name for name, is_plain in actions if is_plain and goal.swings_are_free),
+        found.steadiness_cost,
     )
 
 
