@@ -13,22 +13,22 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import log_ndtr, logit, logsumexp
+from jax.scipy.special import logit, logsumexp
 
 from inducement.designing.brief import Requirement
-from inducement.designing.menus.passes import ByDraw, OfferFigures
+from inducement.designing.menus.passes import OfferFigures
+from inducement.designing.menus.tails import log_odds_outside, mixture_quantile
 from inducement.model.names import AGENT, PRINCIPAL
 from inducement.model.type_process import TypeProcess
 from inducement.numerics.arrays import Array, above
 from inducement.numerics.programs import compiled
-from inducement.solvers.joining.partition import partition
+from inducement.solvers.joining.partition import Partition, partition
 from inducement.solvers.traces import LIKELY
+from inducement.spec.keep import Keep
 
-_LINES = 1024
-_POINT_WEIGHT = 16
-"""Many points' constraints bind together, so each is scaled down by this."""
-_QUANTILE_WIDTH = 1.5
-"""A quantile is a weighted mean of the sorted points, with this spread in places."""
+_LINES = 256
+ODDS_UNIT = 0.02
+"""A unit of log-odds counts for this much of a scaled cost."""
 _WORST_CASE_SHARPNESS = 0.1
 """The highest of several costs is smoothed by this share of the blur."""
 
@@ -37,11 +37,13 @@ class Aims(NamedTuple):
     """Which constraints there are. It selects a program."""
 
     costs: tuple[str, ...]
-    keep: float | str | None
+    keep: Keep | None
     limits_burden: bool
     requirements: tuple[Requirement, ...]
-    holds_takers: bool
-    """Whether the burden of the rounds that remain is limited too."""
+    holds: Keep | None
+    """From each round on, the burden is within its limit for this share of agents, or on average."""
+    pays_each_round: bool
+    """Whether each round's own mean cost is within that limit too."""
     limits_discounted_cost: bool
     """Whether the agent's mean cost is also limited at the principal's discount. Otherwise the
     principal could charge any sum now, and repay it in rounds that weigh less."""
@@ -52,8 +54,8 @@ class Stakes(NamedTuple):
 
     weights: Array
     """`[costs, rounds]`: each cost's mean is a sum with these."""
-    remaining: Array
-    """`[checks, rounds]`: the same for the burden from each checked round on."""
+    patience: Array
+    """`[rounds]`: the same for the agent's burden."""
     outside: Array | None
     burden_limit: Array | None
     absent: Array | None
@@ -115,93 +117,98 @@ def _at(forms: Array, draws: Array) -> Array:
     return forms.reshape(*forms.shape[:-2], -1) @ products
 
 
+class _Split(NamedTuple):
+    """Who takes which offer."""
+
+    burdens: Array
+    """`[offers, points]`, at the crowd's draws. So are the smoothed weights that follow."""
+    log_picks: Array
+    log_counted: Array
+    """For those whose play counts in the costs: all who pick an offer, unless leavers are priced."""
+    partition: Partition
+
+    def total(self, forms: Array, weights: Array) -> Array:
+        """Of forms `[..., offers, 1 + types, 1 + types]`, under the partition's weights."""
+        return (_at(forms, self.partition.draws) * weights).sum(axis=(-2, -1))
+
+
+def _split(burden: Array, stakes: Stakes, crowd: Crowd, exact: bool) -> _Split:
+    choice, burdens, outside = crowd.choice, _at(burden, crowd.draws), stakes.outside
+    logits = -choice.leaning * crowd.distances - choice.sharpness * burdens
+    log_picks = log_joins = jax.nn.log_softmax(logits, axis=0) - np.log(burdens.shape[1])
+    if outside is not None:
+        log_joins += jax.nn.log_sigmoid((outside - burdens) / choice.blur)
+    split = Partition(crowd.draws, jnp.exp(log_picks), jnp.exp(log_joins))
+    if exact:
+        split = partition(
+            crowd.types, lambda x: _at(burden, x), outside, is_quadratic=True, line_count=_LINES
+        )
+    return _Split(burdens, log_picks, log_picks if stakes.absent is None else log_joins, split)
+
+
 def _outcome(
     offers: OfferFigures, stakes: Stakes, crowd: Crowd, aims: Aims, exact: bool
 ) -> Outcome:
     """For one variant and strategy. The figures have a first axis of offers."""
     by_round = offers.costs / crowd.scales[:, None, None]
     costs = jnp.einsum("ct,ktcij->ckij", stakes.weights, by_round)
-    later = jnp.einsum("st,ktij->skij", stakes.remaining, by_round[:, :, AGENT])
-    if offers.burden is not None:  # The premium for risk is taken to be the same in every round.
-        later += offers.burden / crowd.scales[AGENT] - later[0]
-    outside, count, choice = stakes.outside, crowd.draws.shape[1], crowd.choice
-    burdens = _at(later[0], crowd.draws)
-    logits = -choice.leaning * crowd.distances - choice.sharpness * burdens
-    log_picks = jax.nn.log_softmax(logits, axis=0) - np.log(count)
-    least = burdens.min(axis=0)
-    log_stays = 0.0
-    if outside is not None:
-        log_stays = jax.nn.log_sigmoid((outside - least) / choice.blur)
-    draws, picks, joins = crowd.draws, jnp.exp(log_picks), jnp.exp(log_picks + log_stays)
-    envy = (picks * (jnp.maximum(burdens[:, None] - burdens, 0) ** 2).sum(axis=1)).sum()
-    if exact:
-        draws, picks, joins = partition(
-            crowd.types, lambda x: _at(later[0], x), outside, is_quadratic=True, line_count=_LINES
-        )
-    is_priced, absent = stakes.absent is not None, (picks - joins).sum(axis=0)
-    means = (_at(costs, draws) * (joins if is_priced else picks)).sum(axis=(1, 2))
-    if is_priced:
-        means = means.at[PRINCIPAL].add(absent @ _at(stakes.absent, draws))
-        means = means.at[AGENT].add(absent.sum() * outside)
-    mean_burdens = (_at(later, draws) * picks).sum(axis=(1, 2))
+    burden = jnp.einsum("t,ktij->kij", stakes.patience, by_round[:, :, AGENT])
+    burden = burden if offers.burden is None else offers.burden / crowd.scales[AGENT]
+    split = _split(burden, stakes, crowd, exact)
+    (draws, picks, joins), out = split.partition, split.partition.stays_out
+    means = split.total(costs, picks if stakes.absent is None else joins)
+    if stakes.absent is not None:
+        means = means.at[PRINCIPAL].add(out @ _at(stakes.absent, draws))
+        means = means.at[AGENT].add(out.sum() * stakes.outside)
 
     demands = []
     if aims.keep == "average":
-        demands.append(mean_burdens[0] - outside)
+        demands.append(split.total(burden, picks) - stakes.outside)
     elif aims.keep:
-        demands.append(_quantile(least, float(aims.keep)) - outside)
+        least = split.burdens.min(axis=0, keepdims=True)
+        demands.append(mixture_quantile(least, 0.0, 1.0, float(aims.keep)) - stakes.outside)
     if aims.limits_burden:
-        demands.append(mean_burdens[0] - stakes.burden_limit)
+        demands.append(split.total(burden, picks) - stakes.burden_limit)
     figures = dict(zip(aims.costs, means * crowd.scales, strict=True))
-    figures |= {"quit_share": absent.sum(), "rounds_worked": joins.sum()}
-    for each in aims.requirements:
-        unit = crowd.scales[aims.costs.index(each.name)] if each.name in aims.costs else 1.0
-        demands.append(each.excess(figures[each.name]) / unit)
+    figures |= {"quit_share": out.sum(), "rounds_worked": joins.sum()}
+    units = dict(zip(aims.costs, crowd.scales, strict=True))
+    demands += [x.excess(figures[x.name]) / units.get(x.name, 1.0) for x in aims.requirements]
     if offers.ranged is not None:
-        working = log_picks + (log_stays if is_priced else 0.0)
-        demands += list(_log_odds_outside(offers.ranged, stakes, crowd, working) - logit(LIKELY))
+        form, variance = (each[:, crowd.checks] for each in offers.ranged)
+        given = form, variance, stakes.lower, stakes.upper, crowd.draws, split.log_counted
+        demands += list(ODDS_UNIT * (log_odds_outside(*given) - logit(LIKELY)))
 
-    holding, limit = [], stakes.burden_limit if outside is None else outside
-    if aims.holds_takers and (outside is None or aims.keep == "average"):
-        holding.append(mean_burdens[1:] - limit)
-    elif aims.holds_takers:
-        holding.append(_regrets(burdens, _at(later[1:], crowd.draws), outside) / _POINT_WEIGHT)
+    gains = jnp.maximum(split.burdens[:, None] - split.burdens, 0)
+    envy = (jnp.exp(split.log_picks) * (gains**2).sum(axis=1)).sum()
+    holding = _holding(offers, stakes, crowd, aims, split) if aims.holds else []
+    return Outcome(means[PRINCIPAL], envy, split.burdens, joins.sum(axis=1), demands, holding)
+
+
+def _holding(
+    offers: OfferFigures, stakes: Stakes, crowd: Crowd, aims: Aims, split: _Split
+) -> list[Array]:
+    """The constraints that stop offers from paying early and clawing back later, or the reverse."""
+    assert offers.later is not None and aims.holds
+    unit, limit = crowd.scales[AGENT], stakes.outside
+    limit = stakes.burden_limit if limit is None else limit
+    level, variance = jnp.moveaxis(offers.later[:, crowd.checks], (2, 1), (0, 1))
+    counted = split.partition.picks if stakes.absent is None else split.partition.joins
+
+    def mean_excess(forms: Array) -> Array:
+        return split.total(forms / unit, counted) - limit * counted.sum()
+
+    if aims.holds == "average":
+        holding = [mean_excess(level)]
+    else:
+        weights = jax.nn.softmax(split.log_counted, axis=None)
+        given = _at(level, crowd.draws) / unit, _at(variance, crowd.draws) / unit**2, weights
+        holding = [mixture_quantile(*given, float(aims.holds)) - limit]
+    own = jnp.moveaxis(offers.costs[:, :, AGENT], 1, 0)
+    if aims.pays_each_round:
+        holding.append(mean_excess(own[crowd.checks]))
     if aims.limits_discounted_cost:
-        paid = jnp.einsum("t,ktij->kij", stakes.weights[PRINCIPAL], by_round[:, :, AGENT])
-        holding.append(((_at(paid, draws) - limit) * (joins if is_priced else picks)).sum())
-    return Outcome(means[PRINCIPAL], envy, burdens, joins.sum(axis=1), demands, holding)
-
-
-def _regrets(burdens: Array, later: Array, outside: Array) -> Array:
-    """`[checks, offers, points]`: positive where a type takes an offer, then would rather leave."""
-    others = jnp.where(np.eye(len(burdens), dtype=bool)[..., None], jnp.inf, burdens).min(axis=1)
-    return jnp.minimum(later - outside, jnp.minimum(others, outside) - burdens)
-
-
-def _quantile(values: Array, share: float) -> Array:
-    gaps = np.arange(len(values)) + 0.5 - share * len(values)
-    weights = np.exp(-((gaps / _QUANTILE_WIDTH) ** 2) / 2)
-    return jnp.sort(values) @ (weights / weights.sum())
-
-
-def _log_odds_outside(ranged: ByDraw, stakes: Stakes, crowd: Crowd, log_weights: Array) -> Array:
-    """`[ranges, checks]`. Unlike the chance itself, this is nowhere flat."""
-    form, variance = (each[:, crowd.checks] for each in ranged)
-    mean = form[..., :1] + form[..., 1:] @ crowd.draws
-    # A variable that the type fixes is blurred a little, so that it has a gradient.
-    sd = jnp.sqrt(
-        variance + 2e-3 * (form[..., 1:] ** 2).sum(axis=-1) + 1e-6 * form[..., 0] ** 2 + 1e-30
-    )[..., None]
-    ends = [(1, stakes.lower[:, None]), (-1, stakes.upper[:, None])]
-    margins = [sign * (mean - jnp.where(jnp.isinf(end), 0, end)) / sd for sign, end in ends]
-    low, high = (
-        jnp.where(jnp.isinf(end), 1e4, x) for x, (_, end) in zip(margins, ends, strict=True)
-    )
-    outside = jnp.logaddexp(log_ndtr(-low), log_ndtr(-high))
-    inside = log_ndtr(jnp.minimum(low, high))
-    inside = jnp.where(outside < -1, jnp.log1p(-jnp.exp(jnp.minimum(outside, -1))), inside)
-    totals = (logsumexp(x + log_weights[:, None, None], axis=(0, 3)) for x in (outside, inside))
-    return jnp.subtract(*totals).T
+        holding.append(mean_excess(jnp.tensordot(stakes.weights[PRINCIPAL], own, 1)))
+    return holding
 
 
 class Multipliers(NamedTuple):

@@ -16,7 +16,7 @@ from inducement.numerics.arrays import Array, Tree, above, beside, padded
 from inducement.numerics.programs import compiled, over_rounds
 from inducement.numerics.small import diagonal, matmul, sandwich
 from inducement.rules.tabulated import TabulatedRule
-from inducement.solvers.exact.backward import riccati_pass, value_by_type
+from inducement.solvers.exact.backward import riccati_pass, values_to_go
 from inducement.solvers.exact.dynamics import first_state, is_tiny, play_of, round_of
 
 
@@ -46,7 +46,10 @@ class OfferFigures(NamedTuple):
     costs: Array
     """`[rounds, costs, 1 + types, 1 + types]`. All are NaN if the agent has no best response."""
     burden: Array | None
-    """One such form for the whole game, if the agent dislikes risk."""
+    """One such form for the whole game. Without it, the burden is a sum of those costs."""
+    later: Array | None
+    """`[rounds, 2, 1 + types, 1 + types]`: the mean and the variance, given z, of the burden from
+    that round on. It varies with the agent's luck so far."""
     ranged: ByDraw | None
     """The variables that have a plausible range."""
 
@@ -57,7 +60,7 @@ class OfferPlay(NamedTuple):
     """x = (1, θ, u, v, y), then the rule's memory."""
 
 
-def _play(setting: Setting, schedule: Tree, plans: bool) -> OfferPlay:
+def _play(setting: Setting, schedule: Tree, plans: bool, holds: bool) -> OfferPlay:
     schedule = setting.rule.schedule | schedule
     rule = dataclasses.replace(setting.rule, schedule=schedule)
     game, first = rule.game, first_state(rule)
@@ -65,6 +68,14 @@ def _play(setting: Setting, schedule: Tree, plans: bool) -> OfferPlay:
     agent = LinearAgent(game, rule.constant_stage(), setting.pose, pushes)
     size, known = len(first.mean), 1 + len(setting.root)
     corner = np.outer(*[np.eye(known)[0]] * 2)
+
+    burden, to_go = None, None
+    if game.risk_aversion is not None or holds:
+        value, to_go = values_to_go(
+            rule, agent, setting.patience, None, keep=holds
+        )
+        lift = padded(setting.root, before=1) + corner
+        burden = sandwich(lift.T, value.form)
 
     def step(state: tuple[Array, Array], t: Array, entry: Tree) -> Tree:
         now = round_of(rule, t, entry[0], 0)
@@ -82,32 +93,35 @@ def _play(setting: Setting, schedule: Tree, plans: bool) -> OfferPlay:
             above(x_mean, state[0][known:]),
             beside(diagonal(x_covariance), diagonal(state[1])[known:]),
         )
+        later = None
+        if (form := entry[2]) is not None:
+            spread, pull = matmul(form, state[1]), matmul(form, state[0])
+            level = sandwich(state[0].T, form) + diagonal(spread).sum() * corner
+            variance = 4 * sandwich(pull.T, state[1]) + 2 * (spread * spread.T).sum() * corner
+            later = jnp.stack([level, variance])
         move = now.transition(core)
         following = matmul(move, state[0]), sandwich(move, state[1]) + now.noise
         costs = jnp.where(stage.convex & exists, jnp.stack(costs), jnp.nan)
-        return following, (costs, ranged, variables)
+        return following, (costs, later, ranged, variables)
 
     by_draw = jnp.pad(setting.root, ((1, size - known), (0, 0)))
     start = beside(first.mean[:, None], by_draw), np.zeros((size, size))
-    costs, ranged, variables = over_rounds(step, start, (schedule, pushes), game.clock)[1]
-    burden = None
-    if game.risk_aversion is not None:
-        lift = padded(setting.root, before=1) + corner
-        burden = sandwich(lift.T, value_by_type(rule, agent, setting.patience, None).form)
-    return OfferPlay(OfferFigures(costs, burden, ranged), variables)
+    *figures, variables = over_rounds(step, start, (schedule, pushes, to_go), game.clock)[1]
+    return OfferPlay(OfferFigures(figures[0], burden, *figures[1:]), variables)
 
 
-def _is_tiny(setting: Setting, *_: object, plans: bool) -> bool:
+def _is_tiny(setting: Setting, *_: object, **__: bool) -> bool:
     return is_tiny(setting.rule)
 
 
-@compiled(options=("plans",), fixed_clock=True, tiny=_is_tiny)
-def offer_play(setting: Setting, schedule: Tree, *, plans: bool) -> OfferPlay:
-    """Play the offer with this schedule of matrices. Unless the agent `plans`, none is pushed."""
-    return _play(setting, schedule, plans)
+@compiled(options=("plans", "holds"), fixed_clock=True, tiny=_is_tiny)
+def offer_play(setting: Setting, schedule: Tree, *, plans: bool, holds: bool) -> OfferPlay:
+    """Play the offer with these matrices. The options say if any agent looks ahead, and if the
+    burden in later rounds is wanted."""
+    return _play(setting, schedule, plans, holds)
 
 
-@compiled(options=("plans",), fixed_clock=True, tiny=_is_tiny)
-def offer_gradient(setting: Setting, schedule: Tree, weights: OfferFigures, *, plans: bool) -> Tree:
+@compiled(options=("plans", "holds"), fixed_clock=True, tiny=_is_tiny)
+def offer_gradient(setting: Setting, schedule: Tree, weights: OfferFigures, *, plans: bool, holds: bool) -> Tree:
     """The gradient in the schedule of the sum of all figures, each times its weight."""
-    return jax.vjp(lambda each: _play(setting, each, plans).figures, schedule)[1](weights)[0]
+    return jax.vjp(lambda each: _play(setting, each, plans, holds).figures, schedule)[1](weights)[0]

@@ -9,14 +9,15 @@ import numpy as np
 from inducement.cases.case import Case
 from inducement.cases.expected_costs import absent_by_type
 from inducement.designing.brief import Brief
-from inducement.designing.linear.scales import scales_of
+from inducement.designing.linear.demands import held_share, holds_agents
+from inducement.designing.linear.goal import Goal
 from inducement.designing.menus.choices import Aims, Choice, Crowd, Stakes
 from inducement.designing.menus.offers import shared_terms
 from inducement.designing.menus.passes import Setting
 from inducement.model.names import AGENT, PRINCIPAL
 from inducement.model.protocol import Strategy
 from inducement.model.quadratic.linear import LinearAgent, Pose
-from inducement.model.quadratic.one_round import best_offset, myopic_play
+from inducement.model.quadratic.one_round import myopic_play
 from inducement.model.quadratic.stage import stage_for
 from inducement.model.tally import discounts_for
 from inducement.model.vetting import built_strategy
@@ -28,8 +29,8 @@ from inducement.rules.tabulated import RuleTable, TabulatedRule
 from inducement.solvers.by_type import Measure
 from inducement.spec.errors import InputError, located
 
-_POINTS = 1024
-_MOST_CHECKS = 32
+_POINTS = 512
+_MOST_CHECKS = 18
 
 
 class Play(NamedTuple):
@@ -51,11 +52,9 @@ class MenuProblem:
             for case in cases
             for name in brief.names
         ]
-        self.plans = any(x.strategy.plans_ahead and x.strategy.patience() > 0 for x in self.plays)
-        self.scales = scales_of(self.game)
-        spread, forms = self.scales.spread, self.game.costs[AGENT + 1 :]
-        outcomes = abs(forms) @ spread @ spread + 2 * abs(forms @ self.scales.centre) @ spread
-        self.cost_scales = np.r_[self.scales.costs, np.where(outcomes > 0, outcomes, 1.0)]
+        self.goal = Goal(brief.case.game, brief.strategies, brief.shares)
+        self.scales = self.goal.scales
+        self.cost_scales = np.r_[self.scales.costs, self.scales.outcomes]
         self.draws = normal_points(_POINTS, len(self.game.names.types), 0).T
         clock = self.game.clock
         ends = np.geomspace(1, self.game.horizon, _MOST_CHECKS // 3).round().astype(int)
@@ -71,23 +70,28 @@ class MenuProblem:
 
     @cached_property
     def aims(self) -> Aims:
-        brief, game = self.brief, self.game
-        is_limited = game.outside_cost is not None or brief.burden_limits is not None
-        pay_is_unbounded_below = not best_offset(game, game.family.stage).exists
-        if pay_is_unbounded_below and not is_limited:
+        brief, goal = self.brief, self.goal
+        if goal.pay_is_unbounded_below and not holds_agents(brief):
             raise InputError(
-                "agent.outside_cost: a menu needs this here, or the principal would cut pay "
-                "without limit. Give the highest cost per round at which the agent still takes "
-                "part, as in --set agent.outside_cost=0."
+                "agent.outside_cost: a menu needs this here, with some agents to keep, or the "
+                "principal would cut pay without limit. Give the highest cost per round at which "
+                "the agent still takes part, as in --set agent.outside_cost=0."
             )
         return Aims(
-            game.names.costs,
+            self.game.names.costs,
             brief.keep,
             brief.burden_limits is not None,
             brief.requirements,
-            game.horizon > 1 and (game.outside_cost is not None or pay_is_unbounded_below),
-            bool(pay_is_unbounded_below and game.principal_discount < 1),
+            (held_share(brief, goal) or "average") if holds_agents(brief) else None,
+            bool(goal.unpriced_actions.any()),
+            goal.limits_discounted_cost,
         )
+
+    @property
+    def options(self) -> dict[str, bool]:
+        """For `offer_play`."""
+        plans = any(x.strategy.plans_ahead and x.strategy.patience() > 0 for x in self.plays)
+        return {"plans": plans, "holds": bool(self.aims.holds)}
 
     def settings(self, base: RuleTable) -> list[Setting]:
         """For offers that are built on this rule."""
@@ -107,31 +111,31 @@ class MenuProblem:
             found.append(Setting(rule, root, patience * strategy.plans_ahead, patience, pose))
         return found
 
-    def stakes(self, checks: Array) -> Stakes:
-        """With a first axis of plays. The burden that remains is measured in these rounds."""
+    def stakes(self) -> Stakes:
+        """With a first axis of plays."""
         limits = self.brief.burden_limits
         each = [
-            self._stakes(play, checks, None if limits is None else limits.flat[i])
+            self._stakes(play, None if limits is None else limits.flat[i])
             for i, play in enumerate(self.plays)
         ]
         return jax.tree.map(lambda *leaves: np.array(leaves, float), *each)
 
-    def _stakes(self, play: Play, checks: Array, burden_limit: float | None) -> Stakes:
+    def _stakes(self, play: Play, burden_limit: float | None) -> Stakes:
         game, scales = play.case.game, self.cost_scales
         ranges, times = game.quadratic.plausible, np.arange(game.clock.rounds)
 
-        def weights(discount: Array, first: Array) -> Array:
-            since = times - np.reshape(first, (-1, 1))
-            each = (since >= 0) * np.reshape(discount, (-1, 1)) ** np.maximum(since, 0)
-            return each / each.sum(axis=1, keepdims=True)
+        def weights(discounts: Array) -> Array:
+            since = times - game.clock.history
+            each = (since >= 0) * np.asarray(discounts)[..., None] ** np.maximum(since, 0)
+            return each / each.sum(axis=-1, keepdims=True)
 
         absent = None
         if game.prices_leaving:
             absent = absent_by_type(game).form(Measure("cost", PRINCIPAL)) / scales[PRINCIPAL]
         limits = (x if x is None else x / scales[AGENT] for x in (game.outside_cost, burden_limit))
         return Stakes(
-            weights(discounts_for(game, []), game.clock.history),
-            weights(play.strategy.patience(), checks),
+            weights(discounts_for(game, [])),
+            weights(play.strategy.patience()),
             *limits,
             absent,
             *((ranges.lower, ranges.upper) if ranges else (None, None)),

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from inducement.designing.brief import Brief
 from inducement.designing.conflicts import conflict_in
-from inducement.designing.linear.run import why_no_linear_rule
+from inducement.designing.linear.run import linear_brief, why_no_linear_rule
 from inducement.designing.menus.offers import averaging_rule
 from inducement.designing.menus.problem import MenuProblem
 from inducement.designing.menus.search import MenuSearch
-from inducement.designing.menus.stages import FoundMenu, searched
+from inducement.designing.menus.stages import FoundMenu, annealed, finished_menu
 from inducement.designing.menus.summary import OfferSummary, described, menu_of
 from inducement.designing.progress import DesignProgress, Listener
-from inducement.designing.scoring import score
+from inducement.designing.linear.judging import audited
 from inducement.numerics.machine import one_blas_thread
 from inducement.rules.menu import Menu
 from inducement.rules.tabulated import RuleTable, Tabulated
@@ -45,6 +45,7 @@ def design_menu(
         raise InputError(f"menu: there can be no menu of linear rules, because {obstacle}.")
     if not 1 <= count <= limits.OFFERS:
         raise InputError(f"menu: give from 1 to {limits.OFFERS} offers, not {count}.")
+    brief = linear_brief(brief)
     problem, steps = MenuProblem(brief), 0
 
     def on_step(cost: float) -> None:
@@ -53,11 +54,15 @@ def design_menu(
         listen(DesignProgress("stepping", steps=steps, cost=cost))
 
     searches = (MenuSearch(problem, base, count, on_step) for base in _bases(problem, single))
-    menus = [found for each in searches if (found := searched(each, max_steps))]
+    menus = []
+    for search in sorted((x for x in searches if annealed(x, max_steps)), key=lambda x: x.value):
+        menus.append(finished_menu(search, max_steps))
+        if not menus[-1].rank[0]:
+            break
     alone = None
     if single is not None:
         converged = any(each.converged for each in menus)
-        alone = FoundMenu([single.table], score(brief, menu_of([single.table])), True, converged)
+        alone = FoundMenu([single.table], audited(brief, menu_of([single.table])), True, converged)
     best = min([alone, *menus] if alone else menus, key=lambda each: each.rank, default=None)
     if best is None or best.rank[0]:
         raise NoSolutionError(_conflict(best))

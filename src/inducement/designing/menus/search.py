@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from inducement.designing.linear.descent import descend
-from inducement.designing.menus.choices import Choice, Multipliers, Outcome, lagrangian
+from inducement.designing.menus.choices import Choice, Crowd, Multipliers, Outcome, lagrangian
 from inducement.designing.menus.offers import OfferSpace, own_terms
 from inducement.designing.menus.passes import ByDraw, OfferFigures, offer_gradient, offer_play
 from inducement.designing.menus.problem import MenuProblem
@@ -42,7 +42,7 @@ class MenuSearch:
     ) -> None:
         self.problem, self.on_step = problem, on_step
         self.settings = on_device(problem.settings(base))
-        self.stakes = on_device(problem.stakes(problem.checks))
+        self.stakes = on_device(problem.stakes())
         self.centres = problem.groups(count)
         self.restart([base] * len(self.centres))
         self.choose(Choice(0.0, 0.0, 1.0))
@@ -57,8 +57,8 @@ class MenuSearch:
 
     def played(self, tables: list[RuleTable]) -> ByDraw:
         """Under each offer and the first strategy, on (1, z − the offer's centre)."""
-        game, plans = self.problem.game, self.problem.plans
-        plays = [offer_play(self.settings[0], own_terms(x, game), plans=plans) for x in tables]
+        game, options = self.problem.game, self.problem.options
+        plays = [offer_play(self.settings[0], own_terms(x, game), **options) for x in tables]
         mean, variance = _stacked([each.variables for each in plays])
         mean[..., 0] += np.einsum("ktvi,ki->ktv", mean[..., 1:], self.centres)
         return ByDraw(mean, variance)
@@ -79,16 +79,16 @@ class MenuSearch:
 
     def _figures(self, point: Array) -> OfferFigures:
         """With first axes of settings and offers."""
-        schedules, plans = self.space.schedules(point), self.problem.plans
+        schedules, options = self.space.schedules(point), self.problem.options
         return _stacked(
             [
-                _stacked([offer_play(setting, each, plans=plans).figures for each in schedules])
+                _stacked([offer_play(setting, each, **options).figures for each in schedules])
                 for setting in self.settings
             ]
         )
 
-    def _lagrangian(self, figures: OfferFigures, stakes: Tree) -> Tree:
-        given = figures, stakes, self.crowd, self.multipliers
+    def _lagrangian(self, figures: OfferFigures, crowd: Crowd) -> Tree:
+        given = figures, self.stakes, crowd, self.multipliers
         return lagrangian(*given, aims=self.problem.aims, exact=self.exact)
 
     def evaluate(self, point: Array) -> tuple[float, Array]:
@@ -96,12 +96,12 @@ class MenuSearch:
         figures, gradient = self._figures(point), np.zeros(len(point))
         if not all(np.isfinite(each).all() for each in jax.tree.leaves(figures)):
             return np.inf, gradient
-        (value, outcome), weights = self._lagrangian(figures, self.stakes)
+        (value, outcome), weights = self._lagrangian(figures, self.crowd)
         schedules, (leaves, structure) = self.space.schedules(point), jax.tree.flatten(weights)
         for i, setting in enumerate(self.settings):
             own = [structure.unflatten([x[i, k] for x in leaves]) for k in range(len(schedules))]
-            pairs, plans = zip(schedules, own, strict=True), self.problem.plans
-            by_offer = [offer_gradient(setting, *each, plans=plans) for each in pairs]
+            pairs, options = zip(schedules, own, strict=True), self.problem.options
+            by_offer = [offer_gradient(setting, *each, **options) for each in pairs]
             gradient += self.space.pulled_back(by_offer)
         if not (np.isfinite(value) and np.isfinite(gradient).all()):
             return np.inf, 0 * point
@@ -111,6 +111,7 @@ class MenuSearch:
                 "agent.outside_cost, fix principal.slope, or add a squared term to principal.cost."
             )
         self.outcome: Outcome = outcome
+        self.value = float(value)
         return float(value), gradient
 
     @property
@@ -145,15 +146,12 @@ class MenuSearch:
 
     def holding_excesses(self) -> list[Array]:
         """The most by which each of `outcome.holding` is broken, in any round: `[settings]`."""
-        clock, later = self.problem.game.clock, len(self.problem.checks) - 1
-        found = [self.outcome.holding]
-        if self.problem.aims.holds_takers and later < clock.rounds - clock.history - 1:
-            figures = self._figures(self.point)
-            for first in range(clock.history + 1, clock.rounds, later):
-                checks = np.r_[
-                    clock.history, np.minimum(first + np.arange(later), clock.rounds - 1)
-                ]
-                found.append(self._lagrangian(figures, self.problem.stakes(checks))[0][1].holding)
+        clock, count = self.problem.game.clock, len(self.problem.checks)
+        figures, found = self._figures(self.point), []
+        for first in range(clock.history, clock.rounds if self.outcome.holding else 0, count):
+            checks = np.minimum(first + np.arange(count), clock.rounds - 1)
+            outcome = self._lagrangian(figures, self.crowd._replace(checks=checks))[0][1]
+            found.append(outcome.holding)
         return [np.max([*map(highest, each)], axis=0) for each in zip(*found, strict=True)]
 
     def tighten(self, misses: list[Array], extra: float) -> None:

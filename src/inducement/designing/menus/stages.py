@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from inducement.designing.brief import Brief
-from inducement.designing.menus.choices import Choice
+from inducement.designing.menus.choices import ODDS_UNIT, Choice
 from inducement.designing.menus.search import MARGIN, MenuSearch
 from inducement.designing.menus.summary import menu_of
-from inducement.designing.scoring import Demand, Score, score
+from inducement.designing.scoring import Demand, Score
+from inducement.designing.linear.judging import audited
 from inducement.model.names import AGENT
 from inducement.numerics.arrays import Array
 from inducement.rules.tabulated import RuleTable
@@ -37,17 +38,16 @@ class FoundMenu(NamedTuple):
         return not (self.score.acceptable and self.holds_takers), self.score.principal_cost
 
 
-def searched(search: MenuSearch, most_steps: int) -> FoundMenu | None:
-    """None if some agent's gain is unbounded at the start."""
-    stage_steps = min(_STAGE_STEPS, most_steps // (2 * len(_SHARPNESS)))
+def annealed(search: MenuSearch, most_steps: int) -> bool:
+    """Sharpen the choice by stages. False if some agent's gain is unbounded at the start."""
 
     def stage(choice: Choice) -> None:
         search.restart(search.tables)
         search.choose(choice)
-        search.descend(stage_steps)
+        search.descend(min(_STAGE_STEPS, most_steps // (2 * len(_SHARPNESS))))
 
     if not search.is_finite:
-        return None
+        return False
     stage(_ASSIGNED)
     ranked = np.sort(search.outcome.burdens, axis=1)
     gap = max(float((ranked[:, :2] - ranked[:, :1]).sum(axis=1).mean()), _LEAST_GAP)
@@ -56,22 +56,22 @@ def searched(search: MenuSearch, most_steps: int) -> FoundMenu | None:
         stage(choice)
     stage(choice := choice._replace(leaning=0.0))
     search.choose(choice, exact=True)
-    return _audited(search, most_steps)
+    return search.is_finite
 
 
-def _audited(search: MenuSearch, most_steps: int) -> FoundMenu:
+def finished_menu(search: MenuSearch, most_steps: int) -> FoundMenu:
     """Descend with the exact choice, until an audit finds every demand met."""
     brief, found = search.problem.brief, []
     for attempt in range(_MOST_AUDITS):
         left = max(most_steps - search.steps, 0)
-        converged = search.descend(left // 2 if search.multipliers.values else left)
+        converged = search.descend(min(left // 2, 2 * _STAGE_STEPS) if search.multipliers.values else left)
         is_last = attempt == _MOST_AUDITS - 1 or search.steps >= most_steps - 1
         if search.error > 10 * MARGIN and not is_last:
             continue
         shares = search.outcome.shares.max(axis=0)
         is_taken = shares >= min(_FEWEST_TAKERS, shares.max())
         tables = [table for table, taken in zip(search.tables, is_taken, strict=True) if taken]
-        scored, holding = score(brief, menu_of(tables)), search.holding_excesses()
+        scored, holding = audited(brief, menu_of(tables)), search.holding_excesses()
         found.append(FoundMenu(tables, scored, all((x <= 0).all() for x in holding), converged))
         if is_last or not scored.is_bounded or (converged and not found[-1].rank[0]):
             break
@@ -89,7 +89,7 @@ def _miss(brief: Brief, scales: Array, demand: Demand) -> float:
     if demand.holds:
         return -np.inf
     if demand.kind == "plausible":
-        return float(logit(min(demand.found + 1e-3, 0.999)) - logit(demand.limit))
+        return ODDS_UNIT * float(logit(min(demand.found + 1e-3, 0.999)) - logit(demand.limit))
     if demand.kind != "require":
         return max(demand.excess / scales[AGENT], 0.0)
     return demand.excess / dict(zip(brief.case.game.names.costs, scales, strict=True)).get(
