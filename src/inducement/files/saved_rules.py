@@ -2,6 +2,7 @@
 
 import functools
 import json
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -132,7 +133,9 @@ class _MenuDocument(Settings):
 @functools.lru_cache(maxsize=4)  # A sweep builds the same rule many times.
 def _saved_in(content: bytes) -> RuleTable | dict[str, RuleTable]:
     try:
-        given = json.loads(content)
+        given = json.loads(content, object_pairs_hook=_without_repeats)
+    except InputError:
+        raise
     except (ValueError, RecursionError) as error:
         raise InputError(f"this is not JSON, or it is cut short ({error}). {_REMEDY}") from None
     if not isinstance(given, dict) or given.get("kind") not in (RULE_KIND, MENU_KIND):
@@ -148,6 +151,15 @@ def _saved_in(content: bytes) -> RuleTable | dict[str, RuleTable]:
         return _offers_in(_MenuDocument(**given).offers)
     except KeyedError as error:
         raise InputError(f"{error} If the file is damaged, design the rule again.") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An offer that is pasted in under another's name would otherwise replace it unseen."""
+    offers = Counter(key for key, value in pairs if isinstance(value, dict) and "modes" in value)
+    for name, count in offers.items():
+        if count > 1:
+            raise InputError(f"offers: '{name}' is given twice. Rename one.")
+    return dict(pairs)
 
 
 def _require_format(given: Any, known: int) -> None:
