@@ -129,11 +129,11 @@ def test_a_sweep_gives_a_saved_menus_shares():
     swept = inducement.sweep(SHORT, {"types.theta.mean": [0, 1]}, rules=menu, strategies="myopic")
     (row,) = inducement.audit(SHORT, rules=menu, strategies="myopic").rows
     assert swept.table.principal_cost[1] == pytest.approx(row.principal_cost)
-    assert swept.table[swept.shares["share_of_offer_2"]][1] == pytest.approx(row.shares["offer_2"])
+    assert swept.table[swept.shares["share_offer_2"]][1] == pytest.approx(row.shares["offer_2"])
 
 
 def test_next_needs_one_offer():
-    log = pd.DataFrame({"round": [1], "y": [2.0]})
+    log = pd.DataFrame({"agent": ["a"], "round": [1], "y": [2.0]})
     with pytest.raises(InputError, match='Pick one with offer = "offer_1"'):
         inducement.next_contracts(SHORT, log, rule=SavedRule(path=FIXTURE))
     result = inducement.next_contracts(SHORT, log, rule=SavedRule(path=FIXTURE, offer="offer_2"))
