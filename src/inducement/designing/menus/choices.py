@@ -27,6 +27,8 @@ from inducement.solvers.traces import LIKELY
 from inducement.spec.keep import Keep
 
 _LINES = 256
+_FOLLOWING_UNIT, _FOLLOWING_SLACK = 0.1, 1e-3
+"""With no record yet a target follows it by exactly 0, which must count as inside the bound."""
 ODDS_UNIT = 0.02
 """A unit of log-odds counts for this much of a scaled cost."""
 _WORST_CASE_SHARPNESS = 0.1
@@ -41,9 +43,10 @@ class Aims(NamedTuple):
     limits_burden: bool
     requirements: tuple[Requirement, ...]
     holds: Keep | None
-    """From each round on, the burden is within its limit for this share of agents, or on average."""
-    pays_each_round: bool
-    """Whether each round's own mean cost is within that limit too."""
+    """From each round on, the burden is within its limit for this share, or on average."""
+    has_plain_pay: bool
+    """If both costs are linear in some action, each round's own mean cost is within that limit
+    too, and a target neither falls as the agent's record rises nor rises by more."""
     limits_discounted_cost: bool
     """Whether the agent's mean cost is also limited at the principal's discount. Otherwise the
     principal could charge any sum now, and repay it in rounds that weigh less."""
@@ -56,6 +59,9 @@ class Stakes(NamedTuple):
     """`[costs, rounds]`: each cost's mean is a sum with these."""
     patience: Array
     """`[rounds]`: the same for the agent's burden."""
+    following: Array
+    """`[actions, types]`: from an offset's derivative in z to the share of a type's rise that its
+    target follows. Zero unless both costs are linear in the action."""
     outside: Array | None
     burden_limit: Array | None
     absent: Array | None
@@ -124,7 +130,7 @@ class _Split(NamedTuple):
     """`[offers, points]`, at the crowd's draws. So are the smoothed weights that follow."""
     log_picks: Array
     log_counted: Array
-    """For those whose play counts in the costs: all who pick an offer, unless leavers are priced."""
+    """For those who count in the costs: all who pick an offer, unless leavers are priced."""
     partition: Partition
 
     def total(self, forms: Array, weights: Array) -> Array:
@@ -204,8 +210,10 @@ def _holding(
         given = _at(level, crowd.draws) / unit, _at(variance, crowd.draws) / unit**2, weights
         holding = [mixture_quantile(*given, float(aims.holds)) - limit]
     own = jnp.moveaxis(offers.costs[:, :, AGENT], 1, 0)
-    if aims.pays_each_round:
-        holding.append(mean_excess(own[crowd.checks]))
+    if aims.has_plain_pay:
+        followed = (offers.responses[:, crowd.checks] * stakes.following).sum(axis=-1)
+        beyond = abs(followed - 0.5) - 0.5 - _FOLLOWING_SLACK
+        holding += [mean_excess(own[crowd.checks]), _FOLLOWING_UNIT * beyond]
     if aims.limits_discounted_cost:
         holding.append(mean_excess(jnp.tensordot(stakes.weights[PRINCIPAL], own, 1)))
     return holding

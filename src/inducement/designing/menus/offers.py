@@ -90,7 +90,7 @@ class OfferSpace:
         self.features[..., 1:, 0] = -scale * mean[..., 0]
         self.features[..., 1:, 1:] = scale[..., None] * np.eye(len(inputs))
         self.units = spread[at.principal_actions, None]
-        self.shape = len(bases), ramps.shape[1], len(self.units) * (1 + len(inputs))
+        self.shape = len(bases), len(knots), len(self.units) * (1 + len(inputs))
 
     def schedules(self, point: Array) -> list[Schedule]:
         """Each offer's matrices in every round."""

@@ -50,6 +50,8 @@ class OfferFigures(NamedTuple):
     later: Array | None
     """`[rounds, 2, 1 + types, 1 + types]`: the mean and the variance, given z, of the burden from
     that round on. It varies with the agent's luck so far."""
+    responses: Array | None
+    """`[rounds, actions, types]`: the mean offset's derivative in z. Given with `later`."""
     ranged: ByDraw | None
     """The variables that have a plausible range."""
 
@@ -71,9 +73,7 @@ def _play(setting: Setting, schedule: Tree, plans: bool, holds: bool) -> OfferPl
 
     burden, to_go = None, None
     if game.risk_aversion is not None or holds:
-        value, to_go = values_to_go(
-            rule, agent, setting.patience, None, keep=holds
-        )
+        value, to_go = values_to_go(rule, agent, setting.patience, None, keep=holds)
         lift = padded(setting.root, before=1) + corner
         burden = sandwich(lift.T, value.form)
 
@@ -93,16 +93,19 @@ def _play(setting: Setting, schedule: Tree, plans: bool, holds: bool) -> OfferPl
             above(x_mean, state[0][known:]),
             beside(diagonal(x_covariance), diagonal(state[1])[known:]),
         )
-        later = None
+        later, responses = None, None
         if (form := entry[2]) is not None:
             spread, pull = matmul(form, state[1]), matmul(form, state[0])
             level = sandwich(state[0].T, form) + diagonal(spread).sum() * corner
             variance = 4 * sandwich(pull.T, state[1]) + 2 * (spread * spread.T).sum() * corner
-            later = jnp.stack([level, variance])
+            later, responses = (
+                jnp.stack([level, variance]),
+                mean[game.positions.principal_actions, 1:],
+            )
         move = now.transition(core)
         following = matmul(move, state[0]), sandwich(move, state[1]) + now.noise
         costs = jnp.where(stage.convex & exists, jnp.stack(costs), jnp.nan)
-        return following, (costs, later, ranged, variables)
+        return following, (costs, later, responses, ranged, variables)
 
     by_draw = jnp.pad(setting.root, ((1, size - known), (0, 0)))
     start = beside(first.mean[:, None], by_draw), np.zeros((size, size))
@@ -122,6 +125,8 @@ def offer_play(setting: Setting, schedule: Tree, *, plans: bool, holds: bool) ->
 
 
 @compiled(options=("plans", "holds"), fixed_clock=True, tiny=_is_tiny)
-def offer_gradient(setting: Setting, schedule: Tree, weights: OfferFigures, *, plans: bool, holds: bool) -> Tree:
+def offer_gradient(
+    setting: Setting, schedule: Tree, weights: OfferFigures, *, plans: bool, holds: bool
+) -> Tree:
     """The gradient in the schedule of the sum of all figures, each times its weight."""
     return jax.vjp(lambda each: _play(setting, each, plans, holds).figures, schedule)[1](weights)[0]

@@ -83,7 +83,7 @@ class MenuProblem:
             brief.burden_limits is not None,
             brief.requirements,
             (held_share(brief, goal) or "average") if holds_agents(brief) else None,
-            bool(goal.unpriced_actions.any()),
+            bool(goal.plain_pay.any()),
             goal.limits_discounted_cost,
         )
 
@@ -129,13 +129,16 @@ class MenuProblem:
             each = (since >= 0) * np.asarray(discounts)[..., None] ** np.maximum(since, 0)
             return each / each.sum(axis=-1, keepdims=True)
 
-        absent = None
+        known = self.game.family.offset[:, 1:] @ covariance_root(game.types.population.covariance)
+        known = known * self.goal.plain_pay[:, None]
+        sizes, absent = (known**2).sum(axis=1, keepdims=True), None
         if game.prices_leaving:
             absent = absent_by_type(game).form(Measure("cost", PRINCIPAL)) / scales[PRINCIPAL]
         limits = (x if x is None else x / scales[AGENT] for x in (game.outside_cost, burden_limit))
         return Stakes(
             weights(discounts_for(game, [])),
             weights(play.strategy.patience()),
+            known / np.where(sizes > 0, sizes, 1.0),
             *limits,
             absent,
             *((ranges.lower, ranges.upper) if ranges else (None, None)),

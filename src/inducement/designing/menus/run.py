@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from inducement.designing.brief import Brief
 from inducement.designing.conflicts import conflict_in
+from inducement.designing.linear.judging import audited
 from inducement.designing.linear.run import linear_brief, why_no_linear_rule
 from inducement.designing.menus.offers import averaging_rule
 from inducement.designing.menus.problem import MenuProblem
@@ -12,8 +13,8 @@ from inducement.designing.menus.search import MenuSearch
 from inducement.designing.menus.stages import FoundMenu, annealed, finished_menu
 from inducement.designing.menus.summary import OfferSummary, described, menu_of
 from inducement.designing.progress import DesignProgress, Listener
-from inducement.designing.linear.judging import audited
 from inducement.numerics.machine import one_blas_thread
+from inducement.numerics.small import TINY
 from inducement.rules.menu import Menu
 from inducement.rules.tabulated import RuleTable, Tabulated
 from inducement.spec import limits
@@ -39,7 +40,8 @@ def design_menu(
 ) -> MenuDesign:
     """A menu of at most `count` offers, each taken by some agents, and no worse than `single`.
 
-    Raises `NoSolutionError`, naming the conflict, if none is found that meets the brief.
+    Each of up to three searches takes at most `max_steps`. Raises `NoSolutionError`, naming the
+    conflict, if none is found that meets the brief.
     """
     if obstacle := why_no_linear_rule(brief):
         raise InputError(f"menu: there can be no menu of linear rules, because {obstacle}.")
@@ -57,14 +59,14 @@ def design_menu(
     menus = []
     for search in sorted((x for x in searches if annealed(x, max_steps)), key=lambda x: x.value):
         menus.append(finished_menu(search, max_steps))
-        if not menus[-1].rank[0]:
+        if menus[-1].meets_brief:
             break
     alone = None
     if single is not None:
         converged = any(each.converged for each in menus)
         alone = FoundMenu([single.table], audited(brief, menu_of([single.table])), True, converged)
     best = min([alone, *menus] if alone else menus, key=lambda each: each.rank, default=None)
-    if best is None or best.rank[0]:
+    if best is None or not best.meets_brief:
         raise NoSolutionError(_conflict(best))
     rule, offers = described(best.tables, best.score, publishes=best is not alone)
     return MenuDesign(rule, offers, steps, best.converged, best is alone)
@@ -74,8 +76,9 @@ def _bases(problem: MenuProblem, single: Tabulated | None) -> Iterator[RuleTable
     """A forgetful mean suits offers that follow the agent, and a plain one suits firm targets."""
     for forgets in (True, False) if problem.game.clock.rounds > 2 else (False,):
         yield averaging_rule(problem.game, forgets=forgets)
-    if single is not None and len(single.table.mode_transition) == 1:
-        yield single.table
+    table = None if single is None else single.table
+    if table and len(table.mode_transition) == 1 and len(table.first_memory) <= TINY:
+        yield table
 
 
 def _conflict(nearest: FoundMenu | None) -> str:

@@ -12,6 +12,7 @@ from inducement.designing.menus.passes import ByDraw, OfferFigures, offer_gradie
 from inducement.designing.menus.problem import MenuProblem
 from inducement.model.names import PRINCIPAL
 from inducement.numerics.arrays import Array, Tree
+from inducement.numerics.machine import require_memory
 from inducement.numerics.programs import float64, on_device
 from inducement.rules.tabulated import RuleTable
 from inducement.spec.errors import NoSolutionError
@@ -41,6 +42,10 @@ class MenuSearch:
         self, problem: MenuProblem, base: RuleTable, count: int, on_step: Callable[[float], None]
     ) -> None:
         self.problem, self.on_step = problem, on_step
+        game, copies = problem.game, count * len(problem.plays)
+        size = (game.costs.shape[1] + len(base.first_memory)) ** 2
+        needed = (800.0 + 40 * copies) * size * game.clock.rounds
+        require_memory(needed, "this menu", "Shorten the horizon, or ask for fewer offers.")
         self.settings = on_device(problem.settings(base))
         self.stakes = on_device(problem.stakes())
         self.centres = problem.groups(count)
@@ -142,6 +147,7 @@ class MenuSearch:
         if self.error > max(earlier / 4, MARGIN):
             penalty = min(3 * penalty, _MOST_PENALTY)
         self.multipliers = Multipliers(following, margins, penalty)
+        # A descent that ends early has stalled where an offer starts to draw a new group of types.
         return bool((end.converged or end.steps < most_steps) and self.error <= MARGIN)
 
     def holding_excesses(self) -> list[Array]:

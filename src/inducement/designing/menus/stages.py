@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from inducement.designing.brief import Brief
+from inducement.designing.linear.judging import audited
 from inducement.designing.menus.choices import ODDS_UNIT, Choice
 from inducement.designing.menus.search import MARGIN, MenuSearch
 from inducement.designing.menus.summary import menu_of
 from inducement.designing.scoring import Demand, Score
-from inducement.designing.linear.judging import audited
 from inducement.model.names import AGENT
 from inducement.numerics.arrays import Array
 from inducement.rules.tabulated import RuleTable
@@ -33,9 +33,13 @@ class FoundMenu(NamedTuple):
     converged: bool
 
     @property
+    def meets_brief(self) -> bool:
+        return self.score.acceptable and self.holds_takers
+
+    @property
     def rank(self) -> tuple[bool, float]:
         """Lower is better."""
-        return not (self.score.acceptable and self.holds_takers), self.score.principal_cost
+        return not self.meets_brief, self.score.principal_cost
 
 
 def annealed(search: MenuSearch, most_steps: int) -> bool:
@@ -64,7 +68,9 @@ def finished_menu(search: MenuSearch, most_steps: int) -> FoundMenu:
     brief, found = search.problem.brief, []
     for attempt in range(_MOST_AUDITS):
         left = max(most_steps - search.steps, 0)
-        converged = search.descend(min(left // 2, 2 * _STAGE_STEPS) if search.multipliers.values else left)
+        if search.multipliers.values:  # Leave steps for the multipliers' later values.
+            left = min(left // 2, 2 * _STAGE_STEPS)
+        converged = search.descend(left)
         is_last = attempt == _MOST_AUDITS - 1 or search.steps >= most_steps - 1
         if search.error > 10 * MARGIN and not is_last:
             continue
@@ -73,13 +79,13 @@ def finished_menu(search: MenuSearch, most_steps: int) -> FoundMenu:
         tables = [table for table, taken in zip(search.tables, is_taken, strict=True) if taken]
         scored, holding = audited(brief, menu_of(tables)), search.holding_excesses()
         found.append(FoundMenu(tables, scored, all((x <= 0).all() for x in holding), converged))
-        if is_last or not scored.is_bounded or (converged and not found[-1].rank[0]):
+        if is_last or not scored.is_bounded or (converged and found[-1].meets_brief):
             break
         misses = [_miss(brief, search.problem.cost_scales, each) for each in scored.demands]
         by_demand = np.reshape(misses, (len(search.settings), -1)).T
         holding = [np.where(each > 0, each, -np.inf) for each in holding]
         search.tighten([*by_demand, *holding], MARGIN * 2**attempt)
-    return min(reversed(found), key=lambda each: each.rank if each.rank[0] is False else (True, 0))
+    return min((x for x in found if x.meets_brief), key=lambda x: x.rank, default=found[-1])
 
 
 def _miss(brief: Brief, scales: Array, demand: Demand) -> float:
@@ -92,6 +98,5 @@ def _miss(brief: Brief, scales: Array, demand: Demand) -> float:
         return ODDS_UNIT * float(logit(min(demand.found + 1e-3, 0.999)) - logit(demand.limit))
     if demand.kind != "require":
         return max(demand.excess / scales[AGENT], 0.0)
-    return demand.excess / dict(zip(brief.case.game.names.costs, scales, strict=True)).get(
-        demand.name, 1.0
-    )
+    units = dict(zip(brief.case.game.names.costs, scales, strict=True))
+    return demand.excess / units.get(demand.name, 1.0)
