@@ -32,7 +32,7 @@ def _reached(demand: Demand) -> str:
 def unmet(score: Score, strategy: str | None = None) -> list[Demand]:
     """Each demand that fails, where it fails most: under any strategy, or under this one."""
     failing = [x for x in score.demands if not x.holds and strategy in (None, x.strategy)]
-    failing.sort(key=lambda each: each.excess)
+    failing.sort(key=lambda each: abs(each.found - each.limit))
     return list({(each.kind, each.name): each for each in failing}.values())
 
 

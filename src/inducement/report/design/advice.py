@@ -118,11 +118,11 @@ def _people(design: DesignData) -> Iterator[str]:
             f"{percent(each.losers)} lose; on average {mean}."
         )
     if (share := chosen.stated.quit_share) is not None:
-        most = "Up to " * (len(design.brief.names) > 1)
+        worst = ", at worst," * (len(design.brief.names) > 1)
         verb = "quit" if design.case.game.prices_leaving else "would rather quit"
         before = today.stated.quit_share
         then = "" if before is None else f", against {percent(before)} under {today.name}"
-        yield f"{most}{percent(share)} {verb}{then}.".capitalize()
+        yield f"The share who {verb} is{worst} {percent(share)}{then}."
 
 
 def _stress(design: DesignData) -> Iterator[str]:

@@ -42,12 +42,13 @@ def contract_terms(game: Game) -> Iterator[str]:
         return
     terms = [*names.signals, *(f"the estimate of {name}" for name in names.types)]
     for action, offset, slope in zip(names.principal_actions, *game.offers, strict=True):
-        text = format_number(offset[0])
-        for name, weight in zip(terms, np.append(slope, offset[1:]), strict=True):
-            if weight:
-                sign = "plus" if weight > 0 else "less"
-                text += f", {sign} {format_number(abs(weight))} times {name}"
-        yield f"In each round, {action} is {text}."
+        weights = zip(terms, np.append(slope, offset[1:]), strict=True)
+        parts = [(offset[0], ""), *((weight, f" times {name}") for name, weight in weights)]
+        text = ""
+        for weight, what in sorted((x for x in parts if x[0]), key=lambda each: each[0] < 0):
+            joint = (", plus " if weight > 0 else ", less ") if text else "minus " * int(weight < 0)
+            text += f"{joint}{format_number(abs(weight))}{what}"
+        yield f"In each round, {action} is {text or 0}."
 
 
 def rule_terms(game: Game, rule: Rule) -> Iterator[str]:
