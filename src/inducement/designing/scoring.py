@@ -118,7 +118,9 @@ class Score:
     @property
     def error(self) -> float:
         """The same for a cost from a grid."""
-        return self._spread([row.errors.get("principal_cost", 0.0) for row in self.rows])
+        return self._spread(
+            [(x.shown_error("principal_cost") or 0.0) if x.errors else 0.0 for x in self.rows]
+        )
 
     def _spread(self, by_row: list[float]) -> float:
         if not self.is_bounded:

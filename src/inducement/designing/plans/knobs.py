@@ -60,8 +60,10 @@ class Knob(NamedTuple):
         """The inverse of `place_of`, to some significant digits. Weights keep their sum."""
         if not self.is_weights:
             value = self.low + float(place[0]) * (self.high - self.low)
-            if math.isclose(value, self.today, abs_tol=1e-12 * (self.high - self.low)):
-                return self.today
+            nearness = (1e-12 if digits is None else 0.1 ** (digits + 1)) * (self.high - self.low)
+            for special in (self.today, self.low, self.high):
+                if abs(value - special) <= nearness:
+                    return special
             return min(max(_rounded(value, digits), self.low), self.high)
         shares = np.append(place, 1) * np.cumprod(np.append(1, 1 - place))
         if digits is not None:

@@ -11,6 +11,8 @@ from inducement.designing.stress import MANY, Stress
 from inducement.report.design import words
 from inducement.report.numbers import format_number, format_with_error
 from inducement.report.wording import listed, percent
+from inducement.rules.menu import Menu
+from inducement.rules.tabulated import Tabulated
 
 _CALLED = {"plan": "the plan", "linear": "the linear rule", "menu": "the menu"}
 
@@ -45,7 +47,7 @@ def _decision(design: DesignData) -> Iterator[str]:
         return
     if chosen.kind == "plan" and plan:
         action = f"{'keep' if plan.rule == today.name else 'use'} the rule {plan.rule}"
-        action += f", and {words.changes(plan.changes, plan.settings)}" if plan.changes else ""
+        action += f", and {words.changes(plan)}" if plan.changes else ""
     else:
         action = f"adopt {_CALLED[chosen.kind]}"
     yield f"Recommended: {action}."
@@ -77,11 +79,14 @@ def broken(demand: Demand) -> str:
 
 def _terms(design: DesignData) -> Iterator[str]:
     chosen = design.recommended
-    if chosen.kind == "plan":
-        yield from words.contract_terms(chosen.case.game)
-        yield from words.rule_terms(chosen.case.game, chosen.player)
-    elif chosen.kind == "menu":
-        yield "Each agent picks one of the offers in the table, once, at the start."
+    game, rule = chosen.case.game, chosen.player
+    if not isinstance(rule, Menu):
+        yield from words.terms(game, rule) if chosen.kind == "plan" else ()
+        return
+    yield "Each agent picks one offer, once, at the start."
+    for name, offer in rule.offers_in(game).items():
+        if not isinstance(offer.rule, Tabulated) and (terms := " ".join(words.terms(*offer))):
+            yield f"Under {name}: {terms[0].lower()}{terms[1:]}"
 
 
 def _alternatives(design: DesignData) -> Iterator[str]:
@@ -108,14 +113,14 @@ def _alternatives(design: DesignData) -> Iterator[str]:
 def _people(design: DesignData) -> Iterator[str]:
     today, chosen = design.today, design.recommended
     for each in design.impacts:
-        about = "about " * (chosen.score.method != "exact" or today.score.method != "exact")
+        rough = " (estimated)" * (chosen.score.method != "exact" or today.score.method != "exact")
         way = "worse" if each.mean_change > 0 else "better"
         mean = f"they are {format_number(abs(each.mean_change), 3)} a round {way} off"
         if abs(each.mean_change) < 2e-3 * abs(_saving(design, chosen)):
             mean = "they are about as well off as before"
         yield (
-            f"Of {each.strategy} agents, {about}{percent(each.gainers)} gain and "
-            f"{percent(each.losers)} lose; on average {mean}."
+            f"Of {each.strategy} agents, {percent(each.gainers)} gain and "
+            f"{percent(each.losers)} lose{rough}; on average {mean}."
         )
     if (share := chosen.stated.quit_share) is not None:
         worst = ", at worst," * (len(design.brief.names) > 1)
@@ -147,8 +152,9 @@ def _stress(design: DesignData) -> Iterator[str]:
 def _beyond(stress: Stress, crossings: Sequence[float | None]) -> Iterator[str]:
     for side, value in zip(("below", "above"), crossings, strict=True):
         if value is not None:
-            # Enough digits to tell it from today's value.
-            gap = abs(value - stress.today) / max(abs(value), abs(stress.today), 1e-300)
+            # Enough digits to tell it from today's value, and from the ends.
+            marks = (stress.today, *(end.value for end in stress.ends))
+            gap = min(abs(value - each) for each in marks) / max(abs(value), 1e-300)
             digits = 2 + (gap < 0.1) + (gap < 0.01)
             yield f"{stress.name} is {side} about {format_number(float(f'{value:.{digits}g}'))}"
 

@@ -127,7 +127,9 @@ def _stresses(design: DesignData) -> Iterator[Table]:
     note = (
         "" if design.recommended.score.method == "exact" else "These come from quick, rough audits."
     )
-    yield Table("If the scenario's numbers are wrong", columns, note)
+    if design.recommended.kind == "linear" or isinstance(design.offers, MenuDesign):
+        note += " Today's rule adapts to each new number, and a linear rule's terms do not."
+    yield Table("If the scenario's numbers are wrong", columns, note.strip())
 
 
 def _by_strategy(design: DesignData) -> Iterator[Table]:

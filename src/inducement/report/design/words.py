@@ -1,11 +1,12 @@
 """A plan's terms, in words that the people paid could follow."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from inducement.designing.plans.knobs import Knob
+from inducement.designing.plans.run import Plan
 from inducement.model.game import Game
 from inducement.model.protocol import Rule
 from inducement.report.numbers import format_number
@@ -22,27 +23,33 @@ def shown(value: Any) -> str:
     return format_number(value, 8)
 
 
-def changes(knobs: Sequence[Knob], settings: Mapping[str, Any]) -> str:
+def changes(plan: Plan) -> str:
     """Such as "raise commission from 0.2 to 0.39 and lower cap from 80 to 60"."""
 
     def change(knob: Knob) -> str:
-        value = settings[knob.name]
+        value, name = plan.settings[knob.name], knob.name
         verb = "change" if knob.is_weights else "raise" if value > knob.today else "lower"
-        name = knob.label.partition(".")[2] if knob.name.count(".") == 3 else knob.label
-        owner = "the rule's " * knob.name.startswith("principal.rules.")
-        return f"{verb} {owner}{name} from {shown(knob.today)} to {shown(value)}"
+        if name.startswith("principal.rules."):
+            *_, owner, setting = knob.label.split(".")
+            name = f"{'the rule' if owner == plan.rule else owner}'s {setting}"
+        return f"{verb} {name} from {shown(knob.today)} to {shown(value)}"
 
-    return listed(map(change, knobs))
+    return listed(map(change, plan.changes))
 
 
-def contract_terms(game: Game) -> Iterator[str]:
+def terms(game: Game, rule: Rule) -> list[str]:
+    """What is paid, and how each estimate is set."""
+    return [*_contract_terms(game), *_rule_terms(game, rule)]
+
+
+def _contract_terms(game: Game) -> Iterator[str]:
     """A sentence for each action of a short, straight contract. Any other keeps its formula."""
     names = game.names
     if not game.contract_is_affine or len(names.types + names.signals) > _MOST_TERMS:
         return
-    terms = [*names.signals, *(f"the estimate of {name}" for name in names.types)]
+    inputs = [*names.signals, *(f"the estimate of {name}" for name in names.types)]
     for action, offset, slope in zip(names.principal_actions, *game.offers, strict=True):
-        weights = zip(terms, np.append(slope, offset[1:]), strict=True)
+        weights = zip(inputs, np.append(slope, offset[1:]), strict=True)
         parts = [(offset[0], ""), *((weight, f" times {name}") for name, weight in weights)]
         text = ""
         for weight, what in sorted((x for x in parts if x[0]), key=lambda each: each[0] < 0):
@@ -51,7 +58,7 @@ def contract_terms(game: Game) -> Iterator[str]:
         yield f"In each round, {action} is {text or 0}."
 
 
-def rule_terms(game: Game, rule: Rule) -> Iterator[str]:
+def _rule_terms(game: Game, rule: Rule) -> Iterator[str]:
     """How each estimate is set."""
     for name, start in list(zip(game.names.types, game.prior.mean, strict=True))[:_MOST_TERMS]:
         if (how := _updating(rule.resolved(game), name)) is not None:
