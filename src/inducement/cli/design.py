@@ -162,7 +162,9 @@ def _saved(result: Design, save: Path, is_scenario: bool, guard: Guard, loaded: 
         result.write_scenario(save, guard)
         if "menu" in result.candidates:
             return f"Saved the scenario to {save}. The menu is its last rule."
-        return f"Saved the plan to {save}. Its rule is {result.plan and result.plan.rule}."
+        other = " To save the recommended rule, name a .json file."
+        saved = f"Saved the plan to {save}. Its rule is {result.plan and result.plan.rule}."
+        return saved + other * (result.recommended.kind == "linear")
     result.write_rule(save, guard)
     path = (save if save.is_absolute() else Path(os.path.relpath(save, loaded.folder))).as_posix()
     return f'Saved the rule. In {loaded.name} it is {{ kind = "saved", path = "{path}" }}.'

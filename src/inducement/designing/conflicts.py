@@ -20,6 +20,8 @@ def _demanded(demand: Demand, symbols: dict[tuple[str, float], str]) -> str:
 def _reached(demand: Demand) -> str:
     if demand.kind == "keep":
         text = f"keeps {demand.found:.1%}"
+        if demand.excess != demand.limit - demand.found:  # It is then in the agent's own units.
+            text += f", with a burden {demand.excess:.3g} a round too high,"
     elif demand.kind == "plausible":
         text = f"leaves that range with a chance of {demand.found:.0%}"
     elif demand.kind == "require":

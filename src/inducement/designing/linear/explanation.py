@@ -81,3 +81,12 @@ def response_to_past(table: RuleTable, t: int) -> Array:
         response[earlier] = np.tensordot(chances[earlier], through[..., memory:], 1)
         effect = through[..., :memory]
     return response
+
+
+def fixed_offsets(table: RuleTable) -> Array:
+    """`[rounds, actions]`: each offset if every earlier signal was zero, in a rule of one mode."""
+    memory, offsets = np.append(1, table.first_memory), []
+    for offset, update in zip(by_round(table, "offset"), by_round(table, "update"), strict=True):
+        offsets.append(offset[0] @ memory)
+        memory = np.append(1, update[0, :, : len(memory)] @ memory)
+    return np.array(offsets)

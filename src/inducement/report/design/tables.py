@@ -9,6 +9,7 @@ from inducement.designing.candidates import Candidate
 from inducement.designing.conflicts import unmet
 from inducement.designing.data import DesignData
 from inducement.designing.impact import SHOWN
+from inducement.designing.linear.explanation import by_round, fixed_offsets, response_to_past
 from inducement.designing.linear.floors import Floors
 from inducement.designing.menus.run import MenuDesign
 from inducement.report.audit.findings import cell_of
@@ -21,10 +22,20 @@ from inducement.report.wording import listed
 
 _MENU_ROWS = 7
 _MOST_TYPES = 2
+_MOST_ROUNDS = 12
 
 
 def design_tables(design: DesignData) -> list[Table]:
-    makers = (_offers, _example, _impact, _stresses, _by_strategy, _tuned, _floor_menu)
+    makers = (
+        _offers,
+        _linear_terms,
+        _example,
+        _impact,
+        _stresses,
+        _by_strategy,
+        _tuned,
+        _floor_menu,
+    )
     return [_side_by_side(design), *(table for make in makers for table in make(design))]
 
 
@@ -71,6 +82,27 @@ def _offers(design: DesignData) -> Iterator[Table]:
             "Means are over each offer's takers and the rounds. A past signal is every earlier one."
         )
         yield Table("The menu's offers", shown, note * isinstance(design.offers, MenuDesign))
+
+
+def _linear_terms(design: DesignData) -> Iterator[Table]:
+    if design.linear is None or design.recommended.kind != "linear":
+        return
+    table, names = design.linear.rule.table, design.case.game.names
+    if len(names.principal_actions + names.signals) > 2 or len(table.mode_transition) > 1:
+        return
+    every = table.horizon <= _MOST_ROUNDS
+    rounds = list(range(1, table.horizon + 1)) if every else datasets.shown_rounds(table)
+    times, (signal,) = [table.history + each - 1 for each in rounds], names.signals
+    past = [response_to_past(table, t)[:, 0, 0] for t in times]
+    columns: dict[str, list] = {
+        "round": rounds,
+        "fixed part": fixed_offsets(table)[times, 0].tolist(),
+        f"per unit of {signal}": by_round(table, "slope")[times, 0, 0, 0].tolist(),
+        "of last round's": [float(each[-1:].sum()) for each in past],
+        "of all before, together": [float(each[:-1].sum()) for each in past],
+    }
+    note = f"{names.principal_actions[0]} is the sum. response.csv splits the last column by round."
+    yield Table("The linear rule's terms", columns, note, naming_columns=1)
 
 
 def _example(design: DesignData) -> Iterator[Table]:
