@@ -167,7 +167,9 @@ def _saved(result: Design, save: Path, is_scenario: bool, guard: Guard, loaded: 
         return saved + other * (result.recommended.kind == "linear")
     result.write_rule(save, guard)
     path = (save if save.is_absolute() else Path(os.path.relpath(save, loaded.folder))).as_posix()
-    return f'Saved the rule. In {loaded.name} it is {{ kind = "saved", path = "{path}" }}.'
+    saved = f'Saved the rule. In {loaded.name} it is {{ kind = "saved", path = "{path}" }}.'
+    other = " It is not the recommended one. To save the plan, name a .toml file."
+    return saved + other * (result.recommended.kind == "plan")
 
 
 def _unusable(scenario: Scenario, save: Path | None) -> dict[str, Path]:
