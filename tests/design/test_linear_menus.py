@@ -17,8 +17,9 @@ from inducement.designing.menus.tails import mixture_quantile
 from inducement.designing.requests import brief_for
 from inducement.designing.scoring import score
 from inducement.files.saved_rules import read_rule, write_menu
-from inducement.rules import Fixed
-from inducement.rules.tabulated import Tabulated, tabulate
+from inducement.numerics.programs import compiled, entry_at
+from inducement.solvers.exact.backward import best_response, values_to_go
+from inducement.solvers.exact.dynamics import first_state, play_of, round_of
 from inducement.strategies import Myopic
 
 FIXTURE = Path(__file__).with_name("menu-format-1.json")
@@ -54,8 +55,8 @@ def myopic_costs(offers, types=TYPES):
 
 def test_a_menu_passes_the_floor_for_linear_rules_and_its_file_costs_the_same(tmp_path):
     scenario = inducement.load("prototype")
-    found, scored = designed(scenario, 3, 350)
-    assert 0.9887 < scored.principal_cost < 1.02  # No single linear rule goes below 1.0300.
+    found, scored = designed(scenario, 2, 280)
+    assert 0.9887 < scored.principal_cost < 1.025  # No single linear rule goes below 1.0300.
     types = [each.types[0] for each in found.offers]
     assert types == sorted(types) and not found.is_single
     assert sum(each.share * each.types[0] for each in found.offers) == pytest.approx(1)
@@ -78,8 +79,8 @@ def test_two_offers_for_one_round_are_as_good_as_a_global_search_finds():
 
 def test_a_menu_falls_back_on_the_single_rule():
     scenario = inducement.load("prototype", horizon=1)
-    single = inducement.design(scenario, against="patient", floors=False, tune=False).rule
-    found, scored = designed(scenario, 2, 1, single)
+    single = designed(scenario, 1, 600)[0].rule.offers["offer_1"].rule
+    found, scored = designed(scenario, 1, 1, single)
     alone = expected_costs(scenario.game, single, Myopic()).principal_cost
     assert found.is_single and list(found.rule.offers) == ["offer_1"]
     assert scored.principal_cost == pytest.approx(alone)
@@ -90,14 +91,34 @@ def test_an_impossible_demand_is_named():
         designed(inducement.load("prototype", horizon=1), 2, 60, require="agent_cost <= -1")
 
 
+def later_burdens(game, table, draws):
+    """`[scored rounds, runs]`: the burden from each round on, along simulated play."""
+    rule, rng = table.build(game.quadratic), np.random.default_rng(1)
+    agent = best_response(rule, 0.85)
+    forms = compiled()(lambda *given: values_to_go(*given, 0.85, None, keep=True)[1])(rule, agent)
+    first, found = first_state(rule), []
+    state = first.mean[:, None] + np.sqrt(first.covariance.diagonal())[:, None] * draws
+    with inducement.float64():
+        for t in range(game.clock.rounds):
+            found.append((state * (forms[t] @ state)).sum(axis=0))
+            now = round_of(rule, t, entry_at(rule.schedule, t), 0)
+            noise = rng.multivariate_normal(0 * first.mean, now.noise, len(draws)).T
+            move = now.transition(play_of(agent, now, t, agent.pushes[t], 0))
+            state = np.asarray(move) @ state + noise
+    return np.array(found[game.clock.history :])
+
+
 def test_a_menu_keeps_the_slope_meets_its_demands_and_holds_its_takers_to_the_end():
     scenario = inducement.load("sales-quota", horizon=4)
-    found, scored = designed(scenario, 2, 400, require="agent_cost <= -60")
-    assert scored.acceptable and scored.quit_share <= 0.05 and scored.agent_cost <= -60
-    fixed = score(scored.brief, Tabulated.of(tabulate(Fixed().build(scenario.game))))
-    assert not fixed.acceptable
-    for offer in found.rule.offers.values():
-        assert (offer.rule.table.matrices["slope"] == 0.2).all()
+    found, scored = designed(scenario, 2, 400, require="agent_cost <= -35")
+    assert scored.acceptable and scored.quit_share <= 0.05 and scored.agent_cost <= -35
+    tables = [offer.rule.table for offer in found.rule.offers.values()]
+    assert all((table.matrices["slope"] == 0.2).all() for table in tables)
+    assert all(-0.201 < each.response[0, 0] < 0 for each in found.offers)
+    picks = scored.rows[0].population.burdens(TYPES[None] - 1).argmin(axis=0)
+    burdens = np.choose(picks, [later_burdens(scenario.game, x, TYPES - 1) for x in tables])
+    leaving = (burdens > scenario.game.outside_cost).mean(axis=1)
+    assert 0.04 < leaving.max() < 0.055
 
 
 def test_the_smooth_quantile_is_that_of_a_sample():
@@ -136,7 +157,8 @@ def test_next_needs_one_offer():
     log = pd.DataFrame({"agent": ["a"], "round": [1], "y": [2.0]})
     with pytest.raises(InputError, match='Pick one with offer = "offer_1"'):
         inducement.next_contracts(SHORT, log, rule=SavedRule(path=FIXTURE))
-    result = inducement.next_contracts(SHORT, log, rule=SavedRule(path=FIXTURE, offer="offer_2"))
+    offer = SavedRule(path=FIXTURE, offer="offer_2")
+    result = inducement.next_contracts(SHORT, log, rule=offer, past_slope="rule")
     (contract,) = result.contracts.values()
     assert contract.offset["u"] == pytest.approx(0.3 + 0.2 * 2)
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from inducement.designing.brief import Brief
 from inducement.designing.conflicts import conflict_in
 from inducement.designing.linear.judging import audited
@@ -19,6 +21,9 @@ from inducement.rules.menu import Menu
 from inducement.rules.tabulated import RuleTable, Tabulated
 from inducement.spec import limits
 from inducement.spec.errors import InputError, NoSolutionError
+
+_CLOSE = 2e-4
+"""A search whose scaled cost is this near the best is finished too, as it may yet overtake."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,15 +61,18 @@ def design_menu(
         listen(DesignProgress("stepping", steps=steps, cost=cost))
 
     searches = (MenuSearch(problem, base, count, on_step) for base in _bases(problem, single))
-    menus = []
+    menus, least = [], np.inf
     for search in sorted((x for x in searches if annealed(x, max_steps)), key=lambda x: x.value):
-        menus.append(finished_menu(search, max_steps))
-        if menus[-1].meets_brief:
+        if search.value > least + _CLOSE and any(each.meets_brief for each in menus):
             break
+        least = min(least, search.value)
+        menus.append(finished_menu(search, max_steps))
     alone = None
     if single is not None:
         converged = any(each.converged for each in menus)
         alone = FoundMenu([single.table], audited(brief, menu_of([single.table])), True, converged)
+        if alone.meets_brief:  # A search that ends with one offer has found no use for a choice.
+            menus = [each for each in menus if len(each.tables) > 1]
     best = min([alone, *menus] if alone else menus, key=lambda each: each.rank, default=None)
     if best is None or not best.meets_brief:
         raise NoSolutionError(_conflict(best))
