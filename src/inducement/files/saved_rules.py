@@ -17,7 +17,7 @@ from inducement.rules.tabulated import RuleTable, Tabulated, TabulatedRule
 from inducement.spec import limits
 from inducement.spec.checking import require_known
 from inducement.spec.errors import InputError, listed, located
-from inducement.spec.kinds import SavedSettings
+from inducement.spec.kinds import OfferSettings, SavedSettings
 from inducement.spec.settings import KeyedError, Settings
 
 RULE_KIND, MENU_KIND = "inducement-rule", "inducement-menu"
@@ -41,8 +41,8 @@ class SavedRule(SavedSettings, Rule, kind="saved"):
         return [read_rule(self.path, offer) for offer in self.offers or [self.offer]]
 
     def resolved(self, game: Game) -> Any:
-        rules = {name: self.model_copy(update={"offer": name}) for name in self.offers}
-        return Menu(offers={name: {"rule": x} for name, x in rules.items()}) if rules else self
+        offers = {x: OfferSettings(rule=self.model_copy(update={"offer": x})) for x in self.offers}
+        return Menu(offers=offers) if offers else self
 
     def memory_size(self, game: Game) -> int:
         return max(len(table.first_memory) for table in self.tables)

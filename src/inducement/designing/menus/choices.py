@@ -8,6 +8,7 @@ where the distance is from the offer's centre. At first the leaning gives each o
 of types. As the sharpness rises, the burdens take over. Each cost is in units of its scale.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -194,7 +195,7 @@ def _holding(
     offers: OfferFigures, stakes: Stakes, crowd: Crowd, aims: Aims, split: _Split
 ) -> list[Array]:
     """The constraints that stop offers from paying early and clawing back later, or the reverse."""
-    assert offers.later is not None and aims.holds
+    assert offers.later is not None and offers.responses is not None and aims.holds
     unit, limit = crowd.scales[AGENT], stakes.outside
     limit = stakes.burden_limit if limit is None else limit
     level, variance = jnp.moveaxis(offers.later[:, crowd.checks], (2, 1), (0, 1))
@@ -244,7 +245,7 @@ def lagrangian(
     """
 
     def total(offers: OfferFigures) -> tuple[Array, Outcome]:
-        outcome = jax.vmap(lambda *each: _outcome(*each, crowd, aims, exact))(offers, stakes)
+        outcome = jax.vmap(partial(_outcome, crowd=crowd, aims=aims, exact=exact))(offers, stakes)
         terms, width = crowd.mixtures @ outcome.cost, _WORST_CASE_SHARPNESS * crowd.choice.blur
         value = terms[0] if len(terms) == 1 else width * logsumexp(terms / width)
         value += crowd.choice.envy * outcome.envy.mean()

@@ -78,7 +78,7 @@ class OfferSpace:
         weights = np.maximum(weights, _LEAST_WEIGHT)
         # Each unknown is scaled by the share of the game that it covers, to even out curvature.
         self.basis = ramps / np.sqrt(weights @ ramps / weights.sum() / len(bases))
-        signals = np.arange(at.signals.stop)[at.signals] if game.stated_slope is None else []
+        signals = range(at.signals.stop)[at.signals] if game.stated_slope is None else range(0)
         inputs = [*(at.signals.stop + np.arange(memory)), *signals]
         mean = played.mean[:, :, inputs]
         variance = played.variance[:, :, inputs] + (mean[..., 1:] ** 2).sum(axis=-1)

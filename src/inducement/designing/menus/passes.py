@@ -81,7 +81,7 @@ def _play(setting: Setting, schedule: Tree, plans: bool, holds: bool) -> OfferPl
         now = round_of(rule, t, entry[0], 0)
         core, stage = play_of(agent, now, t, entry[1], 0), now.stage
         mean, covariance = matmul(core, state[0]), sandwich(core, state[1])
-        costs = [sandwich(mean.T, x) + (x * covariance).sum() * corner for x in stage.costs]
+        forms = [sandwich(mean.T, x) + (x * covariance).sum() * corner for x in stage.costs]
         x_mean = matmul(stage.lift, mean)
         x_covariance = sandwich(stage.lift, covariance)
         x_covariance += sandwich(stage.noise_lift, game.noise_covariance)
@@ -104,7 +104,7 @@ def _play(setting: Setting, schedule: Tree, plans: bool, holds: bool) -> OfferPl
             )
         move = now.transition(core)
         following = matmul(move, state[0]), sandwich(move, state[1]) + now.noise
-        costs = jnp.where(stage.convex & exists, jnp.stack(costs), jnp.nan)
+        costs = jnp.where(stage.convex & exists, jnp.stack(forms), jnp.nan)
         return following, (costs, later, responses, ranged, variables)
 
     by_draw = jnp.pad(setting.root, ((1, size - known), (0, 0)))

@@ -134,14 +134,18 @@ class MenuProblem:
         sizes, absent = (known**2).sum(axis=1, keepdims=True), None
         if game.prices_leaving:
             absent = absent_by_type(game).form(Measure("cost", PRINCIPAL)) / scales[PRINCIPAL]
-        limits = (x if x is None else x / scales[AGENT] for x in (game.outside_cost, burden_limit))
+        outside, today = (
+            x if x is None else x / scales[AGENT] for x in (game.outside_cost, burden_limit)
+        )
         return Stakes(
             weights(discounts_for(game, [])),
             weights(play.strategy.patience()),
             known / np.where(sizes > 0, sizes, 1.0),
-            *limits,
+            outside,
+            today,
             absent,
-            *((ranges.lower, ranges.upper) if ranges else (None, None)),
+            ranges.lower if ranges else None,
+            ranges.upper if ranges else None,
         )
 
     @cached_property

@@ -61,7 +61,7 @@ def design_menu(
         listen(DesignProgress("stepping", steps=steps, cost=cost))
 
     searches = (MenuSearch(problem, base, count, on_step) for base in _bases(problem, single))
-    menus, least = [], np.inf
+    menus, least = list[FoundMenu](), np.inf
     for search in sorted((x for x in searches if annealed(x, max_steps)), key=lambda x: x.value):
         if search.value > least + _CLOSE and any(each.meets_brief for each in menus):
             break

@@ -1,6 +1,8 @@
 """The best offers on one memory, by gradients through the exact passes and the agents' choice."""
 
 from collections.abc import Callable
+from functools import partial
+from operator import itemgetter
 
 import jax
 import numpy as np
@@ -52,10 +54,9 @@ class MenuSearch:
         self.restart([base] * len(self.centres))
         self.choose(Choice(0.0, 0.0, 1.0))
         with float64():
-            like = jax.eval_shape(
-                lambda *given: lagrangian(*given, None, aims=problem.aims, exact=False)[0][1],
-                *(self._figures(self.point), self.stakes, self.crowd),
-            )
+            unconstrained = partial(lagrangian, aims=problem.aims, exact=False)
+            figures = self._figures(self.point)
+            like = jax.eval_shape(unconstrained, figures, self.stakes, self.crowd, None)[0][1]
         zeros = [np.zeros(each.shape) for each in like.excesses]
         self.multipliers = Multipliers(zeros, [x + MARGIN for x in zeros], _FIRST_PENALTY)
         self.error, self.steps = np.inf, 0
@@ -102,11 +103,12 @@ class MenuSearch:
         if not all(np.isfinite(each).all() for each in jax.tree.leaves(figures)):
             return np.inf, gradient
         (value, outcome), weights = self._lagrangian(figures, self.crowd)
-        schedules, (leaves, structure) = self.space.schedules(point), jax.tree.flatten(weights)
+        schedules, options = self.space.schedules(point), self.problem.options
         for i, setting in enumerate(self.settings):
-            own = [structure.unflatten([x[i, k] for x in leaves]) for k in range(len(schedules))]
-            pairs, options = zip(schedules, own, strict=True), self.problem.options
-            by_offer = [offer_gradient(setting, *each, **options) for each in pairs]
+            by_offer = [
+                offer_gradient(setting, own, jax.tree.map(itemgetter((i, k)), weights), **options)
+                for k, own in enumerate(schedules)
+            ]
             gradient += self.space.pulled_back(by_offer)
         if not (np.isfinite(value) and np.isfinite(gradient).all()):
             return np.inf, 0 * point

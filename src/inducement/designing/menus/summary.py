@@ -15,6 +15,7 @@ from inducement.numerics.steps import Moments
 from inducement.rules.menu import Menu
 from inducement.rules.tabulated import RuleTable, Tabulated
 from inducement.solvers.exact.pairings import expectation
+from inducement.spec.kinds import OfferSettings
 
 
 class OfferSummary(NamedTuple):
@@ -41,7 +42,7 @@ class OfferSummary(NamedTuple):
 def menu_of(tables: Sequence[RuleTable]) -> Menu:
     """The offers are named offer_1, offer_2 and so on."""
     rules = {f"offer_{i}": Tabulated.of(table) for i, table in enumerate(tables, 1)}
-    return Menu(offers={name: {"rule": rule} for name, rule in rules.items()})
+    return Menu(offers={name: OfferSettings(rule=rule) for name, rule in rules.items()})
 
 
 def described(
