@@ -18,7 +18,7 @@ class Takers(NamedTuple):
     """The agents who make one choice at the start."""
 
     offer: str | None
-    """None for those who stay out."""
+    """None for those who stay out, or leave before the first scored round."""
     share: float
     mean_type: Array
     """NaN if there are none."""
@@ -51,7 +51,9 @@ def choices_in(game: Game, row: Row) -> Choices:
     varying = np.flatnonzero(game.types.population.covariance.diagonal() > 0).tolist()
     scan = _along(game, population, varying[0], _SEARCHED) if len(varying) == 1 else None
     split, takers = population.split, []
-    groups = [*enumerate(zip(row.offers, split.joins, strict=True)), (-1, (None, split.stays_out))]
+    joins = split.joins * ~population.leaves_at_once(split.draws)
+    stays_out = (split.picks - joins).sum(axis=0)
+    groups = [*enumerate(zip(row.offers, joins, strict=True)), (-1, (None, stays_out))]
     for number, (offer, weights) in groups:
         share = float(weights.sum())
         total = game.types.first_values(split.draws) @ weights
@@ -64,7 +66,7 @@ def choices_in(game: Game, row: Row) -> Choices:
 def _along(game: Game, population: Population, i: int, steps: Array) -> AlongType:
     draws = game.types.draws_along(i, steps)
     burdens = population.burdens(draws)
-    joins = choices(burdens, population.outside_cost)[1]
+    joins = choices(burdens, population.outside_cost)[1] & ~population.leaves_at_once(draws)
     chosen = np.where(joins.any(axis=0), joins.argmax(axis=0), -1)
     return AlongType(game.names.types[i], game.types.first_values(draws)[i], burdens, chosen)
 

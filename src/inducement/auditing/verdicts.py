@@ -131,7 +131,7 @@ class Verdicts:
             return None
         worst = max(flattered, key=lambda row: (rises[row], row.rule, row.strategy))
         others = [rise for row, rise in rises.items() if row.rule != worst.rule]
-        stands_out = bool(others) and rises[worst] > max(others) + self._margin(worst)
+        stands_out = bool(others and rises[worst] > max(others) + self._margin(worst))
         ranked = self._competing(self.ranking(worst.strategy).rows)
         checked = {row: costs[row] for row in ranked if row in costs}
         least = min(checked.values(), default=math.inf)

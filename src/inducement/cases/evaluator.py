@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 from inducement.cases.case import Case
 from inducement.cases.diagnosis import has_formulas, refuse_undefined_formula
 from inducement.cases.joined_curves import with_play
-from inducement.cases.joined_rows import OfferRow, joined_row, with_quit_share
+from inducement.cases.joined_rows import ALONE, OfferRow, joined_row, with_quit_share
 from inducement.cases.no_end import Rebuilder
 from inducement.cases.rows import PRESENCE, Row
 from inducement.cases.rule_checks import require_finite
@@ -26,7 +26,7 @@ from inducement.solvers.endless.lengths import finite_games
 from inducement.solvers.exact.pairings import require_room
 from inducement.solvers.interface import Accuracy, Evaluation, Job, KnownTypeCost, Match
 from inducement.solvers.joining.absence import absent_game
-from inducement.spec.errors import located
+from inducement.spec.errors import InfiniteRiskError, located
 
 _MOST_REPLAYED = 10_000
 _MOST_OFFERS_KEPT = 32
@@ -99,16 +99,29 @@ class Evaluator:
         }
         for menu, evaluators in self.menus.items():
             for name, each in evaluators.items():
-                for key, row in each._if_all_join.items():
-                    offers[key._replace(rule=menu)][name] = row
+                with located(f"principal.rules.{menu}.offers.{name}"):
+                    by_strategy = each._if_all_join
+                for key, row in by_strategy.items():
+                    is_refused = row.row.is_too_risky and each._has_infinite_burden(key)
+                    offers[key._replace(rule=menu)][name] = row._replace(is_refused=is_refused)
                 self.found |= each.found
                 self._matches += each._matches
         if self._prices_staying_out:
-            offers |= {key: {key.rule: row} for key, row in alone.items()}
+            offers |= {key: {ALONE: row} for key, row in alone.items()}
         rows = {key: self._joined(key, each) for key, each in offers.items()}
         for key in alone.keys() - rows.keys():
             rows[key] = with_quit_share(self.game, alone[key].row, self._slot(key))
         return [rows[RowKey(rule, name)] for rule in self.rules for name in self.case.strategies]
+
+    def _has_infinite_burden(self, key: RowKey) -> bool:
+        """A row is also too risky if only the myopic play behind its gain has one."""
+        match = self.match(key)
+        if match.needs_best_response:
+            try:
+                best_response(self.game, match.principal, match.discount, self.job)
+            except InfiniteRiskError:
+                return True
+        return match.is_myopic
 
     @property
     def _prices_staying_out(self) -> bool:
@@ -125,8 +138,12 @@ class Evaluator:
         match = Rebuilder().prepared(match, Fixed(), None) if game.is_endless else match
         (play,) = evaluate(Job(game, accuracy, for_choice=True), [match])
         if play.diverges:
-            refuse_undefined_formula(game, known_type_pairing(game))
+            self._refuse_undefined_outside_cost()
         return play
+
+    def _refuse_undefined_outside_cost(self) -> None:
+        game = absent_game(self.game)
+        refuse_undefined_formula(game, known_type_pairing(game))
 
     def _joined(self, key: RowKey, offers: Mapping[str, OfferRow]) -> Row:
         known = self.known_type_cost().value
@@ -136,7 +153,8 @@ class Evaluator:
         pairings = {}
         for name, offer in offers.items():
             evaluator = self.menus[key.rule][name] if key.rule in self.menus else self
-            pairings[name] = evaluator.playable(offer.row)
+            if not offer.is_refused:
+                pairings[name] = evaluator.playable(offer.row)
         return with_play(self.job, row, pairings, known)
 
     def playable(self, row: Row) -> tuple[Game, Pairing]:
@@ -246,6 +264,8 @@ class Evaluator:
     def _refuse_mistakes(self, key: RowKey) -> None:
         """A NaN from a formula, or from a user's own code, is a mistake and not a divergence."""
         game, match = self.game, self.match(key)
+        if game.leaves_any_round:
+            self._refuse_undefined_outside_cost()
         agent = match.agent or myopic_agent(game, match.principal)
         pairing = pairing_of(game, match.principal, agent)
         strategy = self.case.strategies[str(key.strategy)]

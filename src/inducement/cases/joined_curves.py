@@ -24,7 +24,7 @@ from inducement.solvers.traces import traced
 def with_play(
     job: Job, row: Row, pairings: Mapping[str, tuple[Game, Pairing]], known_type_cost: float
 ) -> Row:
-    """The row with what the job wants kept. `pairings` has each offer's game and players."""
+    """The row with what the job wants kept. `pairings` has each takeable offer's players."""
     population, sampling = (
         row.population,
         dataclasses.replace(job.sampling, curves=job.wants_curves),
@@ -32,6 +32,7 @@ def with_play(
     assert population is not None
     clock = min((game.clock for game, _ in pairings.values()), key=lambda each: each.rounds)
     whole = dataclasses.replace(job.game, clock=clock)
+    places = [list(row.offers).index(name) for name in pairings]
     simulations = [
         simulate(
             dataclasses.replace(game, clock=clock),
@@ -40,7 +41,7 @@ def with_play(
             sampling,
             [functools.partial(_takes, population, i)],
         )
-        for i, (game, pairing) in enumerate(pairings.values())
+        for i, (game, pairing) in zip(places, pairings.values(), strict=True)
     ]
     samples = {name: x.samples[0] for name, x in zip(pairings, simulations, strict=True)}
     if sampling.paths:

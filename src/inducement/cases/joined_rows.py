@@ -17,7 +17,7 @@ from inducement.cases.rows import (
     as_share,
 )
 from inducement.model.game import Game
-from inducement.solvers.by_type import ByType, Measure
+from inducement.solvers.by_type import ByType, Measure, TooRisky
 from inducement.solvers.costs import Costs, total_weight
 from inducement.solvers.endless.costs import total_regret
 from inducement.solvers.interface import Evaluation
@@ -33,12 +33,24 @@ from inducement.solvers.joining.partition import share_above
 _STANDARD_ERRORS = 2.5
 """In a grid's error."""
 
+ALONE = ""
+"""The name of the one offer of a rule that is not a menu."""
+
 
 class OfferRow(NamedTuple):
     """An offer's row if all took it, and the figures by type of myopic play under it."""
 
     row: Row
     myopic: ByType | None
+    is_refused: bool = False
+    """Whether its burden is infinite, so that any other offer is better."""
+
+    @property
+    def plays(self) -> OfferPlays:
+        if self.is_refused:
+            return OfferPlays(*[TooRisky()] * 2)
+        assert self.row.by_type is not None and self.myopic is not None
+        return OfferPlays(self.row.by_type, self.myopic)
 
 
 def with_quit_share(game: Game, row: Row, slot: int) -> Row:
@@ -61,14 +73,14 @@ def joined_row(
     known_type_cost: float,
 ) -> Row:
     """The row of a menu, or of a rule whose leavers are priced, which is a menu of one offer."""
-    rows = [offer.row for offer in offers.values()]
+    rows = [x.row for x in offers.values() if not x.is_refused] or [x.row for x in offers.values()]
     if failed := next((row for row in rows if not row.is_bounded), None):
         return dataclasses.replace(failed, rule=rule)
     if absent and not absent.costs:
         return Row(rule, rows[0].strategy, absent.method, diverges=True)
     parts: list[Row | Evaluation] = [*rows, *([absent] if absent else [])]
     method = max((each.method for each in parts), key=LEAST_EXACT_LAST.index)
-    plays = [OfferPlays(_given(x.row.by_type), _given(x.myopic)) for x in offers.values()]
+    plays = [offer.plays for offer in offers.values()]
     given = game, plays, slot, absent.by_type if absent else None
     with np.errstate(over="ignore", invalid="ignore"):
         figures = joined(*given)
@@ -102,7 +114,7 @@ def joined_row(
         presence={name: float(as_share(x)) for name, x in presence.items()},
         presence_errors=presence_errors if method != "exact" else {},
         shares={
-            x: float(as_share(y)) for x, y in zip(offers, means.shares, strict=True) if x != rule
+            x: float(as_share(y)) for x, y in zip(offers, means.shares, strict=True) if x != ALONE
         },
         offers={name: offer.row for name, offer in offers.items()},
         population=Population(game, [each.own for each in plays], *given[2:]),
@@ -116,11 +128,6 @@ def _regret(game: Game, per_round: float) -> float:
     if game.is_endless:
         return total_regret(per_round, game.principal_discount)
     return per_round * total_weight(game)
-
-
-def _given(by_type: ByType | None) -> ByType:
-    assert by_type is not None
-    return by_type
 
 
 def _uncertainty(method: str, figure: Integral, border_error: float) -> float:

@@ -56,6 +56,8 @@ def certainty_equivalent(values: Array, log_weights: Array, risk_aversion: Array
     powers = xp.where(weights > 1e-280, risk_aversion * (values - mean), 0.0)
     scale = xp.maximum((powers + log_weights).max(axis=-1, keepdims=True) - xp.log(total), 0.0)
     excess = (weights * xp.expm1(powers - scale)).sum(axis=-1, keepdims=True) / total
+    # The excess is above −1, unless the values are so large that rounding hides their spread.
+    excess = xp.maximum(excess, -1 + np.finfo(float).eps)
     premium = (scale + xp.log1p(excess)) / xp.where(risk_aversion > 0, risk_aversion, 1.0)
     return (mean + premium)[..., 0]
 

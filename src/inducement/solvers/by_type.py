@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from inducement.numerics.arrays import Array
 
 
@@ -64,3 +66,14 @@ class ByType(ABC):
     def uncertainty(self, measure: Measure) -> float:
         """Of `at` for a typical type: a grid's error, or else a standard error."""
         return 0.0
+
+
+class TooRisky(ByType):
+    """An offer whose burden is infinite for every type. Nobody takes it, so no other figure counts."""
+
+    def at(self, measure: Measure, draws: Array) -> Array:
+        return np.full(draws.shape[1], np.inf if measure.kind == "burden" else 0.0)
+
+    @property
+    def is_quadratic(self) -> bool:
+        return True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ from inducement.report.audit.layout import legend_above, panel_size, titled_pane
 from inducement.report.content import Figure, Table
 from inducement.report.numbers import format_number
 from inducement.report.style import plain, series_style
+from inducement.report.wording import listed
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -57,6 +59,18 @@ def choice_tables(audit: AuditData) -> Iterator[Table]:
         columns[along[0].name] = [", ".join(_span(*x) for x in each.spans) for _, each in lines]
     is_exact = all(each.row.method == "exact" for each in audit.choices)
     yield Table(f"Who picks what at the start{'' if is_exact else ' (estimated)'}:", columns)
+
+
+def refused_offers(audit: AuditData) -> Iterator[str]:
+    groups = defaultdict(list)
+    for row in audit.rows:
+        if names := [name for name, offer in row.offers.items() if offer.is_too_risky]:
+            groups[row.rule, listed(names)].append(row.strategy)
+    for (rule, offers), who in groups.items():
+        yield (
+            f"Under {rule}, the risk of {offers} is too large for {listed(who)}: the certainty "
+            "equivalent is infinite, so no such agent picks it."
+        )
 
 
 def _span(low: float, high: float) -> str:

@@ -10,7 +10,7 @@ from inducement.auditing.data import AuditData
 from inducement.auditing.endgame import EXTRA_ROUNDS, LONGEST_HORIZON, Unchecked
 from inducement.auditing.verdicts import Effect, Effects, Verdicts
 from inducement.cases.rows import Row
-from inducement.report.audit.choices import choice_tables
+from inducement.report.audit.choices import choice_tables, refused_offers
 from inducement.report.audit.leaving import leaving_note, presence_columns, quitting
 from inducement.report.audit.no_end import (
     length_of,
@@ -29,7 +29,7 @@ _LOOKING_AHEAD = "Looking ahead"
 _MOST_NAMED = 8
 _UNCHECKED = {
     Unchecked.NOT_EXACT: "the check needs an exact best response",
-    Unchecked.CHOICE: "the check needs every agent under one offer",
+    Unchecked.CHOICE: "the check needs every agent to take part, on the same terms",
     Unchecked.NO_LONGER_RULE: f"the check needs a rule that can run for {EXTRA_ROUNDS} more rounds",
 }
 
@@ -49,6 +49,7 @@ def audit_report(audit: AuditData) -> Report:
             *_unbounded(verdicts),
             *unsettled_findings(audit),
             *_infinite_risks(audit),
+            *refused_offers(audit),
             *_ending(audit, verdicts),
             *_unchecked_endings(audit),
         ],
@@ -281,10 +282,11 @@ def _myopic_play(audit: AuditData, effects: list[Effect]) -> Iterator[str]:
     rule = min((each.row for each in effects), key=lambda row: row.principal_cost).rule
     if play := audit.myopic_play(rule):
         means = "simulated means" if play.is_sampled else "means"
+        stays = ", if nobody quit" * (audit.case.game.outside_cost is not None)
         outcomes = f", and the outcomes are {_valued(play.outcomes)}" if play.outcomes else ""
         yield (
             "Myopic play is the baseline, and it already makes the most of each round's contract. "
-            f"Under {rule}, as {means} per round, a myopic agent's actions are "
+            f"Under {rule}{stays}, as {means} per round, a myopic agent's actions are "
             f"{_valued(play.actions)}{outcomes}."
         )
 

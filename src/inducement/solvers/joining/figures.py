@@ -15,6 +15,9 @@ from inducement.numerics.small import without_rounding
 from inducement.solvers.by_type import ByType, Measure
 from inducement.solvers.joining.partition import choices, outside_for, partition
 
+_NO_ROUND = 0.25
+"""Fewer expected rounds of work than this may be a fit's error."""
+
 
 class OfferPlays(NamedTuple):
     """One offer's figures by type, under a strategy and under myopic play."""
@@ -100,6 +103,17 @@ class Population:
         """`[points]`: who plays any offer."""
         return self.counts(draws).any(axis=0)
 
+    def leaves_at_once(self, draws: Array) -> Array:
+        """`[offers, points]`: who would leave before the first scored round, if any round will do.
+
+        Only a solver's error tells such an agent's offers apart.
+        """
+        if not self.game.leaves_any_round:
+            return np.zeros((len(self.offers), draws.shape[1]), bool)
+        errors = np.array([[each.uncertainty(self._burden)] for each in self.offers])
+        rounds = self.game.horizon * np.array([x.at(Measure("worked"), draws) for x in self.offers])
+        return (rounds < _NO_ROUND) & (abs(self.burdens(draws) - self.game.outside_cost) <= 5 * errors)
+
     def mean(self, measure: Measure) -> Integral:
         """A figure's mean over all agents."""
         weights = self.split.joins if self.absent else self.split.picks
@@ -117,12 +131,16 @@ class Population:
         """Over those who take offer i, or who stay out if that is None."""
         figures = self.absent if i is None else self.offers[i]
         assert figures is not None
-        value = weights @ figures.at(measure, self.split.draws)
+        values = figures.at(measure, self.split.draws)
+        # An infinite burden that nobody bears adds nothing.
+        value = weights @ namespace(values, weights).where(
+            (values == np.inf) & (weights == 0), 0.0, values
+        )
+        error = weights.sum() * doubt if (doubt := figures.uncertainty(measure)) else 0.0
         if (misses := figures.misses(measure)) is None:
-            return Integral(value)
+            return Integral(value, fit_error=error)
         counted = self.counts(figures.run_draws)
         misses = misses * (~counted.any(axis=0) if i is None else counted[i])
-        error = weights.sum() * figures.uncertainty(measure)
         return Integral(value + misses.mean(), (misses,), error)
 
     def _outside_part(self, measure: Measure) -> Integral:

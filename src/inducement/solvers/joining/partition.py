@@ -29,6 +29,8 @@ _MOST_CELLS, _FEWEST_CELLS = 256, 32
 _CELLS_IN_ALL = 2**14
 _WHOLE_LINE = 40.0
 _TIE = 1e-11
+_ABOVE_ALL = 1e200
+"""Stands for an infinite burden, whose differences would be NaN."""
 
 
 class Partition(NamedTuple):
@@ -51,7 +53,7 @@ def choices(burdens: Array, outside_cost: Array | None) -> tuple[Array, Array]:
 
     Of equal offers the first is picked, and an agent who would do as well outside stays.
     """
-    xp = namespace(burdens, outside_cost)
+    xp, burdens = namespace(burdens, outside_cost), _finite(burdens)
     numbers = np.arange(len(burdens)).reshape(-1, *[1] * (burdens.ndim - 1))
     picks = xp.argmin(burdens, axis=0) == numbers
     if outside_cost is None:
@@ -70,7 +72,7 @@ def partition(
     """Split the types by their choice. `is_quadratic` must hold of all that will be integrated."""
 
     def gaps(draws: Array) -> Array:
-        return _gaps(burdens(draws), outside_cost)
+        return _gaps(_finite(burdens(draws)), outside_cost)
 
     lines = lines_across(
         types, gaps, line_count or (_EXACT_LINES if is_quadratic else _OTHER_LINES)
@@ -80,7 +82,7 @@ def partition(
     draws = lines.origins[:, :, None] + lines.direction[:, None, None] * along
     shape = (len(lines.chances), len(centres), 3)
     draws = draws.reshape(len(draws), np.prod(shape))
-    values = burdens(draws).reshape(-1, *shape)
+    values = _finite(burdens(draws)).reshape(-1, *shape)
     xp, end = namespace(values, outside_cost), half_width / step
     # Below, x counts steps from a cell's centre, and a piece lies between two crossings.
     roots = _roots(*_coefficients(_gaps(values, outside_cost)))
@@ -128,6 +130,10 @@ def quit_share(outside_cost: Array, burden: Array) -> float:
     worse, outside = burden.copy(), float(outside_cost)
     worse[0, 0] -= outside + _TIE * (abs(outside) + abs(worse).max())
     return chance_positive(worse)
+
+
+def _finite(burdens: Array) -> Array:
+    return namespace(burdens).minimum(burdens, _ABOVE_ALL)
 
 
 def _cells(lines: int, is_quadratic: bool) -> tuple[Array, float, float]:
