@@ -10,6 +10,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp
 
 import inducement
+from inducement.numerics.risk import certainty_equivalent
 from inducement.rules import Bayes, RandomCommit
 from inducement.strategies import ForwardLooking
 
@@ -134,3 +135,10 @@ def test_gradients_pass_through_risk_even_at_zero():
         for gamma in (0.0, 0.05):
             difference = (gain(gamma + 1e-6) - gain(gamma)) / 1e-6
             assert slope(gamma) == pytest.approx(difference, rel=1e-4)
+
+
+def test_a_certainty_equivalent_whose_spread_is_lost_in_rounding():
+    """It was minus infinity, which the search for an action's range took for a gain."""
+    values = np.geomspace(1e17, 1e30, 200)[:, None] + np.arange(24.0)
+    found = certainty_equivalent(values, -(np.linspace(-5, 5, 24) ** 2) / 2, 0.5)
+    assert found == pytest.approx(values[:, 0], rel=1e-12)

@@ -7,6 +7,7 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.stats import norm
 
 import inducement
+from inducement.model.action_ranges import typical_views
 from inducement.model.best_action import action_search
 from inducement.model.players import View
 from inducement.numerics.programs import compiled
@@ -143,6 +144,27 @@ def test_three_actions_and_two_signals():
         ]
         best, train = min(tries, key=lambda each: each[0].fun)
         assert found == pytest.approx([*best.x, train], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("first_sd", "second_sd", "correlation"), [(1, 0.1, 0), (0.1, 1, 0), (1, 1, 0), (1, 1, 0.9)]
+)
+def test_a_threshold_on_two_signals_whichever_is_noisier(first_sd, second_sd, correlation):
+    game = inducement.from_formulas(
+        horizon=1,
+        correlations=[["x", "y", correlation]],
+        signals={
+            "x": {"value": "0*effort", "noise_sd": first_sd},
+            "y": {"value": "effort", "noise_sd": second_sd},
+        },
+        principal={"actions": "pay", "cost": "pay", "contract": {"pay": "x + y > 1"}},
+        agent={"actions": "effort", "cost": "-pay", "bounds": {"effort": {"min": 0, "max": 2}}},
+    ).game
+    search, efforts = action_search(game), np.linspace(0, 2, 9)
+    view = typical_views(search.world)[0]
+    found = jax.jit(jax.vmap(lambda x: search.expected_cost(view, x)))(efforts[:, None])
+    sd = (first_sd**2 + second_sd**2 + 2 * correlation * first_sd * second_sd) ** 0.5
+    assert -np.array(found) == pytest.approx(norm.cdf((efforts - 1) / sd), abs=2e-4)
 
 
 def test_many_actions_are_taken_in_turn():

@@ -141,6 +141,33 @@ def test_a_best_response_far_beyond_myopic_play():
     assert row.values["work"] == pytest.approx(0.9 * 20 / 2, rel=1e-3)
 
 
+def test_a_second_peak_that_no_play_leads_towards():
+    """A bonus for two rounds' sales is out of reach in one round, and worth a push in two."""
+    row = only_row(
+        inducement.from_formulas(
+            horizon=2,
+            signals={"sales": {"value": "effort", "noise_sd": 1}},
+            stocks={"last": {"start": 0, "next": "sales"}},
+            principal={
+                "actions": "pay",
+                "cost": "pay",
+                "contract": {"pay": "9*(sales + last > 5)"},
+            },
+            agent={
+                "actions": "effort",
+                "cost": "effort^2/2 - pay",
+                "bounds": {"effort": {"min": 0}},
+                "strategies": {"patient": {"kind": "forward-looking"}},
+            },
+        )
+    )
+    efforts, sales = np.linspace(0, 8, 801)[:, None], np.linspace(-6, 14, 1001)
+    second = (efforts**2 / 2 - 9 * norm.cdf(efforts + sales - 5)).min(axis=0)
+    first = efforts[:, 0] ** 2 / 2 - 9 * norm.cdf(efforts[:, 0] - 5)
+    least = (first + np.average(second + 0 * efforts, 1, norm.pdf(sales - efforts))).min()
+    assert row.values["agent_cost"] == pytest.approx(least / 2, abs=2e-3)
+
+
 def test_a_gain_without_bound():
     row = only_row(
         scenario(
@@ -173,6 +200,14 @@ def test_a_formula_need_have_no_value_where_play_never_goes():
 def test_a_formula_with_no_value_where_play_goes_is_named():
     with pytest.raises(inducement.InducementError, match="log"):
         only_row(scenario(pay="log(sales)"))
+
+
+def test_an_outside_cost_with_no_value_is_named_where_agents_leave_in_any_round():
+    leaving = scenario(agent={"outside_cost": -1}, horizon=1).set(
+        {"principal.outside_cost": "log(skill)", "agent.quits": "any-round"}
+    )
+    with pytest.raises(inducement.InputError, match=r"principal.outside_cost: 'log\(skill\)'"):
+        inducement.audit(leaving, method="simulate")
 
 
 def test_a_state_too_large_for_a_forced_grid():

@@ -132,6 +132,59 @@ def test_a_further_offer_never_raises_the_burden():
     assert (np.diff(costs) <= 1e-10).all() and costs[-1] < costs[0] - 0.1
 
 
+def risky(**offers):
+    """Each offer sets `worry`. From 2 up, one round's certainty equivalent is infinite."""
+    menu = {name: {"rule": "slow", "set": {"worry": x}} for name, x in offers.items()}
+    return inducement.from_formulas(
+        horizon=3,
+        parameters={"worry": 0.1},
+        types={"skill": {"mean": 5, "sd": 1}},
+        signals={"y": {"value": "skill + effort", "noise_sd": 1}},
+        principal={
+            "actions": "pay",
+            "cost": "pay - 2*y",
+            "outside_cost": -3,
+            "contract": {"pay": "1 + y - skill"},
+            "rules": {
+                "slow": {"kind": "smoothing", "rate": 0.4, "of": {"skill": "y"}},
+                "menu": {"kind": "menu", "offers": menu},
+            },
+        },
+        agent={
+            "actions": "effort",
+            "cost": "effort^2/2 - pay + worry*(y - skill)^2/2",
+            "risk_aversion": 0.5,
+            "outside_cost": -1,
+        },
+    )
+
+
+def test_nobody_takes_an_offer_of_infinite_risk():
+    result = inducement.audit(risky(wild=5, tame=0.1), curves=True)
+    for alone, menu in zip(result.rows[:3], result.rows[3:], strict=True):
+        assert menu.values == pytest.approx(alone.values)
+        assert menu.shares == pytest.approx({"wild": 0, "tame": 1 - alone.quit_share})
+    assert "no such agent picks it" in " ".join(str(result).split())
+    rows = inducement.audit(risky(wild=5, wilder=6), rules="menu").rows
+    assert {row.status for row in rows} == {"infinite-risk"}
+
+
+def test_an_offer_may_have_its_menus_name():
+    (row,) = inducement.audit(risky(menu=0.1), rules="menu", strategies="myopic").rows
+    assert row.shares == pytest.approx({"menu": 1 - row.quit_share})
+
+
+def test_an_agent_who_would_leave_at_once_picks_no_offer():
+    """In one round, leaving in any round is staying out."""
+    at_start = risky(some=0.1, more=0.2).set(horizon=1)
+    wanted, found = (
+        inducement.audit(each, rules="menu", strategies="myopic").choices[0].takers
+        for each in (at_start, at_start.set({"agent.quits": "any-round"}))
+    )
+    assert [x.offer for x in found] == ["some", "more", None]
+    assert [x.share for x in found] == pytest.approx([x.share for x in wanted], abs=0.02)
+
+
 def test_an_offer_carries_its_numbers_into_parameters_and_settings_that_follow_from_them():
     scenario = TRACKS.set(
         {

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from inducement.model.action_ranges import resting_action, typical_views
 from inducement.model.game import Game
 from inducement.model.names import AGENT
 from inducement.model.noise import Line, Noise
@@ -27,9 +28,18 @@ _ACCURACY = 1e-4, 1e-4, 2e-4, 3e-3
 """With no kinked signal, then as above."""
 _HERMITE = 9, 5, 3
 """The nodes for a smooth signal, among one, two and more."""
+_GENTLE = 0.6, 0.3
+"""Those nodes, among two and more, serve a switch that their entry moves by at most this share of
+what the later entries do."""
+_SHARP, _SHARP_ACCURACY = (2.0, 1.0), (2e-3, 1e-2)
+"""Likewise, the share past which even cells miss some of the bend, and the error that this adds."""
 _MOST_NODES = 2500
 _MOST_SHARED_CELLS = 48
 _SCATTERED_NODES, _SCATTERED_ACCURACY = 512, 1e-2
+_MOST_ORDERS = 4
+
+_Cuts = dict[int, tuple[tuple[int, ...], tuple[int, ...], int]]
+"""For each entry of z, in the order of its line: `Line.cuts`, `.second_cuts` and `.passes`."""
 
 
 class Ahead(NamedTuple):
@@ -69,27 +79,21 @@ def noise_for(
     trees = [tree for each in (contract, *in_round) if each for tree in each.trees]
     further = tuple(range(len(trees), len(trees) + (ahead.breaks if ahead else 0)))
 
-    cuts = {}
-    moves = _moved_by_noise(world)
-    for shock, moved in moves.items():
-        # A switch that a later entry moves in a straight line is smoothed by that expectation.
-        later = [moves[x] for x in moves if x > shock]
-        own = [
-            i
-            for i, tree in enumerate(trees)
-            if tree.names() & moved and not any(_is_smoothed(tree, x, game) for x in later)
-        ]
-        twice = [i for i in own if not is_monotone(trees[i], moved)]
-        paid = moved & set(names.principal_actions)
-        is_curved = any(trees[i].names() & paid or not is_straight(trees[i], moved) for i in own)
-        cuts[shock] = (*own, *further), tuple(twice), bool(own or further) + is_curved
+    bare, shocks = (
+        Noise(world, contract, in_round, (), None, None, 0.0, 0),
+        [*_moved_by_noise(world)],
+    )
+    # The entries may come in any order. One that smooths the others' switches is best taken last.
+    orders = [[*shocks[i:], *shocks[:i]] for i in range(max(len(shocks), 1))]
+    choices = (_cuts(bare, trees, further, order) for order in orders[:_MOST_ORDERS])
+    cuts, steep = min(choices, key=lambda each: max(each[1].values(), default=0))
     if spans is not None and any(tree.names() & set(names.agent_actions) for tree in trees):
         spans = None
     is_polynomial = ahead.is_quadratic if ahead else _is_quadratic_in_noise(game, entries)
     exact_nodes = (2 if game.risk_aversion is None else 3) if is_polynomial else 0
     spans = None if exact_nodes == 3 else spans
     tilt = 0 if is_polynomial else tilt
-    options = exact_nodes, ahead is not None, detail, tilt
+    options = exact_nodes, ahead is not None, detail, tilt, set(steep)
     lines = _lines(cuts, spans, *options)
     if spans is not None and not _fit(lines):
         lines, spans = _lines(cuts, None, *options), None
@@ -103,13 +107,59 @@ def noise_for(
     whitening = None if spans is None else np.linalg.pinv(world.noise_root, rcond=0)
     kinked = min(sum(line.cells > 0 for line in lines), len(_ACCURACY) - 1)
     accuracy = 0.0 if is_polynomial else _ACCURACY[kinked] / detail**6
+    if max(steep.values(), default=0) > _SHARP[len(cuts) > 2]:
+        accuracy += _SHARP_ACCURACY[len(cuts) > 2] / detail**2
     is_exact = is_polynomial and not kinked
     return Noise(world, contract, in_round, lines, None, whitening, accuracy, tilt, is_exact)
+
+
+def _cuts(
+    noise: Noise, trees: Sequence[Expression], further: tuple[int, ...], order: list[int]
+) -> tuple[_Cuts, dict[int, float]]:
+    """The cuts of each entry of z in this order, and each `_steepness` that is not gentle."""
+    game, moves, cuts, steep = noise.world.game, _moved_by_noise(noise.world), {}, {}
+    for place, shock in enumerate(order):
+        # A switch that a later entry moves in a straight line is smoothed by that expectation.
+        moved, later = moves[shock], [moves[x] for x in order[place + 1 :]]
+        own = [i for i, tree in enumerate(trees) if tree.names() & moved]
+        smoothed = [i for i in own if any(_is_smoothed(trees[i], x, game) for x in later)]
+        steepness = _steepness(noise, smoothed, order[place:]) if smoothed else 0.0
+        if steepness > _GENTLE[len(order) > 2]:
+            steep[shock] = steepness
+        else:
+            own = [i for i in own if i not in smoothed]
+        twice = [i for i in own if not is_monotone(trees[i], moved)]
+        paid = moved & set(game.names.principal_actions)
+        is_curved = any(trees[i].names() & paid or not is_straight(trees[i], moved) for i in own)
+        cuts[shock] = (*own, *further), tuple(twice), bool(own or further) + is_curved
+    return cuts, steep
 
 
 def _is_smoothed(switch: Expression, moved: set[str], game: Game) -> bool:
     reads = switch.names() & moved
     return bool(reads) and reads <= set(game.names.signals) and is_straight(switch, moved)
+
+
+def _steepness(noise: Noise, switches: Sequence[int], shocks: list[int]) -> float:
+    """How far the first of these entries of z moves any switch, over how far the others do.
+
+    It is infinite if two switches cross, as no expectation smooths that corner away.
+    """
+    world, steepest = noise.world, 0.0
+    if is_traced(world):
+        return steepest
+    rest, steps = resting_action(world.game), world.noise_root.T[shocks]
+    for view in typical_views(world):
+        signals = world.mean_signal(view, rest) + np.vstack([0 * steps[0], steps])
+        with np.errstate(all="ignore"):
+            values = [noise.switches(view, world.settle(view, rest, y), None) for y in signals]
+            slopes = np.array(values[1:])[:, switches] - values[0][switches]
+            slopes = slopes / np.linalg.norm(slopes[1:], axis=0)
+        slopes = slopes[:, np.isfinite(slopes).all(axis=0)]
+        if slopes[0].any() and np.linalg.matrix_rank(slopes, 1e-6) > 1:
+            return math.inf
+        steepest = max(steepest, abs(slopes[0]).max(initial=0))
+    return steepest
 
 
 def _moved_by_noise(world: World) -> dict[int, set[str]]:
@@ -137,12 +187,13 @@ def _is_quadratic_in_noise(game: Game, entries: slice) -> bool:
 
 
 def _lines(
-    cuts: dict[int, tuple[tuple[int, ...], tuple[int, ...], int]],
+    cuts: _Cuts,
     spans: Array | None,
     exact_nodes: int,
     looks_ahead: bool,
     detail: float,
     tilt: int,
+    steep: set[int],
 ) -> tuple[Line, ...]:
     """`exact_nodes` is how many on each line give a quadratic's figure, or zero if it is none."""
     span = {shock: 0.0 if spans is None else float(spans[shock]) for shock in cuts}
@@ -154,7 +205,8 @@ def _lines(
     smooth = exact_nodes or round(detail * _HERMITE[min(len(cuts), 3) - 1]) + 2 * tilt
 
     def line(shock: int) -> Line:
-        cells = math.ceil(min((2 * tail + span[shock]) * detail / _CELL[rank], 1e6))
+        width = _CELL[rank] / (2 if shock in steep and len(cuts) == 2 else 1)
+        cells = math.ceil(min((2 * tail + span[shock]) * detail / width, 1e6))
         steps = math.ceil(min(span[shock] * detail / _SHIFT[rank], 1e6))
         shifts = max(steps + 3, POINTS) if steps else 1
         return Line(shock, cells * (shock in in_cells), smooth, tail, shifts, *cuts[shock])

@@ -69,7 +69,7 @@ class ByType(ABC):
 
 
 class TooRisky(ByType):
-    """An offer whose burden is infinite for every type. Nobody takes it, so no other figure counts."""
+    """An offer whose burden is infinite. Nobody takes it, so no other figure counts."""
 
     def at(self, measure: Measure, draws: Array) -> Array:
         return np.full(draws.shape[1], np.inf if measure.kind == "burden" else 0.0)

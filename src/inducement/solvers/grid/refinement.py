@@ -1,5 +1,6 @@
 """One agent's play under one rule, solved on finer and finer grids."""
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,7 +18,7 @@ from inducement.solvers.grid.fineness import (
 )
 from inducement.solvers.grid.frames import Frame, frame_around, free_entries
 from inducement.solvers.grid.passes import Sums, Values, backward, forward, standard_error
-from inducement.solvers.grid.paths import Paths, explored, played, with_detours
+from inducement.solvers.grid.paths import Paths, PlayDivergesError, explored, played, with_detours
 from inducement.solvers.grid.rounds import Planner, Rounds
 from inducement.solvers.grid.setting import BUNDLE
 from inducement.solvers.grid.tables import Grid, end_to_end
@@ -143,13 +144,39 @@ class Play:
 
     def _scout(self, myopic: "Play") -> None:
         """Play from a coarse grid over all the states that any play could reach."""
-        clouds = myopic._anywhere
-        while True:
-            self._backward(self._even_grids(self._frames(clouds), SCOUTING_COUNTS), BUNDLE // 2)
-            self.paths = played(self.rounds, self.who, BUNDLE // 2, self.values.ahead)
-            if not (planner := self._widen()):
-                return
-            clouds = explored(self.rounds, myopic.paths, planner.ranges)
+        self._scout_over(myopic._anywhere)
+        planner = self._widen() or self._look_further(myopic)
+        while planner:
+            self._scout_over(explored(self.rounds, myopic.paths, planner.ranges))
+            planner = self._widen()
+
+    def _scout_over(self, clouds: Sequence[Array]) -> None:
+        self._backward(self._even_grids(self._frames(clouds), SCOUTING_COUNTS), BUNDLE // 2)
+        self.paths = played(self.rounds, self.who, BUNDLE // 2, self.values.ahead)
+
+    def _look_further(self, myopic: "Play") -> Planner | None:
+        """Stretch a planner's ranges to any better peak that lies beyond an open end.
+
+        The ranges come from one round's costs. An action that only later rounds repay can lie far
+        outside them, with no play pressing towards it.
+        """
+        setting, who, ends = self.setting, self.who, self.setting.is_open_end
+        if not isinstance(who, Planner) or self.rounds.is_quadratic or not ends.any():
+            return None
+        probe, wide = copy.copy(self), setting.widened(who.ranges, ends, _WIDENING)
+        probe.who = self.rounds.planner(who.discount, wide)
+        try:
+            probe._scout_over(explored(self.rounds, myopic.paths, wide))
+        except PlayDivergesError:
+            return None
+        self.work, actions = probe.work, probe.paths.actions[setting.game.clock.history :]
+        is_beyond = ((actions < who.ranges[0]) | (actions > who.ranges[1])).any(axis=(0, 2))
+        if is_beyond.mean() <= _STRAYS:
+            return None
+        reached = np.vstack([*actions, who.ranges])
+        ranges = setting.widened(np.array([reached.min(axis=0), reached.max(axis=0)]), ends, 0.25)
+        self.who = self.rounds.planner(who.discount, ranges)
+        return self.who
 
     def _widen(self) -> Planner | None:
         """Move any open end of a planner's ranges that play presses against."""

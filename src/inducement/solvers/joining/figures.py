@@ -112,7 +112,9 @@ class Population:
             return np.zeros((len(self.offers), draws.shape[1]), bool)
         errors = np.array([[each.uncertainty(self._burden)] for each in self.offers])
         rounds = self.game.horizon * np.array([x.at(Measure("worked"), draws) for x in self.offers])
-        return (rounds < _NO_ROUND) & (abs(self.burdens(draws) - self.game.outside_cost) <= 5 * errors)
+        return (rounds < _NO_ROUND) & (
+            abs(self.burdens(draws) - self.game.outside_cost) <= 5 * errors
+        )
 
     def mean(self, measure: Measure) -> Integral:
         """A figure's mean over all agents."""
