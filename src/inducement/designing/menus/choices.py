@@ -23,7 +23,7 @@ from inducement.model.names import AGENT, PRINCIPAL
 from inducement.model.type_process import TypeProcess
 from inducement.numerics.arrays import Array, above
 from inducement.numerics.programs import compiled
-from inducement.solvers.joining.partition import Partition, partition
+from inducement.solvers.joining.partition import Partition, choices, partition
 from inducement.solvers.traces import LIKELY
 from inducement.spec.keep import Keep
 
@@ -102,6 +102,8 @@ class Crowd(NamedTuple):
 
 class Outcome(NamedTuple):
     cost: Array
+    unsmoothed_cost: Array
+    """For showing progress: a smoothed choice flatters a menu."""
     envy: Array
     burdens: Array
     """`[offers, points]`."""
@@ -153,6 +155,15 @@ def _split(burden: Array, stakes: Stakes, crowd: Crowd, exact: bool) -> _Split:
     return _Split(burdens, log_picks, log_picks if stakes.absent is None else log_joins, split)
 
 
+def _means(costs: Array, split: Partition, stakes: Stakes) -> Array:
+    """Each cost over all agents, from its forms `[costs, offers, 1 + types, 1 + types]`."""
+    if stakes.absent is None:
+        return (_at(costs, split.draws) * split.picks).sum(axis=(1, 2))
+    means = (_at(costs, split.draws) * split.joins).sum(axis=(1, 2))
+    means = means.at[PRINCIPAL].add(split.stays_out @ _at(stakes.absent, split.draws))
+    return means.at[AGENT].add(split.stays_out.sum() * stakes.outside)
+
+
 def _outcome(
     offers: OfferFigures, stakes: Stakes, crowd: Crowd, aims: Aims, exact: bool
 ) -> Outcome:
@@ -162,11 +173,10 @@ def _outcome(
     burden = jnp.einsum("t,ktij->kij", stakes.patience, by_round[:, :, AGENT])
     burden = burden if offers.burden is None else offers.burden / crowd.scales[AGENT]
     split = _split(burden, stakes, crowd, exact)
-    (draws, picks, joins), out = split.partition, split.partition.stays_out
-    means = split.total(costs, picks if stakes.absent is None else joins)
-    if stakes.absent is not None:
-        means = means.at[PRINCIPAL].add(out @ _at(stakes.absent, draws))
-        means = means.at[AGENT].add(out.sum() * stakes.outside)
+    (_, picks, joins), out = split.partition, split.partition.stays_out
+    means = _means(costs, split.partition, stakes)
+    firm = (each / crowd.draws.shape[1] for each in choices(split.burdens, stakes.outside))
+    unsmoothed = means if exact else _means(costs, Partition(crowd.draws, *firm), stakes)
 
     demands = []
     if aims.keep == "average":
@@ -188,7 +198,8 @@ def _outcome(
     gains = jnp.maximum(split.burdens[:, None] - split.burdens, 0)
     envy = (jnp.exp(split.log_picks) * (gains**2).sum(axis=1)).sum()
     holding = _holding(offers, stakes, crowd, aims, split) if aims.holds else []
-    return Outcome(means[PRINCIPAL], envy, split.burdens, joins.sum(axis=1), demands, holding)
+    both = means[PRINCIPAL], unsmoothed[PRINCIPAL]
+    return Outcome(*both, envy, split.burdens, joins.sum(axis=1), demands, holding)
 
 
 def _holding(
@@ -241,7 +252,7 @@ def lagrangian(
 ) -> tuple[tuple[Array, Outcome], OfferFigures]:
     """`cost + Σ |max(0, multiplier + penalty·(excess + margin))|² / (2·penalty)`, and its gradient.
 
-    The figures, the stakes and all of the outcome but its cost have a first axis of settings.
+    The figures, the stakes and the outcome have a first axis of settings.
     """
 
     def total(offers: OfferFigures) -> tuple[Array, Outcome]:
@@ -254,6 +265,6 @@ def lagrangian(
             for excess, own, margin in zip(outcome.excesses, values, margins, strict=True):
                 pressure = jnp.maximum(own + penalty * (excess + margin), 0)
                 value += ((pressure**2).sum() - (own**2).sum()) / (2 * penalty)
-        return value, outcome._replace(cost=terms.max())
+        return value, outcome
 
     return jax.value_and_grad(total, has_aux=True)(offers)

@@ -127,7 +127,9 @@ class MenuSearch:
 
     @property
     def cost(self) -> float:
-        return float(self.outcome.cost * self.problem.cost_scales[PRINCIPAL])
+        """The principal's, if each type takes its least burden."""
+        terms = np.asarray(self.crowd.mixtures) @ self.outcome.unsmoothed_cost
+        return float(terms.max() * self.problem.cost_scales[PRINCIPAL])
 
     def descend(self, most_steps: int) -> bool:
         """One descent, then an update of the multipliers. Says whether both have settled."""
