@@ -36,6 +36,11 @@ def _best(search, contract, skills):
     return jax.vmap(best)(skills)
 
 
+@compiled()
+def _expected_costs(search, view, actions):
+    return jax.vmap(lambda action: search.expected_cost(view, action))(actions)
+
+
 def best_actions(game, skills):
     return _best(action_search(game), game.contract_for(np.zeros(1)), np.array(skills, float))
 
@@ -162,9 +167,26 @@ def test_a_threshold_on_two_signals_whichever_is_noisier(first_sd, second_sd, co
     ).game
     search, efforts = action_search(game), np.linspace(0, 2, 9)
     view = typical_views(search.world)[0]
-    found = jax.jit(jax.vmap(lambda x: search.expected_cost(view, x)))(efforts[:, None])
+    found = _expected_costs(search, view, efforts[:, None])
     sd = (first_sd**2 + second_sd**2 + 2 * correlation * first_sd * second_sd) ** 0.5
     assert -np.array(found) == pytest.approx(norm.cdf((efforts - 1) / sd), abs=2e-4)
+
+
+def test_an_s_curve_that_is_steeper_than_the_noise():
+    game = inducement.from_formulas(
+        horizon=1,
+        signals={"y": {"value": "effort", "noise_sd": 1}},
+        principal={
+            "actions": "pay",
+            "cost": "pay",
+            "contract": {"pay": "2/(1 + exp((1 - y)/0.1))"},
+        },
+        agent={"actions": "effort", "cost": "effort^2/2 - pay"},
+    )
+    (row,) = inducement.audit(game, strategies="myopic").rows
+    efforts, z = np.linspace(0, 2, 2001), np.linspace(-8, 8, 1601)
+    pay = np.average(2 / (1 + np.exp((1 - efforts[:, None] - z) / 0.1)), 1, norm.pdf(z))
+    assert row.principal_cost == pytest.approx(pay[(efforts**2 / 2 - pay).argmin()], abs=1e-3)
 
 
 def test_many_actions_are_taken_in_turn():

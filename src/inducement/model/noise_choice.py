@@ -11,6 +11,7 @@ from inducement.model.game import Game
 from inducement.model.names import AGENT
 from inducement.model.noise import Line, Noise
 from inducement.model.round import World
+from inducement.model.smoothness import Spacing, spacing_for
 from inducement.model.switches import is_monotone, is_straight, switches_of
 from inducement.numerics.arrays import Array, is_traced
 from inducement.numerics.lagrange import POINTS
@@ -34,7 +35,7 @@ what the later entries do."""
 _SHARP, _SHARP_ACCURACY = (2.0, 1.0), (2e-3, 1e-2)
 """Likewise, the share past which even cells miss some of the bend, and the error that this adds."""
 _MOST_NODES = 2500
-_MOST_SHARED_CELLS = 48
+_MOST_SHARED_CELLS, _NARROWEST_CELL = 48, 0.25
 _SCATTERED_NODES, _SCATTERED_ACCURACY = 512, 1e-2
 _MOST_ORDERS = 4
 
@@ -79,10 +80,8 @@ def noise_for(
     trees = [tree for each in (contract, *in_round) if each for tree in each.trees]
     further = tuple(range(len(trees), len(trees) + (ahead.breaks if ahead else 0)))
 
-    bare, shocks = (
-        Noise(world, contract, in_round, (), None, None, 0.0, 0),
-        [*_moved_by_noise(world)],
-    )
+    bare = Noise(world, contract, in_round, (), None, None, 0.0, 0)
+    shocks = list(_moved_by_noise(world))
     # The entries may come in any order. One that smooths the others' switches is best taken last.
     orders = [[*shocks[i:], *shocks[:i]] for i in range(max(len(shocks), 1))]
     choices = (_cuts(bare, trees, further, order) for order in orders[:_MOST_ORDERS])
@@ -93,7 +92,10 @@ def noise_for(
     exact_nodes = (2 if game.risk_aversion is None else 3) if is_polynomial else 0
     spans = None if exact_nodes == 3 else spans
     tilt = 0 if is_polynomial else tilt
-    options = exact_nodes, ahead is not None, detail, tilt, set(steep)
+    curved = _curved(world, entries, trees)
+    widths = {shock: max(each.step, _NARROWEST_CELL) for shock, each in curved.items()}
+    widths |= dict.fromkeys(steep if len(cuts) == 2 else (), _CELL[1] / 2)
+    options = exact_nodes, ahead is not None, detail, tilt, widths
     lines = _lines(cuts, spans, *options)
     if spans is not None and not _fit(lines):
         lines, spans = _lines(cuts, None, *options), None
@@ -109,6 +111,7 @@ def noise_for(
     accuracy = 0.0 if is_polynomial else _ACCURACY[kinked] / detail**6
     if max(steep.values(), default=0) > _SHARP[len(cuts) > 2]:
         accuracy += _SHARP_ACCURACY[len(cuts) > 2] / detail**2
+    accuracy += sum(each.error for each in curved.values())
     is_exact = is_polynomial and not kinked
     return Noise(world, contract, in_round, lines, None, whitening, accuracy, tilt, is_exact)
 
@@ -133,6 +136,16 @@ def _cuts(
         is_curved = any(trees[i].names() & paid or not is_straight(trees[i], moved) for i in own)
         cuts[shock] = (*own, *further), tuple(twice), bool(own or further) + is_curved
     return cuts, steep
+
+
+def _curved(world: World, entries: slice, trees: Sequence[Expression]) -> dict[int, Spacing]:
+    """The entries of z that move no switch, and yet need closer nodes than usual."""
+    if is_traced(world) or _is_quadratic_in_noise(world.game, entries):
+        return {}
+    read = set[str]().union(*(tree.names() for tree in trees))
+    moves = _moved_by_noise(world).items()
+    found = {shock: spacing_for(world, entries, shock) for shock, x in moves if not x & read}
+    return {shock: each for shock, each in found.items() if each.step < 1}
 
 
 def _is_smoothed(switch: Expression, moved: set[str], game: Game) -> bool:
@@ -193,11 +206,14 @@ def _lines(
     looks_ahead: bool,
     detail: float,
     tilt: int,
-    steep: set[int],
+    widths: dict[int, float],
 ) -> tuple[Line, ...]:
-    """`exact_nodes` is how many on each line give a quadratic's figure, or zero if it is none."""
+    """`exact_nodes` is how many on each line give a quadratic's figure, or zero if it is none.
+
+    `widths` are those of the cells on the lines that need narrower ones than usual.
+    """
     span = {shock: 0.0 if spans is None else float(spans[shock]) for shock in cuts}
-    in_cells = {shock for shock in cuts if cuts[shock][0] or span[shock]}
+    in_cells = {shock for shock in cuts if cuts[shock][0] or span[shock] or shock in widths}
     if not exact_nodes and (tilt > 2 or (looks_ahead and len(cuts) == 1)):
         in_cells = set(cuts)
     rank = min(len(in_cells), len(_CELL)) - 1
@@ -205,7 +221,7 @@ def _lines(
     smooth = exact_nodes or round(detail * _HERMITE[min(len(cuts), 3) - 1]) + 2 * tilt
 
     def line(shock: int) -> Line:
-        width = _CELL[rank] / (2 if shock in steep and len(cuts) == 2 else 1)
+        width = widths.get(shock, _CELL[rank])
         cells = math.ceil(min((2 * tail + span[shock]) * detail / width, 1e6))
         steps = math.ceil(min(span[shock] * detail / _SHIFT[rank], 1e6))
         shifts = max(steps + 3, POINTS) if steps else 1
