@@ -158,6 +158,8 @@ def _require_saveable(
 
 def _saved(result: Design, save: Path, is_scenario: bool, guard: Guard, loaded: Scenario) -> str:
     """Write the file, and say what it holds."""
+    from inducement.designing.menus.run import MenuDesign
+
     if is_scenario:
         result.write_scenario(save, guard)
         if "menu" in result.candidates:
@@ -166,8 +168,9 @@ def _saved(result: Design, save: Path, is_scenario: bool, guard: Guard, loaded: 
         saved = f"Saved the plan to {save}. Its rule is {result.plan and result.plan.rule}."
         return saved + other * (result.recommended.kind == "linear")
     result.write_rule(save, guard)
+    kind = "menu" if isinstance(result.offers, MenuDesign) else "rule"
     path = (save if save.is_absolute() else Path(os.path.relpath(save, loaded.folder))).as_posix()
-    saved = f'Saved the rule. In {loaded.name} it is {{ kind = "saved", path = "{path}" }}.'
+    saved = f'Saved the {kind}. In {loaded.name} it is {{ kind = "saved", path = "{path}" }}.'
     other = " It is not the recommended one. To save the plan, name a .toml file."
     return saved + other * (result.recommended.kind == "plan")
 

@@ -113,6 +113,7 @@ def _rule_terms(design: DesignData, menu: MenuDesign) -> dict[str, list]:
     for (i, action), (j, signal) in product(*map(enumerate, (kinds["actions"], names.signals))):
         columns[f"{action} per {signal}"] = [float(x.slope[i, j]) for x in each]
         columns[f"{action} per past {signal}"] = [float(x.response[i, j]) for x in each]
+        columns[f"last {action} per past {signal}"] = [float(x.last_response[i, j]) for x in each]
     return columns
 
 

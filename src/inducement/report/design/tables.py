@@ -79,7 +79,8 @@ def _offers(design: DesignData) -> Iterator[Table]:
         for key in (each for each in shown if each.startswith("% of ")):
             shown[key] = [round(100 * share) for share in shown[key]]
         note = (
-            "Means are over each offer's takers and the rounds. A past signal is every earlier one."
+            "Means are over each offer's takers and the rounds. A past signal is every earlier "
+            "one. A large figure for the last round settles any miss of the mean signal."
         )
         yield Table("The menu's offers", shown, note * isinstance(design.offers, MenuDesign))
 
