@@ -174,8 +174,6 @@ def _game_numbers(whole: Game) -> dict[str, Any]:
         numbers["agent.risk_aversion"] = float(game.risk_aversion)
     if game.outside_cost is not None:
         numbers["agent.outside_cost"] = float(game.outside_cost)
-    if game.risk_aversion:
-        numbers["agent.risk_aversion"] = float(game.risk_aversion)
     if (outside := whole.principal_outside_cost) is not None:
         numbers["principal.outside_cost"] = _formula_numbers(outside)
     return numbers

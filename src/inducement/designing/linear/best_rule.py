@@ -7,7 +7,7 @@ from inducement.designing.brief import Brief
 from inducement.designing.linear.demands import Caution, has_demands, holds_agents
 from inducement.designing.linear.goal import Goal, RuleScore, exact_rule
 from inducement.designing.linear.judging import audited
-from inducement.designing.linear.problem import Problem
+from inducement.designing.linear.problem import RuleProblem
 from inducement.designing.linear.search import RuleSearch, SearchEnd
 from inducement.designing.progress import DesignProgress, Listener
 from inducement.model.protocol import Rule
@@ -52,7 +52,7 @@ def best_rule(
     listen: Listener,
 ) -> Found:
     """Search from `bayes`, and again from the best other rule if that costs less."""
-    game, problem = goal.game, Problem(brief, goal, Caution())
+    game, problem = goal.game, RuleProblem(brief, goal, Caution())
 
     def search_from(base: LinearRule) -> Found:
         return _searched(RuleSearch(problem, base), todays_cost, max_steps, listen)
@@ -117,6 +117,6 @@ def _confirmed(search: RuleSearch, end: SearchEnd, max_steps: int, listen: Liste
         if not (left and broken and end.steps < max_steps):
             names = tuple(f"{x.kind} {x.name}".strip() for x in broken) or ("a bounded gain",)
             return end._replace(cost=float("inf"), conflict=tuple(dict.fromkeys(names)))
-        search.pose(Problem(brief, goal, search.problem.caution.after(broken)))
+        search.pose(RuleProblem(brief, goal, search.problem.caution.after(broken)))
         end = search.run(end.point, max_steps, listen)
     return end

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from inducement.designing.linear.adjusted import AdjustedRule, Adjustments
-from inducement.designing.linear.plays import Burdens, Play, PlayFigures, figures_of
+from inducement.designing.linear.plays import Burdens, PlayFigures, StrategyInGame, figures_of
 from inducement.model.quadratic.linear import LinearRule
 from inducement.numerics.arrays import Array
 from inducement.numerics.programs import compiled
@@ -46,7 +46,7 @@ def adjusted(unadjusted: AdjustedRule, adjustments: Adjustments) -> AdjustedRule
     return dataclasses.replace(unadjusted, schedule=(unadjusted.base.schedule, adjustments))
 
 
-def _is_tiny(unadjusted: AdjustedRule, plays: Play, *_: object, **__: object) -> bool:
+def _is_tiny(unadjusted: AdjustedRule, plays: StrategyInGame, *_: object, **__: object) -> bool:
     """Finding who joins takes a sort."""
     return is_tiny(unadjusted) and (plays.demands is None or plays.demands.absent is None)
 
@@ -54,7 +54,7 @@ def _is_tiny(unadjusted: AdjustedRule, plays: Play, *_: object, **__: object) ->
 @compiled(options=("plans",), fixed_clock=True, tiny=_is_tiny)
 def group_gradient(
     unadjusted: AdjustedRule,
-    plays: Play,
+    plays: StrategyInGame,
     adjustments: Adjustments,
     weights: Weights,
     *,

@@ -40,7 +40,7 @@ class OtherGame(NamedTuple):
     """Its stage under the rule's slope, if that is kept."""
 
 
-class Play(NamedTuple):
+class StrategyInGame(NamedTuple):
     """All in numbers, so that every strategy and variant shares one program."""
 
     variant: OtherGame | None
@@ -113,7 +113,9 @@ class _GapTrack(NamedTuple):
         )
 
 
-def figures_of(rule: LinearRule, play: Play, plans: bool) -> tuple[PlayFigures, Burdens | None]:
+def figures_of(
+    rule: LinearRule, play: StrategyInGame, plans: bool
+) -> tuple[PlayFigures, Burdens | None]:
     """The cost is NaN if the agent's gain is unbounded. With demands, the rule has one mode."""
     if other := play.variant:
         rule = dataclasses.replace(cast(TabulatedRule, rule), game=other.game, stage=other.stage)
@@ -129,7 +131,7 @@ def figures_of(rule: LinearRule, play: Play, plans: bool) -> tuple[PlayFigures, 
 
 
 def _with_demands(
-    rule: LinearRule, agent: LinearAgent, play: Play, demands: Demands
+    rule: LinearRule, agent: LinearAgent, play: StrategyInGame, demands: Demands
 ) -> tuple[PlayFigures, Burdens | None]:
     """Each cost is quadratic in the type, so the joiners' first two moments are all it needs."""
     game, bounds = rule.game, demands.burdens
@@ -179,7 +181,12 @@ def _joiners(game: QuadraticGame, burden: Array, outside_cost: Array) -> tuple[A
 
 
 def _forward(
-    rule: LinearRule, agent: LinearAgent, play: Play, start: Moments, loading: Array, forms: Tree
+    rule: LinearRule,
+    agent: LinearAgent,
+    play: StrategyInGame,
+    start: Moments,
+    loading: Array,
+    forms: Tree,
 ) -> tuple[Array, Array, Array, BurdenRecord]:
     """As `moment_pass`, measuring each round's bounds and gaps on the way."""
     game, demands = rule.game, play.demands

@@ -17,7 +17,7 @@ from inducement.designing.linear.demands import (
     has_demands,
 )
 from inducement.designing.linear.goal import Goal, unsteerable_rule
-from inducement.designing.linear.plays import Burdens, OtherGame, Play, PlayFigures
+from inducement.designing.linear.plays import Burdens, OtherGame, PlayFigures, StrategyInGame
 from inducement.designing.linear.quantiles import sampled_quantile
 from inducement.designing.scoring import type_draws
 from inducement.model.names import PRINCIPAL
@@ -31,7 +31,7 @@ from inducement.numerics.quadrature import normal_points
 class Group(NamedTuple):
     """Plays whose costs are mixed into the same terms. The highest of all terms is minimised."""
 
-    plays: Play
+    plays: StrategyInGame
     """Stacked along a first axis."""
     mixtures: Array
     """`[terms, plays]`."""
@@ -39,7 +39,7 @@ class Group(NamedTuple):
     """For each term, its known-type cost less that of the stated game."""
 
 
-class Problem:
+class RuleProblem:
     """`goal` is for the scenario's own numbers, and `goals` for each variant's."""
 
     def __init__(self, brief: Brief, goal: Goal, caution: Caution) -> None:
@@ -73,7 +73,7 @@ class Problem:
             known = weights @ (stacked.known - goal.known[PRINCIPAL])
             self.groups.append(Group(stacked, weights, known))
 
-    def _play(self, variant: int, place: int, pose: Pose | None) -> Play:
+    def _play(self, variant: int, place: int, pose: Pose | None) -> StrategyInGame:
         goal, name, limits = self.goals[variant], self.brief.names[place], self.brief.burden_limits
         game, strategy, stated = goal.game.quadratic, goal.strategies[name], self.goal
         other, demands = None, None
@@ -85,7 +85,7 @@ class Problem:
             demands, self.names = demands_on(self.brief, goal, name, todays, stated, self.caution)
         myopic = Pose(0 * game.trend, 0 * game.trend, 0) if self.breaks else None
         patience = float(strategy.patience())
-        return Play(
+        return StrategyInGame(
             other,
             game.family.known_costs,
             goal.known[PRINCIPAL],

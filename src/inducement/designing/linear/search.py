@@ -24,7 +24,7 @@ from inducement.designing.linear.lagrangian import (
     group_gradient,
 )
 from inducement.designing.linear.plays import Burdens, PlayFigures
-from inducement.designing.linear.problem import Problem
+from inducement.designing.linear.problem import RuleProblem
 from inducement.designing.progress import DesignProgress, Listener
 from inducement.model.names import PRINCIPAL
 from inducement.model.quadratic.linear import LinearRule
@@ -60,7 +60,7 @@ class RuleSearch:
     Arrays with an entry for each bound are `[groups, bounds]`, in the order of `ByBound`.
     """
 
-    def __init__(self, problem: Problem, base: LinearRule) -> None:
+    def __init__(self, problem: RuleProblem, base: LinearRule) -> None:
         goal, group = problem.goal, problem.groups[0]
         game, (terms, plays) = goal.game.quadratic, group.mixtures.shape
         size = (state_size(base) + game.costs.shape[1]) ** 2 * len(base.mode_transition())
@@ -87,7 +87,7 @@ class RuleSearch:
         self.active = list(range(len(problem.groups)))
         self.outputs: dict[int, tuple[PlayFigures, Burdens | None]] = {}
 
-    def pose(self, problem: Problem) -> None:
+    def pose(self, problem: RuleProblem) -> None:
         """Set the problem, or change it for one of the same shape."""
         self.problem, self.plays = problem, [on_device(each.plays) for each in problem.groups]
 

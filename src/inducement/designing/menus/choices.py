@@ -72,7 +72,7 @@ class Stakes(NamedTuple):
     """The plausible ranges."""
 
 
-class Choice(NamedTuple):
+class SmoothChoice(NamedTuple):
     """How a choice is smoothed."""
 
     leaning: float
@@ -91,7 +91,7 @@ class Crowd(NamedTuple):
     """`[types, points]`, equally likely."""
     distances: Array
     """`[offers, points]`: squared, from each offer's centre."""
-    choice: Choice
+    choice: SmoothChoice
     checks: Array
     """The rounds in which the takers and the plausible ranges are checked."""
     scales: Array

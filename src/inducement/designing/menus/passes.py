@@ -20,7 +20,7 @@ from inducement.solvers.exact.backward import riccati_pass, values_to_go
 from inducement.solvers.exact.dynamics import first_state, is_tiny, play_of, round_of
 
 
-class Setting(NamedTuple):
+class OfferInputs(NamedTuple):
     """One variant of the game and one strategy, as numbers, so that all share one program."""
 
     rule: TabulatedRule
@@ -62,7 +62,7 @@ class OfferPlay(NamedTuple):
     """x = (1, θ, u, v, y), then the rule's memory."""
 
 
-def _play(setting: Setting, schedule: Tree, plans: bool, holds: bool) -> OfferPlay:
+def _play(setting: OfferInputs, schedule: Tree, plans: bool, holds: bool) -> OfferPlay:
     schedule = setting.rule.schedule | schedule
     rule = dataclasses.replace(setting.rule, schedule=schedule)
     game, first = rule.game, first_state(rule)
@@ -113,20 +113,20 @@ def _play(setting: Setting, schedule: Tree, plans: bool, holds: bool) -> OfferPl
     return OfferPlay(OfferFigures(figures[0], burden, *figures[1:]), variables)
 
 
-def _is_tiny(setting: Setting, *_: object, **__: bool) -> bool:
+def _is_tiny(setting: OfferInputs, *_: object, **__: bool) -> bool:
     return is_tiny(setting.rule)
 
 
 @compiled(options=("plans", "holds"), fixed_clock=True, tiny=_is_tiny)
-def offer_play(setting: Setting, schedule: Tree, *, plans: bool, holds: bool) -> OfferPlay:
-    """Play the offer with these matrices. The options say if any agent looks ahead, and if the
+def offer_play(setting: OfferInputs, schedule: Tree, *, plans: bool, holds: bool) -> OfferPlay:
+    """MenuPlay the offer with these matrices. The options say if any agent looks ahead, and if the
     burden in later rounds is wanted."""
     return _play(setting, schedule, plans, holds)
 
 
 @compiled(options=("plans", "holds"), fixed_clock=True, tiny=_is_tiny)
 def offer_gradient(
-    setting: Setting, schedule: Tree, weights: OfferFigures, *, plans: bool, holds: bool
+    setting: OfferInputs, schedule: Tree, weights: OfferFigures, *, plans: bool, holds: bool
 ) -> Tree:
     """The gradient in the schedule of the sum of all figures, each times its weight."""
     return jax.vjp(lambda each: _play(setting, each, plans, holds).figures, schedule)[1](weights)[0]

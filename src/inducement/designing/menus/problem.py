@@ -11,9 +11,9 @@ from inducement.cases.expected_costs import absent_by_type
 from inducement.designing.brief import Brief
 from inducement.designing.linear.demands import held_share, holds_agents
 from inducement.designing.linear.goal import Goal
-from inducement.designing.menus.choices import Aims, Choice, Crowd, Stakes
+from inducement.designing.menus.choices import Aims, Crowd, SmoothChoice, Stakes
 from inducement.designing.menus.offers import shared_terms
-from inducement.designing.menus.passes import Setting
+from inducement.designing.menus.passes import OfferInputs
 from inducement.model.names import AGENT, PRINCIPAL
 from inducement.model.protocol import Strategy
 from inducement.model.quadratic.linear import LinearAgent, Pose
@@ -33,7 +33,7 @@ _POINTS = 512
 _MOST_CHECKS = 18
 
 
-class Play(NamedTuple):
+class MenuPlay(NamedTuple):
     """One variant of the case, and one of the strategies."""
 
     case: Case
@@ -48,7 +48,7 @@ class MenuProblem:
         self.brief, self.game = brief, brief.case.game.quadratic
         cases = [brief.case_with(each.overrides) for each in brief.variants]
         self.plays = [
-            Play(case, case.strategies[name], _pose(case, name))
+            MenuPlay(case, case.strategies[name], _pose(case, name))
             for case in cases
             for name in brief.names
         ]
@@ -93,7 +93,7 @@ class MenuProblem:
         plans = any(x.strategy.plans_ahead and x.strategy.patience() > 0 for x in self.plays)
         return {"plans": plans, "holds": bool(self.aims.holds)}
 
-    def settings(self, base: RuleTable) -> list[Setting]:
+    def settings(self, base: RuleTable) -> list[OfferInputs]:
         """For offers that are built on this rule."""
         slope, nothing = self.game.stated_slope, np.zeros(len(self.game.names.types))
         constant = {} if slope is None else {"slope": slope[None]}
@@ -108,7 +108,7 @@ class MenuProblem:
             patience = float(strategy.patience())
             pose = pose or (Pose(nothing, nothing, 0) if self.breaks else None)
             root = covariance_root(game.population.covariance)
-            found.append(Setting(rule, root, patience * strategy.plans_ahead, patience, pose))
+            found.append(OfferInputs(rule, root, patience * strategy.plans_ahead, patience, pose))
         return found
 
     def stakes(self) -> Stakes:
@@ -120,7 +120,7 @@ class MenuProblem:
         ]
         return jax.tree.map(lambda *leaves: np.array(leaves, float), *each)
 
-    def _stakes(self, play: Play, burden_limit: float | None) -> Stakes:
+    def _stakes(self, play: MenuPlay, burden_limit: float | None) -> Stakes:
         game, scales = play.case.game, self.cost_scales
         ranges, times = game.quadratic.plausible, np.arange(game.clock.rounds)
 
@@ -168,7 +168,7 @@ class MenuProblem:
             labels = kmeans2(points, first, iter=50, minit="matrix")[1]
         return np.array([self.draws.T[labels == i].mean(axis=0) for i in np.unique(labels)])
 
-    def crowd(self, centres: Array, choice: Choice) -> Crowd:
+    def crowd(self, centres: Array, choice: SmoothChoice) -> Crowd:
         """Each type leans to the offer whose centre is nearest."""
         gaps = self._metric @ (self.draws - centres[..., None])
         mixtures = self.brief.mixtures().reshape(-1, len(self.plays))

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from inducement.designing.linear.descent import descend
-from inducement.designing.menus.choices import Choice, Crowd, Multipliers, Outcome, lagrangian
+from inducement.designing.menus.choices import Crowd, Multipliers, Outcome, SmoothChoice, lagrangian
 from inducement.designing.menus.offers import OfferSpace, own_terms
 from inducement.designing.menus.passes import ByDraw, OfferFigures, offer_gradient, offer_play
 from inducement.designing.menus.problem import MenuProblem
@@ -52,7 +52,7 @@ class MenuSearch:
         self.stakes = on_device(problem.stakes())
         self.centres = problem.groups(count)
         self.restart([base] * len(self.centres))
-        self.choose(Choice(0.0, 0.0, 1.0))
+        self.choose(SmoothChoice(0.0, 0.0, 1.0))
         with float64():
             unconstrained = partial(lagrangian, aims=problem.aims, exact=False)
             figures = self._figures(self.point)
@@ -79,7 +79,7 @@ class MenuSearch:
     def tables(self) -> list[RuleTable]:
         return self.space.tables(self.point)
 
-    def choose(self, choice: Choice, *, exact: bool = False) -> None:
+    def choose(self, choice: SmoothChoice, *, exact: bool = False) -> None:
         """An exact choice is still smoothed for the plausible ranges."""
         self.crowd, self.exact = on_device(self.problem.crowd(self.centres, choice)), exact
 

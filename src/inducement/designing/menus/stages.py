@@ -6,7 +6,7 @@ import numpy as np
 
 from inducement.designing.brief import Brief
 from inducement.designing.linear.judging import audited
-from inducement.designing.menus.choices import ODDS_UNIT, Choice
+from inducement.designing.menus.choices import ODDS_UNIT, SmoothChoice
 from inducement.designing.menus.search import MARGIN, MenuSearch
 from inducement.designing.menus.summary import menu_of
 from inducement.designing.scoring import Demand, Score
@@ -14,7 +14,7 @@ from inducement.model.names import AGENT
 from inducement.numerics.arrays import Array
 from inducement.rules.tabulated import RuleTable
 
-_ASSIGNED = Choice(leaning=100.0, sharpness=0.0, blur=0.01, envy=100.0)
+_ASSIGNED = SmoothChoice(leaning=100.0, sharpness=0.0, blur=0.01, envy=100.0)
 """Each type takes the offer of its own group."""
 _LEANING = 4.0
 _SHARPNESS = (3, 6, 12, 24, 48, 96, 192)
@@ -45,7 +45,7 @@ class FoundMenu(NamedTuple):
 def annealed(search: MenuSearch, most_steps: int) -> bool:
     """Sharpen the choice by stages. False if some agent's gain is unbounded at the start."""
 
-    def stage(choice: Choice) -> None:
+    def stage(choice: SmoothChoice) -> None:
         search.restart(search.tables)
         search.choose(choice)
         search.descend(min(_STAGE_STEPS, most_steps // (2 * len(_SHARPNESS))))
@@ -56,7 +56,7 @@ def annealed(search: MenuSearch, most_steps: int) -> bool:
     ranked = np.sort(search.outcome.burdens, axis=1)
     gap = max(float((ranked[:, :2] - ranked[:, :1]).sum(axis=1).mean()), _LEAST_GAP)
     for sharpness in _SHARPNESS:
-        choice = Choice(_LEANING, sharpness / gap, gap / sharpness)
+        choice = SmoothChoice(_LEANING, sharpness / gap, gap / sharpness)
         stage(choice)
     stage(choice := choice._replace(leaning=0.0))
     search.choose(choice, exact=True)

@@ -58,7 +58,7 @@ def _own_knobs(brief: Brief, plan: Plan) -> list[Knob]:
     ]
 
 
-class _MenuSearch:
+class _OfferSplitter:
     def __init__(self, brief: Brief, plan: Plan, accuracy: Accuracy, listen: Listener) -> None:
         self.brief, self.plan, self.listen = brief, plan, listen
         self.knobs, self.is_smooth = _own_knobs(brief, plan), plan.score.is_smooth
@@ -128,7 +128,7 @@ def design_plan_menu(
     brief: Brief, plan: Plan, count: int, accuracy: Accuracy, listen: Listener
 ) -> PlanMenu:
     """It has fewer offers than `count` if no further one helps."""
-    search = _MenuSearch(brief, plan, accuracy, listen)
+    search = _OfferSplitter(brief, plan, accuracy, listen)
     offers = [{knob.name: plan.settings[knob.name] for knob in search.knobs}]
     found, converged = score(brief, search.menu(offers), search.common, accuracy), plan.converged
     while len(offers) < count:

@@ -1,4 +1,4 @@
-"""An audit in a table and a few plain sentences."""
+"""An audit in a few plain sentences."""
 
 from __future__ import annotations
 
@@ -10,20 +10,18 @@ from inducement.auditing.data import AuditData
 from inducement.auditing.endgame import EXTRA_ROUNDS, LONGEST_HORIZON, Unchecked
 from inducement.auditing.verdicts import Effect, Effects, Verdicts
 from inducement.cases.rows import Row
-from inducement.report.audit.choices import choice_tables, refused_offers
-from inducement.report.audit.leaving import leaving_note, presence_columns, quitting
+from inducement.report.audit.choices import refused_offers
+from inducement.report.audit.leaving import quitting
 from inducement.report.audit.no_end import (
     length_of,
-    meaning_of_figures,
     no_end_notes,
     unsettled_findings,
 )
-from inducement.report.content import Estimate, Report, Table
+from inducement.report.audit.tables import audit_tables
+from inducement.report.content import Report
 from inducement.report.numbers import format_number, format_with_error
 from inducement.report.wording import apart, counted, listed, other_numbers, percent
 from inducement.rules.explore import ExploreThenCommit
-from inducement.solvers.costs import MEASURES
-from inducement.solvers.traces import LIKELY
 
 _LOOKING_AHEAD = "Looking ahead"
 _MOST_NAMED = 8
@@ -39,7 +37,7 @@ def audit_report(audit: AuditData) -> Report:
     return Report(
         title=f"Audit of {audit.case.name}",
         subtitle=_subtitle(audit),
-        tables=[_table(audit), *choice_tables(audit), *_breaches(audit)],
+        tables=audit_tables(audit),
         notes=audit_notes(audit),
         findings=[
             *_best_rules(verdicts),
@@ -92,40 +90,6 @@ def _subtitle(audit: AuditData) -> str:
     return text + ("." if best is None else f"; the first best is {format_number(best, 5)}.")
 
 
-def cell_of(row: Row, name: str) -> object:
-    """One figure of a row, with its error, as a table shows it."""
-    if not row.is_bounded:
-        return row.status.replace("-", " ") if name == "agent_gain" else None
-    if math.isnan(row.values[name]):
-        return "unsettled" if name in row.unsettled else None
-    if (error := row.shown_error(name)) is None:
-        return row.values[name]
-    at_least = row.method == "searched" and name == "agent_gain"
-    return Estimate(row.values[name], error, at_least)
-
-
-def _table(audit: AuditData) -> Table:
-    rows, game = audit.rows, audit.case.game
-    marked = {rule for rule, mismatch in audit.mismatches.items() if mismatch.is_certain}
-    columns: dict[str, list[object]] = {
-        "rule": [row.rule + "*" * (row.rule in marked) for row in rows],
-        "strategy": [row.strategy for row in rows],
-    }
-    if len({row.method for row in rows if row.is_bounded}) > 1:
-        columns["method"] = [row.method for row in rows]
-    for name in (*MEASURES, *game.names.outcomes):
-        if name != "regret" or rows[0].has_regret:
-            columns[name.replace("_", " ")] = [cell_of(row, name) for row in rows]
-    columns |= presence_columns(game, rows)
-    note = f"Lower costs are better. {meaning_of_figures(game)}{leaving_note(game)}"
-    if game.risk_aversion is not None:
-        note += " The gain allows for the agent's dislike of risk, and the agent's cost does not."
-    patiences = {float(each.patience()) for each in audit.case.strategies.values()}
-    if len(patiences) > 1 and any(row.method == "searched" for row in rows):
-        note += " Each gain is weighted by that strategy's own discount."
-    return Table("", columns, note + " * Designed for other numbers." * bool(marked))
-
-
 def _settings(audit: AuditData) -> Iterator[str]:
     game = audit.case.game
     for name, rule in audit.rules.items():
@@ -137,24 +101,6 @@ def _settings(audit: AuditData) -> Iterator[str]:
             f"Several slopes tie as {game.slope_kind}, and the smallest is used. Tied slopes can "
             "differ greatly in how far they can be gamed: try others with principal.slope."
         )
-
-
-def _breaches(audit: AuditData) -> Iterator[Table]:
-    found = [(row, breach) for row in audit.rows for breach in row.breaches]
-    if found:
-        columns: dict[str, list[object]] = {
-            "rule": [row.rule for row, _ in found],
-            "strategy": [row.strategy for row, _ in found],
-            "variable": [breach.variable for _, breach in found],
-            "from round": [breach.first_round for _, breach in found],
-            "worst round": [breach.round for _, breach in found],
-            "chance then %": [round(100 * breach.probability) for _, breach in found],
-        }
-        chance = f"has a chance of {percent(LIKELY)} or more of leaving"
-        if all(breach.probability >= 0.5 for _, breach in found):
-            chance = "is likely to leave"
-        how = " (simulated)" if any(breach.stderr is not None for _, breach in found) else ""
-        yield Table(f"Play {chance} a plausible range{how}, so trust these rows less:", columns)
 
 
 def _rules_of(rows: Iterable[Row]) -> str:

@@ -12,8 +12,8 @@ from inducement.designing.impact import SHOWN
 from inducement.designing.linear.explanation import by_round, fixed_offsets, response_to_past
 from inducement.designing.linear.floors import Floors
 from inducement.designing.menus.run import MenuDesign
-from inducement.report.audit.findings import cell_of
 from inducement.report.audit.leaving import leaving_note, presence_columns
+from inducement.report.audit.tables import cell_of
 from inducement.report.content import Estimate, Table
 from inducement.report.design import datasets, words
 from inducement.report.design.advice import broken
