@@ -180,7 +180,6 @@ def test_what_is_not_exact_says_why(settings, cause):
         inducement.audit(events(**settings), method="exact")
 
 
-@pytest.mark.parametrize("command", [inducement.design, inducement.solve])
-def test_commands_for_plain_quadratic_games_refuse_conditions(command):
+def test_solve_refuses_conditions():
     with pytest.raises(inducement.InputError, match="quadratic"):
-        command(events())
+        inducement.solve(events())

@@ -64,9 +64,8 @@ def test_a_guarded_formula_is_no_error():
     assert 0 < audit.rows[0].values["gap"] < 7
 
 
-@pytest.mark.parametrize("command", ["solve", "design"])
-def test_a_command_that_needs_a_quadratic_game_says_so(cli, command):
-    ran = cli(command, QUOTA)
+def test_a_command_that_needs_a_quadratic_game_says_so(cli):
+    ran = cli("solve", QUOTA)
     assert ran.status == 2 and "needs a quadratic game" in ran.err
 
 

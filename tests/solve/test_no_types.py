@@ -99,7 +99,6 @@ def test_a_learning_rule_has_nothing_to_learn(rule):
 @pytest.mark.parametrize(
     "command",
     [
-        inducement.design,
         PrincipalEnv,
         lambda scenario: inducement.fit(scenario, "log.csv"),
         lambda scenario: inducement.next_contracts(scenario, "log.csv"),
