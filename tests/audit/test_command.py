@@ -71,7 +71,7 @@ def test_the_ending_is_measured_against_a_longer_game():
 
 def test_a_recommendation_says_who_would_quit(cli):
     text = prose(cli("audit", "shared-savings", "--set", "agent.outside_cost=0"))
-    assert "slow is the best rule against patient" in text
+    assert "bayes is the best rule against" in text and "slow would cost less" in text
     assert "would rather quit" in text and "quit %" in text
 
 

@@ -110,8 +110,9 @@ def test_curves_quitting_and_ranges_equal_brute_force_and_simulation():
     played = brute.play()
     x = brute.on_shocks(played, brute.best_pushes(played, 0.9))
     mean, sd = x[:, 4, 0], np.linalg.norm(x[:, 4, 1:], axis=1)
-    # His expected cost given the first type, at a million types.
-    by_shock = np.einsum("tis,ij,tjr->sr", x, brute.forms[1], x) / 6
+    # The agent's discounted cost given the first type, at a million types.
+    weights = 0.9 ** np.arange(6)
+    by_shock = np.einsum("t,tis,ij,tjr->sr", weights / weights.sum(), x, brute.forms[1], x)
     types = np.vstack([np.ones(10**6), np.random.default_rng(0).normal(size=(2, 10**6))])
     costs = (types * (by_shock[:3, :3] @ types)).sum(axis=0) + by_shock.diagonal()[3:].sum()
     outside = np.quantile(costs, 0.7)

@@ -65,7 +65,9 @@ def test_it_matches_its_built_in_twin():
         assert own.method == "exact"
         assert own.values == pytest.approx(twin.values, rel=1e-8, abs=1e-7)
         assert own.quit_share == pytest.approx(twin.quit_share, abs=1e-6)
-        for first, second in zip(own.trace.curves, twin.trace.curves, strict=True):
+        for first, second in zip(
+            *(jax.tree.leaves(x.trace.curves) for x in (own, twin)), strict=True
+        ):
             assert first == pytest.approx(second, rel=1e-7, abs=1e-6)
 
 

@@ -179,6 +179,8 @@ def test_the_command_reads_an_untidy_file_and_saves_an_editable_scenario(cli):
     assert found["log_likelihood"] == pytest.approx(expected.log_likelihood)
     assert found["estimates"]["k"]["stderr"] == pytest.approx(expected.estimates["k"].stderr)
     saved = Path("new/fit.toml").read_text()
+    saved, _, ranges = saved.partition("\n[uncertain]\n")
+    assert ranges.count("[") == ranges.count("\n") > 0
     assert [line.partition("#")[2] for line in saved.splitlines()] == [
         line.partition("#")[2] for line in PIECE_RATE.splitlines()
     ]

@@ -110,7 +110,7 @@ class Programmes:
             constraints.append(
                 costs[AGENT] <= (outside - self.constants[AGENT]) / self.units[AGENT]
             )
-        problem = cvxpy.RuleProblem(cvxpy.Minimize(costs[PRINCIPAL]), constraints)
+        problem = cvxpy.Problem(cvxpy.Minimize(costs[PRINCIPAL]), constraints)
         try:
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 problem.solve(solver=cvxpy.CLARABEL)

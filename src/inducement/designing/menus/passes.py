@@ -119,7 +119,7 @@ def _is_tiny(setting: OfferInputs, *_: object, **__: bool) -> bool:
 
 @compiled(options=("plans", "holds"), fixed_clock=True, tiny=_is_tiny)
 def offer_play(setting: OfferInputs, schedule: Tree, *, plans: bool, holds: bool) -> OfferPlay:
-    """MenuPlay the offer with these matrices. The options say if any agent looks ahead, and if the
+    """Play the offer with these matrices. The options say if any agent looks ahead, and if the
     burden in later rounds is wanted."""
     return _play(setting, schedule, plans, holds)
 
