@@ -8,6 +8,7 @@ from inducement.spec import kinds
 
 SCALAR, VECTOR = (random_game(3, (n,) * 4, scheme=True, history=2) for n in (1, 2))
 NOT_LINEAR = {"ucb", "exp3", "cost-feedback", "high-x-of-y"}
+WRAPPERS = {"saved", "menu"}  # These only hold other rules.
 SETTINGS = {
     "periodic": {"every": 2},
     "lagged": {"every": 2},
@@ -28,7 +29,7 @@ def player(name, catalogue):
     return kinds.choose({"kind": name, **SETTINGS.get(name, {})}, catalogue).player()
 
 
-@pytest.mark.parametrize("name", [name for name in built_in(kinds.RULES) if name != "saved"])
+@pytest.mark.parametrize("name", [name for name in built_in(kinds.RULES) if name not in WRAPPERS])
 def test_rule(name):
     # Linear rules share one way of playing, which the exact engine's tests cover in every shape.
     assert check_rule(player(name, kinds.RULES), VECTOR if name in NOT_LINEAR else SCALAR) is None
