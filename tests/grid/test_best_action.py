@@ -4,6 +4,7 @@ import jax
 import numpy as np
 import pytest
 from scipy.optimize import minimize, minimize_scalar
+from scipy.special import expit
 from scipy.stats import norm
 
 import inducement
@@ -187,6 +188,30 @@ def test_an_s_curve_that_is_steeper_than_the_noise():
     efforts, z = np.linspace(0, 2, 2001), np.linspace(-8, 8, 1601)
     pay = np.average(2 / (1 + np.exp((1 - efforts[:, None] - z) / 0.1)), 1, norm.pdf(z))
     assert row.principal_cost == pytest.approx(pay[(efforts**2 / 2 - pay).argmin()], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("formula", "pay"),
+    [
+        (
+            "2/(1 + exp((1 - y)/0.1)) + 0.1*(y > 2)",
+            lambda y: 2 * expit(10 * y - 10) + 0.1 * (y > 2),
+        ),
+        ("sqrt(max(0, y - 1))", lambda y: np.maximum(y - 1, 0) ** 0.5),
+    ],
+)
+def test_a_curve_beside_a_kink_is_within_the_stated_accuracy(formula, pay):
+    game = inducement.from_formulas(
+        horizon=1,
+        signals={"y": {"value": "effort", "noise_sd": 1}},
+        principal={"actions": "pay", "cost": "pay", "contract": {"pay": formula}},
+        agent={"actions": "effort", "cost": "-pay", "bounds": {"effort": {"min": 0, "max": 2}}},
+    ).game
+    search, efforts, z = action_search(game), np.linspace(0, 2, 21), np.linspace(-8, 8, 160_000)
+    found = -_expected_costs(search, typical_views(search.world)[0], efforts[:, None])
+    true = np.average(pay(efforts[:, None] + z), 1, norm.pdf(z))
+    assert search.noise.accuracy < 1e-3
+    assert found == pytest.approx(true, abs=search.noise.accuracy * np.ptp(true))
 
 
 def test_many_actions_are_taken_in_turn():

@@ -11,8 +11,8 @@ from inducement.model.game import Game
 from inducement.model.names import AGENT
 from inducement.model.noise import Line, Noise
 from inducement.model.round import World
-from inducement.model.smoothness import Spacing, spacing_for
-from inducement.model.switches import is_monotone, is_straight, switches_of
+from inducement.model.smoothness import Spacing, cell_width_for, spacing_for
+from inducement.model.switches import bends_sharply, is_monotone, is_straight, switches_of
 from inducement.numerics.arrays import Array, is_traced
 from inducement.numerics.lagrange import POINTS
 from inducement.numerics.quadrature import normal_points
@@ -38,6 +38,7 @@ _MOST_NODES = 2500
 _MOST_SHARED_CELLS, _NARROWEST_CELL = 48, 0.25
 _SCATTERED_NODES, _SCATTERED_ACCURACY = 512, 1e-2
 _MOST_ORDERS = 4
+_CURVES = "sqrt", "log", "exp"
 
 _Cuts = dict[int, tuple[tuple[int, ...], tuple[int, ...], int]]
 """For each entry of z, in the order of its line: `Line.cuts`, `.second_cuts` and `.passes`."""
@@ -92,9 +93,9 @@ def noise_for(
     exact_nodes = (2 if game.risk_aversion is None else 3) if is_polynomial else 0
     spans = None if exact_nodes == 3 else spans
     tilt = 0 if is_polynomial else tilt
-    curved = _curved(world, entries, trees)
+    curved = _curved(bare, entries, trees)
     widths = {shock: max(each.step, _NARROWEST_CELL) for shock, each in curved.items()}
-    widths |= dict.fromkeys(steep if len(cuts) == 2 else (), _CELL[1] / 2)
+    widths = dict.fromkeys(steep if len(cuts) == 2 else (), _CELL[1] / 2) | widths
     options = exact_nodes, ahead is not None, detail, tilt, widths
     lines = _lines(cuts, spans, *options)
     if spans is not None and not _fit(lines):
@@ -138,14 +139,20 @@ def _cuts(
     return cuts, steep
 
 
-def _curved(world: World, entries: slice, trees: Sequence[Expression]) -> dict[int, Spacing]:
-    """The entries of z that move no switch, and yet need closer nodes than usual."""
-    if is_traced(world) or _is_quadratic_in_noise(world.game, entries):
+def _curved(noise: Noise, entries: slice, trees: Sequence[Expression]) -> dict[int, Spacing]:
+    """The entries of z that need closer nodes than usual, because the costs curve along them."""
+    world, game = noise.world, noise.world.game
+    if is_traced(world) or _is_quadratic_in_noise(game, entries):
         return {}
-    read = set[str]().union(*(tree.names() for tree in trees))
-    moves = _moved_by_noise(world).items()
-    found = {shock: spacing_for(world, entries, shock) for shock, x in moves if not x & read}
-    return {shock: each for shock, each in found.items() if each.step < 1}
+    read, moves = set[str]().union(*(tree.names() for tree in trees)), _moved_by_noise(world)
+    usual, found = _CELL[min(len(moves), len(_CELL)) - 1], {}
+    for shock, moved in moves.items():
+        if not moved & read:
+            if (spacing := spacing_for(world, entries, shock)).step < 1:
+                found[shock] = spacing
+        elif any(bends_sharply(x, moved, _CURVES) for x in (game.contract, game.costs)):
+            found[shock] = cell_width_for(noise, entries, shock, usual)
+    return found
 
 
 def _is_smoothed(switch: Expression, moved: set[str], game: Game) -> bool:

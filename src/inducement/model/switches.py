@@ -61,12 +61,16 @@ def apart(tree: Expression, first: set[str], second: set[str]) -> tuple[Expressi
     )
 
 
-def bends_sharply(function: RoundFunction | None, varying: Collection[str]) -> bool:
-    """Whether a root, logarithm, fractional power or divisor in it reads any of these names."""
+def bends_sharply(
+    function: RoundFunction | None,
+    varying: Collection[str],
+    calls: Collection[str] = ("sqrt", "log"),
+) -> bool:
+    """Whether one of these calls, a fractional power or a divisor in it reads any of the names."""
 
     def bends(node: Expression) -> bool:
         is_whole = node.kind == "power" and node.parts[1].word.rstrip("0").rstrip(".").isdigit()
-        is_root = node.word in ("sqrt", "log") or (node.kind == "power" and not is_whole)
+        is_root = node.word in calls or (node.kind == "power" and not is_whole)
         divisors = (x for x, by in zip(node.parts, node.word, strict=False) if by == "/")
         inner = node.parts[:1] if is_root else divisors
         return any(x.names() & set(varying) for x in inner) or any(map(bends, node.parts))

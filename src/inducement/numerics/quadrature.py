@@ -34,7 +34,7 @@ def cut_at(edges: Array, breaks: Array) -> Array:
 
 def cell_nodes(edges: Array) -> tuple[Array, Array]:
     """Nodes and widths, as from `hermite_nodes`, for the cells between rising edges."""
-    widths = jnp.diff(edges)[:, None]
+    widths = (edges[1:] - edges[:-1])[:, None]
     nodes = edges[:-1, None] + widths * _LEGENDRE[0]
     return nodes.ravel(), (widths * _LEGENDRE[1]).ravel()
 
