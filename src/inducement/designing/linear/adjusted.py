@@ -6,15 +6,13 @@ import jax
 import numpy as np
 
 from inducement.designing.linear.goal import Goal
+from inducement.designing.linear.knots import KnotSpacing, ramps_from
 from inducement.model.quadratic.linear import LinearRule, Step
 from inducement.model.quadratic.stage import Stage
 from inducement.numerics.arrays import Array, Tree, above, beside, pytree, static
 from inducement.numerics.small import clean_matmul, matmul
 
-_KNOT_RATIO = 1.8
-_EVERY_ROUND = 24
-"""Games this short have a knot in every round."""
-_LEAST_WEIGHT = 1e-6
+_KNOTS = KnotSpacing(every_round=24, ratio=1.8, counts=(9, 16), spare=1)
 
 
 class Adjustments(NamedTuple):
@@ -115,16 +113,11 @@ class RuleSpace:
             (averages, signals),
             (averages,),
         )
-        knots, times = _knots(rounds, [history, *breaks]), np.arange(rounds)
-        ramps = np.column_stack([np.interp(times, knots, unit) for unit in np.eye(len(knots))])
-        weights = np.maximum(
-            game.principal_discount ** np.maximum(times - history, 0), _LEAST_WEIGHT
-        )
-        # Each unknown is scaled by the share of the game that it covers, to even out curvature.
-        self.covered = np.sqrt(weights @ ramps / weights.sum())
+        ramps, shares = ramps_from(game, 0, [history, *breaks], _KNOTS)
+        self.covered, times = np.sqrt(shares), np.arange(rounds)
         self.basis = ramps / self.covered
         self.is_scored = times >= history
-        self.size = len(knots) * sum(int(np.prod(shape)) for shape in self.shapes)
+        self.size = len(shares) * sum(int(np.prod(shape)) for shape in self.shapes)
         # One set starts as the plain mean of all signals, and the other forgets sooner.
         memories = np.repeat([times + 0.1, 0.5 * times**0.8 + 0.1][:sets], signals, axis=0)
         if history and goal.plain_pay.any():  # Nobody can game an average of history alone.
@@ -214,13 +207,3 @@ class RuleSpace:
         return np.outer(
             self.covered, np.concatenate([part.ravel() for part in adjustments])
         ).ravel()
-
-
-def _knots(rounds: int, breaks: list[int]) -> Array:
-    """Rounds that are dense near both ends, and on both sides of each break."""
-    if rounds <= _EVERY_ROUND:
-        return np.arange(rounds)
-    count = int(np.clip(np.log(rounds / 2) / np.log(_KNOT_RATIO), 9, 16))
-    half = np.geomspace(1, (rounds + 1) / 2, count + 2).round().astype(int) - 1
-    sides = [each - shift for each in breaks for shift in (0, 1)]
-    return np.unique(np.clip([*half, *(rounds - 1 - half[:-1]), *sides], 0, rounds - 1))

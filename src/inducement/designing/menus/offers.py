@@ -5,15 +5,13 @@ import dataclasses
 import numpy as np
 
 from inducement.designing.linear.explanation import by_round
+from inducement.designing.linear.knots import KnotSpacing, ramps_from
 from inducement.designing.menus.passes import ByDraw
 from inducement.model.quadratic.game import QuadraticGame
 from inducement.numerics.arrays import Array, with_one
 from inducement.rules.tabulated import RuleTable
 
-_KNOT_RATIO = 2.5
-_EVERY_ROUND = 12
-"""Games this short have a knot in every scored round."""
-_LEAST_WEIGHT = 1e-6
+_KNOTS = KnotSpacing(every_round=12, ratio=2.5, counts=(4, 9))
 
 Schedule = dict[str, Array]
 """By field of `Step`: `[rounds, 1, rows, columns]`."""
@@ -71,13 +69,9 @@ class OfferSpace:
     ) -> None:
         at, clock, memory = game.positions, game.clock, len(bases[0].first_memory)
         self.bases, self.starts = bases, [own_terms(base, game) for base in bases]
-        knots, times = _knots(clock.history, clock.rounds, breaks), np.arange(clock.rounds)
-        ramps = np.column_stack([np.interp(times, knots, unit) for unit in np.eye(len(knots))])
-        ramps[: clock.history] = 0  # The contracts of history have already been offered.
-        weights = game.principal_discount ** np.maximum(times - clock.history, 0)
-        weights = np.maximum(weights, _LEAST_WEIGHT)
-        # Each unknown is scaled by the share of the game that it covers, to even out curvature.
-        self.basis = ramps / np.sqrt(weights @ ramps / weights.sum() / len(bases))
+        # The contracts of history have already been offered.
+        ramps, shares = ramps_from(game, clock.history, breaks, _KNOTS)
+        self.basis = ramps / np.sqrt(shares / len(bases))
         signals = range(at.signals.stop)[at.signals] if game.stated_slope is None else range(0)
         inputs = [*(at.signals.stop + np.arange(memory)), *signals]
         mean = played.mean[:, :, inputs]
@@ -90,7 +84,7 @@ class OfferSpace:
         self.features[..., 1:, 0] = -scale * mean[..., 0]
         self.features[..., 1:, 1:] = scale[..., None] * np.eye(len(inputs))
         self.units = spread[at.principal_actions, None]
-        self.shape = len(bases), len(knots), len(self.units) * (1 + len(inputs))
+        self.shape = len(bases), len(shares), len(self.units) * (1 + len(inputs))
 
     def schedules(self, point: Array) -> list[Schedule]:
         """Each offer's matrices in every round."""
@@ -128,15 +122,3 @@ def shared_terms(table: RuleTable, game: QuadraticGame) -> Schedule:
 
 def _by_round(table: RuleTable, names: list[str], game: QuadraticGame) -> Schedule:
     return {name: by_round(table, name)[: game.clock.rounds] for name in names}
-
-
-def _knots(first: int, rounds: int, breaks: list[int]) -> Array:
-    """Scored rounds that are dense near both ends, and on both sides of each break."""
-    if rounds - first <= _EVERY_ROUND:
-        return np.arange(first, rounds)
-    half = (rounds - first + 1) / 2
-    count = int(np.clip(np.log(half) / np.log(_KNOT_RATIO), 4, 9))
-    steps = np.geomspace(1, half, count + 1).round().astype(int) - 1
-    sides = [each - shift for each in breaks for shift in (0, 1)]
-    knots = [*(first + steps), *(rounds - 1 - steps[:-1]), *sides]
-    return np.unique(np.clip(knots, first, rounds - 1))
