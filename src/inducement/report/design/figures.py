@@ -30,7 +30,7 @@ def design_figures(design: DesignData) -> list[Figure]:
     figures = [
         Figure(
             "costs",
-            "The principal's cost per round under the design and each other rule.",
+            "The principal's cost per round under each rule. The diamond is the one recommended.",
             lambda figure: draw_costs(panels(figure, 1)[0], design),
             (6.4, 1.6 + 0.28 * lines),
         )
@@ -72,8 +72,9 @@ def draw_costs(ax: Axes, design: DesignData) -> Axes:
         )
     ]
     costs = np.array(rows["principal_cost"], float)
-    ax.plot(costs[1:], range(1, len(costs)), "o", color="0.35")
-    ax.plot(costs[0], 0, "D", color=series_style(0)["color"])
+    chosen = np.arange(len(costs)) == list(rows["rule"]).index(design.recommended.name)
+    ax.plot(costs[~chosen], np.flatnonzero(~chosen), "o", color="0.35")
+    ax.plot(costs[chosen], np.flatnonzero(chosen), "D", color=series_style(0)["color"])
     floors = {"linear floor": design.linear_floor, "floor": design.floor}
     for i, (label, floor) in enumerate(floors.items(), 1):
         if floor is not None:

@@ -95,12 +95,16 @@ def _linear_terms(design: DesignData) -> Iterator[Table]:
     rounds = list(range(1, table.horizon + 1)) if every else datasets.shown_rounds(table)
     times, (signal,) = [table.history + each - 1 for each in rounds], names.signals
     past = [response_to_past(table, t)[:, 0, 0] for t in times]
+    slopes = by_round(table, "slope")[times, 0, 0, 0]
+    weights = np.array([slopes, [x[-1:].sum() for x in past], [x[:-1].sum() for x in past]])
+    # A weight that is a speck beside the others would be written with an exponent.
+    weights = weights.round(3 - int(np.floor(np.log10(abs(weights).max() or 1))))
     columns: dict[str, list] = {
         "round": rounds,
         "fixed part": fixed_offsets(table)[times, 0].tolist(),
-        f"per unit of {signal}": by_round(table, "slope")[times, 0, 0, 0].tolist(),
-        "of last round's": [float(each[-1:].sum()) for each in past],
-        "of all before, together": [float(each[:-1].sum()) for each in past],
+        f"per unit of {signal}": weights[0].tolist(),
+        "of last round's": weights[1].tolist(),
+        "of all before, together": weights[2].tolist(),
     }
     note = f"{names.principal_actions[0]} is the sum. response.csv splits the last column by round."
     yield Table("The linear rule's terms", columns, note, naming_columns=1)
