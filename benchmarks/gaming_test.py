@@ -15,8 +15,9 @@ import numpy as np
 import pandas as pd
 
 import inducement
-from inducement.fitting.gaming import verdict_on, why_untestable
-from inducement.fitting.myopic_fit import myopic_fit
+from inducement.fitting.kalman.gaming import verdict_on, why_untestable
+from inducement.fitting.kalman.myopic_fit import kalman_log, myopic_maximum
+from inducement.fitting.request import fit_request
 from inducement.numerics.machine import one_blas_thread
 
 ROUNDS, BETA, EXPLORE = 20, 1.5, 5
@@ -120,10 +121,12 @@ def made_log(world: World, agents: int, seed: int) -> pd.DataFrame:
 
 def is_accused(log: pd.DataFrame, rule: str) -> tuple[bool, float]:
     """`fit`'s verdict and p-value, without the time that its estimates and intervals take."""
-    fit = myopic_fit(SCENARIO, log, ["discount"], [], rule, round_effects=False)
-    if why_untestable(fit.likelihood, fit.best, fit.tested):
+    request = fit_request(SCENARIO, log, ["discount"], rule=rule)
+    fit = kalman_log(request)
+    best = myopic_maximum(request, fit)
+    if why_untestable(fit.likelihood, best, fit.tested):
         return False, 1.0
-    verdict = verdict_on(fit.likelihood, fit.best, fit.tested)
+    verdict = verdict_on(fit.likelihood, best, fit.tested)
     return verdict.detected, verdict.p_value
 
 

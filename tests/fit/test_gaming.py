@@ -9,7 +9,7 @@ from panels import simulated, values_of, with_holes
 from scipy.stats import chi2, multivariate_normal
 
 import inducement
-from inducement.fitting import tolerant_fit
+from inducement.fitting.kalman import tolerant_fit
 from inducement.numerics.programs import entry_at
 from inducement.rules import Bayes, Thompson
 from inducement.strategies import ForwardLooking

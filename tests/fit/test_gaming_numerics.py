@@ -5,11 +5,11 @@ import pytest
 from scipy.linalg import block_diag
 from scipy.optimize import lsq_linear
 
-from inducement.fitting.batch_filter import BatchFilter, ModelBatch
-from inducement.fitting.panel import panel_of, reduced
-from inducement.fitting.tested_rows import before_hidden_records
-from inducement.fitting.tested_rows import tested_panel as rows_tested
-from inducement.fitting.tolerant_fit import _DAMPINGS, _damped_steps
+from inducement.fitting.kalman.batch_filter import BatchFilter, ModelBatch
+from inducement.fitting.kalman.panel import panel_of, reduced
+from inducement.fitting.kalman.tested_rows import before_hidden_records
+from inducement.fitting.kalman.tested_rows import tested_panel as rows_tested
+from inducement.fitting.kalman.tolerant_fit import _DAMPINGS, _damped_steps
 
 ROUNDS, SIGNALS, STATES = np.array([0, 1, 3, 4]), 2, 3
 SLOPES = np.zeros((1, 1, SIGNALS))

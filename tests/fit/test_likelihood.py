@@ -8,7 +8,7 @@ from panels import piece_rate, piece_rate_log, simulated, values_of, with_holes
 from scipy.stats import multivariate_normal
 
 import inducement
-from inducement.fitting import myopic_fit
+from inducement.fitting.kalman import myopic_fit
 
 
 def mixed_model(formula, log):

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from inducement.cases.case import Source
+from inducement.fitting.choice import METHODS
 from inducement.fitting.data import run_fit
-from inducement.fitting.myopic_fit import myopic_fit
+from inducement.fitting.request import fit_request
 from inducement.model.protocol import Rule
 from inducement.numerics.machine import one_blas_thread
 from inducement.replay.records import LogSource
 from inducement.report.fit.result import Fit
+from inducement.spec.checking import require_known
 
 
 @one_blas_thread()
@@ -21,6 +23,7 @@ def fit(
     fix: str | Sequence[str] = (),
     rule: str | Rule | None = None,
     round_effects: bool = False,
+    method: str = "auto",
     **log_options: Any,
 ) -> Fit:
     """Estimate each type's mean and sd, and each signal's noise, by maximum likelihood.
@@ -34,6 +37,7 @@ def fit(
         fix: Means, sds or noise to keep as the scenario has them.
         rule: The rule that set the contracts, or its name. It keeps the scenario's numbers.
         round_effects: Let each round shift all agents' signals. The test for gaming always does.
+        method: `exact` or `grid` forces that engine. `auto` takes the exact one where it can.
         **log_options: `clock`, `first_round`, and the options for reading a log.
 
     Returns:
@@ -48,8 +52,10 @@ def fit(
         >>> round(result.estimates["types.talent.mean"].value, 3)
         5.0
     """
+    require_known("method", [method], METHODS, "a method of fitting")
     names = _as_list(estimate), _as_list(fix)
-    return Fit.of(run_fit(myopic_fit(scenario, log, *names, rule, round_effects, **log_options)))
+    request = fit_request(scenario, log, *names, rule, round_effects, **log_options)
+    return Fit.of(run_fit(request, method))
 
 
 def _as_list(names: str | Sequence[str]) -> list[str]:

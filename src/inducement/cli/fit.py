@@ -31,6 +31,12 @@ def fit(
         bool,
         typer.Option("--round-effects", help="Let each round shift every agent's signals freely."),
     ] = False,
+    method: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="auto, exact (quadratic games) or grid (any with a small state)."
+        ),
+    ] = "auto",
     save: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the fitted scenario here.")
     ] = None,
@@ -56,6 +62,7 @@ def fit(
         fix=fix or (),
         rule=rule,
         round_effects=round_effects,
+        method=method,
         **log_options,
     )
     logs.warn(result.errors.records.log.warnings, as_json)

@@ -1,47 +1,40 @@
 """What a fit computes."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from inducement.files.scenario import Scenario
-from inducement.fitting.contracts import ContractSources
-from inducement.fitting.estimates import NOT_IDENTIFIED, Fitted, Unidentified, estimates_at
-from inducement.fitting.gaming import Gaming, discount_estimate, gaming_test, why_untestable
-from inducement.fitting.misfit import FailedCheck, Residuals, failed_checks
-from inducement.fitting.myopic_fit import MyopicFit
+from inducement.fitting.choice import ENGINES, method_for
+from inducement.fitting.engine import EngineFit
+from inducement.fitting.misfit import FailedCheck, failed_checks
+from inducement.fitting.request import FitRequest
 from inducement.fitting.unknowns import DISCOUNT
-from inducement.fitting.whitening import Whitener
 
 FITTED_STRATEGY = "fitted"
 _SAVED_DIGITS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class FitData:
-    """The maximum of a log's likelihood, with its checks and any test for gaming."""
+class FitData(EngineFit):
+    """An engine's fit, with what was asked and the checks of its residuals."""
 
-    stated: Scenario
-    """The scenario as it was given."""
-    rule: str | None
-    found: dict[str, Fitted]
-    unidentified: dict[str, Unidentified]
-    log_likelihood: float
-    converged: bool
-    gaming: Gaming | None
-    """None unless the discount was asked for, and is identified."""
-    maximum: dict[str, float]
-    """One point that reaches the maximum. It has arbitrary numbers for what is not identified."""
-    effects: np.ndarray | None
-    """`[rounds with records, signals]`, if round effects were fitted."""
-    errors: Residuals
+    request: FitRequest
+    method: str
+    """The engine: `exact` or `grid`."""
     failed_checks: list[FailedCheck]
-    sources: ContractSources
-    types_move: bool
-    """Whether a type could change from round to round, at any value of the unknowns."""
+
+    @property
+    def stated(self) -> Scenario:
+        """The scenario as it was given."""
+        return self.request.stated
+
+    @property
+    def rule(self) -> str | None:
+        """The rule that set the contracts, if there was one for all agents."""
+        rules = self.request.rules
+        return next(iter(rules)) if len(rules) == 1 else None
 
     @cached_property
     def scenario(self) -> Scenario:
@@ -64,36 +57,9 @@ class FitData:
         return self.stated.set(settings | ({"uncertain": spans} if spans else {}))
 
 
-def run_fit(myopic: MyopicFit) -> FitData:
-    """Test for gaming if that was asked for, then find the intervals and check the residuals."""
-    likelihood, best, panel, tested = myopic.likelihood, myopic.best, myopic.panel, myopic.tested
-    gaming, obstacle = None, None
-    if tested is not None and not (obstacle := why_untestable(likelihood, best, tested)):
-        gaming, best = gaming_test(likelihood, best, tested)
-    found, unidentified = estimates_at(likelihood, best)
-    if gaming is not None:
-        found[DISCOUNT] = discount_estimate(gaming)
-        unidentified.pop(DISCOUNT, None)
-    elif obstacle is not None:
-        found[DISCOUNT], unidentified[DISCOUNT] = NOT_IDENTIFIED, obstacle
-
-    is_whole = likelihood.whitener.panel is panel
-    whole = likelihood if is_whole else replace(likelihood, whitener=Whitener(panel))
-    here = whole.at(best.point)
-    assert here is not None
-    residuals = Residuals(myopic.records, panel, myopic.rows, here.whitened)
-    return FitData(
-        myopic.stated,
-        myopic.rule,
-        found,
-        unidentified,
-        best.log_likelihood,
-        best.converged,
-        gaming,
-        likelihood.settings(best.point),
-        best.point.effects if likelihood.free_effects.any() else None,
-        residuals,
-        failed_checks(residuals, whole, here),
-        myopic.sources,
-        myopic.types_move,
-    )
+def run_fit(request: FitRequest, method: str = "auto") -> FitData:
+    """Fit with the engine that suits the request, then check the residuals."""
+    method = method_for(request, method)
+    found = ENGINES[method].fit(request)
+    failed = failed_checks(found.errors, request.game.names.signals)
+    return FitData(**vars(found), request=request, method=method, failed_checks=failed)

@@ -1,17 +1,12 @@
-"""Checks of a fit. Under the model, its whitened errors are independent standard normal draws."""
+"""Checks of a fit. Under the model, its errors are independent standard normal draws."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from inducement.fitting.likelihood import Likelihood, LikelihoodAt
-from inducement.fitting.panel import Panel
-from inducement.fitting.whitening import Whitened
-from inducement.replay.records import Records
+from inducement.fitting.residuals import Residuals
 
 _CLEAR = 3.7
 """Standard errors. Each check raises a false alarm about once in 5,000 logs."""
@@ -28,39 +23,9 @@ class FailedCheck(NamedTuple):
     """By check: the trend per round, the ratio of sds, the correlation, the share of rows at the
     limit, or the kurtosis."""
     place: int = 0
-    """By check: the game's worst round, the principal's action, or the log's worst row."""
+    """By check: the game's worst round, the place among the `terms`, or the log's worst row."""
     value: float = math.nan
     """The limit that is heaped at, or the worst error in sds."""
-
-
-@dataclass(frozen=True, eq=False)
-class Residuals:
-    """The error of predicting each signal from the agent's earlier ones, in sds."""
-
-    records: Records
-    panel: Panel
-    rows: np.ndarray
-    """Where the panel's rows are in the log."""
-    whitened: Whitened
-
-    @cached_property
-    def by_round(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each distinct round and signal: the count, mean error and mean squared error."""
-        panel, errors = self.panel, self.whitened.errors
-        counts = panel.by_round(panel.seen)
-        some = np.where(counts > 0, counts, np.nan)
-        return counts, panel.by_round(errors) / some, panel.by_round(errors**2) / some
-
-    @cached_property
-    def round_labels(self) -> list[str]:
-        """The names of the rounds that have records."""
-        return [self.records.label(t) for t in self.panel.periods[0]]
-
-    def of(self, signal: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """One signal's values, predictions and errors, with NaN for a blank."""
-        values = self.panel.signals[:, signal]
-        errors = np.where(np.isnan(values), np.nan, self.whitened.errors[:, signal])
-        return values, values - errors * np.exp(self.whitened.log_sds[:, signal]), errors
 
 
 def chi_square_distance(statistic: float, degrees: int) -> float:
@@ -69,40 +34,38 @@ def chi_square_distance(statistic: float, degrees: int) -> float:
     return (math.cbrt(statistic / max(degrees, 1)) - 1 + variance) / math.sqrt(variance)
 
 
-def failed_checks(
-    residuals: Residuals, likelihood: Likelihood, here: LikelihoodAt
-) -> list[FailedCheck]:
+def failed_checks(residuals: Residuals, signals: Sequence[str]) -> list[FailedCheck]:
     """Each signal's failures, with at most one of each check."""
     found: list[FailedCheck] = []
-    for index, signal in enumerate(likelihood.scenario.game.names.signals):
-        if residuals.panel.seen[:, index].sum() <= 2:
+    for index, signal in enumerate(signals):
+        if residuals.seen[:, index].sum() <= 2:
             continue
         failed = list(_across_rounds(residuals, index, signal))
-        if rise := _missing_trend(likelihood, here, index):
+        if rise := _missing_trend(residuals, index):
             failed = [each for each in failed if each.check != "round shifts"]
             failed.append(FailedCheck("trend", signal, rise))
         found += [*failed, *_across_rows(residuals, index, signal)]
     return found
 
 
-def _missing_trend(likelihood: Likelihood, here: LikelihoodAt, index: int) -> float:
+def _missing_trend(residuals: Residuals, index: int) -> float:
     """The least-squares trend left in one signal, if it is clear and matters; else zero."""
-    panel = likelihood.whitener.panel
-    rounds, unit = panel.periods[0], np.eye(panel.signal_count)[index]
+    signal_count, observations = residuals.seen.shape[1], int(residuals.seen.sum())
+    rounds, unit = residuals.rounds, np.eye(signal_count)[index]
     level, rise = (
-        likelihood.whitener.shift(here.model, np.outer(shape, unit))
+        residuals.shifted(np.outer(shape, unit))
         for shape in (np.ones(len(rounds)), rounds - rounds.mean())
     )
     whole = np.vdot(rise, rise)
     rise -= level * np.vdot(level, rise) / np.vdot(level, level)
     if (size := np.vdot(rise, rise)) <= 1e-12 * whole:
         return 0.0
-    errors = here.whitened.errors
+    errors = residuals.errors
     slope = -float(np.vdot(rise, errors) / size)
     # A likelihood ratio, since a missing trend also inflates the noise that it is judged against.
     left = 1 - slope**2 * size / np.vdot(errors, errors)
-    ratio = -panel.observations * math.log(max(left, 1e-300))
-    least = max(_CLEAR**2, _SMALL**2 * panel.observations / panel.signal_count)
+    ratio = -observations * math.log(max(left, 1e-300))
+    least = max(_CLEAR**2, _SMALL**2 * observations / signal_count)
     return slope if ratio > least else 0.0
 
 
@@ -110,13 +73,13 @@ def _across_rounds(residuals: Residuals, index: int, signal: str) -> Iterator[Fa
     """With n errors in a round, `Σ n·mean²` is χ², and so is the scatter of their mean squares."""
     present = residuals.by_round[0][:, index] > 0
     counts, means, squares = (each[present, index] for each in residuals.by_round)
-    rounds, total = residuals.panel.periods[0][present], counts.sum()
+    rounds, total = residuals.rounds[present], counts.sum()
     shifts = counts @ means**2
     if chi_square_distance(shifts, len(counts)) > _CLEAR and (
         shifts - len(counts) > _SMALL**2 * total
     ):
         yield FailedCheck("round shifts", signal, place=int(rounds[(counts * means**2).argmax()]))
-    scatter = max(_kurtosis(residuals.whitened.errors[:, index], total) - 1, 2.0)
+    scatter = max(_kurtosis(residuals.errors[:, index], total) - 1, 2.0)
     uneven = counts @ (squares - 1) ** 2 / scatter
     if counts.min() >= 30 and chi_square_distance(uneven, len(counts)) > 1.5 * _CLEAR:
         worst = abs(np.log(np.maximum(squares, 1e-300))).argmax()
@@ -138,17 +101,16 @@ def _correlation(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def _across_rows(residuals: Residuals, index: int, signal: str) -> Iterator[FailedCheck]:
-    panel = residuals.panel
-    seen, everywhere = panel.seen[:, index], residuals.whitened.errors[:, index]
-    pairs = seen[1:] & seen[:-1] & ~panel.firsts[1:]
+    seen, everywhere = residuals.seen[:, index], residuals.errors[:, index]
+    pairs = seen[1:] & seen[:-1] & ~residuals.firsts[1:]
     if serial := _correlation(everywhere[1:][pairs], everywhere[:-1][pairs]):
         yield FailedCheck("autocorrelation", signal, serial)
     errors = everywhere[seen]
-    responses = np.array([_correlation(errors, offsets[seen]) for offsets in panel.offsets.T])
+    responses = np.array([_correlation(errors, each[seen]) for each in residuals.terms.values()])
     if responses.any():
-        action = int(abs(responses).argmax())
-        yield FailedCheck("response", signal, float(responses[action]), action)
-    values = panel.signals[seen, index]
+        term = int(abs(responses).argmax())
+        yield FailedCheck("response", signal, float(responses[term]), term)
+    values = residuals.signals[seen, index]
     for end, word in ((values.max(), "highest"), (values.min(), "lowest")):
         if (heaped := int((values == end).sum())) >= max(0.05 * len(values), 10):
             yield FailedCheck(f"heaping at {word}", signal, heaped / len(values), value=end)

@@ -10,7 +10,7 @@ import numpy as np
 
 from inducement.fitting.data import FitData
 from inducement.fitting.estimates import REACH
-from inducement.fitting.gaming import Gaming
+from inducement.fitting.verdict import Gaming
 from inducement.report.content import Figure
 from inducement.report.style import panels, plain, series_style
 
@@ -34,7 +34,7 @@ def fit_figures(fit: FitData) -> list[Figure]:
             (7.2, 5.6),
         )
         for index, signal in enumerate(signals)
-        if fit.errors.panel.seen[:, index].any()
+        if fit.errors.seen[:, index].any()
     ]
     if (gaming := fit.gaming) is not None:
         caption = (
@@ -47,7 +47,7 @@ def fit_figures(fit: FitData) -> list[Figure]:
 
 
 def _name_rounds(ax: Axes, fit: FitData) -> None:
-    rounds = fit.errors.panel.periods[0]
+    rounds = fit.errors.rounds
     ticks = np.arange(rounds[0], rounds[-1] + 1, (rounds[-1] - rounds[0]) // 5 + 1)
     labels = [plain(fit.errors.records.label(t)) for t in ticks]
     ax.set_xticks(ticks, labels, rotation=30 if max(map(len, labels)) > 6 else 0)
@@ -57,7 +57,7 @@ def _name_rounds(ax: Axes, fit: FitData) -> None:
 def draw_by_round(ax: Axes, fit: FitData, index: int) -> Axes:
     """Each round's mean error, with the range that chance would give 95 times in 100."""
     counts, means, _ = (each[:, index] for each in fit.errors.by_round)
-    rounds, reach = fit.errors.panel.periods[0], REACH / np.sqrt(np.maximum(counts, 1))
+    rounds, reach = fit.errors.rounds, REACH / np.sqrt(np.maximum(counts, 1))
     ax.fill_between(rounds, -reach, reach, color="0.88", linewidth=0)
     ax.axhline(0, color="0.4", linewidth=0.8)
     ax.plot(rounds, means, **series_style(0, markers=len(rounds) <= _MOST_MARKED))
@@ -68,10 +68,10 @@ def draw_by_round(ax: Axes, fit: FitData, index: int) -> Axes:
 
 def _draw_residuals(figure: matplotlib.figure.Figure, fit: FitData, index: int) -> None:
     level, by_round, cloud, quantiles = panels(figure, 4)
-    panel, signal = fit.errors.panel, plain(fit.stated.game.names.signals[index])
+    residuals, signal = fit.errors, plain(fit.stated.game.names.signals[index])
     values, predicted, errors = fit.errors.of(index)
-    rounds, counts = panel.periods[0], fit.errors.by_round[0][:, index, None]
-    means = panel.by_round(np.nan_to_num(np.c_[values, predicted])) / np.where(
+    rounds, counts = residuals.rounds, fit.errors.by_round[0][:, index, None]
+    means = residuals.totals_by_round(np.nan_to_num(np.c_[values, predicted])) / np.where(
         counts, counts, np.nan
     )
     for i, label in enumerate(("Observed", "Predicted")):
@@ -81,7 +81,7 @@ def _draw_residuals(figure: matplotlib.figure.Figure, fit: FitData, index: int) 
     _name_rounds(level, fit)
     draw_by_round(by_round, fit, index)
 
-    seen = np.flatnonzero(panel.seen[:, index])
+    seen = np.flatnonzero(residuals.seen[:, index])
     shown = np.random.default_rng(0).choice(seen, min(len(seen), _MOST_POINTS), replace=False)
     cloud.plot(predicted[shown], errors[shown], ".", markersize=3, alpha=0.4, color=_COLOUR)
     cloud.axhline(0, color="0.4", linewidth=0.8)

@@ -4,8 +4,8 @@ import numpy as np
 
 from inducement.fitting.data import FITTED_STRATEGY, FitData
 from inducement.fitting.estimates import Obstacle, Unidentified
-from inducement.fitting.gaming import FEWEST_AGENTS, FEWEST_ROUNDS, Gaming
 from inducement.fitting.unknowns import DISCOUNT
+from inducement.fitting.verdict import FEWEST_AGENTS, FEWEST_ROUNDS, Gaming
 from inducement.report.content import Report, Table
 from inducement.report.fit.misfits import misfits
 from inducement.report.numbers import format_number
@@ -139,7 +139,7 @@ def remarks(fit: FitData) -> list[str]:
 
 def fit_notes(fit: FitData) -> list[str]:
     """The remarks, then what limits the estimates."""
-    notes, panel = remarks(fit), fit.errors.panel
+    notes, used = remarks(fit), fit.errors
     if not fit.converged:
         notes.append(
             "The search stopped before it converged, so these numbers are not a maximum. A "
@@ -172,7 +172,7 @@ def fit_notes(fit: FitData) -> list[str]:
             "stayed out or left."
         )
     if fit.gaming is not None:
-        rounds, game = len(panel.periods[0]), fit.stated.game
+        rounds, game = len(used.rounds), fit.stated.game
         length = "no end" if game.is_endless else f"{counted(game.clock.rounds, 'round')} in all"
         notes.append(
             f"The agents are taken to expect {length}. If that is not their real horizon, set "
@@ -188,15 +188,15 @@ def fit_notes(fit: FitData) -> list[str]:
                 "The finding of gaming takes it that the agents' types do not slowly converge with "
                 "little or no drift. This log cannot tell that from gaming."
             )
-        if fit.gaming.rows < len(panel):
+        if fit.gaming.rows < len(used):
             notes.append(
-                f"The test for gaming read {fit.gaming.rows:,} of {len(panel):,} rows, from "
+                f"The test for gaming read {fit.gaming.rows:,} of {len(used):,} rows, from "
                 f"{counted(fit.gaming.agents, 'agent')}. It samples a very large log, and stops "
                 "reading an agent whose contract departs from the rule after a gap."
             )
         if (
             fit.gaming.detected
-            and panel.observations < panel.firsts.sum() * rounds * panel.signal_count
+            and used.seen.sum() < used.firsts.sum() * rounds * used.seen.shape[1]
         ):
             notes.append(
                 "The log has gaps, and the agents are taken to plan as if it had none, so the "

@@ -54,9 +54,11 @@ def _message(fit: FitData, failed: FailedCheck) -> str:
                 f"({size:.2f}), so types do not move as the scenario says.{advice}"
             )
         case "response":
+            term = list(fit.errors.terms)[place]
+            what = "published estimate" if term in fit.stated.game.names.types else "offset"
             return (
-                f"The errors in {signal} are correlated with the offset of "
-                f"{fit.stated.game.names.principal_actions[place]} ({size:.2f}), so agents do not "
+                f"The errors in {signal} are correlated with the {what} of "
+                f"{term} ({size:.2f}), so agents do not "
                 f"respond to contracts as the scenario says. {_cost_advice(fit)}."
             )
         case "heavy tails":

@@ -98,7 +98,7 @@ class Fit(FitData, Result):
         return columns
 
     def to_dict(self) -> dict[str, Any]:
-        panel, gaming = self.errors.panel, {}
+        gaming = {}
         if self.gaming is not None:
             found = asdict(self.gaming)
             del found["profile"]
@@ -113,8 +113,9 @@ class Fit(FitData, Result):
             "scenario": self.stated.name,
             "log": self.errors.records.log.summary,
             "rule": self.rule,
-            "agents": int(panel.firsts.sum()),
-            "rows": len(panel),
+            "method": self.method,
+            "agents": int(self.errors.firsts.sum()),
+            "rows": len(self.errors),
             "log_likelihood": self.log_likelihood,
             "converged": self.converged,
             "estimates": {name: each._asdict() for name, each in self.estimates.items()},

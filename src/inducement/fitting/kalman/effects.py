@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from inducement.fitting.panel import Panel
-from inducement.fitting.whitening import SignalModel, Whitener
+from inducement.fitting.kalman.panel import Panel
+from inducement.fitting.kalman.whitening import SignalModel, Whitener
 
 _TOLERANCE = 1e-8
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from inducement.files.scenario import Scenario
-from inducement.fitting.behaviour import signal_model
+from inducement.fitting.kalman.behaviour import signal_model
+from inducement.fitting.kalman.whitening import SignalModel, Whitened, Whitener
 from inducement.fitting.unknowns import DISCOUNT, Unknown
-from inducement.fitting.whitening import SignalModel, Whitened, Whitener
 from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.linear import LinearRule
 from inducement.spec.errors import InducementError, NoSolutionError

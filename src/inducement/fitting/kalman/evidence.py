@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
-from inducement.fitting.allowances import ANY_SIZE, ORDINARY, STEADY_TYPES, MistakeLimits
-from inducement.fitting.tolerant_fit import TolerantFit, TolerantMaximum
+from inducement.fitting.kalman.allowances import ANY_SIZE, ORDINARY, STEADY_TYPES, MistakeLimits
+from inducement.fitting.kalman.tolerant_fit import TolerantFit, TolerantMaximum
+from inducement.fitting.verdict import LEVEL
 
-LEVEL = 0.05
 _SHARE_OF_ANY_SIZE = 0.25
 """There are two ways to find gaming, and they divide the level between them."""
 _CLEARLY_BETTER = 4.0

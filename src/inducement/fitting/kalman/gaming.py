@@ -1,47 +1,20 @@
 """The test for gaming: do the agents look ahead, or play each round for itself?"""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from inducement.fitting.allowances import TolerantModel
-from inducement.fitting.estimates import REACH, Fitted, Obstacle, Unidentified
-from inducement.fitting.evidence import DiscountProfile, GamingVerdict, verdict_from
-from inducement.fitting.likelihood import Likelihood
-from inducement.fitting.panel import Panel
-from inducement.fitting.scoring import derivatives_at
-from inducement.fitting.search import Maximum, maximise
-from inducement.fitting.tolerant_fit import TolerantFit, TolerantMaximum
+from inducement.fitting.estimates import REACH, Obstacle, Unidentified
+from inducement.fitting.kalman.allowances import TolerantModel
+from inducement.fitting.kalman.evidence import DiscountProfile, GamingVerdict, verdict_from
+from inducement.fitting.kalman.likelihood import Likelihood
+from inducement.fitting.kalman.panel import Panel
+from inducement.fitting.kalman.scoring import derivatives_at
+from inducement.fitting.kalman.search import Maximum, maximise
+from inducement.fitting.kalman.tolerant_fit import TolerantFit, TolerantMaximum
+from inducement.fitting.verdict import FEWEST_AGENTS, FEWEST_ROUNDS, Gaming
 
-FEWEST_AGENTS = 20
-"""The evidence is judged by its spread among agents, which fewer than these do not show."""
-FEWEST_ROUNDS = 4
 _NO_INFORMATION = 1e-6
 """It gives a standard error of a thousand times the discount's whole range."""
-
-
-@dataclass(frozen=True)
-class Gaming:
-    """The test of a discount of zero. Its evidence allows for the scenario's likely mistakes."""
-
-    detected: bool
-    """The final verdict."""
-    discount: float
-    """Zero unless gaming is detected."""
-    interval: tuple[float, float]
-    """The discounts that the same evidence does not reject at 5%."""
-    likelihood_ratio: float
-    """Twice the gain in log-likelihood over myopic play, clustered by agent."""
-    p_value: float
-    converged: bool
-    """Whether the search for the best myopic fit finished. If not, nothing is detected."""
-    agents: int
-    rows: int
-    """How much of the log was tested."""
-    needs_steady_types: bool
-    """Whether gaming was detected only by ruling out types that converge with little drift."""
-    myopic_log_likelihood: float
-    profile: dict[float, float]
-    """By discount tried, minus half of the clustered ratio against the most likely one."""
 
 
 def why_untestable(likelihood: Likelihood, myopic: Maximum, panel: Panel) -> Unidentified | None:
@@ -99,14 +72,6 @@ def gaming_test(likelihood: Likelihood, myopic: Maximum, panel: Panel) -> tuple[
         {each: -drop for each, drop in drops.items() if math.isfinite(drop)},
     )
     return gaming, best
-
-
-def discount_estimate(gaming: Gaming) -> Fitted:
-    """Its standard error is the one that the test's interval implies."""
-    low, high = gaming.interval
-    stderr = max(high - gaming.discount, gaming.discount - low) / REACH
-    status = "at bound" if gaming.discount in (0, 1) else "ok"
-    return Fitted(gaming.discount, stderr, gaming.interval, status)
 
 
 def _interval_end(profile: DiscountProfile, peak: TolerantMaximum, limit: float) -> float:

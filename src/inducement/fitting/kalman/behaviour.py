@@ -4,8 +4,8 @@ import dataclasses
 
 import numpy as np
 
-from inducement.fitting.panel import Panel
-from inducement.fitting.whitening import SignalModel
+from inducement.fitting.kalman.panel import Panel
+from inducement.fitting.kalman.whitening import SignalModel
 from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.linear import LinearRule, Step
 from inducement.model.quadratic.one_round import myopic_play

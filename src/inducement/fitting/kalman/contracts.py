@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.fitting.panel import Panel, panel_of
-from inducement.fitting.slopes import OtherSlope, applied_slopes
+from inducement.fitting.kalman.panel import Panel, panel_of
+from inducement.fitting.kalman.slopes import applied_slopes
+from inducement.fitting.sources import ContractSources
 from inducement.model.game import Game
 from inducement.model.players import Principal
 from inducement.model.protocol import Rule
@@ -20,18 +21,6 @@ from inducement.replay.whole_log import is_random, replay, require_contracts
 from inducement.spec.errors import InputError
 
 _MOST_SLOPES = 20_000
-
-
-class ContractSources(NamedTuple):
-    """Where a fit's contracts came from."""
-
-    other_slope: OtherSlope | None
-    departing: MarkedRows | None = None
-    """The rows whose logged action is not the rule's."""
-    from_rule_alone: bool = False
-    """Whether the rule stood in for action columns that the log lacks."""
-    left_out: MarkedRows | None = None
-    """The rows that have a signal, but a blank that hides their contract."""
 
 
 class Offered(NamedTuple):

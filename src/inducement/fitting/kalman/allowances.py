@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.fitting.batch_filter import ModelBatch
-from inducement.fitting.behaviour import myopic_signals, pushed_signals
-from inducement.fitting.panel import Panel
+from inducement.fitting.kalman.batch_filter import ModelBatch
+from inducement.fitting.kalman.behaviour import myopic_signals, pushed_signals
+from inducement.fitting.kalman.panel import Panel
 from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.linear import LinearRule
 from inducement.model.quadratic.stage import stage_for

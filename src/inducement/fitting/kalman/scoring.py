@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.fitting.effects import EffectSolver
-from inducement.fitting.likelihood import Likelihood, LikelihoodAt
-from inducement.fitting.whitening import Whitened
+from inducement.fitting.kalman.effects import EffectSolver
+from inducement.fitting.kalman.likelihood import Likelihood, LikelihoodAt
+from inducement.fitting.kalman.whitening import Whitened
 
 _STEP = 1e-4
 _CLEAR, _NOTHING = 1e-7, 1e-10

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.fitting.allowances import MistakeLimits, TolerantModel
-from inducement.fitting.batch_filter import BatchFilter
-from inducement.fitting.panel import reduced
+from inducement.fitting.kalman.allowances import MistakeLimits, TolerantModel
+from inducement.fitting.kalman.batch_filter import BatchFilter
+from inducement.fitting.kalman.panel import reduced
 from inducement.spec.errors import UnboundedGainError
 
 _NUDGE = 1e-6

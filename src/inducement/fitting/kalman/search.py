@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.fitting.likelihood import Likelihood, LikelihoodAt, Point
-from inducement.fitting.scoring import Derivatives, derivatives_at
+from inducement.fitting.kalman.likelihood import Likelihood, LikelihoodAt, Point
+from inducement.fitting.kalman.scoring import Derivatives, derivatives_at
 
 _MOST_STEPS, _MOST_HALVINGS = 150, 50
 _NEAR_ENOUGH = 1e-3

@@ -1,21 +1,12 @@
 """The slopes under which a fit reads a log: those that its own actions show, where it has any."""
 
-from typing import NamedTuple
-
 import numpy as np
 
+from inducement.fitting.sources import OtherSlope
 from inducement.model.quadratic.game import QuadraticGame
 from inducement.replay.records import Records
 from inducement.replay.shown_slopes import shown_slopes, steady_stretches
 from inducement.spec.errors import InputError
-
-
-class OtherSlope(NamedTuple):
-    """The first round whose actions show another slope than was expected."""
-
-    round: str
-    shown: np.ndarray
-    expected: np.ndarray
 
 
 def applied_slopes(

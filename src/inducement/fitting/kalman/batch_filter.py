@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.fitting.panel import Panel, patterns_of
+from inducement.fitting.kalman.panel import Panel, patterns_of
 
 
 class ModelBatch(NamedTuple):

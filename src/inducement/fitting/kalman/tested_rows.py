@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from inducement.fitting.panel import Panel, only_rows, patterns_of
+from inducement.fitting.kalman.panel import Panel, only_rows, patterns_of
 
 _MOST_ROWS = 2_000_000
 _MOST_UNSHARED_ROWS = 50_000

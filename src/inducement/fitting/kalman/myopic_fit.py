@@ -1,41 +1,35 @@
 """The first half of a fit: from a log to the best fit with myopic agents."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from inducement.cases.case import Source, case_of
 from inducement.files.scenario import Scenario
-from inducement.fitting.behaviour import myopic_signals
-from inducement.fitting.contracts import (
-    ContractSources,
+from inducement.fitting.kalman.behaviour import myopic_signals
+from inducement.fitting.kalman.contracts import (
     replayed_contracts,
     stated_contracts,
     usable_panel,
 )
-from inducement.fitting.effects import free_effects
-from inducement.fitting.likelihood import NO_NOISE, Likelihood
-from inducement.fitting.panel import Panel, pooled, reduced
-from inducement.fitting.search import Maximum, maximise
-from inducement.fitting.tested_rows import tested_panel
-from inducement.fitting.unknowns import DISCOUNT, Unknown, unknowns_of
-from inducement.fitting.whitening import Whitener
-from inducement.model.protocol import Rule
+from inducement.fitting.kalman.effects import free_effects
+from inducement.fitting.kalman.likelihood import NO_NOISE, Likelihood
+from inducement.fitting.kalman.panel import Panel, pooled, reduced
+from inducement.fitting.kalman.search import Maximum, maximise
+from inducement.fitting.kalman.tested_rows import tested_panel
+from inducement.fitting.kalman.whitening import Whitener
+from inducement.fitting.request import FitRequest
+from inducement.fitting.sources import ContractSources
+from inducement.fitting.unknowns import DISCOUNT, Unknown
 from inducement.model.quadratic.linear import LinearRule
 from inducement.numerics.machine import require_memory
-from inducement.replay.records import LogSource, Records, read_records, replayable
-from inducement.replay.replayer import case_with_one_rule
 from inducement.spec.errors import InducementError, InputError, NoSolutionError, located
 
 
-class MyopicFit(NamedTuple):
-    """A log, and the scenario's best fit to it with agents who play each round for itself."""
+class KalmanLog(NamedTuple):
+    """A log as the filter reads it, with its likelihood."""
 
-    stated: Scenario
-    rule: str | None
-    records: Records
     panel: Panel
     rows: np.ndarray
     """Where the panel's rows are in the log."""
@@ -44,42 +38,19 @@ class MyopicFit(NamedTuple):
     sources: ContractSources
     types_move: bool
     likelihood: Likelihood
-    best: Maximum
 
 
-def myopic_fit(
-    scenario: Source,
-    log: LogSource,
-    estimate: Sequence[str],
-    fix: Sequence[str],
-    rule: str | Rule | None,
-    round_effects: bool,
-    **log_options: Any,
-) -> MyopicFit:
-    """It takes the arguments of `fit`. A discount among the unknowns stays at zero."""
-    case = case_of(scenario)
-    if case.scenario is None:
-        raise InputError("a fit needs a scenario, whose numbers have names. Use `from_formulas`.")
-    stated = case.scenario
-    with located(case.name):
-        game = replayable(case.game, "`fit`")
-        unknowns = unknowns_of(stated, estimate, fix)
-        nudged = _nudged(stated, unknowns)
-    tests_gaming = any(each.name == DISCOUNT for each in unknowns)
-    if tests_gaming and case.game.leaves_any_round:
-        raise InputError(
-            "the test for gaming cannot allow for agents who plan with the option of leaving. If "
-            'few do, set agent.quits = "at-start"; otherwise do not estimate the discount.'
-        )
-    name, chosen = None, None
-    if rule is not None or tests_gaming:
-        ((name, chosen),) = case_with_one_rule(stated, rule).rules.items()
-    records = read_records(game, log, with_cost=bool(chosen and chosen.needs_cost), **log_options)
-    with located(case.name):
-        if name is None or chosen is None:
-            offered = stated_contracts(game, records)
+def kalman_log(request: FitRequest) -> KalmanLog:
+    """Find each row's contract, and make the smallest panel that has the log's likelihood."""
+    stated, records, unknowns, rules, round_effects = request
+    game, tests_gaming = request.game.quadratic, request.tests_gaming
+    with located(stated.name):
+        nudged = [moved for _, moved in nudged_by(stated, unknowns)]
+        if rules:
+            ((name, rule),) = rules.items()
+            offered = replayed_contracts(request.game, records, name, rule, tests_gaming)
         else:
-            offered = replayed_contracts(case.game, records, name, chosen, tests_gaming)
+            offered = stated_contracts(game, records)
         first_signals = myopic_signals(game, offered.slopes[0])
     matters = _offsets_that_matter([stated, *nudged], offered.slopes)
     panel, rows, lost = usable_panel(records, offered, matters)
@@ -99,16 +70,11 @@ def myopic_fit(
     facing = principal if tests_gaming and isinstance(principal, LinearRule) else None
     sizes = np.fmax.reduce(abs(panel.signals), initial=0.0)
     likelihood = Likelihood(stated, _started(unknowns, panel), Whitener(small), free, sizes, facing)
-    with located(records.log.source):
-        best = _myopic_maximum(likelihood, panel)
-    return MyopicFit(
-        stated, name, records, panel, rows, tested, sources, types_move, likelihood, best
-    )
+    return KalmanLog(panel, rows, tested, sources, types_move, likelihood)
 
 
-def _nudged(scenario: Scenario, unknowns: Sequence[Unknown]) -> list[Scenario]:
+def nudged_by(scenario: Scenario, unknowns: Sequence[Unknown]) -> Iterator[tuple[str, Scenario]]:
     """The scenario with each estimated parameter moved a little, where that is allowed."""
-    nudged = []
     for each in unknowns:
         if each.is_setting or each.name == DISCOUNT:
             continue
@@ -117,10 +83,7 @@ def _nudged(scenario: Scenario, unknowns: Sequence[Unknown]) -> list[Scenario]:
                 moved = scenario.set({each.name: each.start + sign * 1e-3 * (each.start or 1)})
             except InducementError:
                 continue
-            # An exponent of 2, or a kink's weight of 0, leaves the game quadratic only there.
-            replayable(moved.game, f"at every value of '{each.name}', `fit`")
-            nudged.append(moved)
-    return nudged
+            yield each.name, moved
 
 
 def _types_move(scenarios: Sequence[Scenario], unknowns: Sequence[Unknown]) -> bool:
@@ -163,6 +126,12 @@ def _started(unknowns: Sequence[Unknown], panel: Panel) -> list[Unknown]:
         else each
         for each in unknowns
     ]
+
+
+def myopic_maximum(request: FitRequest, read: KalmanLog) -> Maximum:
+    """The best fit with agents who play each round for itself: any discount stays at zero."""
+    with located(request.records.log.source):
+        return _myopic_maximum(read.likelihood, read.panel)
 
 
 def _myopic_maximum(likelihood: Likelihood, panel: Panel) -> Maximum:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from inducement.fitting.panel import Panel, one_per_pattern, ranked
+from inducement.fitting.kalman.panel import Panel, one_per_pattern, ranked
 from inducement.numerics.arrays import Array, Tree
 from inducement.numerics.programs import Clock, compiled, entry_at, on_device, over_rounds
 from inducement.numerics.small import TINY, divide_by_lower, matmul

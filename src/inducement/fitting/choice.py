@@ -1,0 +1,25 @@
+"""The one place that chooses a fit's engine."""
+
+from inducement.fitting.engine import Engine
+from inducement.fitting.kalman.engine import KalmanEngine
+from inducement.fitting.request import FitRequest
+from inducement.spec.errors import NoSolutionError, located
+
+ENGINES: dict[str, Engine] = {
+    "exact": KalmanEngine(),
+}
+"""By the method that forces each, the most accurate first."""
+METHODS = ("auto", *ENGINES)
+
+
+def method_for(request: FitRequest, method: str = "auto") -> str:
+    """The key of the most accurate engine that can take a request, or of the one that is forced."""
+    obstacles = {}
+    for name in ENGINES if method == "auto" else [method]:
+        if (obstacle := ENGINES[name].obstacle(request)) is None:
+            return name
+        obstacles[name] = obstacle
+    reasons = "; and ".join(f"no {name} fit, because {why}" for name, why in obstacles.items())
+    remedy = "Fit a simpler version of it." if method == "auto" else "Leave the method at auto."
+    with located(request.stated.name):
+        raise NoSolutionError(f"this scenario has {reasons}. {remedy}")

@@ -1,0 +1,1 @@
+"""The exact engine, for quadratic games: a Kalman filter gives the likelihood."""
