@@ -1,6 +1,9 @@
 """The verdict of the test for gaming, whichever engine reached it."""
 
+import math
 from dataclasses import dataclass
+
+import numpy as np
 
 from inducement.fitting.estimates import REACH, Fitted
 
@@ -41,3 +44,19 @@ def discount_estimate(gaming: Gaming) -> Fitted:
     stderr = max(high - gaming.discount, gaming.discount - low) / REACH
     status = "at bound" if gaming.discount in (0, 1) else "ok"
     return Fitted(gaming.discount, stderr, gaming.interval, status)
+
+
+def clustered_ratio(ratio: float, gains: np.ndarray) -> float:
+    """A likelihood ratio, shrunk if `gains[agents]` in log-likelihood vary more than they should.
+
+    Under the model the whole gain's variance equals the ratio. Whatever the noise is really like,
+    ratio² / variance is the square of a t statistic that is clustered by agent.
+    """
+    return ratio**2 / max(ratio, len(gains) * float(gains.var(ddof=1))) if ratio > 0 else 0.0
+
+
+def one_sided(ratio: float, agents: int) -> float:
+    """The chance of so large a ratio from myopic agents. A discount is never negative."""
+    from scipy.special import stdtr
+
+    return float(stdtr(agents - 1, -math.sqrt(ratio))) if ratio > 0 else 1.0

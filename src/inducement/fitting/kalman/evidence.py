@@ -1,11 +1,10 @@
 """Whether gaming explains a log better than myopic play in a scenario with mistakes."""
 
-import math
 from typing import NamedTuple
 
 from inducement.fitting.kalman.allowances import ANY_SIZE, ORDINARY, STEADY_TYPES, MistakeLimits
 from inducement.fitting.kalman.tolerant_fit import TolerantFit, TolerantMaximum
-from inducement.fitting.verdict import LEVEL
+from inducement.fitting.verdict import LEVEL, one_sided
 
 _SHARE_OF_ANY_SIZE = 0.25
 """There are two ways to find gaming, and they divide the level between them."""
@@ -83,8 +82,8 @@ def verdict_from(fit: TolerantFit) -> GamingVerdict:
 
     wide_ratio, steady_ratio = fit.ratio(gaming, myopic), fit.ratio(steady_gaming, ordinary)
     types_seem_steady = fit.ratio(myopic, steady_gaming) <= _CLEARLY_BETTER
-    wide_p = _one_sided(wide_ratio, fit.agents) / _SHARE_OF_ANY_SIZE
-    steady_p = _one_sided(steady_ratio * types_seem_steady, fit.agents) / (1 - _SHARE_OF_ANY_SIZE)
+    wide_p = one_sided(wide_ratio, fit.agents) / _SHARE_OF_ANY_SIZE
+    steady_p = one_sided(steady_ratio * types_seem_steady, fit.agents) / (1 - _SHARE_OF_ANY_SIZE)
     p_value, ratio = min((wide_p, wide_ratio), (steady_p, steady_ratio))
     if p_value >= 1:
         p_value, ratio = 1.0, 0.0
@@ -113,10 +112,3 @@ def _best_myopic(
 
 def _likeliest(*found: TolerantMaximum) -> TolerantMaximum:
     return max(found, key=lambda each: each.log_likelihood)
-
-
-def _one_sided(ratio: float, agents: int) -> float:
-    """The chance of so large a ratio from myopic agents. A discount is never negative."""
-    from scipy.special import stdtr
-
-    return float(stdtr(agents - 1, -math.sqrt(ratio))) if ratio > 0 else 1.0

@@ -2,7 +2,7 @@
 
 import math
 
-from inducement.fitting.estimates import NOT_IDENTIFIED, REACH, Fitted, Obstacle, Unidentified
+from inducement.fitting.estimates import NOT_IDENTIFIED, Fitted, Obstacle, Unidentified, fitted_at
 from inducement.fitting.kalman.likelihood import Likelihood
 from inducement.fitting.kalman.search import Maximum, covariance_at
 
@@ -25,18 +25,8 @@ def estimates_at(
             reasons.setdefault(member, Unidentified(Obstacle.CONFOUNDED, others, with_effects))
     found = {}
     for i, (unknown, searched) in enumerate(zip(unknowns, best.point.values, strict=True)):
-        value, stderr = unknown.value(searched), math.sqrt(covariance[i, i])
-        at_bound = searched in (unknown.lower, unknown.upper) or i in best.blocked
-        status = "at bound" if at_bound else "ok"
-        if i in reasons:
-            found[unknown.name] = NOT_IDENTIFIED
-        elif unknown.is_sd and value == 0:
-            found[unknown.name] = Fitted(0.0, None, (0.0, math.sqrt(REACH * stderr)), status)
-        else:
-            stderr /= 2 * value if unknown.is_sd else 1
-            low, high = value - REACH * stderr, value + REACH * stderr
-            interval = max(low, unknown.lower), min(high, unknown.upper)
-            found[unknown.name] = Fitted(value, stderr, interval, status)
+        fitted = fitted_at(unknown, searched, math.sqrt(covariance[i, i]), i in best.blocked)
+        found[unknown.name] = NOT_IDENTIFIED if i in reasons else fitted
     return found, {unknowns[i].name: reason for i, reason in reasons.items()}
 
 

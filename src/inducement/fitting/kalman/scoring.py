@@ -1,10 +1,11 @@
 """The likelihood's gradient and Fisher information, from how each prediction moves."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
+from inducement.fitting.information import Information
 from inducement.fitting.kalman.effects import EffectSolver
 from inducement.fitting.kalman.likelihood import Likelihood, LikelihoodAt
 from inducement.fitting.kalman.whitening import Whitened
@@ -12,46 +13,18 @@ from inducement.fitting.kalman.whitening import Whitened
 _STEP = 1e-4
 _CLEAR, _NOTHING = 1e-7, 1e-10
 """A change in the whitened errors that is clear of rounding, and one that is no more than it."""
-_CONFOUNDED = 1e-10
-"""An unknown is confounded if the others explain all but this share of its information."""
 
 
-class Derivatives(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Derivatives(Information):
     """Derivatives in the unknowns, with the round effects at their best for each."""
 
-    gradient: np.ndarray
-    information: np.ndarray
-    alone: np.ndarray
-    """Each unknown's information if nothing else were estimated; zero if it has no effect."""
     effect_step: np.ndarray
     """The change that brings the round effects to their best."""
     effect_gain: float
     effect_slopes: np.ndarray
     """How their best moves with each unknown, which is the last axis."""
     effects_converged: bool
-
-    def independent(self, without: Sequence[int] = ()) -> list[int]:
-        """The unknowns, in order, that add something to those before them."""
-        rest, chosen = self.information.copy(), []
-        for i in np.flatnonzero(self.alone):
-            if i not in without and rest[i, i] > _CONFOUNDED * self.alone[i]:
-                chosen.append(int(i))
-                rest -= np.outer(rest[i], rest[i]) / rest[i, i]
-        return chosen
-
-    def solve(self, among: Sequence[int], right: np.ndarray) -> np.ndarray:
-        """Solve with the information of some independent unknowns, whatever their units."""
-        units = np.sqrt(self.alone[among])
-        scaled = self.information[np.ix_(among, among)] / units / units[:, None]
-        return (np.linalg.solve(scaled, (right.T / units).T).T / units).T
-
-    def confounded_with(self, index: int) -> list[int]:
-        """The independent unknowns that can imitate one that is not."""
-        chosen = self.independent()
-        imitation = self.solve(chosen, self.information[chosen, index])
-        shares = abs(imitation) * np.sqrt(self.information.diagonal()[chosen])
-        least = 1e-4 * np.sqrt(self.alone[index])
-        return [i for i, share in zip(chosen, shares, strict=True) if share > least]
 
 
 def derivatives_at(

@@ -42,11 +42,11 @@ def maximise(
         likelihood.require_noise(here)
         derivatives = derivatives_at(likelihood, here, varied)
         room = likelihood.bounds - here.point.values
-        step, blocked = _bounded_step(derivatives, *room), frozenset[int]()
+        step, blocked = derivatives.bounded_step(*room), frozenset[int]()
         for _ in varied:
             if not (found := _tighten_bounds(likelihood, here.point, step, room)):
                 break
-            step, blocked = _bounded_step(derivatives, *room), blocked | found
+            step, blocked = derivatives.bounded_step(*room), blocked | found
         gain = (
             derivatives.gradient @ step
             - step @ derivatives.information @ step / 2
@@ -95,25 +95,6 @@ def _tighten_bounds(
             room[int(short > 0), i] = short
             blocked.add(i)
     return blocked
-
-
-def _bounded_step(derivatives: Derivatives, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    """Newton's step, `information⁻¹·gradient`. An unknown that meets a bound stops there."""
-    step, stopped = np.zeros(len(lower)), list[int]()
-    while moving := derivatives.independent(stopped):
-        further = derivatives.solve(
-            moving, (derivatives.gradient - derivatives.information @ step)[moving]
-        )
-        ends = np.where(further > 0, upper[moving], lower[moving])
-        with np.errstate(all="ignore"):
-            room = np.where(further == 0, np.inf, (ends - step[moving]) / further)
-        first = int(room.argmin())
-        step[moving] += min(room[first], 1.0) * further
-        if room[first] >= 1:
-            break
-        step[moving[first]] = ends[first]
-        stopped.append(moving[first])
-    return step
 
 
 def _line_search(

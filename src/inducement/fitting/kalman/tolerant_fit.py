@@ -9,6 +9,7 @@ import numpy as np
 from inducement.fitting.kalman.allowances import MistakeLimits, TolerantModel
 from inducement.fitting.kalman.batch_filter import BatchFilter
 from inducement.fitting.kalman.panel import reduced
+from inducement.fitting.verdict import clustered_ratio
 from inducement.spec.errors import UnboundedGainError
 
 _NUDGE = 1e-6
@@ -61,16 +62,11 @@ class TolerantFit:
         return TolerantMaximum(discount, limits, unknowns, value, False)
 
     def ratio(self, better: TolerantMaximum, worse: TolerantMaximum) -> float:
-        """Twice the gain in log-likelihood, shrunk if it varies more among agents than it should.
-
-        Under the model the gain's variance equals the ratio. Whatever the noise is really like,
-        ratio² / variance is the square of a t statistic that is clustered by agent.
-        """
+        """Twice the gain in log-likelihood, clustered by agent."""
         ratio = 2 * (better.log_likelihood - worse.log_likelihood)
         if not 0 < ratio < math.inf:
             return ratio if ratio > 0 else 0.0
-        gains = self._by_agent(better) - self._by_agent(worse)
-        return ratio**2 / max(ratio, self.agents * float(gains.var(ddof=1)))
+        return clustered_ratio(ratio, self._by_agent(better) - self._by_agent(worse))
 
     def _by_agent(self, found: TolerantMaximum) -> np.ndarray:
         totals = np.zeros(self.agents)
