@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.auditing.thresholds import Threshold, thresholds_in
 from inducement.cases.evaluator import Evaluator
 from inducement.cases.rows import Row
 from inducement.model.bounds import within
@@ -18,6 +17,7 @@ from inducement.model.functions import Formulas, evaluate
 from inducement.model.game import Game
 from inducement.model.names import Positions, Variables
 from inducement.model.tally import discounts_for
+from inducement.model.thresholds import PayFormula, Threshold, thresholds_in
 from inducement.numerics.arrays import Array
 from inducement.simulate.recording import recorded_width
 from inducement.simulate.simulation import Sampling, simulate
@@ -98,8 +98,8 @@ def near_target(evaluator: Evaluator, rows: Sequence[Row]) -> NearTarget | None:
     seen = [contract.values(each._replace(types=each.estimates)) for each in records]
     action, formula, signal = max(kinked, key=lambda x: _sensitivity(x[1], x[2], seen[0]))
     reach = 20 * (float(np.ptp(np.concatenate([each[signal] for each in seen]))) or 1.0)
-    pay = _PayFormula(formula, signal, reach)
-    if (target := pay.main_threshold(seen[0])) is None:
+    pay = PayFormula(formula, signal, reach)
+    if (target := _main_threshold(pay, seen[0])) is None:
         return None
     place, targets = game.names.signals.index(signal), [pay.live(target, x) for x in seen]
     gaps = [_gaps(game, place, *each) for each in zip(records, targets, strict=True)]
@@ -107,7 +107,7 @@ def near_target(evaluator: Evaluator, rows: Sequence[Row]) -> NearTarget | None:
     low, high = np.nanquantile(pooled, [0.005, 0.995])
     width = (max(high, 0) - min(low, 0)) / _BINS or 1.0
     edges = width * np.arange(np.floor(min(low, 0) / width), np.ceil(max(high, 0) / width) + 2)
-    curve = pay.curve(target, seen[0], targets[0])
+    curve = _curve(pay, target, seen[0], targets[0])
     main = _main_action(game, place, records[-1])
     unpaid_side = -1 if curve.pay[-1] >= curve.pay[0] else 1
     plays = [
@@ -139,49 +139,27 @@ def _sensitivity(formula: Expression, signal: str, values: Values) -> float:
     return float(np.nan_to_num(abs(high - low)).mean())
 
 
-@dataclass(frozen=True)
-class _PayFormula:
-    """One of the contract's formulas, as a function of one signal."""
+def _main_threshold(pay: PayFormula, values: Values) -> Threshold | None:
+    ranks = {}
+    for each in thresholds_in(pay.formula, pay.signal):
+        if np.isfinite(gaps := abs(values[pay.signal] - pay.live(each, values))).any():
+            ranks[each] = not each.is_jump, np.nanmedian(gaps)
+    return min(ranks, key=lambda each: ranks[each], default=None)
 
-    formula: Expression
-    signal: str
-    reach: float
-    """How far from play a threshold is looked for."""
 
-    @np.errstate(all="ignore")
-    def at(self, values: Values, level: Array) -> Array:
-        return evaluate(self.formula, {**values, self.signal: level})
-
-    def live(self, threshold: Threshold, values: Values) -> Array:
-        """The threshold's level in each record; NaN where pay neither jumps nor bends there."""
-        level, step = threshold.level(self.signal, values, self.reach), 1e-6 * self.reach
-        far_left, left, right, far_right = (
-            self.at(values, level + steps * step) for steps in (-3, -1, 1, 3)
-        )
-        slopes = np.array([left - far_left, right - left, far_right - right])
-        is_straight = np.ptp(slopes, axis=0) <= 0.02 * abs(slopes).max(axis=0)
-        return np.where(is_straight, np.nan, level)
-
-    def main_threshold(self, values: Values) -> Threshold | None:
-        ranks = {}
-        for each in thresholds_in(self.formula, self.signal):
-            if np.isfinite(gaps := abs(values[self.signal] - self.live(each, values))).any():
-                ranks[each] = not each.is_jump, np.nanmedian(gaps)
-        return min(ranks, key=lambda each: ranks[each], default=None)
-
-    def curve(self, target: Threshold, values: Values, levels: Array) -> PayCurve:
-        """In the record whose target is nearest to the signal's median."""
-        low, median, high = np.quantile(values[self.signal], [0.005, 0.5, 0.995])
-        typical = np.nanargmin(abs(levels - median))
-        inputs = {name: x[typical] if np.ndim(x) else x for name, x in values.items()}
-        found = [self.live(each, inputs) for each in thresholds_in(self.formula, self.signal)]
-        level, width = float(levels[typical]), high - low or 1.0
-        others = sorted(float(x) for x in found if 1e-4 * width < abs(x - level) < 3 * width)
-        ends = [low, high, *(x + side * width / 8 for x in (level, *others) for side in (-1, 1))]
-        along = np.linspace(min(ends), max(ends), _CURVE_POINTS)
-        varying = [name for name in sorted(self.formula.names()) if np.ndim(values[name])]
-        held = {name: float(inputs[name]) for name in varying if name != self.signal}
-        return PayCurve(along, self.at(inputs, along), held, level, tuple(others))
+def _curve(pay: PayFormula, target: Threshold, values: Values, levels: Array) -> PayCurve:
+    """In the record whose target is nearest to the signal's median."""
+    low, median, high = np.quantile(values[pay.signal], [0.005, 0.5, 0.995])
+    typical = np.nanargmin(abs(levels - median))
+    inputs = {name: x[typical] if np.ndim(x) else x for name, x in values.items()}
+    found = [pay.live(each, inputs) for each in thresholds_in(pay.formula, pay.signal)]
+    level, width = float(levels[typical]), high - low or 1.0
+    others = sorted(float(x) for x in found if 1e-4 * width < abs(x - level) < 3 * width)
+    ends = [low, high, *(x + side * width / 8 for x in (level, *others) for side in (-1, 1))]
+    along = np.linspace(min(ends), max(ends), _CURVE_POINTS)
+    varying = [name for name in sorted(pay.formula.names()) if np.ndim(values[name])]
+    held = {name: float(inputs[name]) for name in varying if name != pay.signal}
+    return PayCurve(along, pay.at(inputs, along), held, level, tuple(others))
 
 
 def _mean_signal(game: Game, place: int, records: Variables, actions: Array) -> Array:

@@ -18,16 +18,11 @@ from inducement.model.game import Game
 from inducement.model.protocol import Rule
 from inducement.numerics.arrays import Array
 from inducement.numerics.quadrature import normal_points
-from inducement.simulate.simulation import Sampling
 from inducement.solvers.by_type import Measure
 from inducement.solvers.exact.derived import has_exact_ranges
 from inducement.solvers.interface import Accuracy
 from inducement.solvers.joining.figures import Population
 from inducement.solvers.traces import LIKELY
-from inducement.spec import limits
-
-ROUGH = Accuracy(sampling=Sampling(runs=4096), tolerance=limits.TOLERANCES[1])
-"""For the many audits of a search. What it finds is audited again in full."""
 
 _TYPE_POINTS = 4096
 _ROUNDING = 1e-10

@@ -24,6 +24,8 @@ class Residuals:
     """By row, what the agents respond to: an action's offset, or a type's published estimate."""
     shift: Callable[[np.ndarray], np.ndarray] | None = None
     """The change in `errors` if the predictions rose by some `[rounds, signals]`, where known."""
+    draw: Callable[[np.random.Generator, np.ndarray], np.ndarray] | None = None
+    """For some places among `rows`, one draw each from F, as `[places, signals]`."""
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -1,7 +1,7 @@
 """Which of a scenario's numbers are estimated."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from inducement.files.scenario import Scenario
@@ -81,7 +81,8 @@ def effort_costs(scenario: Scenario) -> list[str]:
     return [key for name, key in keys.items() if name in own and not isinstance(given[name], str)]
 
 
-def _nameable(scenario: Scenario) -> dict[str, Unknown]:
+def nameable(scenario: Scenario) -> dict[str, Unknown]:
+    """All that `--estimate` may name."""
     known, agent = settings_of(scenario), scenario.checked.spec.agent
     for name, key in parameter_keys(scenario).items():
         known[key] = Unknown(key, float(scenario.parameters[name]))
@@ -104,7 +105,7 @@ def unknowns_of(scenario: Scenario, estimate: Sequence[str], fix: Sequence[str])
     The defaults are the means, sds and noise. Under a linear contract all agents respond alike, so
     a log seldom shows more. Under a kinked one they are also all that `_about_agents` lists.
     """
-    known = _nameable(scenario)
+    known = nameable(scenario)
     defaults = [x for x in settings_of(scenario) if x.rpartition(".")[2] in _BY_DEFAULT]
     wants_all = _ALL in estimate and _ALL not in known
     optional = _about_agents(scenario, known)
@@ -148,3 +149,11 @@ def _parameters_in(scenario: Scenario, path: str) -> set[str]:
     """Those that a setting's formula reads. None for a parameter or the discount."""
     is_setting = "." in path and not path.startswith("parameters.")
     return parameters_in(scenario.document, path) if is_setting else set()
+
+
+def restarted(unknowns: Sequence[Unknown], values: Mapping[str, float]) -> list[Unknown]:
+    """The same unknowns, for a scenario that has these values. A discount still starts at zero."""
+    return [
+        each if each.name == DISCOUNT else each._replace(start=each.searched(values[each.name]))
+        for each in unknowns
+    ]

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from inducement.cases.guesses import ROUGH
 from inducement.designing.brief import Brief
 from inducement.designing.plans.knobs import Knob
 from inducement.designing.plans.landscape import Landscape
 from inducement.designing.plans.run import Plan, scorer_for
 from inducement.designing.plans.search import KnobSearch, Tuning, settled
 from inducement.designing.progress import DesignProgress, Listener
-from inducement.designing.scoring import ROUGH, Score, score, type_draws
+from inducement.designing.scoring import Score, score, type_draws
 from inducement.numerics.arrays import Array
 from inducement.rules.menu import Menu
 from inducement.solvers.interface import Accuracy

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from inducement.cases.evaluator import OfferMemory
+from inducement.cases.guesses import ROUGH
 from inducement.designing.brief import Brief
 from inducement.designing.candidates import Candidate
 from inducement.designing.conflicts import conflict_in
@@ -12,7 +13,7 @@ from inducement.designing.plans.knobs import Knob
 from inducement.designing.plans.landscape import Scorer
 from inducement.designing.plans.search import KnobSearch, Tuning, settled
 from inducement.designing.progress import DesignProgress, Listener
-from inducement.designing.scoring import ROUGH, Score, score
+from inducement.designing.scoring import Score, score
 from inducement.model.protocol import Rule
 from inducement.solvers.interface import Accuracy
 from inducement.spec.errors import InducementError, NoSolutionError

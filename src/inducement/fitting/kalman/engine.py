@@ -85,11 +85,20 @@ def _residuals(request: FitRequest, read: KalmanLog, point: Point) -> Residuals:
     here = likelihood.at(point)
     assert here is not None
     errors, log_sds = here.whitened
+    sds = np.exp(log_sds)
+    predicted = panel.signals - errors * sds
     return Residuals(
         request.records,
         read.rows,
         errors,
-        panel.signals - errors * np.exp(log_sds),
+        predicted,
         dict(zip(request.game.names.principal_actions, panel.offsets.T, strict=True)),
         partial(likelihood.whitener.shift, here.model),
+        partial(_normal_draws, predicted, sds),
     )
+
+
+def _normal_draws(
+    means: np.ndarray, sds: np.ndarray, rng: np.random.Generator, places: np.ndarray
+) -> np.ndarray:
+    return rng.normal(means[places], sds[places])

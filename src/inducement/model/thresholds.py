@@ -43,6 +43,30 @@ class Threshold:
         return np.where(crosses, (low + high) / 2, np.nan)
 
 
+@dataclass(frozen=True)
+class PayFormula:
+    """One of the contract's formulas, as a function of one signal."""
+
+    formula: Expression
+    signal: str
+    reach: float
+    """How far from play a threshold is looked for."""
+
+    @np.errstate(all="ignore")
+    def at(self, values: Mapping[str, Array], level: Array) -> Array:
+        return evaluate(self.formula, {**values, self.signal: level})
+
+    def live(self, threshold: Threshold, values: Mapping[str, Array]) -> Array:
+        """The threshold's level in each record; NaN where pay neither jumps nor bends there."""
+        level, step = threshold.level(self.signal, values, self.reach), 1e-6 * self.reach
+        far_left, left, right, far_right = (
+            self.at(values, level + steps * step) for steps in (-3, -1, 1, 3)
+        )
+        slopes = np.array([left - far_left, right - left, far_right - right])
+        is_straight = np.ptp(slopes, axis=0) <= 0.02 * abs(slopes).max(axis=0)
+        return np.where(is_straight, np.nan, level)
+
+
 def thresholds_in(formula: Expression, signal: str) -> list[Threshold]:
     """Each distinct comparison, min, max and abs that depends on the signal."""
     found = dict.fromkeys(_all_thresholds(formula))
