@@ -9,6 +9,7 @@ from inducement.auditing.choices import Choices, choices_in
 from inducement.auditing.endgame import Ending, check_ending
 from inducement.auditing.myopic_play import MyopicMeans, myopic_play
 from inducement.auditing.near_target import NearTarget, near_target
+from inducement.auditing.peer_effects import PeerEffect, peer_effects
 from inducement.cases.case import Case
 from inducement.cases.designed_for import Mismatch, mismatches
 from inducement.cases.evaluator import Evaluator, RowKey
@@ -49,7 +50,7 @@ class AuditData:
 
         None if that is unbounded or never settles, or the game is not quadratic.
         """
-        game = self.case.game
+        game = self.case.game.alone
         if game.why_not_quadratic:
             return None
 
@@ -82,6 +83,11 @@ class AuditData:
     def choices(self) -> list[Choices]:
         """Who picks what, in each row of a menu."""
         return [choices_in(self.case.game, row) for row in self.rows if row.shares]
+
+    @cached_property
+    def peer_effects(self) -> list[PeerEffect]:
+        """In a group, what comparing with peers saves and what collusion takes back."""
+        return peer_effects(self.case, self.rows)
 
     @cached_property
     def traced_rows(self) -> list[Row]:

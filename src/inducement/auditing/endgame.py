@@ -68,9 +68,8 @@ def check_ending(
             if row.rule not in principals:
                 principals[row.rule] = _built_for(longer, rules[row.rule])
             if principal := principals[row.rule]:
-                matches[key] = Match(
-                    principal, discount=float(strategy.patience()), planned_for=longer
-                )
+                match = Match(principal, discount=float(strategy.patience()), planned_for=longer)
+                matches[key] = match._replace(colludes=strategy.colludes)
             else:
                 unchecked[key] = Unchecked.NO_LONGER_RULE
     game = dataclasses.replace(case.game.with_all_staying(), plausible=None)

@@ -75,6 +75,9 @@ class Verdicts:
     def looks_ahead(self, row: Row) -> bool:
         return self.case.strategies[row.strategy].plans_ahead
 
+    def colludes(self, row: Row) -> bool:
+        return self.case.strategies[row.strategy].colludes
+
     def is_myopic(self, row: Row) -> bool:
         return self.case.strategies[row.strategy].is_myopic
 

@@ -13,7 +13,7 @@ from inducement.model.protocol import Rule, Strategy
 from inducement.spec import kinds
 from inducement.spec.errors import InputError, located, suggest
 from inducement.spec.formulas import Scope
-from inducement.spec.schema import DEFAULT_STRATEGIES, default_rules
+from inducement.spec.schema import default_rules, default_strategies
 
 Source: TypeAlias = Scenario | Game | str | Path
 """A scenario, a bare game, a scenario file, or the name of a built-in example."""
@@ -63,7 +63,8 @@ def case_of(
         known: Any = source.rules, source.strategies
     elif isinstance(source, Game):
         name, game, scenario = "game", source, None
-        known = default_rules(bool(game.names.types)), DEFAULT_STRATEGIES
+        has_peers = game.peers is not None
+        known = default_rules(bool(game.names.types), has_peers), default_strategies(has_peers)
     else:
         raise InputError(f"expected a scenario, a game or a path, not a {type(source).__name__}.")
     with located(name):

@@ -9,8 +9,9 @@ import numpy as np
 from inducement.model.bounds import within
 from inducement.model.functions import Formulas
 from inducement.model.game import Game
+from inducement.model.group import world_for_checks
 from inducement.model.players import Decision, View
-from inducement.model.round import Pairing, Run, World, world_of
+from inducement.model.round import Pairing, Run, World
 from inducement.model.undefined import refusing_undefined
 from inducement.numerics.arrays import Array, Tree
 from inducement.numerics.programs import compiled, float64
@@ -41,7 +42,7 @@ def has_formulas(player: Tree) -> bool:
 
 def refuse_undefined_formula(game: Game, pairing: Pairing) -> None:
     """Raise `InputError` if a formula has no value where this play goes, or near it."""
-    world, random = world_of(game), np.random.default_rng(0)
+    world, random = world_for_checks(game), np.random.default_rng(0)
     runs, rounds = max(_ROUNDS_IN_ALL // game.clock.rounds, 4), game.clock.rounds
     first = random.normal(size=(runs, world.shocks_at_start))
     shocks = random.normal(size=(runs, rounds, world.shocks_per_round))

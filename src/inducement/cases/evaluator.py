@@ -27,6 +27,7 @@ from inducement.solvers.exact.pairings import require_room
 from inducement.solvers.interface import Accuracy, Evaluation, Job, KnownTypeCost, Match
 from inducement.solvers.joining.absence import absent_game
 from inducement.spec.errors import InfiniteRiskError, located
+from inducement.strategies.forward_looking import Colluding
 
 _MOST_REPLAYED = 10_000
 _MOST_OFFERS_KEPT = 32
@@ -65,6 +66,8 @@ class Evaluator:
         held = len(case.rules) * len(case.strategies) if accuracy.method == "simulate" else 1
         require_room(self.game, case.rules, self.job.wants_curves, held)
         self.game.offers  # noqa: B018  A fault in the contract is no rule's, so raise it here.
+        if self.game.peers is not None:
+            myopic_agent(self.game, None)  # Nor is a fault in a group's round.
         self._matches: list[Match] = []
         self._rebuilder, self._offers = Rebuilder(), {} if offers is None else offers
         self.rules: dict[str, Rule] = {}
@@ -167,7 +170,9 @@ class Evaluator:
         agent = match.agent or self.found.get(key)
         if agent is None and match.needs_best_response:
             job = dataclasses.replace(self.job, game=game)
-            agent = best_response(game, match.principal, match.discount, job)
+            agent = best_response(
+                game, match.principal, match.discount, job, colludes=match.colludes
+            )
         agent = agent or myopic_agent(game, match.principal)
         pairing = pairing_of(game, match.principal, agent, match.is_myopic)
         rounds = game.clock.history + row.rounds_shown(self.game)
@@ -203,9 +208,12 @@ class Evaluator:
         principal, label = self.principals[key.rule], f"'{key.rule}' against '{key.strategy}'"
         if key.strategy is None or (strategy := self.case.strategies[key.strategy]).is_myopic:
             return Match(principal, label=f"the rule '{key.rule}'")
-        if strategy.plans_ahead:
-            return Match(principal, self.found.get(key), float(strategy.patience()), label)
         with located(f"agent.strategies.{key.strategy}"):
+            if isinstance(strategy, Colluding):
+                strategy.require_group(self.game)
+            if strategy.plans_ahead:
+                found, patience = self.found.get(key), float(strategy.patience())
+                return Match(principal, found, patience, label, colludes=strategy.colludes)
             return Match(principal, built_strategy(strategy, self.game, principal), label=label)
 
     def _played(self, key: RowKey) -> RowKey:
@@ -259,6 +267,7 @@ class Evaluator:
             longest_played=play.longest_played,
             has_regret=not (self.game.is_endless and self.game.principal_discount == 1),
             is_too_risky=play.is_too_risky,
+            has_no_equilibrium=play.has_no_equilibrium,
         )
 
     def _refuse_mistakes(self, key: RowKey) -> None:

@@ -63,7 +63,7 @@ class Rebuilder:
                 agent = None
                 if strategy is not None and not (strategy.is_myopic or strategy.plans_ahead):
                     agent = built_strategy(strategy, built_for, principal)
-            return Match(principal, agent, match.discount, match.label)
+            return Match(principal, agent, match.discount, match.label, colludes=match.colludes)
 
         return match._replace(rebuilt=rebuilt, timing=timing_of(rule, strategy))
 

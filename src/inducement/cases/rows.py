@@ -61,6 +61,8 @@ class Row:
     """Whether an unbounded row is so because play overflows, not for want of a best response."""
     is_too_risky: bool = False
     """Whether it is so because a certainty equivalent is infinite."""
+    has_no_equilibrium: bool = False
+    """Whether it is so because a group has no single equilibrium."""
     longest_played: int | None = None
     """With no last round: the horizon of the longest finite game behind the figures."""
     has_regret: bool = True
@@ -87,6 +89,8 @@ class Row:
 
     @property
     def status(self) -> str:
+        if self.has_no_equilibrium:
+            return "no-equilibrium"
         if not self.is_bounded:
             return "infinite-risk" if self.is_too_risky else "unbounded"
         return "unsettled" if self.unsettled else "ok"

@@ -9,10 +9,11 @@ import numpy as np
 
 from inducement.cases.case import Source, case_of
 from inducement.model.game import Game
+from inducement.model.group import world_for_checks
 from inducement.model.myopic import myopic_agent, pairing_of
 from inducement.model.protocol import Rule, Strategy
 from inducement.model.quadratic.stage import stage_for
-from inducement.model.round import Pairing, World, world_of
+from inducement.model.round import Pairing, World
 from inducement.model.vetting import built_rule, built_strategy, is_users_own
 from inducement.numerics.arrays import Array, Tree, beside
 from inducement.numerics.programs import compiled
@@ -160,7 +161,11 @@ def _play(
     has_cost: bool = True,
 ) -> _CheckedRuns:
     """A few runs. With a `gap`, a third of the signals are unobserved and hold that value."""
-    world, random, rounds = world_of(game), np.random.default_rng(0), min(rounds, game.clock.rounds)
+    world, random, rounds = (
+        world_for_checks(game),
+        np.random.default_rng(0),
+        min(rounds, game.clock.rounds),
+    )
     types = random.normal(size=(_RUNS, world.shocks_at_start))
     shocks = random.normal(size=(_RUNS, rounds, world.shocks_per_round))
     observed = (random.random((_RUNS, rounds, len(game.names.signals))) > 1 / 3) | (gap is None)

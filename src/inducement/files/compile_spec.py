@@ -13,6 +13,7 @@ from inducement.model.functions import Formulas
 from inducement.model.game import Game, is_affine
 from inducement.model.matrices import is_covariance, plausible_ranges, unless_zero
 from inducement.model.names import Names
+from inducement.model.peers import Peers
 from inducement.model.type_process import (
     Listed,
     Lognormal,
@@ -24,7 +25,7 @@ from inducement.numerics.arrays import Array, filled, namespace, required
 from inducement.numerics.steps import Moments
 from inducement.spec.checking import Checked
 from inducement.spec.errors import InputError
-from inducement.spec.formulas import estimate_of
+from inducement.spec.formulas import estimate_of, peers_of
 from inducement.spec.schema import BoundSpec, ConditionSpec, ScenarioSpec, TypeSpec
 from inducement.spec.syntax import Expression
 
@@ -82,6 +83,7 @@ def game_from(checked: Checked) -> Game:
         plausible=plausible_ranges({k: (v.min, v.max) for k, v in spec.plausible.items()}, names),
         parameters=checked.parameters,
         definitions=tuple((name, str(text)) for name, text in spec.definitions.items()),
+        peers=_peers(spec, names),
     )
     _ = game.why_not_quadratic  # Reading the formulas finds any that divide by zero.
     return game
@@ -94,10 +96,18 @@ def _array(numbers: Any) -> Array:
 def _with_bare_types(tree: Expression, names: Names) -> Expression:
     """In a contract, `estimate(x)` and `x` mean the same."""
     bare = {estimate_of(name): name for name in names.types}
-    if not bare.keys() & tree.names():
-        return tree
-    parts = tuple(_with_bare_types(part, names) for part in tree.parts)
-    return tree._replace(word=bare.get(tree.word, tree.word), parts=parts)
+    return tree.renamed(bare | {peers_of(full): peers_of(name) for full, name in bare.items()})
+
+
+def _peers(spec: ScenarioSpec, names: Names) -> Peers | None:
+    if spec.peers is None:
+        return None
+    return Peers(
+        _array(spec.peers.count),
+        _covariance(names.signals, [spec.signals[y].common_sd for y in names.signals], ()),
+        _covariance(names.types, [spec.types[x].common_drift_sd for x in names.types], ()),
+        np.ones(()),
+    )
 
 
 def _slope(given: Any, names: Names) -> Array | None:

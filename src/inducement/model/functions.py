@@ -17,7 +17,7 @@ from inducement.model.undefined import is_refusing, refuse_if_undefined
 from inducement.numerics.arrays import Array, beside, filled, is_traced, namespace, pytree, static
 from inducement.numerics.small import SCALAR_ENTRIES, apply, quadratic
 from inducement.spec.errors import located
-from inducement.spec.formulas import estimate_of
+from inducement.spec.formulas import estimate_of, peers_of
 from inducement.spec.polynomials import (
     COMPARE,
     FUNCTIONS,
@@ -128,9 +128,10 @@ class Formulas(RoundFunction):
         kinds = (*self.names[: len(Positions._fields)], estimates, self.memory)
         given = self.parameters.items()  # NumPy's floats divide by zero without raising.
         values = {name: np.float64(x) if isinstance(x, float) else x for name, x in given}
-        for names, vector in zip(kinds, variables, strict=True):
-            if vector is not None and names:
-                values.update(zip(names, vector, strict=True))
+        for label, known in ((str, variables), (peers_of, variables.peers or ())):
+            for names, vector in zip(kinds, known, strict=False):
+                if vector is not None and names:
+                    values.update(zip(map(label, names), vector, strict=True))
         return values
 
     @np.errstate(all="ignore")

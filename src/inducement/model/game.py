@@ -12,6 +12,7 @@ from inducement.model.bounds import Bound
 from inducement.model.conditions import Conditions
 from inducement.model.functions import Formulas, RoundFunction
 from inducement.model.names import AGENT, Names
+from inducement.model.peers import Peers
 from inducement.model.players import Contract, Observation, Offers
 from inducement.model.quadratic.form import LinearRanges
 from inducement.model.quadratic.game import QuadraticGame
@@ -23,6 +24,11 @@ from inducement.spec.kinds import FormulaSettings, ReadingSettings
 from inducement.spec.polynomials import NotQuadraticError
 from inducement.spec.roles import Roles
 from inducement.spec.syntax import Expression
+
+_HAS_PEERS = "the game has [peers]"
+_WITH_PEERS = (
+    "Remove [peers] and each peers(...), or see the manual's page on peers for what takes a group."
+)
 
 
 @pytree
@@ -69,6 +75,8 @@ class Game(GameBasics):
     parameters: dict[str, Array]
     definitions: tuple[tuple[str, str], ...] = static()
     """With the parameters, these give meaning to the formulas in rules."""
+    peers: Peers | None = None
+    """The agent's group. `noise_covariance` and the types' drift are then each agent's own."""
 
     @property
     def why_not_quadratic(self) -> str | None:
@@ -83,22 +91,45 @@ class Game(GameBasics):
     @property
     def quadratic(self) -> QuadraticGame:
         """The game as matrices, without its bounds or any outcome that is not quadratic."""
+        self.require_alone("this")
         if self._derived.quadratic is None:
             raise NotQuadraticError(f"this needs a quadratic game, but {self.why_not_quadratic}.")
         return self._derived.quadratic
 
     def require_quadratic(self, job: str, remedy: str) -> QuadraticGame:
         """The game as matrices, for a job that must leave nothing out."""
+        self.require_alone(job, remedy)
         if self.why_not_quadratic:
             raise NotQuadraticError(
                 f"{job} needs a quadratic game, but {self.why_not_quadratic}. {remedy}"
             )
         return self.quadratic
 
+    def require_alone(self, job: str, remedy: str = _WITH_PEERS) -> None:
+        """Refuse a job that takes one agent, in a game with peers."""
+        if self.peers is not None:
+            raise NotQuadraticError(f"{job} takes one agent alone, but {_HAS_PEERS}. {remedy}")
+
+    @cached_property
+    def alone(self) -> "Game":
+        """The same agent with no peers and no contract that needs them, but the same shocks."""
+        if (peers := self.peers) is None:
+            return self
+        drift = self.types.drift_covariance + peers.drift_covariance
+        return dataclasses.replace(
+            self,
+            peers=None,
+            contract=None,
+            noise_covariance=self.noise_covariance + peers.noise_covariance,
+            types=dataclasses.replace(self.types, drift_covariance=drift),
+        )
+
     @cached_property
     def offers(self) -> Offers:
         """The offset and slope that go with each estimate."""
         names = self.names
+        if self.peers is not None and self.contract is None:
+            return self.alone.offers
         if self.has_quadratic_form and (self.contract is None or not self.bounds):
             return self.quadratic.family.offers
         if self.contract is None:
@@ -202,7 +233,14 @@ class Game(GameBasics):
     def formulas_of(self, rule: ReadingSettings | FormulaSettings) -> dict[str, Expression]:
         """A rule's formulas by dotted key, checked against what the principal can see."""
         names, definitions = self.names, dict(self.definitions)
-        scope = Scope(self.parameters, names.variables, names.types, definitions=definitions)
+        scope = Scope(
+            self.parameters,
+            names.variables,
+            names.types,
+            definitions=definitions,
+            conditions=names.conditions,
+            has_peers=self.peers is not None,
+        )
         return rule_formulas(rule, scope, self.roles)
 
     def function_of(
@@ -219,6 +257,8 @@ class Game(GameBasics):
     @cached_property
     def _derived(self) -> _Derived:
         """Reads every formula as a polynomial. The first that is none is the obstacle."""
+        if self.peers is not None:
+            return _Derived(None, _HAS_PEERS)
         names = self.names
         try:
             self._require_gaussian_state()

@@ -9,6 +9,7 @@ from inducement.model.game import Game
 from inducement.model.players import Agent, Contract, Principal, View
 from inducement.model.quadratic.conditional import why_not_conditionally_quadratic
 from inducement.model.quadratic.conditional_play import conditional_myopic
+from inducement.model.quadratic.group_play import group_myopic
 from inducement.model.quadratic.linear import LinearAgent, Pose
 from inducement.model.quick_action import QuickSearch, quick_search
 from inducement.model.round import Informed, KnownType, Pairing
@@ -55,6 +56,8 @@ def myopic_agent(
     game: Game, principal: Principal | None, pose: Pose | None = None, *, is_precise: bool = False
 ) -> Agent:
     """The myopic agent, in closed form where there is one. A known rule may save arithmetic."""
+    if game.peers is not None:
+        return group_myopic(game, pose)
     if game.has_quadratic_form and not game.bounds:
         return LinearAgent(game.quadratic, principal.constant_stage() if principal else None, pose)
     if not why_not_conditionally_quadratic(game, whole=False):
@@ -90,6 +93,7 @@ def myopic_action(
         >>> inducement.myopic_action(game, game.contract_for(mean), mean).round().tolist()
         [300.0]
     """
+    game.require_alone("myopic_action", "Use strategies.Myopic().build(game, principal).act.")
     for what, given in (("conditions", conditions), ("stocks", stocks)):
         if given is None and getattr(game.names, what):
             raise InputError(f"this game has {what}. Give myopic_action {what}=view.{what}.")

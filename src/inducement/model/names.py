@@ -21,6 +21,8 @@ class Variables(NamedTuple):
     estimates: Array = None
     memory: Array = None
     """A formula rule's own numbers."""
+    peers: "Variables | None" = None
+    """In a group, each variable's mean over the other agents."""
 
 
 class Positions(NamedTuple):

@@ -10,6 +10,7 @@ from typing import ClassVar, NamedTuple
 import jax
 import numpy as np
 
+from inducement.model.names import Variables
 from inducement.model.quadratic.stage import Stage
 from inducement.numerics.arrays import Array, Tree, pytree, static, with_one
 from inducement.numerics.small import apply
@@ -52,6 +53,8 @@ class Observation(NamedTuple):
     conditions: Array = None
     stocks: Array = None
     """As the round began. Those that the principal cannot compute are NaN."""
+    peers: Variables | None = None
+    """In a group, the other agents' mean signals, principal's actions, stocks and estimates."""
 
 
 class View(NamedTuple):
@@ -66,6 +69,8 @@ class View(NamedTuple):
     stocks: Array = None
     upcoming: Array = None
     """For each random condition in turn, its value now and in each round of notice."""
+    peers: "View | None" = None
+    """In a group, the other agents' mean type, contract, rule's state and stocks."""
 
 
 class Decision(NamedTuple):

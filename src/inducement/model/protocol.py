@@ -42,6 +42,8 @@ class Strategy(Settings, ABC):
     """Whether it is myopic play, from which every gain is measured."""
     plans_ahead: ClassVar[bool] = False
     """Whether it is the best response at the discount `patience()`, which a solver must find."""
+    colludes: ClassVar[bool] = False
+    """Whether that plan is a group's, for the least total cost."""
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
         """`class Mine(Strategy, kind="mine")` lets scenario files name it."""

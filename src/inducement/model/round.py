@@ -99,6 +99,14 @@ class World:
         deviation = game.types.first_deviation.mean + apply(self.start_root, shocks[:types])
         return Situation(deviation, game.conditions.first_queues(shocks[types:]), game.first_stocks)
 
+    def with_peers(self, known: Variables) -> Variables:
+        """The variables, with their means over any other agents. `model.group` has those."""
+        return known
+
+    def as_compared(self, known: Variables) -> Variables:
+        """The variables, with the peers' means that the principal uses."""
+        return known
+
     def view(self, t: Array, situation: Situation, contract: Contract, rule_state: Tree) -> View:
         """What the agent knows on acting."""
         deviation, upcoming, stocks = situation
@@ -109,7 +117,7 @@ class World:
     def mean_signal(self, view: View, action: Array) -> Array:
         """The signals, before noise."""
         known = Variables(view.type, None, action, None, view.conditions, view.stocks)
-        return self.game.signal(known)
+        return self.game.signal(self.with_peers(known))
 
     def signal(self, view: View, action: Array, shocks: Array) -> Array:
         """The signals that follow from an action and a round's shocks."""
@@ -123,7 +131,7 @@ class World:
         if game.contract_is_affine or game.contract is None:
             return pay
         known = Variables(estimate, None, None, signal, view.conditions, view.stocks)
-        return pay + game.contract(known)
+        return pay + game.contract(self.as_compared(self.with_peers(known)))
 
     def settle(self, view: View, action: Array, signal: Array) -> Played:
         """The principal's action and every cost, once the signal is known."""
@@ -131,6 +139,7 @@ class World:
         variables = Variables(
             view.type, pay, action, signal, view.conditions, view.stocks, estimate
         )
+        variables = self.with_peers(variables)
         return Played(variables, self.game.costs(variables), view.contract)
 
     def resolve(self, view: View, action: Array, shocks: Array) -> Played:
@@ -176,6 +185,8 @@ class World:
 
 
 def world_of(game: Game) -> World:
+    """Raises `InputError` if the agent has peers, whom this round would leave out."""
+    game.require_alone("this")
     types, private = game.types, game.roles.private_stocks()
     drifts = is_traced(types.drift_covariance) or types.drift_covariance.any()
     return World(

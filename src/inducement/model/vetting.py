@@ -7,9 +7,9 @@ import jax
 import numpy as np
 
 from inducement.model.game import Game
+from inducement.model.group import world_for_checks
 from inducement.model.players import Agent, Contract, Decision, Principal, View
 from inducement.model.protocol import Rule, Strategy
-from inducement.model.round import world_of
 from inducement.numerics.arrays import Tree
 from inducement.numerics.programs import float64, forget_old_programs
 from inducement.spec import kinds
@@ -110,7 +110,7 @@ def _contract(game: Game) -> Contract:
 
 
 def _typical_view(game: Game) -> View:
-    world = world_of(game)
+    world = world_for_checks(game)
     situation = world.first_situation(np.zeros(world.shocks_at_start))
     return world.view(np.int64(0), situation, _contract(game), ())
 
@@ -126,7 +126,7 @@ def _require_shape(what: str, given: Tree, shape: tuple[int, ...]) -> None:
 
 def _require_steady(player: Principal | Agent, state: Tree, game: Game) -> None:
     """A compiled loop needs `update` to return a state just like the one from `start`."""
-    world, action = world_of(game), np.zeros(len(game.names.agent_actions))
+    world, action = world_for_checks(game), np.zeros(len(game.names.agent_actions))
     played = world.resolve(_typical_view(game), action, np.zeros(world.shocks_per_round))
     later = _traced("update", player.update, state, world.observation(np.int64(0), played))
     before, after = (

@@ -37,6 +37,7 @@ class Menu(MenuSettings, Rule, kind="menu"):
 
     def offers_in(self, game: Game) -> dict[str, Offer]:
         """Each offer, by name."""
+        game.require_alone("a menu", "Audit each of its offers as a rule of its own.")
         offers = {}
         for name, offer in self.offers.items():
             if not isinstance(offer.rule, Rule) or isinstance(offer.rule, Menu):

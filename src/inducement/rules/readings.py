@@ -28,9 +28,8 @@ def seen_by_rules(observation: Observation, memory: Array = None) -> Variables:
     estimate = observation.contract.estimate
     signals = jnp.where(observation.observed, observation.signal, 0.0)
     conditions, stocks = observation.conditions, observation.stocks
-    return Variables(
-        estimate, observation.action, None, signals, conditions, stocks, estimate, memory
-    )
+    own = (estimate, observation.action, None, signals, conditions, stocks, estimate, memory)
+    return Variables(*own, observation.peers)
 
 
 def records_read(function: RoundFunction, count: int, names: Names) -> Array:

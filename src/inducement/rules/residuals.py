@@ -1,20 +1,22 @@
-"""Reading the type through the model, in a game with conditions or stocks.
+"""Reading the type through the model, in a game with conditions, stocks or peers.
 
 Under myopic play the signal is `y = M·θ + b + noise`, where b depends only on what the principal
 sees. The *residual* y − b is then the signal of a plain quadratic game, whose filter and reading
 serve unchanged. That needs an M which is the same under all conditions.
 """
 
-from typing import ClassVar, NoReturn
+from typing import ClassVar, NoReturn, cast
 
 import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.game import Game
+from inducement.model.group import MemberWorld
 from inducement.model.matrices import from_matrices
 from inducement.model.players import Contract, Observation, Offers, Principal, View
 from inducement.model.quadratic.conditional import myopic_loading, why_not_conditionally_quadratic
 from inducement.model.quadratic.conditional_play import ConditionalAgent, conditional_myopic
+from inducement.model.quadratic.group_play import group_loading, group_myopic, myopic_signal
 from inducement.model.quadratic.linear import LinearRule
 from inducement.model.quadratic.records import RecordState
 from inducement.numerics.arrays import Array, is_traced, namespace, pytree
@@ -33,8 +35,26 @@ class SignalResiduals:
         stocks = jnp.where(np.array(world.hidden_stocks, bool), 0.0, observation.stocks)
         no_type = np.zeros(len(contract.estimate))
         view = View(t, no_type, contract, (), observation.conditions, stocks)
-        expected = world.mean_signal(view, self.myopic.act((), view, None))
-        return observation._replace(signal=signal - expected)
+        return observation._replace(signal=signal - self.expected(view, observation))
+
+    def expected(self, view: View, observation: Observation) -> Array:
+        """The mean signal under myopic play."""
+        return self.myopic.world.mean_signal(view, self.myopic.act((), view, None))
+
+
+@pytree
+class GroupResiduals(SignalResiduals):
+    """Reads one agent's own signals, and takes the other agents to be of their published types."""
+
+    offers: Offers
+
+    def expected(self, view: View, observation: Observation) -> Array:
+        world, others = cast(MemberWorld, self.myopic.world), observation.peers
+        assert others is not None
+        stocks = jnp.where(np.array(world.hidden_stocks, bool), 0.0, others.stocks)
+        contract = self.offers.at(others.estimates)
+        peers = view._replace(type=others.estimates, contract=contract, stocks=stocks)
+        return myopic_signal(world, view._replace(peers=peers))
 
 
 @pytree
@@ -80,17 +100,19 @@ def measured_game(game: Game, job: str, remedy: str) -> tuple[Game, SignalResidu
 
     if game.has_quadratic_form:
         return game, None
-    if not (names.conditions or names.stocks):
+    if not (names.conditions or names.stocks or game.peers):
         refuse(game.why_not_quadratic)
     if cause := why_not_conditionally_quadratic(game, whole=False):
         refuse(cause)
     if game.types.shapes:
         refuse("a type is not normal")
-    residuals, private = (
-        SignalResiduals(conditional_myopic(game)),
-        tuple(game.roles.private_stocks()),
-    )
-    loading = myopic_loading(game, names.types + private)
+    private = tuple(game.roles.private_stocks())
+    if game.peers is None:
+        residuals = SignalResiduals(conditional_myopic(game))
+        loading = myopic_loading(game, names.types + private)
+    else:
+        residuals = GroupResiduals(group_myopic(game), game.offers)
+        loading = group_loading(game, names.types + private)
     varies = (abs(loading - loading[0]) > 1e-12 * abs(loading).max(axis=0))[..., :types].any()
     is_hidden = (loading[..., types:] != 0).any(axis=(0, 1))
     if not is_traced(varies) and varies:
@@ -98,7 +120,7 @@ def measured_game(game: Game, job: str, remedy: str) -> tuple[Game, SignalResidu
     if not is_traced(is_hidden) and is_hidden.any():
         refuse(f"the signals depend on the unseen stock '{private[int(is_hidden.argmax())]}'")
     loading = namespace(loading).where(varies | is_hidden.any(), np.nan, loading[0, :, :types])
-    return _game_that_measures(game, loading), residuals
+    return _game_that_measures(game.alone, loading), residuals
 
 
 def _game_that_measures(game: Game, loading: Array) -> Game:

@@ -13,6 +13,11 @@ def recorded_width(game: Game) -> int:
     return len(game.names.variables) + len(game.names.types) + len(game.names.costs)
 
 
+def group_size(game: Game) -> int:
+    """The number of agents in one run."""
+    return 1 if game.peers is None else int(game.peers.count)
+
+
 class RunningMoments:
     """By round and variable: how many runs count, their mean, and their squared spread."""
 
@@ -42,7 +47,8 @@ class Recording:
         self.game, self.selected = game, selected
         rounds, width = game.clock.rounds, recorded_width(game)
         self.shown = width - len(game.names.costs)
-        self.paths = [np.zeros((paths, rounds, width))]
+        self.paths = [np.zeros((paths, rounds, width * (group_size(game) if paths else 1)))]
+        """Those of a group have its members side by side."""
         ranges = len(game.plausible_places)
         self.moments = RunningMoments(rounds, width + ranges + 1) if curves else None
         """Of `Played.recorded`, then of leaving each plausible range, then of regret."""
@@ -51,7 +57,8 @@ class Recording:
     def add(self, span: slice, played: Array, is_worked: Array | None, benchmark: Array) -> None:
         """Some rounds of `Played.recorded`, and of the same under known types. Runs come last."""
         played, (paths,), counts = played[..., self.selected], self.paths, None
-        paths[:, span] = played[..., : len(paths)].transpose(2, 0, 1)
+        paths[:, span] = played[:, : paths.shape[2], : len(paths)].transpose(2, 0, 1)
+        played = played[:, : recorded_width(self.game)]
         if is_worked is not None:
             is_worked = is_worked[:, self.selected]
             paths[:, span, : self.shown][~is_worked[:, : len(paths)].T] = np.nan
@@ -74,8 +81,12 @@ class Recording:
             self.moments.merge(other.moments)
 
     def whole_paths(self) -> Array | None:
-        paths = np.concatenate(self.paths)
-        return paths if len(paths) else None
+        """`[agents, rounds, variables]`. The members of a group come one after another."""
+        if not (kept := [each for each in self.paths if len(each)]):
+            return None
+        paths, width = np.concatenate(kept), recorded_width(self.game)
+        by_member = paths.reshape(*paths.shape[:2], -1, width).swapaxes(1, 2)
+        return by_member.reshape(-1, paths.shape[1], width)
 
     def curves(self) -> Curves | None:
         """None if none were asked for, or no run was selected."""

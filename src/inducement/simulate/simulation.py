@@ -19,17 +19,20 @@ from inducement.model.myopic import known_type_pairing
 from inducement.model.names import AGENT
 from inducement.model.round import Pairing, world_of
 from inducement.model.tally import Tally
-from inducement.numerics.arrays import Array
+from inducement.numerics.arrays import Array, Tree
 from inducement.numerics.machine import cores, in_threads, one_blas_thread, require_memory
 from inducement.numerics.programs import Clock, finished, on_device
 from inducement.simulate.blocks import Block, Place, Record, advance_block, start_block
 from inducement.simulate.draws import Draws, aligned_zeros
 from inducement.simulate.equivalents import Equivalents, equivalents
-from inducement.simulate.recording import Recording, recorded_width
+from inducement.simulate.groups import GroupPairing, whole_group
+from inducement.simulate.recording import Recording, group_size, recorded_width
 
 _SHOCKS_PER_STRETCH = 2**20
 _SHORT_STRETCH = 32
 """Rounds. A short game would otherwise record a long stretch of nothing."""
+_HELD_BY_A_MEMBER = 3
+"""Copies of a round's variables, for each agent of a group that is being played."""
 _LEAST_BLOCKS = 4
 """For certainty equivalents, whose error shows in the spread between blocks."""
 
@@ -151,15 +154,24 @@ class _Simulator:
             max(-(-sampling.runs // sampling.block_size), _LEAST_BLOCKS * bool(risky))
         )
         self.threads = min(sampling.threads or cores(), len(self.blocks))
-        per_round = 3 * (2 + self.threads) * sampling.curves + 2 * sampling.paths
+        members = group_size(game)
+        per_round = 3 * (2 + self.threads) * sampling.curves + 2 * sampling.paths * members
         kept = (8 if risky else 2) * len(discounts) * sampling.runs
         kept += per_round * recorded_width(game) * game.clock.rounds
+        kept += (members - 1) * _HELD_BY_A_MEMBER * recorded_width(game) * sampling.block_size
         require_memory(
             8 * len(players) * kept,
             "this simulation",
             "Use fewer runs, paths, rounds, rules or strategies.",
         )
-        self.world, self.players, self.discounts = on_device((world_of(game), players, discounts))
+        played: Tree
+        if game.peers is None:
+            played = world_of(game), players
+        else:
+            if risky:
+                game.require_alone("simulating a dislike of risk", "Leave the method at auto.")
+            played = whole_group(game, keeps_all=sampling.paths > 0), [*map(GroupPairing, players)]
+        (self.world, self.players), self.discounts = on_device((played, discounts))
 
     def play_block(self, number: int) -> tuple[Array, list[_Results]]:
         sampling, rounds, size = self.sampling, self.game.clock.rounds, self.sampling.block_size

@@ -10,12 +10,12 @@ from inducement.numerics.arrays import Array
 from inducement.solvers.endless.evaluation import endless_known_cost, evaluate_endless
 from inducement.solvers.exact.solver import ExactSolver
 from inducement.solvers.grid.solver import GridSolver
+from inducement.solvers.groups import group_response, is_exact_for_group
 from inducement.solvers.interface import Accuracy, Evaluation, Job, KnownTypeCost, Match, Solver
 from inducement.solvers.search.solver import SearchSolver
 from inducement.spec import limits
 from inducement.spec.checking import require_known, require_whole
 from inducement.spec.errors import (
-    InfiniteRiskError,
     InputError,
     NoSolutionError,
     UnboundedGainError,
@@ -34,6 +34,8 @@ _EXACT, _SAMPLING = SOLVERS["exact"], SOLVERS["search"]
 
 def solver_for(game: Game, match: Match, method: str = "auto") -> Solver:
     """The most accurate solver that can take a match, or the one that `method` forces."""
+    if game.peers is not None:
+        return _EXACT if is_exact_for_group(game, match, method) else _SAMPLING
     if method == "simulate" or (method == "search" and match.discount is not None):
         return _SAMPLING
     if method in ("auto", "search"):
@@ -47,9 +49,12 @@ def solver_for(game: Game, match: Match, method: str = "auto") -> Solver:
 
 
 def _method(job: Job, match: Match) -> str:
-    """The job's method, except that a match with no exact answer is simulated to keep its paths."""
-    method = job.accuracy.method
-    if method == "auto" and job.sampling.paths and solver_for(job.game, match) is not _EXACT:
+    """The job's method, except that a match with no exact answer is simulated to keep its paths.
+
+    So is a group's, since no grid or search takes one.
+    """
+    method, needs_runs = job.accuracy.method, job.sampling.paths or job.game.peers
+    if method == "auto" and needs_runs and solver_for(job.game, match) is not _EXACT:
         return "simulate"
     return method
 
@@ -64,9 +69,19 @@ def method_for(job: Job, match: Match) -> str:
 
 
 def best_response(
-    game: Game, principal: Principal, discount: Array, job: Job | None = None
+    game: Game,
+    principal: Principal,
+    discount: Array,
+    job: Job | None = None,
+    *,
+    colludes: bool = False,
 ) -> Agent:
-    """The agent who minimises `Σ discount^(t−1)·cost`. Raises `UnboundedGainError` if none does."""
+    """The agent who minimises `Σ discount^(t−1)·cost`. Raises `UnboundedGainError` if none does.
+
+    In a group, each does so against the others, or all do for their total if it `colludes`.
+    """
+    if game.peers is not None:
+        return group_response(game, Match(principal, discount=discount, colludes=colludes))
     solver = solver_for(game, Match(principal, discount=discount))
     return solver.best_response(job or Job(game), principal, discount)
 
@@ -123,6 +138,8 @@ def _slowest(job: Job, match: Match) -> str:
     method = method_for(job, match)
     if match.discount is None or _method(job, match) != "simulate":
         return method
+    if job.game.peers is not None:
+        return "simulated"
     planning = solver_for(job.game, match).method_for(match)
     return "simulated" if planning == "exact" else planning
 
@@ -142,14 +159,15 @@ def _ready(job: Job, match: Match, method: str) -> Match | Evaluation:
     """The match with what a better solver knows of it, where the method forces sampling."""
     if method not in ("simulate", "search") or not match.needs_best_response:
         return match
-    better = solver_for(job.game, match)
+    better = _EXACT if job.game.peers else solver_for(job.game, match)
     if better is _SAMPLING or (method == "search" and better is not _EXACT):
         return match
     try:
-        agent = better.best_response(job, match.principal, match.discount)
+        given = job.game, match.principal, match.discount, job
+        agent = best_response(*given, colludes=match.colludes)
     except UnboundedGainError as error:  # A search might never get far enough to see this.
         word = "searched" if method == "search" else better.method_for(match)
-        return Evaluation(word, is_too_risky=isinstance(error, InfiniteRiskError))
+        return Evaluation.unbounded(word, error)
     except NoSolutionError:
         return Evaluation(better.method_for(match), diverges=True)
     timing = match.timing._replace(patience=cast(float, match.discount))

@@ -12,6 +12,7 @@ from inducement.simulate.simulation import Sampling
 from inducement.solvers.by_type import ByType
 from inducement.solvers.costs import Costs
 from inducement.solvers.traces import Breach, Trace
+from inducement.spec.errors import InfiniteRiskError, NoEquilibriumError, UnboundedGainError
 from inducement.spec.limits import DEFAULT_TOLERANCE
 
 
@@ -47,6 +48,8 @@ class Match(NamedTuple):
     rebuilt: "Callable[[Game], Match] | None" = None
     """With no last round: the same match, with its players built for a game of another length."""
     timing: Timing = NO_TIMING
+    colludes: bool = False
+    """Whether the agent's group plans for its least total cost, and not each for its own."""
 
     def played_in(self, game: Game) -> "Match":
         assert self.rebuilt is not None
@@ -157,11 +160,22 @@ class Evaluation:
     """Whether it is unbounded because play overflows, and not for want of a best response."""
     is_too_risky: bool = False
     """Whether it is unbounded because a certainty equivalent that it needs is infinite."""
+    has_no_equilibrium: bool = False
+    """Whether it has no costs because a group has no single equilibrium."""
     found: Agent | None = None
     """A best response that was slow to find, for `Match.agent` in a later evaluation."""
     longest_played: int | None = None
     """With no last round: the horizon of the longest game behind the figures, and behind `found`.
     A figure that had not settled by then is NaN."""
+
+    @classmethod
+    def unbounded(cls, method: str, error: UnboundedGainError) -> Self:
+        """That of a match whose search for a best response ended in this error."""
+        return cls(
+            method,
+            is_too_risky=isinstance(error, InfiniteRiskError),
+            has_no_equilibrium=isinstance(error, NoEquilibriumError),
+        )
 
 
 class KnownTypeCost(NamedTuple):

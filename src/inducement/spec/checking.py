@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from inducement.spec import kinds, limits
 from inducement.spec.documents import path_of
 from inducement.spec.errors import InputError, located, suggest
-from inducement.spec.formulas import Scope
+from inducement.spec.formulas import Scope, peers_of
 from inducement.spec.roles import Roles, require_readable
 from inducement.spec.schema import FORMAT, SECTIONS, ScenarioSpec
 from inducement.spec.settings import KeyedError, using
@@ -19,6 +19,7 @@ from inducement.spec.uses import CIRCUMSTANCES, parameters_in
 _FREE_NAMES = frozenset(
     {"definitions", "conditions", "stocks", "bounds", "distribution", "values", "chances"}
     | {"skip", "next", "memory", "risk_aversion", "quits", "offers", "uncertain"}
+    | {"peers", "common_sd", "common_drift_sd"}
 )
 """Keys that a scenario of format 1 may also use as names of its own."""
 RESERVED = frozenset({"t", *ScenarioSpec.model_fields}) - _FREE_NAMES
@@ -50,7 +51,15 @@ def check(document: Mapping[str, Any], folder: Path) -> Checked:
     variables = {name: None for name, key in declared.items() if key not in _CONSTANT_TABLES}
     parameters = _table(document, "parameters")
     definitions = _table(document, "definitions")
-    scope = Scope(parameters, variables, _table(document, "types"), folder, definitions)
+    scope = Scope(
+        parameters,
+        variables,
+        _table(document, "types"),
+        folder,
+        definitions,
+        conditions=_table(document, "conditions"),
+        has_peers="peers" in document,
+    )
     with using(scope):
         spec = ScenarioSpec(**document)
     _check_sizes(spec)
@@ -59,6 +68,7 @@ def check(document: Mapping[str, Any], folder: Path) -> Checked:
     _check_roles(spec, scope)
     _check_references(spec)
     _check_leaving(spec)
+    _check_sharing(spec)
     with located("uncertain"):
         for name in spec.uncertain:
             path_of(document, name)
@@ -205,6 +215,8 @@ def rule_formulas(
         with located(key):
             trees[key] = scope.formula(text)
         require_readable(key, trees[key], roles.hidden_from_rules())
+        for name in sorted(trees[key].names() & set(map(peers_of, getattr(rule, "memory", ())))):
+            raise KeyedError(key, f"'{name}' reads other agents' memory. Use their signals.")
     return trees
 
 
@@ -241,6 +253,18 @@ def _check_leaving(spec: ScenarioSpec) -> None:
             'quits = "any-round" needs this: the principal\'s cost in a round without the agent. '
             "Add it.",
         )
+
+
+def _check_sharing(spec: ScenarioSpec) -> None:
+    if spec.peers is not None:
+        return
+    for table, setting in (("signals", "common_sd"), ("types", "common_drift_sd")):
+        for name, entry in getattr(spec, table).items():
+            if setting in entry.model_fields_set:
+                raise KeyedError(
+                    f"{table}.{name}.{setting}",
+                    "this needs a group to share it. Add a [peers] table, with its `count`.",
+                )
 
 
 def check_offer(key: str, offer: kinds.OfferSettings, document: Mapping[str, Any]) -> None:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from inducement.spec.errors import InputError, suggest
 from inducement.spec.formulas import Scope
-from inducement.spec.schema import DEFAULT_STRATEGIES, ScenarioSpec, default_rules
+from inducement.spec.schema import ScenarioSpec, default_rules, default_strategies
 from inducement.spec.settings import KeyedError
 
 Document: TypeAlias = dict[str, Any]
@@ -77,7 +77,8 @@ def path_of(document: Mapping[str, Any], name: str) -> tuple[str, ...]:
 
 def default_line_ups(document: Mapping[str, Any]) -> dict[tuple[str, str], Any]:
     """The rules and the strategies that stand in for a table that is left out, by its keys."""
-    defaults = default_rules(bool(document.get("types"))), DEFAULT_STRATEGIES
+    has_peers = "peers" in document
+    defaults = default_rules(bool(document.get("types")), has_peers), default_strategies(has_peers)
     return dict(zip(LINE_UPS, defaults, strict=True))
 
 
@@ -100,7 +101,9 @@ def number_at(document: Mapping[str, Any], name: str, scope: Scope) -> float | N
 def overridden(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Document:
     """A copy with the default line-ups filled in and the overrides applied."""
     result = _copied(document)
-    for (player, key), line_up in default_line_ups(document).items():
+    is_grouped = any(path_of(result, name)[0] == "peers" for name in overrides if "peers" in name)
+    defaults = default_line_ups({**document, "peers": {}} if is_grouped else document)
+    for (player, key), line_up in defaults.items():
         if isinstance(result.get(player), dict):
             result[player].setdefault(key, _copied(line_up))
     for name, value in overrides.items():

@@ -23,6 +23,10 @@ class UnboundedGainError(NoSolutionError):
     """The agent can make the cost as low as desired, and so has no best response."""
 
 
+class NoEquilibriumError(UnboundedGainError):
+    """A group's conditions for an equilibrium have no solution, or a whole line of them."""
+
+
 class InfiniteRiskError(UnboundedGainError):
     """The agent dislikes risk so much that the certainty equivalent is infinite."""
 

@@ -9,16 +9,43 @@ from typing import Any
 
 from inducement.spec import limits
 from inducement.spec.errors import InputError, located, suggest
-from inducement.spec.polynomials import FUNCTIONS, Value, checked_number, is_plain, polynomial
+from inducement.spec.polynomials import (
+    FUNCTIONS,
+    NotQuadraticError,
+    Value,
+    checked_number,
+    is_plain,
+    polynomial,
+)
 from inducement.spec.syntax import Expression, excerpt, parse
 
-_ARGUMENTS = {**dict.fromkeys(FUNCTIONS, 1), "min": None, "max": None, "if": 3, "estimate": 1}
+_ARGUMENTS = {
+    **dict.fromkeys((*FUNCTIONS, "estimate", "peers"), 1),
+    "min": None,
+    "max": None,
+    "if": 3,
+}
 """How many each function takes; None for any number."""
 
 
 def estimate_of(type_name: str) -> str:
     """The name, in a checked formula, of a type's published estimate."""
     return f"estimate({type_name})"
+
+
+def peers_of(name: str) -> str:
+    """The name, in a checked formula, of a variable's mean over the other agents."""
+    return f"peers({name})"
+
+
+def own_name(name: str) -> str:
+    """The variable behind a name that `peers_of` gave. Any other name is its own."""
+    return name.removeprefix("peers(")[:-1] if name.startswith("peers(") else name
+
+
+def reads_peers(tree: Expression) -> bool:
+    """Whether a checked formula uses `peers(...)`."""
+    return any(own_name(name) != name for name in tree.names())
 
 
 class Scope:
@@ -31,12 +58,17 @@ class Scope:
         types: Collection[str] = (),
         folder: Path = Path(),
         definitions: Mapping[str, Any] | None = None,
+        *,
+        conditions: Collection[str] = (),
+        has_peers: bool = False,
     ) -> None:
         self.folder = folder
         self.parameters = parameters or {}
         self.definitions = definitions or {}
         self.variables = variables
         self.types = types
+        self.conditions = conditions
+        self.has_peers = has_peers
         self.values: dict[str, Value] = {}
         """Those of the parameters that have been used."""
         self._pending: list[str] = []
@@ -102,6 +134,8 @@ class Scope:
             self._require_function(node)
         if node.kind == "call" and node.word == "estimate":
             return self._estimate(node)
+        if node.kind == "call" and node.word == "peers":
+            return self._peers(node)
         return Expression(node.kind, node.word, tuple(map(self._checked, node.parts)), node.text)
 
     def _named(self, node: Expression) -> Expression:
@@ -152,6 +186,26 @@ class Scope:
                 f"{excerpt(node.text)} must name a type. {suggest(argument.text, self.types)}"
             )
         return Expression("name", estimate_of(argument.word), (), node.text)
+
+    def _peers(self, node: Expression) -> Expression:
+        """The mean of a linear formula is that formula of the means."""
+        shown = excerpt(node.text)
+        if not self.has_peers:
+            raise InputError(f"{shown} needs a group. Add a [peers] table, with its `count`.")
+        inner = self._checked(node.parts[0])
+        varying = inner.names() - self.parameters.keys() - set(self.conditions)
+        if not varying or reads_peers(inner):
+            raise InputError(f"{shown} must name a signal or an action, once, as in peers(x).")
+        try:
+            is_linear = max(map(len, polynomial(inner, self.values.get))) < 2
+        except NotQuadraticError:
+            is_linear = False
+        if not is_linear:
+            raise InputError(
+                f"{shown} takes the mean of a formula that is not linear. Move the product, power "
+                "or function outside the bracket, as in peers(x)^2."
+            )
+        return inner.renamed({name: peers_of(name) for name in varying})._replace(text=node.text)
 
 
 def _depth(tree: Expression) -> int:

@@ -193,10 +193,15 @@ RULES = _built_in(
     }
 )
 STRATEGIES = _built_in(
-    {"myopic": Settings, "mimic": MimicSettings, "forward-looking": ForwardLookingSettings}
+    {
+        "myopic": Settings,
+        "mimic": MimicSettings,
+        "forward-looking": ForwardLookingSettings,
+        "colluding": ForwardLookingSettings,
+    }
 )
 
-_YIELDING = {"formula", "menu"}
+_YIELDING = {"colluding", "formula", "menu"}
 """Built-in kinds that a user's own may replace, since format 1 leaves these names to users."""
 _built_in_classes: dict[str, type[Settings]] = {}
 """The class that plays each built-in kind, once its module has been imported."""
@@ -252,7 +257,7 @@ def _load_installed(kinds: dict[str, Kind], name: str) -> None:
 
 @functools.cache
 def _yield_to_installed(name: str) -> None:
-    _load_installed(RULES, name)
+    _load_installed(RULES if name in RULES and RULES[name].is_built_in else STRATEGIES, name)
 
 
 def choose(entry: Any, kinds: dict[str, Kind]) -> Choice:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from inducement.spec.formulas import estimate_of
+from inducement.spec.formulas import estimate_of, own_name
 from inducement.spec.settings import KeyedError
 from inducement.spec.syntax import Expression
 
@@ -23,7 +23,7 @@ class Roles(NamedTuple):
         unseen = {name: name for name in (*self.types, *self.agent_actions)}
         for _ in self.stocks:
             for stock, reads in self.stocks.items():
-                if hidden := sorted(unseen.keys() & set(reads)):
+                if hidden := sorted(unseen.keys() & set(map(own_name, reads))):
                     unseen.setdefault(stock, unseen[hidden[0]])
         return {stock: unseen[stock] for stock in self.stocks if stock in unseen}
 
@@ -54,6 +54,7 @@ class Roles(NamedTuple):
 
 
 def require_readable(key: str, formula: Expression, hidden: Mapping[str, str]) -> None:
-    """Refuse a formula that reads a hidden name."""
-    for name in sorted(formula.names() & hidden.keys()):
-        raise KeyedError(key, f"'{name}' is not allowed here: {hidden[name]}")
+    """Refuse a formula that reads a hidden name, or its mean over the other agents."""
+    for name in sorted(formula.names()):
+        if reason := hidden.get(own_name(name)):
+            raise KeyedError(key, f"'{name}' is not allowed here: {reason}")

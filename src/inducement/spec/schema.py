@@ -40,9 +40,20 @@ DEFAULT_STRATEGIES = {
 }
 
 
-def default_rules(has_types: bool) -> dict[str, Any]:
-    """The rules of a scenario that lists none. With no type, there is nothing to learn."""
-    return DEFAULT_RULES if has_types else {"fixed": DEFAULT_RULES["fixed"]}
+def default_rules(has_types: bool, has_peers: bool = False) -> dict[str, Any]:
+    """The rules of a scenario that lists none.
+
+    With no type, there is nothing to learn. With peers, `etc` has no default length.
+    """
+    if not has_types:
+        return {"fixed": DEFAULT_RULES["fixed"]}
+    return {name: rule for name, rule in DEFAULT_RULES.items() if not (has_peers and name == "etc")}
+
+
+def default_strategies(has_peers: bool) -> dict[str, Any]:
+    """The strategies of a scenario that lists none."""
+    colluding = {"colluding": {"kind": "colluding", "discount": 1}} if has_peers else {}
+    return DEFAULT_STRATEGIES | colluding
 
 
 def _slope(given: Any) -> Any:
@@ -103,6 +114,7 @@ class TypeSpec(_Section):
     distribution: Literal["normal", "lognormal"] = "normal"
     persistence: Correlation = 1.0
     drift_sd: NonNegative = 0.0
+    common_drift_sd: NonNegative = 0.0
     trend: Number = 0.0
     values: tuple[Number, ...] | None = None
     chances: tuple[Fraction, ...] | None = None
@@ -153,6 +165,11 @@ class StockSpec(_Section):
 class SignalSpec(_Section):
     value: Formula
     noise_sd: NonNegative
+    common_sd: NonNegative = 0.0
+
+
+class PeersSpec(_Section):
+    count: Annotated[int, between(2, limits.GROUP, whole=True)]
 
 
 class RangeSpec(_Section):
@@ -212,6 +229,7 @@ class ScenarioSpec(_Section):
     stocks: dict[str, StockSpec] = {}  # noqa: RUF012
     signals: dict[str, SignalSpec]
     correlations: tuple[tuple[str, str, Correlation], ...] = ()
+    peers: PeersSpec | None = None
     principal: PrincipalSpec
     agent: AgentSpec
     outcomes: dict[str, Formula] = {}  # noqa: RUF012

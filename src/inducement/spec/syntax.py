@@ -3,6 +3,7 @@
 import functools
 import re
 import unicodedata
+from collections.abc import Mapping
 from typing import NamedTuple, NoReturn
 
 from inducement.spec import limits
@@ -36,10 +37,16 @@ class Expression(NamedTuple):
     text: str
 
     def names(self) -> set[str]:
-        """Every name in it. `estimate(x)` counts as one name, written so."""
+        """Every name in it. `estimate(x)` and `peers(x)` each count as one name, written so."""
         if self.kind == "name":
             return {self.word}
         return set().union(*(part.names() for part in self.parts))
+
+    def renamed(self, names: Mapping[str, str]) -> "Expression":
+        """The same formula, with each of these names replaced by another."""
+        if self.kind == "name":
+            return self._replace(word=names.get(self.word, self.word))
+        return self._replace(parts=tuple(part.renamed(names) for part in self.parts))
 
 
 def is_name(word: str) -> bool:

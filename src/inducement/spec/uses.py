@@ -9,7 +9,7 @@ from inducement.spec.formulas import Scope
 
 CIRCUMSTANCES = (
     *("horizon", "history", "types", "conditions", "signals", "correlations", "plausible"),
-    *("principal.discount", "principal.outside_cost"),
+    *("peers", "principal.discount", "principal.outside_cost"),
     *("agent.outside_cost", "agent.risk_aversion", "agent.bounds", "agent.strategies"),
 )
 """The parts that are the same whatever the agent is offered."""
@@ -31,6 +31,7 @@ def parameters_in(document: Mapping[str, Any], *keys: str) -> set[str]:
         variables,
         document.get("types", ()),
         definitions=document.get("definitions"),
+        has_peers=True,
     )
     for key in keys:
         node: Any = document

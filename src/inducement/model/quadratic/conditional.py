@@ -23,7 +23,7 @@ from inducement.numerics.machine import require_memory
 from inducement.numerics.risk import equivalent_if_finite
 from inducement.numerics.small import covariance_root, without_rounding
 from inducement.spec.errors import NoSolutionError
-from inducement.spec.formulas import estimate_of
+from inducement.spec.formulas import estimate_of, peers_of
 from inducement.spec.polynomials import NotQuadraticError, Polynomial
 from inducement.spec.syntax import Expression, excerpt
 
@@ -138,14 +138,19 @@ def why_not_conditionally_quadratic(game: Game, *, whole: bool = True) -> str | 
 
 
 def cost_forms(game: Game) -> Array:
-    """`[draws, period, costs, x, x]`: each cost as a form in x = (1, variables, estimates)."""
+    """`[draws, period, costs, x, x]`: each cost as a form in x = (1, variables, estimates).
+
+    In a group, x goes on with the peers' means of the variables and the estimates.
+    """
     cases, names = cases_of(game), game.names
-    shape = (len(names.costs), *[1 + len(names.variables) + len(names.types)] * 2)
+    read = [*names.variables, *map(estimate_of, names.types)]
+    read += [peers_of(name) for name in read if game.peers]
+    shape = (len(names.costs), *[1 + len(read)] * 2)
     require_memory(16.0 * cases.size * math.prod(shape), "this game's costs", "Use shorter cycles.")
     if not isinstance(game.costs, Formulas):
         forms = [padded(game.costs.form(i), after=len(names.types)) for i in range(shape[0])]
         return namespace(forms).stack(forms).reshape(1, 1, *shape)
-    places = {x: i for i, x in enumerate((*names.variables, *map(estimate_of, names.types)), 1)}
+    places = {x: i for i, x in enumerate(read, 1)}
     forms = []
     for entry in range(len(names.costs)):
         terms = cases.terms(game.costs, entry, 2)

@@ -13,7 +13,7 @@ from inducement.model.players import Agent, Contract, Observation, Principal, Vi
 from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.one_round import myopic_play
 from inducement.model.quadratic.stage import Stage, stage_for
-from inducement.numerics.arrays import Array, Tree, beside, namespace, pytree, with_one
+from inducement.numerics.arrays import Array, Tree, above, beside, namespace, pytree, with_one
 from inducement.numerics.programs import entry_at, float64
 from inducement.numerics.small import TINY, apply
 
@@ -179,6 +179,17 @@ class AffineAgent(Agent):
             return own_type
         weight, shift = self.pose.shown_type(t, self.game.clock.history)
         return weight * own_type + shift
+
+    def shown_facing(self, facing: Array, t: Array) -> Array:
+        """The same, for the matrix that gives f = (1, θ, ...) from the exact solver's state."""
+        return self._shown_rows(facing, self.game.positions.types, t)
+
+    def _shown_rows(self, facing: Array, types: slice, t: Array) -> Array:
+        if self.pose is None:
+            return facing
+        weight, shift = self.pose.shown_type(t, self.game.clock.history)
+        shown = weight * facing[types] + shift[:, None] * np.eye(1, facing.shape[1])
+        return above(facing[: types.start], shown, facing[types.stop :])
 
     def filled_in(self: Any, zero_pushes: Array | None) -> "AffineAgent":
         """The same play, with a pose that is never taken and these pushes, where it had none."""

@@ -17,6 +17,7 @@ from inducement.report.audit.no_end import (
     no_end_notes,
     unsettled_findings,
 )
+from inducement.report.audit.peers import group_of, missing_equilibria, peer_findings, peer_notes
 from inducement.report.audit.tables import audit_tables
 from inducement.report.content import Report
 from inducement.report.numbers import format_number, format_with_error
@@ -42,9 +43,14 @@ def audit_report(audit: AuditData) -> Report:
         findings=[
             *_best_rules(verdicts),
             *_strategic_play(audit, verdicts),
+            *(
+                list(peer_findings(audit))
+                or _clear_effects(verdicts.effects(verdicts.colludes), "Colluding")
+            ),
             *_coarse_rows(audit),
             *_searches(verdicts),
             *_unbounded(verdicts),
+            *missing_equilibria(audit),
             *unsettled_findings(audit),
             *_infinite_risks(audit),
             *refused_offers(audit),
@@ -55,7 +61,7 @@ def audit_report(audit: AuditData) -> Report:
 
 
 def audit_notes(audit: AuditData) -> list[str]:
-    notes = [*audit.case.notes, *_settings(audit), *no_end_notes(audit)]
+    notes = [*audit.case.notes, *_settings(audit), *no_end_notes(audit), *peer_notes(audit)]
     notes += [other_numbers(rule, mismatch) for rule, mismatch in audit.mismatches.items()]
     if Unchecked.LONG_GAME in audit.ending.unchecked.values():
         notes.append(
@@ -66,7 +72,7 @@ def audit_notes(audit: AuditData) -> list[str]:
 
 def _subtitle(audit: AuditData) -> str:
     game, sampling = audit.case.game, audit.accuracy.sampling
-    text = length_of(game)
+    text = length_of(game) + group_of(game)
     if given := audit.case.given_type:
         values = (f"{name} = {format_number(x, 10)}" for name, x in given.items())
         text += f", for agents with {listed(values)}"
@@ -96,7 +102,7 @@ def _settings(audit: AuditData) -> Iterator[str]:
         if isinstance(rule, ExploreThenCommit) and rule != audit.case.rules[name]:
             rounds = counted(rule.explore or 0, "round")
             yield f"{name} explores for {rounds}, the best length against a myopic agent."
-    if game.contract is None and game.quadratic.family.slope_is_tied:
+    if game.contract is None and game.alone.quadratic.family.slope_is_tied:
         yield (
             f"Several slopes tie as {game.slope_kind}, and the smallest is used. Tied slopes can "
             "differ greatly in how far they can be gamed: try others with principal.slope."
@@ -164,7 +170,7 @@ def _best_rules(verdicts: Verdicts) -> Iterator[str]:
 
 def _strategic_play(audit: AuditData, verdicts: Verdicts) -> Iterator[str]:
     """What looking ahead changes, and what the other strategies do if they do more."""
-    ahead = verdicts.effects(verdicts.looks_ahead)
+    ahead = verdicts.effects(lambda row: verdicts.looks_ahead(row) and not verdicts.colludes(row))
     scripted = verdicts.effects(lambda r: not (verdicts.looks_ahead(r) or verdicts.is_myopic(r)))
     yield from _clear_effects(ahead, _LOOKING_AHEAD)
     if (other := scripted.largest) and (
@@ -265,7 +271,7 @@ def _searches(verdicts: Verdicts) -> Iterator[str]:
 def _unbounded(verdicts: Verdicts) -> Iterator[str]:
     groups = defaultdict(list)
     for row in verdicts.rows:
-        if not (row.is_bounded or row.is_too_risky):
+        if row.status == "unbounded":
             groups[row.rule, row.diverges, row.method == "searched" and not row.diverges].append(
                 row
             )

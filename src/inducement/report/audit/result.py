@@ -12,6 +12,7 @@ from inducement.files.tables import Columns
 from inducement.report.audit import datasets, figures
 from inducement.report.audit.choices import choice_columns
 from inducement.report.audit.findings import audit_notes, audit_report
+from inducement.report.audit.peers import peer_records
 from inducement.report.audit.target_figures import target_tables
 from inducement.report.content import Figure, Report
 from inducement.report.formulas import by_names
@@ -108,6 +109,7 @@ class Audit(AuditData, Result):
             "slope": self.slope,
             "rules": rules,
             "results": [row.record(game) | self._other_numbers(row) for row in self.rows],
+            **({"peers": peer_records(self)} if game.peers else {}),
             **({"continuing": continuing} if unending or unchecked else {}),
             "notes": audit_notes(self),
         }

@@ -12,6 +12,7 @@ from inducement.report.audit.leaving import leaving_note, presence_columns
 from inducement.report.audit.no_end import (
     meaning_of_figures,
 )
+from inducement.report.audit.peers import peer_tables
 from inducement.report.content import Estimate, Table
 from inducement.report.wording import percent
 from inducement.solvers.costs import MEASURES
@@ -19,7 +20,7 @@ from inducement.solvers.traces import LIKELY
 
 
 def audit_tables(audit: AuditData) -> list[Table]:
-    return [_table(audit), *choice_tables(audit), *_breaches(audit)]
+    return [_table(audit), *peer_tables(audit), *choice_tables(audit), *_breaches(audit)]
 
 
 def cell_of(row: Row, name: str) -> object:

@@ -87,14 +87,25 @@ def riccati_pass(rule: LinearRule | Dynamics, discount: Array) -> BestPushes:
 
 def _risky_step(now: Round, core: Array, future: Array, risk_aversion: Array) -> tuple:
     """As `riccati_step`, and whether the certainty equivalent is finite."""
-    size, actions = now.control.shape
-    pushed = beside(core, np.eye(len(core))[:, -actions:])
-    following = beside(now.transition(core), now.control)
-    form, is_finite = _equivalent(now, pushed, following, future, 1.0, risk_aversion)
+    size, (form, is_finite) = len(future), pushed_form(now, core, future, risk_aversion)
     pull, scale = form[size:, :size], diagonal(now.stage.curvature)
     solved, convex = solve_definite(form[size:, size:], pull, scale)
     value = form[:size, :size] - matmul(pull.T, solved)
     return (value + value.T) / 2, -solved, convex, is_finite
+
+
+def pushed_form(
+    now: Round, core: Array, future: Array, risk_aversion: Array | None
+) -> tuple[Array, Array]:
+    """`E[cost + s'ᵀ·future·s']` as a form in (s, push), and whether it is finite.
+
+    With no push, c = core·s. The form's constant may leave out the shocks' part.
+    """
+    pushed = beside(core, np.eye(len(core))[:, -now.control.shape[1] :])
+    following = beside(now.transition(core), now.control)
+    if risk_aversion is None:
+        return sandwich(pushed.T, now.stage.costs[AGENT]) + sandwich(following.T, future), np.True_
+    return _equivalent(now, pushed, following, future, 1.0, risk_aversion)
 
 
 def _equivalent(

@@ -23,8 +23,8 @@ from inducement.model.quadratic.conditional_play import (
 )
 from inducement.model.quadratic.form import LinearRanges
 from inducement.model.quadratic.linear import AffineAgent
-from inducement.model.quadratic.stage import stage_from
-from inducement.model.round import Pairing, Run, Situation, World, world_of
+from inducement.model.quadratic.stage import Stage, stage_from
+from inducement.model.round import Pairing, Run, Situation, World
 from inducement.numerics.arrays import Array, Tree, above, beside, is_traced, padded, pytree, static
 from inducement.numerics.machine import require_memory
 from inducement.numerics.programs import entry_at, float64
@@ -33,6 +33,7 @@ from inducement.numerics.steps import Moments
 from inducement.solvers.exact.dynamics import MOST_ZERO_PUSHES, Dynamics, Round
 from inducement.solvers.exact.modes import ConditionModes, condition_modes
 from inducement.solvers.exact.type_moments import as_gaps
+from inducement.spec.formulas import own_name
 
 
 @pytree
@@ -62,14 +63,14 @@ class DerivedDynamics(Dynamics):
 
     @property
     def size(self) -> int:
-        return 1 + sum(_part_sizes(self.game)) + self.memory_size
+        return 1 + sum(part_sizes(self.game)) + self.memory_size
 
     def agent_with(self, pushes: Array | None) -> ConditionalAgent:
         return ConditionalAgent(self.played_world, pushes=pushes)
 
     def in_shared_shape(self, agent: AffineAgent | None) -> AffineAgent:
         pose, pushes = (agent.pose, agent.pushes) if agent else (None, None)
-        agent = ConditionalAgent(self.played_world, pose, pushes)
+        agent = dataclasses.replace(self.agent_with(pushes), pose=pose)
         return agent if is_traced(self, agent) else agent.filled_in(self.zero_pushes())
 
     def first_state(self) -> Moments:
@@ -88,34 +89,39 @@ class DerivedDynamics(Dynamics):
 
     def round(self, t: Array, entry: None, mode: Array) -> Round:
         game, size = self.game, self.size
-        types, signals = len(game.names.types), len(game.names.signals)
-        core = size + len(game.names.agent_actions)
+        types, signals = len(game.names.types), len(game.noise_covariance)
+        core, fresh = size + self.actions, np.eye(game.conditions.shocks_per_round)
+        shocks = block_diag(game.noise_covariance, game.types.drift_covariance, fresh)
         # Each output, as a matrix on (f, v, shocks).
         (x, following), slope = affine_matrices(
             lambda inputs: self._play(t, mode, *jnp.split(inputs, [size - 1, core - 1])),
-            core - 1 + self.world.shocks_per_round,
+            core - 1 + len(shocks),
         )
         by_phase = entry_at(self.cost_forms, entry_at(self.modes.draws, mode))
         forms = entry_at(by_phase, t % len(by_phase))
         lift, noise_lift = x[:, :core], x[:, core : core + signals]
-        stage = stage_from(game, forms, slope, lift, noise_lift)
-        type_rows = affine_matrices(lambda gap: (game.types.value(gap, t), None), types)[0]
-        facing = block_diag(type_rows, np.eye(size - len(type_rows)))
-        fresh = np.eye(game.conditions.shocks_per_round)
-        shocks = block_diag(game.noise_covariance, game.types.drift_covariance, fresh)
-        played = len(lift) - types  # The estimates come last.
+        stage, facing = self._stage(forms, slope, lift, noise_lift), self._facing(t)
+        played = 1 + len(game.names.variables)  # The estimates come next.
         return Round(
             stage._replace(lift=lift[:played], noise_lift=noise_lift[:played]),
             facing=facing,
-            estimate=matmul(lift[played:, :size], facing),
+            estimate=matmul(lift[played : played + types, :size], facing),
             carry=matmul(following[:, :size], facing),
             inputs=np.eye(core)[size:],
             input_weights=following[:, size:core],
             control=following[:, size:core],
             noise=sandwich(following[:, core:], shocks),
-            ranges=self._ranges(forms),
+            ranges=self._ranges(forms[:, : played + types, : played + types]),
             shocks=matmul(following[:, core:], covariance_root(shocks)) if stage.risk else None,
         )
+
+    def _stage(self, forms: Array, slope: Array, lift: Array, noise_lift: Array) -> Stage:
+        return stage_from(self.game, forms, slope, lift, noise_lift)
+
+    def _facing(self, t: Array) -> Array:
+        types = self.game.types
+        rows = affine_matrices(lambda gap: (types.value(gap, t), None), len(types.trend))[0]
+        return block_diag(rows, np.eye(self.size - len(rows)))
 
     @property
     def _gaussian_places(self) -> Array:
@@ -130,7 +136,7 @@ class DerivedDynamics(Dynamics):
         Returns the variables with the estimates, and the next state; then the slope.
         """
         game, world, key = self.game, self.world, unused_key()
-        own_type, gaussian, stocks, memory = jnp.split(facing, np.cumsum(_part_sizes(game)))
+        own_type, gaussian, stocks, memory = jnp.split(facing, np.cumsum(part_sizes(game)))
         upcoming = jnp.zeros(game.conditions.queue_length).at[self._gaussian_places].set(gaussian)
         known = entry_at(self.modes.queues, mode)
         upcoming = upcoming.at[queue_places(game.conditions, Chance)].set(known)
@@ -153,13 +159,14 @@ class DerivedDynamics(Dynamics):
         return LinearRanges(rows, plausible.lower, plausible.upper, plausible.names)
 
 
-def derived_dynamics(game: Game, pairing: Pairing) -> DerivedDynamics:
-    """The game must be conditionally quadratic, and the pairing's rule linear."""
+def derived_dynamics(played_world: World, pairing: Pairing) -> DerivedDynamics:
+    """The world's game must be conditionally quadratic, and the pairing's rule linear."""
+    game = played_world.game
     modes = condition_modes(game.conditions)
     with float64():
         memory = jax.eval_shape(lambda: ravel_pytree(pairing.principal.start(unused_key()))[0])
     names, clock = game.names, game.clock
-    size = 1 + sum(_part_sizes(game)) + memory.size
+    size = 1 + sum(part_sizes(game)) + memory.size
     pushes = len(modes.chances) * len(names.agent_actions) * size
     # With many modes, spare rounds would take too much memory.
     capacity = min(clock.capacity, max(MOST_ZERO_PUSHES // pushes, clock.rounds))
@@ -169,7 +176,6 @@ def derived_dynamics(game: Game, pairing: Pairing) -> DerivedDynamics:
         f"solving {len(modes.chances):,} modes over {clock.rounds:,} rounds",
         "Shorten the horizon, the window or the notice.",
     )
-    played_world = world_of(game)
     world = dataclasses.replace(
         played_world,
         game=dataclasses.replace(game, types=as_gaps(game.types), clock=clock),
@@ -191,10 +197,12 @@ def has_exact_ranges(game: Game) -> bool:
         return False
     first_cost = len(game.names.variables) + len(game.names.types)
     outcomes = [place - first_cost for place in game.plausible_places if place >= first_cost]
+    if any(own_name(name) != name for entry in outcomes for name in game.costs.reads(entry)):
+        return False
     return has_degree(game, game.costs, 1, outcomes)
 
 
-def _part_sizes(game: Game) -> tuple[int, int, int]:
+def part_sizes(game: Game) -> tuple[int, int, int]:
     """How many numbers of the state are types, Gaussian conditions and stocks."""
     names = game.names
     return len(names.types), len(queue_places(game.conditions, Stationary)), len(names.stocks)

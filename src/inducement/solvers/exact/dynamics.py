@@ -72,6 +72,11 @@ class Dynamics(ABC):
         """The length of the state."""
 
     @property
+    def actions(self) -> int:
+        """The length of v."""
+        return len(self.game.names.agent_actions)
+
+    @property
     def schedule(self) -> Tree:
         """Arrays with a row for each round, which `round` is given as its `entry`."""
         return None
@@ -104,7 +109,7 @@ class Dynamics(ABC):
     def zero_pushes(self) -> Array | None:
         """`[rounds, modes, actions, state]`, or None if there would be too many."""
         game, modes = self.game, len(self.modes.first_chances)
-        shape = (game.clock.capacity, modes, len(game.names.agent_actions), self.size)
+        shape = (game.clock.capacity, modes, self.actions, self.size)
         return np.zeros(shape) if math.prod(shape) <= MOST_ZERO_PUSHES else None
 
 
@@ -198,13 +203,7 @@ def round_of(rule: LinearRule, t: Array, entry: Tree, mode: int) -> Round:
 
 def play_of(agent: AffineAgent, now: Round, t: Array, pushes: Array | None, mode: Array) -> Array:
     """The map from s to c = (f, v) under the agent's strategy. `pushes` is round t's row."""
-    seen = now.facing
-    if agent.pose is not None:
-        weight, shift = agent.pose.shown_type(t, agent.game.clock.history)
-        types = agent.game.positions.types
-        shown = weight * seen[types] + shift[:, None] * np.eye(1, seen.shape[1])
-        seen = above(seen[:1], shown, seen[types.stop :])
-    action = matmul(now.stage.response, seen)
+    action = matmul(now.stage.response, agent.shown_facing(now.facing, t))
     return above(now.facing, action if pushes is None else action + pushes[mode])
 
 

@@ -12,17 +12,20 @@ from inducement.model.players import Principal
 from inducement.model.protocol import Rule
 from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.linear import AffineAgent, LinearRule
-from inducement.model.round import Pairing
+from inducement.model.round import Pairing, world_of
 from inducement.model.tally import discounts_for
 from inducement.numerics.arrays import Array, namespace
 from inducement.numerics.machine import require_memory
 from inducement.numerics.small import without_rounding
 from inducement.solvers.by_type import Measure
 from inducement.solvers.costs import Costs, costs_from, levels_from
+from inducement.solvers.exact.backward import best_response, riccati_pass
 from inducement.solvers.exact.by_type import FormsByType, forms_by_type
 from inducement.solvers.exact.derived import derived_dynamics
 from inducement.solvers.exact.dynamics import Dynamics, RuleDynamics, dynamics_of
 from inducement.solvers.exact.forward import Expectation, moment_pass
+from inducement.solvers.exact.group_dynamics import GroupDynamics, group_dynamics
+from inducement.solvers.exact.group_plans import group_pass, group_play
 
 
 def gives_matrices(principal: Principal, game: Game) -> TypeGuard[LinearRule]:
@@ -33,12 +36,35 @@ def gives_matrices(principal: Principal, game: Game) -> TypeGuard[LinearRule]:
 def dynamics_for(game: Game, principal: Principal) -> Dynamics:
     """A linear rule in a game, for that game's rounds. It may have been built for more."""
     if not gives_matrices(principal, game):
-        return derived_dynamics(game, Pairing(principal, myopic_agent(game, None), None))
+        return _derived(game, Pairing(principal, myopic_agent(game, None), None))
     if principal.game.clock.rounds > game.clock.rounds:
         clock = dataclasses.replace(game.clock, capacity=principal.game.clock.capacity)
         shorter = dataclasses.replace(game.quadratic, clock=clock)
         return RuleDynamics(dataclasses.replace(principal, game=shorter))
     return RuleDynamics(principal)
+
+
+def _derived(game: Game, pairing: Pairing) -> Dynamics:
+    if game.peers is None:
+        return derived_dynamics(world_of(game), pairing)
+    return group_dynamics(game, pairing)
+
+
+def planned_play(dynamics: Dynamics, discount: Array, colludes: bool = False) -> AffineAgent:
+    """An agent's best response, or a group's equilibrium, or its best plan if it `colludes`.
+
+    Raises `UnboundedGainError` if there is none.
+    """
+    if isinstance(dynamics, GroupDynamics):
+        return group_play(dynamics, discount, colludes)
+    return best_response(dynamics, discount)
+
+
+def is_too_risky_in_one_round(dynamics: Dynamics) -> bool:
+    """Whether a myopic agent's certainty equivalent is infinite."""
+    if isinstance(dynamics, GroupDynamics):
+        return bool(group_pass(dynamics, 0.0, 0.0).is_too_risky)
+    return bool(riccati_pass(dynamics, 0.0).is_too_risky)
 
 
 def expectation(
@@ -101,7 +127,7 @@ def benchmark_for(game: Game, discounts: Sequence[Array], curves: bool = False) 
     """The game must be quadratic, or conditionally so."""
     played = None
     if game.why_not_quadratic:
-        played = _levels(derived_dynamics(game, known_type_pairing(game)), None, discounts, curves)
+        played = _levels(_derived(game, known_type_pairing(game)), None, discounts, curves)
     return Benchmark(game, discounts, curves, played)
 
 

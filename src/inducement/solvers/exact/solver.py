@@ -20,7 +20,6 @@ from inducement.numerics.machine import cores, in_threads
 from inducement.simulate.simulation import simulate
 from inducement.solvers.by_type import Measure, every_measure
 from inducement.solvers.costs import Costs, costs_from
-from inducement.solvers.exact.backward import best_response, riccati_pass
 from inducement.solvers.exact.by_type import FormsByType, forms_by_type
 from inducement.solvers.exact.derived import has_exact_ranges
 from inducement.solvers.exact.dynamics import Dynamics
@@ -31,12 +30,14 @@ from inducement.solvers.exact.pairings import (
     dynamics_for,
     gain_with_risk,
     gives_matrices,
+    is_too_risky_in_one_round,
     pass_bytes,
+    planned_play,
 )
 from inducement.solvers.exact.type_moments import why_not_affine_types
 from inducement.solvers.interface import Evaluation, Job, KnownTypeCost, Match, Solver
 from inducement.solvers.traces import traced
-from inducement.spec.errors import InfiniteRiskError, UnboundedGainError
+from inducement.spec.errors import UnboundedGainError
 
 MOST_MODES = 1024
 """Time and memory grow in step with the number of modes."""
@@ -71,7 +72,7 @@ class ExactSolver(Solver):
         return None if isinstance(match.agent, AffineAgent | None) else "the strategy is not linear"
 
     def best_response(self, job: Job, principal: Principal, discount: Array) -> AffineAgent:
-        return best_response(dynamics_for(job.game, principal), discount)
+        return planned_play(dynamics_for(job.game, principal), discount)
 
     def known_type_cost(self, job: Job) -> KnownTypeCost | None:
         if _game_obstacle(job.game):
@@ -101,9 +102,8 @@ class ExactSolver(Solver):
             if own.excess is None or myopic.excess is None:
                 diverges = own.rest.diverges or myopic.rest.diverges
                 is_too_risky = (own.rest.is_too_risky or myopic.rest.is_too_risky) and not diverges
-                evaluations.append(
-                    Evaluation("exact", diverges=diverges, is_too_risky=is_too_risky)
-                )
+                failure = Evaluation("exact", diverges=diverges, is_too_risky=is_too_risky)
+                evaluations.append(own.rest if own.rest.has_no_equilibrium else failure)
             else:
                 costs = costs_from(benchmark.costs, own.excess, myopic.excess)
                 costs = jax.tree.map(float, costs[-len(job.discounts) :])
@@ -138,7 +138,7 @@ def _game_obstacle(game: Game) -> str | None:
             f"its yes/no conditions and their notice make {modes:,} modes, and the limit is "
             f"{MOST_MODES:,}"
         )
-    return why_not_conditionally_quadratic(game) or why_not_affine_types(game)
+    return why_not_conditionally_quadratic(game) or why_not_affine_types(game.alone)
 
 
 def _benchmark(job: Job) -> Benchmark:
@@ -150,15 +150,14 @@ def _pass(job: Job, benchmark: Benchmark, dynamics: Dynamics, match: Match) -> _
     """Find the match's best response if it needs one, then evaluate its play."""
     game, agent = job.game, cast(AffineAgent | None, match.agent)
     is_averse = game.risk_aversion is not None
-    if is_averse and match.is_myopic and riccati_pass(dynamics, 0.0).is_too_risky:
+    if is_averse and match.is_myopic and is_too_risky_in_one_round(dynamics):
         return _Pass(None, Evaluation("exact", is_too_risky=True))  # Even in a single round.
     if match.needs_best_response:
         planned = dynamics_for(match.planned_for, match.principal) if match.planned_for else None
         try:
-            agent = best_response(planned or dynamics, match.discount)
+            agent = planned_play(planned or dynamics, match.discount, match.colludes)
         except UnboundedGainError as error:
-            is_too_risky = isinstance(error, InfiniteRiskError)
-            return _Pass(None, Evaluation("exact", is_too_risky=is_too_risky))
+            return _Pass(None, Evaluation.unbounded("exact", error))
     excess, curves = benchmark.expectation(dynamics, agent)
     if not (abs(excess.sums) < _LARGEST_SUM).all():
         return _Pass(None, Evaluation("exact", diverges=True))
