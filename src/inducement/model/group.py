@@ -95,7 +95,9 @@ class MemberWorld(World):
 
 def member_world(game: Game) -> MemberWorld:
     """The round of one member of a group whose members are all alike."""
-    return MemberWorld(**vars(world_of(game.alone)) | {"game": game}, stands_for=None)
+    return MemberWorld(
+        **vars(dataclasses.replace(world_of(game.alone), game=game)), stands_for=None
+    )
 
 
 def world_for_checks(game: Game) -> World:

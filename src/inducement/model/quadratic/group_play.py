@@ -23,7 +23,7 @@ from inducement.model.quadratic.conditional_play import ConditionalAgent, mode_o
 from inducement.model.quadratic.contracts import no_minimum
 from inducement.model.quadratic.linear import Pose
 from inducement.model.round import Played
-from inducement.numerics.arrays import Array, Tree, beside, is_traced, namespace, pytree
+from inducement.numerics.arrays import Array, Tree, above, beside, is_traced, namespace, pytree
 from inducement.numerics.programs import compiled, entry_at
 from inducement.numerics.risk import equivalent_if_finite
 from inducement.numerics.small import apply, covariance_root, diagonal
@@ -141,7 +141,7 @@ def _equilibrium(world: MemberWorld, view: View) -> _OneRound:
     pairs = ((own, others), (others, theirs))
     pulls = jnp.stack([gradient(np.zeros(size), *pair) for pair in pairs], axis=1)
     if shocks:
-        form = jnp.block([[np.zeros((2, 2)), pulls.T], [pulls, hessian]]) / 2
+        form = above(beside(np.zeros((2, 2)), pulls.T), beside(pulls, hessian)) / 2
         form = equivalent_if_finite(form, shocks, game.risk_aversion)
         hessian, pulls = form[2:, 2:], form[2:, :2]
     curvature, cross = hessian[:count, :count], hessian[:count, count:]

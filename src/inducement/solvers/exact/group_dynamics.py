@@ -135,4 +135,4 @@ def group_dynamics(game: Game, pairing: Pairing) -> GroupDynamics:
     everyone = dataclasses.replace(game.types, population=game.types.gaussian_prior)
     gap = as_gaps(everyone).first_deviation
     others_gap = Moments(gap.mean, gap.covariance / (peers.count - 1))
-    return GroupDynamics(**vars(single) | {"world": world}, others_gap=others_gap)
+    return GroupDynamics(**vars(dataclasses.replace(single, world=world)), others_gap=others_gap)
