@@ -85,7 +85,7 @@ def run_next(
     ((name, rule),) = case.rules.items()
     with located(case.name):
         game = replayable(case.game, "`next`")
-    records = read_records(game, source, with_cost=rule.needs_cost, **log_options)
+    records = read_records(case.game, source, with_cost=rule.needs_cost, **log_options)
     log, accepted = records.log, accepted_rows(records.log, options.accept)
     given = given_slopes(game, records, options.past_slope, options.past_slope_from or {})
     shown = {key: x for key, x in options._asdict().items() if key != "seed"}

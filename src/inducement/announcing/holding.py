@@ -66,8 +66,7 @@ def accepted_rows(log: Log, accept: list[str] | bool) -> np.ndarray:
 def holds_for(log: Log, suspects: Suspects) -> list[Hold]:
     """The suspect rows, by the names that the user knows."""
     rows = suspects.rows
-    rounds, which = np.unique(log.rounds[rows], return_inverse=True)
-    labels = np.array([log.round_label(index) for index in rounds], object)[which]
+    labels = log.round_labels(log.rounds[rows])
     columns = (log.agent_ids[log.agents[rows]], labels, log.source_rows[rows], *suspects[1:])
     return list(map(Hold, *(column.tolist() for column in columns)))
 

@@ -101,7 +101,7 @@ def slopes_that_applied(
     Raises `RefusedError` if the slope matters and is unknown, or is not the one that was given.
     If `slope_is_new`, the scenario's slope says nothing about the past.
     """
-    game, log, (stated, is_given) = replayer.game, records.log, given
+    game, log, (stated, is_given) = replayer.game.quadratic, records.log, given
     apart, follows = departures(records, played)
     if not is_given.any() and follows.any() and not apart.any():
         return None

@@ -25,6 +25,7 @@ from inducement.replay.replayer import Replayer, agent_keys, replayer_for
 from inducement.replay.rounds import (
     AgentState,
     Announced,
+    Logged,
     announce_to,
     implied_offsets,
     play_rounds,
@@ -202,7 +203,9 @@ class RunningRule:
         cells[: len(rows), 0], end = rows, t + len(rows)
         place = (agent_keys([agent]), np.array([end]), t, Clock(len(rows), 0, _SPAN))
         slopes = None if slope is None else slope[None].repeat(_SPAN, axis=0)
-        state, _ = play_rounds(self._replayer_for(end - 1).program, state, *place, cells, slopes)
+        state, _ = play_rounds(
+            self._replayer_for(end - 1).program, state, *place, Logged(cells, slopes)
+        )
         return _AgentAtRound(end, state)
 
     def _announced(

@@ -22,8 +22,10 @@ ColumnOption = Annotated[
     typer.Option(
         "--column",
         metavar="NAME=HEADER",
-        help="The header of agent, round, a signal or an action. Repeat agent or round if it has "
-        "several columns. For a column per period, write {round} in the header.",
+        help="The header of agent, round, a signal, an action, a condition, rule, group, weight, "
+        "start.TYPE or estimate.TYPE. A number may be a formula of columns, such as total/heads. "
+        "Repeat agent or round if it has several columns. For a column per period, write {round} "
+        "in the header.",
     ),
 ]
 WhereOption = Annotated[

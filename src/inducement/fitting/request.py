@@ -59,7 +59,6 @@ def fit_request(
     rules = {}
     if rule is not None or any(each.name == DISCOUNT for each in unknowns):
         rules = case_with_one_rule(stated, rule).rules
-    game: Any = case.game.quadratic if case.game.has_quadratic_form else case.game
     with_cost = any(each.needs_cost for each in rules.values())
-    records = read_records(game, log, with_cost=with_cost, **log_options)
+    records = read_records(case.game, log, with_cost=with_cost, **log_options)
     return FitRequest(stated, records, unknowns, rules, round_effects)

@@ -1,8 +1,12 @@
 """A rule that plays on real records: gaps, late entrants, and contracts that were not its own."""
 
+from typing import ClassVar
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 
+from inducement.model.basics import GameBasics
 from inducement.model.players import Contract, Observation, Principal
 from inducement.model.quadratic.form import QuadraticForm
 from inducement.model.quadratic.linear import LinearRule, LinearState
@@ -11,10 +15,16 @@ from inducement.model.quadratic.records import (
     AveragesReadings,
     ReadsAnySlope,
     RecordState,
+    TakesEstimates,
     measurement_under,
 )
 from inducement.numerics.arrays import Array, Tree, beside, pytree, with_one
+from inducement.numerics.programs import compiled
 from inducement.numerics.small import apply
+from inducement.rules.averages import RebasingRule
+from inducement.rules.estimating import EstimatingRule
+from inducement.rules.fixed import FixedRule
+from inducement.rules.residuals import ResidualFilter
 
 
 @pytree
@@ -33,9 +43,6 @@ class RecordedRule(Principal):
         linear = self._in_shown_mode(state.linear, observation, key)
         return RecordState(*self.rule.update_on_record(linear, state.ledger, observation, key))
 
-    def estimate_sd(self, state: RecordState, t: Array) -> Array | None:
-        return self.rule.estimate_sd(state.ledger, state.linear, t)
-
     def _in_shown_mode(
         self, state: LinearState, observation: Observation, key: Array
     ) -> LinearState:
@@ -53,9 +60,72 @@ class RecordedRule(Principal):
         return state._replace(mode=jnp.where(keeps, state.mode, misses.argmin().astype(np.int32)))
 
 
+@pytree
+class KeptEstimate(EstimatingRule, TakesEstimates):
+    """The rule that never learns, with a state for the estimate that a log gives an agent."""
+
+    has_plain_memory: ClassVar[bool] = True
+
+    def start(self, key: Array) -> Array:
+        return np.zeros(len(self.publisher.mean_path.start))
+
+    def published(self, state: Array, t: Array) -> Array:
+        return state
+
+    def update(self, state: Array, observation: Observation, key: Array) -> Array:
+        return state
+
+    def started_from(self, state: Array, t: Array, gap: Array, marked: Array) -> Array:
+        return self.having_published(state, gap, marked)
+
+    def having_published(self, state: Array, gap: Array, marked: Array) -> Array:
+        return jnp.where(marked, gap, state)
+
+
 def on_records(principal: Principal) -> Principal:
-    """The principal to drive with real records. One that is not linear handles them itself."""
-    return RecordedRule(principal) if isinstance(principal, LinearRule) else principal
+    """The principal to drive with real records. Any other handles them itself."""
+    match principal:
+        case LinearRule():
+            return RecordedRule(principal)
+        case FixedRule():
+            return KeptEstimate(principal.publisher)
+        case RebasingRule():  # A running sum has no room for a gap.
+            return principal.window
+    return principal
+
+
+def states_in_play(principal: Principal, states: Tree, rounds: np.ndarray) -> Tree:
+    """The principal's own states, by row, from those of `on_records(principal)`."""
+    match principal:
+        case LinearRule():
+            return states.linear
+        case FixedRule():
+            return ()
+        case RebasingRule():
+            return _running_sums(principal, states, rounds)
+    return states
+
+
+@compiled()
+def _running_sums(rule: RebasingRule, states: Tree, rounds: Array) -> Tree:
+    return jax.vmap(rule.state_of)(states, rounds)
+
+
+def _learner_in(principal: Principal) -> Principal:
+    """The rule that the state belongs to."""
+    return principal.inner if isinstance(principal, ResidualFilter) else rule_of(principal)
+
+
+def estimate_sd(principal: Principal, state: Tree, t: Array) -> Array | None:
+    """The root-mean-square error of round t's published estimate, if the rule has a belief."""
+    rule = _learner_in(principal)
+    return rule.estimate_sd(state.ledger, state.linear, t) if isinstance(rule, LinearRule) else None
+
+
+def taker_of_estimates(principal: Principal) -> TakesEstimates | None:
+    """What sets the state from a log's estimates. None if nothing can."""
+    rule = _learner_in(principal)
+    return rule if isinstance(rule, TakesEstimates) else None
 
 
 def rule_of(principal: Principal) -> Principal:
@@ -84,7 +154,7 @@ def signal_under(game: QuadraticForm, contract: Contract, record: Observation) -
     return jnp.where(record.observed, signal, np.nan)
 
 
-def raw_types(game: QuadraticForm, principal: Principal) -> Array:
+def raw_types(game: GameBasics, principal: Principal) -> Array:
     """Which types the rule estimates by averaging a raw signal."""
     rule = rule_of(principal)
     if isinstance(rule, AveragesReadings):
@@ -93,7 +163,7 @@ def raw_types(game: QuadraticForm, principal: Principal) -> Array:
 
 
 def with_first_readings(
-    game: QuadraticForm, principal: Principal, state: Tree, unread: Array, record: Observation
+    game: GameBasics, principal: Principal, state: Tree, unread: Array, record: Observation
 ) -> tuple[Tree, Array]:
     """Start a late entrant's average from the entrant's own first raw reading.
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -11,9 +11,11 @@ import numpy as np
 import pyarrow as pa
 
 from inducement.files.logs import Log, read_log
+from inducement.model.conditions import Conditions
 from inducement.model.game import Game
 from inducement.model.names import PRINCIPAL
 from inducement.model.quadratic.game import QuadraticGame
+from inducement.replay.conditions import LoggedConditions, checked_conditions, cycle_names
 from inducement.spec import limits
 from inducement.spec.checking import require_known, require_whole
 from inducement.spec.errors import InputError
@@ -48,6 +50,10 @@ class Records:
     """`[rounds, actions, signals]`, as they applied. NaN, or None, is the rule's own."""
     own_start: bool = False
     """Whether even the agents who were there from the first round count as late entrants."""
+    stocks: np.ndarray | None = None
+    """`[rows, stocks]` as each round began, where the log gives them. Elsewhere they are NaN."""
+    ends_in_coming: bool = False
+    """Whether the log's last round is still to be played, and only gives its conditions."""
 
     @cached_property
     def rounds(self) -> np.ndarray:
@@ -57,7 +63,7 @@ class Records:
     @cached_property
     def coming(self) -> np.ndarray:
         """For each agent, the game's round that follows the log."""
-        return self.starts + self.log.round_count
+        return self.starts + self.log.round_count - self.ends_in_coming
 
     @cached_property
     def edges(self) -> np.ndarray:
@@ -73,6 +79,26 @@ class Records:
     def has_signal(self) -> np.ndarray:
         """Which rows have any signal."""
         return np.asarray(~np.isnan(self.signals).all(axis=1))
+
+    @cached_property
+    def conditions(self) -> LoggedConditions:
+        return LoggedConditions(self.log)
+
+    def upcoming(self, conditions: Conditions) -> np.ndarray:
+        """`View.upcoming` for each row, with NaN for a later round that the log does not show."""
+        longest = max((each.queue_length for each in conditions.each), default=0)
+        later = [self.conditions.later(ahead) for ahead in range(longest)]
+        queues = [
+            x[:, i] for i, each in enumerate(conditions.each) for x in later[: each.queue_length]
+        ]
+        return np.column_stack([np.zeros((len(self.log), 0)), *queues])
+
+    def of_agents(self, agents: np.ndarray) -> Records:
+        """The records of these agents, whose indices are in order."""
+        rows = np.flatnonzero(np.isin(self.log.agents, agents))
+        costs, stocks = (None if each is None else each[rows] for each in (self.costs, self.stocks))
+        log, signals, starts = self.log.of_agents(agents), self.signals[rows], self.starts[agents]
+        return replace(self, log=log, signals=signals, costs=costs, stocks=stocks, starts=starts)
 
     def label(self, t: int) -> str:
         """What the user calls a round of the game."""
@@ -97,7 +123,7 @@ def edges_of(agents: np.ndarray) -> np.ndarray:
 
 
 def read_records(
-    game: QuadraticGame,
+    game: Game,
     source: LogSource,
     *,
     with_cost: bool = False,
@@ -110,11 +136,19 @@ def read_records(
     if first_round is not None:
         require_whole("the first round", first_round, 1, limits.ROUNDS)
     names, count = game.names, len(game.names.signals)
-    if taken := {"agent", "round"} & {*names.signals, *names.principal_actions}:
+    if taken := {"agent", "round"} & {*logged_names(game)}:
         raise InputError(f"a log has its own '{min(taken)}' column. Rename that variable.")
     extra = (COST,) if with_cost and cost_inputs(game) is None else ()
+    private, named = game.roles.private_stocks(), options.get("columns") or {}
+    stocks = [name for name in names.stocks if name in named and name not in private]
     log = read_log(
-        source, signals=names.signals + extra, actions=names.principal_actions, **options
+        source,
+        signals=names.signals + extra,
+        actions=names.principal_actions,
+        conditions=[*names.conditions, *stocks],
+        optional_conditions=[*cycle_names(game), *stocks],
+        types=names.types,
+        **options,
     )
     pa.default_memory_pool().release_unused()  # The cells' text outweighs their numbers.
     if first_round is None:
@@ -132,7 +166,20 @@ def read_records(
         starts -= log.rounds[edges_of(log.agents)[:-1]]
     costs = log.signals[:, count] if extra else None
     options |= {"clock": clock, "first_round": first_round}
-    return Records(log, log.signals[:, :count], costs, starts, clock, options)
+    logged_stocks = None
+    if stocks and log.conditions is not None:
+        logged_stocks = np.full((len(log), len(names.stocks)), np.nan)
+        logged_stocks[:, [*map(names.stocks.index, stocks)]] = log.conditions[:, -len(stocks) :]
+    if names.conditions or stocks:
+        rounds = log.rounds + starts[log.agents]
+        log = replace(log, conditions=checked_conditions(game, log, rounds))
+    signals = log.signals[:, :count]
+    return Records(log, signals, costs, starts, clock, options, stocks=logged_stocks)
+
+
+def logged_names(game: Game) -> tuple[str, ...]:
+    """The variables that may have a column. Their names win over `rule`, `weight` and `group`."""
+    return (*game.names.signals, *game.names.principal_actions, *game.names.conditions)
 
 
 def replayable(game: Game, job: str) -> QuadraticGame:
@@ -150,9 +197,9 @@ def replayable(game: Game, job: str) -> QuadraticGame:
     return quadratic
 
 
-def cost_inputs(game: QuadraticGame) -> np.ndarray | None:
+def cost_inputs(game: Game) -> np.ndarray | None:
     """Which of (u, y) enter the principal's cost; None if something unseen does too."""
-    at, form = game.positions, game.costs[PRINCIPAL]
-    if form[np.r_[at.types, at.agent_actions]].any():
+    names, reads = game.names, game.costs.reads(PRINCIPAL)
+    if reads & {*names.types, *game.roles.hidden_from_rules()}:
         return None
-    return form[np.r_[at.principal_actions, at.signals]].any(axis=1)
+    return np.array([name in reads for name in names.principal_actions + names.signals])

@@ -11,11 +11,10 @@ from inducement.cases.case import Case, Source, case_of
 from inducement.model.game import Game
 from inducement.model.players import Principal
 from inducement.model.protocol import Rule
-from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.round import world_of
 from inducement.model.vetting import built_rule
 from inducement.numerics.programs import on_device
-from inducement.replay.recorded_rule import on_records
+from inducement.replay.recorded_rule import on_records, taker_of_estimates
 from inducement.replay.records import cost_inputs
 from inducement.replay.rounds import ReplayProgram, SeededRule
 from inducement.spec.errors import InfiniteRiskError, InputError, located
@@ -38,7 +37,7 @@ class Replayer:
     """A rule that is ready for real records."""
 
     name: str
-    game: QuadraticGame
+    game: Game
     principal: Principal
     """As it would play in a simulation."""
     rounds: int
@@ -52,6 +51,15 @@ class Replayer:
     def changed(self, **fields: Any) -> Self:
         """The same with other values in its program."""
         return replace(self, program=replace(self.program, **fields))
+
+    def require_starts(self, place: str) -> None:
+        """Refuse an opening estimate for a rule that has nowhere to keep it."""
+        if taker_of_estimates(self.program.rule.principal) is None:
+            raise InputError(
+                f"{place}: '{self.name}' cannot start from an agent's own estimate, as it keeps "
+                "no estimate to set. Use a `fixed`, `formula`, averaging or filter rule, or leave "
+                "the start out."
+            )
 
     def no_contract(self, place: str) -> InputError:
         """The error for a contract that is not a number."""
@@ -79,17 +87,18 @@ def replayer_for(game: Game, name: str, rule: Rule, rounds: int, seed: int = 0) 
         if (stage := principal.constant_stage()) is not None and not stage.has_finite_risk:
             raise InfiniteRiskError
     trees = game.formulas_of(rule) if isinstance(rule, FormulaSettings | ReadingSettings) else {}
-    quadratic, actions = game.quadratic, game.names.principal_actions
+    actions = game.names.principal_actions
     program = ReplayProgram(
         world_of(game),
-        quadratic,
+        game.quadratic if game.has_quadratic_form else None,
+        game.offers,
         SeededRule(on_records(principal), np.int64(seed)),
-        cost_inputs(quadratic),
+        cost_inputs(game),
         np.zeros(len(actions)),
     )
     formulas = tuple(f'{key} = "{tree.text}"' for key, tree in trees.items())
     uses_actions = rule.needs_cost or any(tree.names() & {*actions} for tree in trees.values())
-    return Replayer(name, quadratic, principal, rounds, formulas, uses_actions, on_device(program))
+    return Replayer(name, game, principal, rounds, formulas, uses_actions, on_device(program))
 
 
 def agent_keys(ids: Iterable[str]) -> np.ndarray:

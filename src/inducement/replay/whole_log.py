@@ -1,17 +1,21 @@
 """Replaying every round of a log for every agent."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import jax
 import numpy as np
 
+from inducement.numerics.arrays import Tree
 from inducement.numerics.machine import require_memory
 from inducement.numerics.programs import Clock
+from inducement.replay.recorded_rule import states_in_play, taker_of_estimates
 from inducement.replay.records import Records
 from inducement.replay.replayer import Replayer, agent_keys
 from inducement.replay.rounds import (
     AgentState,
     Announced,
+    Logged,
     announce_to,
     implied_offsets,
     play_rounds,
@@ -34,6 +38,12 @@ class Replay:
     """`[rows, actions, signals]`: those that applied."""
     memories: np.ndarray | None
     """`[rows, memory]`: a linear rule's as the round began, if asked for."""
+    estimates: np.ndarray | None
+    """`[rows, types]`, as published. It may be None if the contract is affine."""
+    stocks: np.ndarray | None
+    """`[rows, stocks]`, with NaN for what the principal cannot compute. None as for `estimates`."""
+    rule_states: Tree
+    """By row, what the agent sees of the rule as `View.principal_state`, if asked for."""
     states: AgentState
     """By agent, after the log's last round."""
     coming: Announced | None
@@ -41,9 +51,17 @@ class Replay:
 
 
 def replay(
-    replayer: Replayer, records: Records, *, announce: bool = False, memories: bool = False
+    replayer: Replayer,
+    records: Records,
+    *,
+    announce: bool = False,
+    memories: bool = False,
+    in_full: bool = False,
 ) -> Replay:
-    """Play the log in blocks of a few fixed shapes, so that any log can reuse the programs."""
+    """Play the log in blocks of a few fixed shapes, so that any log can reuse the programs.
+
+    With `in_full`, each row has its estimate, stocks and rule's state.
+    """
     log, edges, program = records.log, records.edges, replayer.program
     count, longest = len(log.agent_ids), int(records.coming.max())
     if count * longest > _MOST_CELLS:
@@ -54,7 +72,10 @@ def replay(
         )
     width = next(size for size in (4, 64, 1024) if count <= 4 * size or size == 1024)
     span, keys = min(_CELLS // width, 1024), agent_keys(log.agent_ids)
-    kept: list[np.ndarray] = []
+    wanted = ("memory",) * memories + ("state",) * in_full
+    wanted += ("estimate", "stocks") * (in_full or not replayer.game.contract_is_affine)
+    by_row, last = _by_row(replayer, records), int(records.ends_in_coming)
+    kept: Any = None
     finals = []
     for start in range(0, count, width):
         agents = np.minimum(np.arange(start, start + width), count - 1)
@@ -62,38 +83,70 @@ def replay(
         block = block[np.argsort(records.rounds[block] // span, kind="stable")]
         stretches, ends = records.rounds[block] // span, records.coming[agents]
         states = start_agents(program, keys[agents], records.entrants[agents])
-        for number, first in enumerate(range(0, ends.max(), span)):
+        for number, first in enumerate(range(0, ends.max() + last, span)):
             rows = block[slice(*np.searchsorted(stretches, [number, number + 1]))]
             at = (records.rounds[rows] - first, log.agents[rows] - start)
-            cells = _laid_out(replayer, records, rows, at, (span, width))
-            stretch = Clock(min(span, int(ends.max()) - first), 0, span)
+            cells = _laid_out(replayer, records, by_row, rows, at, (span, width))
+            stretch = Clock(min(span, int(ends.max()) + last - first), 0, span)
+            if cells.conditions is not None:  # An agent's gap has the conditions that all shared.
+                rounds = np.arange(first, first + stretch.rounds)[:, None] - records.starts[agents]
+                own = cells.conditions[: stretch.rounds]
+                np.copyto(own, records.conditions.in_rounds(rounds), where=np.isnan(own))
             states, played = play_rounds(
-                program, states, keys[agents], ends, first, stretch, *cells
+                program, states, keys[agents], ends, first, stretch, cells, kept=wanted
             )
-            played = played[: 2 + memories]
-            if not kept:
-                size = sum(each[0, 0].size for each in played)
-                require_memory(8.0 * size * len(log), "replaying this log", "Split it by agent.")
-                kept = [np.empty((len(log), *each.shape[2:])) for each in played]
-            for whole, part in zip(kept, played, strict=True):
+            kept = kept or _room_for(played, len(log))
+            for whole, part in zip(*map(jax.tree.leaves, (kept, played)), strict=True):
                 whole[rows] = part[at]
         coming = announce_to(program.rule, states, ends, keys[agents]) if announce else None
         finals.append((states, coming))
-    if not (has_slope := np.isfinite(kept[1]).all(axis=(1, 2))).all():
+    if not (has_slope := np.isfinite(kept.slope).all(axis=(1, 2))).all():
         raise replayer.no_contract(log.where(int(has_slope.argmin())))
-    kept[0][np.isinf(kept[0])] = np.nan
+    kept.offset[np.isinf(kept.offset)] = np.nan
     states, coming = jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *finals)
-    return Replay(kept[0], kept[1], kept[2] if memories else None, states, coming)
+    if kept.estimate is not None and kept.stocks is None:
+        kept = kept._replace(stocks=np.zeros((len(log), 0)))
+    if in_full:
+        kept = kept._replace(state=states_in_play(replayer.principal, kept.state, records.rounds))
+    return Replay(*kept, states, coming)  # type: ignore[call-arg]
+
+
+def _room_for(played: Tree, rows: int) -> Tree:
+    """Arrays by row, like those by `[round, agent]`."""
+    size = sum(leaf[0, 0].size for leaf in jax.tree.leaves(played))
+    require_memory(8.0 * size * rows, "replaying this log", "Split it by agent.")
+    return jax.tree.map(lambda leaf: np.empty((rows, *leaf.shape[2:]), leaf.dtype), played)
+
+
+def _by_row(replayer: Replayer, records: Records) -> Logged:
+    """The log's conditions, stocks, estimates and starts, each with an entry for every row.
+
+    The first row's estimate is the start of an agent who has no other.
+    """
+    log, firsts = records.log, records.edges[:-1]
+    logged = Logged(None, None, log.conditions, records.stocks)
+    if log.starts is None and log.estimates is None:
+        return logged
+    starts = np.full((len(log), len(replayer.game.names.types)), np.nan)
+    if log.starts is not None:
+        replayer.require_starts(log.source)
+        starts[firsts] = log.starts
+    estimates = starts if log.estimates is None else log.estimates
+    estimates = np.where(np.isnan(estimates), starts, estimates)
+    if taker_of_estimates(replayer.program.rule.principal):
+        starts[firsts] = np.where(np.isnan(starts), estimates, starts)[firsts]
+    return logged._replace(estimate=estimates, start=starts)
 
 
 def _laid_out(
     replayer: Replayer,
     records: Records,
+    by_row: Logged,
     rows: np.ndarray,
     at: tuple[np.ndarray, np.ndarray],
     shape: tuple[int, int],
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Some rows and their past slopes at `[round, agent]`, with NaN elsewhere."""
+) -> Logged:
+    """Some rows at `[round, agent]`, with NaN elsewhere."""
     log, signals = records.log, records.signals.shape[1]
     cells = np.full((*shape, signals + len(replayer.game.names.principal_actions) + 1), np.nan)
     cells[*at, :signals] = records.signals[rows]
@@ -101,11 +154,15 @@ def _laid_out(
         cells[*at, signals:-1] = log.actions[rows]
     if records.costs is not None:
         cells[*at, -1] = records.costs[rows]
-    if records.past_slopes is None:
-        return cells, None
-    slopes = np.full((*shape, *records.past_slopes.shape[1:]), np.nan)
-    slopes[at] = records.past_slopes[log.rounds[rows]]
-    return cells, slopes
+
+    def placed(values: np.ndarray) -> np.ndarray:
+        table = np.full((*shape, *values.shape[1:]), np.nan)
+        table[at] = values
+        return table
+
+    past = records.past_slopes
+    slopes = None if past is None else placed(past[log.rounds[rows]])
+    return jax.tree.map(lambda x: placed(x[rows]), by_row)._replace(row=cells, slope=slopes)
 
 
 def require_contracts(
@@ -113,8 +170,11 @@ def require_contracts(
 ) -> None:
     """Refuse a log that leaves the rule with no finite contract, unless for an `excused` agent."""
     is_missing = ~np.isfinite(played.offsets).all(axis=1)
+    if played.estimates is not None:
+        is_missing |= ~np.isfinite(played.estimates).all(axis=1)
     if played.coming is not None:
-        is_missing[records.edges[1:] - 1] |= ~np.isfinite(played.coming.contract.offset).all(axis=1)
+        offsets, _, estimates = played.coming.contract
+        is_missing[records.edges[1:] - 1] |= ~np.isfinite(np.c_[offsets, estimates]).all(axis=1)
     if excused is not None:
         is_missing &= ~excused[records.log.agents]
     if is_missing.any():
@@ -128,9 +188,10 @@ def is_random(replayer: Replayer, records: Records, played: Replay) -> bool:
     rule = replayer.program.rule
     reseeded = replace(rule, seed=np.int64(int(rule.seed) ^ 1))
     again = replay(replayer.changed(rule=reseeded), records)
-    return not (
-        np.array_equal(again.offsets, played.offsets, equal_nan=True)
-        and np.array_equal(again.slopes, played.slopes, equal_nan=True)
+    compared = ("offsets", "slopes") if again.estimates is None else ("offsets", "estimates")
+    return not all(
+        np.array_equal(getattr(again, name), getattr(played, name), equal_nan=True)
+        for name in compared
     )
 
 

@@ -3,8 +3,12 @@
 import numpy as np
 
 from inducement.model.names import Names
+from inducement.replay.pay import RELATIVE, PayCheck
 from inducement.replay.records import MarkedRows, Records
+from inducement.report.content import Table
 from inducement.report.wording import counted, listed
+
+_MOST_LISTED = 10
 
 
 def log_provenance(records: Records) -> dict[str, str]:
@@ -56,3 +60,63 @@ def departure_note(rule: str, records: Records, departing: MarkedRows) -> str:
         f"'{rule}' would have set from the rows before it. The first is "
         f"{records.log.where(departing.first)}. The logged action is taken as the one that applied."
     )
+
+
+def pay_finding(records: Records, check: PayCheck) -> str:
+    """Whether the logged pay is the contract's."""
+    total, differing = check.checked, len(check.rows)
+    if not total:
+        return "No row has both a logged pay and all that the contract needs to check it."
+    found = (
+        f"The logged pay is the contract's, to {RELATIVE:.1%} or rounding, in "
+        f"{f'{total - differing:,} of' if differing else 'all'} {counted(total, 'row')}."
+    )
+    if not differing:
+        return found
+    advice = (
+        " Check the contract and the rule, or give the estimates that were really published with "
+        "--column estimate.TYPE=HEADER or start.TYPE=HEADER."
+    )
+    is_common = differing > total / 4 and records.log.estimates is None
+    return f"{found} The first that differs is {records.log.where(check.rows[0])}." + (
+        advice * is_common
+    )
+
+
+def pay_columns(names: Names, records: Records, check: PayCheck) -> dict[str, np.ndarray]:
+    """The rows whose pay differs, as a tidy table."""
+    columns = row_names(records, check.rows)
+    for i, action in enumerate(names.principal_actions):
+        columns[f"{action}_logged"] = check.logged[:, i]
+        columns[f"{action}_owed"] = check.computed[:, i]
+    return columns
+
+
+def pay_record(names: Names, records: Records, check: PayCheck) -> dict[str, object]:
+    """The check, for JSON."""
+    columns = {name: x.tolist() for name, x in pay_columns(names, records, check).items()}
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return {"checked": check.checked, "matching": check.checked - len(rows), "differing": rows}
+
+
+def row_names(records: Records, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """The agent, round and row of some of a log's rows, as the user knows them."""
+    log = records.log
+    return {
+        "agent": log.agent_ids[log.agents[rows]],
+        "round": log.round_labels(log.rounds[rows]),
+        "row": log.source_rows[rows],
+    }
+
+
+def pay_table(names: Names, records: Records, check: PayCheck) -> Table:
+    """The same for people, with the largest differences first."""
+    order = np.argsort(-np.nansum(abs(check.logged - check.computed), axis=1), kind="stable")
+    agents, rounds, rows = row_names(records, check.rows[order[:_MOST_LISTED]]).values()
+    columns = {"Agent": agents, "Round": rounds, "Row": rows.astype(str)}
+    for i, action in enumerate(names.principal_actions):
+        columns[f"Logged {action}"] = check.logged[order[:_MOST_LISTED], i]
+        columns[f"Owed {action}"] = check.computed[order[:_MOST_LISTED], i]
+    note = f"These are the {len(rows)} largest differences." if len(order) > len(rows) else ""
+    title = f"Pay that differs from the contract: {counted(len(order), 'row')}"
+    return Table(title, {header: x.tolist() for header, x in columns.items()}, note)

@@ -13,7 +13,7 @@ import numpy as np
 
 from inducement.model.players import Observation
 from inducement.model.quadratic.form import QuadraticForm
-from inducement.model.quadratic.records import AveragesReadings, ReadsAnySlope
+from inducement.model.quadratic.records import AveragesReadings, ReadsAnySlope, TakesEstimates
 from inducement.numerics.arrays import Array, Tree, above, pytree, static
 from inducement.numerics.programs import entry_at
 from inducement.numerics.small import matmul
@@ -22,7 +22,7 @@ from inducement.rules.readings import Reader, switches_in
 
 
 @pytree
-class AveragingRule(EstimatingRule, AveragesReadings, ReadsAnySlope):
+class AveragingRule(EstimatingRule, AveragesReadings, ReadsAnySlope, TakesEstimates):
     """Takes a reading from each round, and publishes some average of the readings."""
 
     is_smooth: ClassVar[bool] = True
@@ -53,6 +53,9 @@ class AveragingRule(EstimatingRule, AveragesReadings, ReadsAnySlope):
         reading, is_read = self.reader.read(record, self.published(state, record.t))
         return self.full_of(state, record.t, reading, unread & is_read), is_read
 
+    def started_from(self, state: Tree, t: Array, gap: Array, marked: Array) -> Tree:
+        return self.having_published(self.full_of(state, t, gap, marked), gap, marked)
+
     def reading_under(self, game: QuadraticForm, slope: Array) -> Self:
         return dataclasses.replace(self, reader=self.reader.under_slope(game, slope))
 
@@ -82,6 +85,9 @@ class SmoothingRule(AveragingRule):
 
     def full_of(self, state: Array, t: Array, reading: Array, marked: Array) -> Array:
         return jnp.where(marked, reading, state)
+
+    def having_published(self, state: Array, gap: Array, marked: Array) -> Array:
+        return jnp.where(marked, gap, state)
 
 
 class WindowState(NamedTuple):
@@ -128,6 +134,11 @@ class LastReadingsRule(AveragingRule):
             return WindowState(readings, None)
         fresh = self.combined(readings, t + 1)
         return WindowState(readings, jnp.where(marked, fresh, state.published))
+
+    def having_published(self, state: WindowState, gap: Array, marked: Array) -> WindowState:
+        if state.published is None:
+            return state
+        return state._replace(published=jnp.where(marked, gap, state.published))
 
 
 @pytree
@@ -179,6 +190,15 @@ class RebasingRule(EstimatingRule):
 
     def published(self, state: RebasingState, t: Array) -> Array:
         return state.published
+
+    def state_of(self, state: WindowState, t: Array) -> RebasingState:
+        """The state in round t that goes with the window's own, if no later round is a gap."""
+        window = self.window
+        assert window.every is not None
+        to_come = window.every - t % window.every
+        places = np.arange(window.size)[:, None]
+        kept = jnp.where(places >= to_come, state.readings, 0.0)
+        return RebasingState(window.weighted(jnp.roll(kept, -to_come, axis=0)), state.published)
 
     def switches(self, state: RebasingState, observation: Observation) -> Array:
         return self.window.switches(None, observation)

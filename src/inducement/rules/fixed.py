@@ -15,7 +15,9 @@ from inducement.rules.published import PublishingRule, after_rounds
 
 
 @pytree
-class _FixedRule(EstimatingRule):
+class FixedRule(EstimatingRule):
+    """In a game that is not quadratic. It has no state."""
+
     is_smooth: ClassVar[bool] = True
     has_plain_memory: ClassVar[bool] = True
 
@@ -53,7 +55,7 @@ class Fixed(Rule, kind="fixed"):
 
     def build(self, game: Game) -> Principal:
         if game.why_not_quadratic:
-            return _FixedRule(publisher_for(game))
+            return FixedRule(publisher_for(game))
         if not game.names.types:
             return _TypelessRule(game.quadratic, np.zeros(0), None, game.quadratic.family)
         # As a filter that never publishes, it shares the other filter rules' programs.

@@ -11,8 +11,8 @@ from inducement.model.players import Observation, Principal
 from inducement.model.protocol import Rule
 from inducement.model.quadratic.conditional import has_degree
 from inducement.model.quadratic.form import QuadraticForm
-from inducement.model.quadratic.records import ReadsAnySlope
-from inducement.numerics.arrays import Array, beside, namespace, pytree, static
+from inducement.model.quadratic.records import ReadsAnySlope, TakesEstimates
+from inducement.numerics.arrays import Array, Tree, beside, namespace, pytree, static
 from inducement.rules.estimating import EstimatingRule, publisher_for
 from inducement.rules.readings import has_records, records_read, seen_by_rules, switches_in
 from inducement.spec.kinds import FormulaSettings
@@ -26,7 +26,7 @@ class _FormulaState(NamedTuple):
 
 
 @pytree
-class _FormulaRule(EstimatingRule, ReadsAnySlope):
+class _FormulaRule(EstimatingRule, ReadsAnySlope, TakesEstimates):
     has_plain_memory: ClassVar[bool] = True
 
     following: Formulas
@@ -34,7 +34,7 @@ class _FormulaRule(EstimatingRule, ReadsAnySlope):
     is_given: Array
     """Whether each of those has a formula."""
     sources: Array
-    """`[formulas, (y, u)]`: the records that each needs."""
+    """`[formulas, (y, u, conditions, stocks)]`: the records that each needs."""
     first_memory: Array
     is_affine: bool = static()
 
@@ -50,6 +50,12 @@ class _FormulaRule(EstimatingRule, ReadsAnySlope):
 
     def reading_under(self, game: QuadraticForm, slope: Array) -> Self:
         return self  # Its formulas take the signals as they stand.
+
+    def started_from(self, state: _FormulaState, t: Array, gap: Array, marked: Array) -> Tree:
+        return self.having_published(state, gap, marked)
+
+    def having_published(self, state: _FormulaState, gap: Array, marked: Array) -> _FormulaState:
+        return state._replace(published=jnp.where(marked, gap, state.published))
 
     def switches(self, state: _FormulaState, observation: Observation) -> Array:
         return switches_in([self.following], observation, state.memory)

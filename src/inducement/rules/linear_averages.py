@@ -55,7 +55,16 @@ class LinearAverage(PublishingRule, AveragesReadings):
 
     def filled_from(self, state: RecordState, record: Observation, unread: Array) -> Tree:
         ledger, is_read = self.plain.filled_from(state.ledger, record, unread)
-        return RecordState(state.linear._replace(memory=self.memory_of(ledger)), ledger), is_read
+        return self._set_by(ledger, state), is_read
+
+    def started_from(self, state: RecordState, t: Array, gap: Array, marked: Array) -> RecordState:
+        return self._set_by(self.plain.started_from(state.ledger, t, gap, marked), state)
+
+    def having_published(self, state: RecordState, gap: Array, marked: Array) -> RecordState:
+        return self._set_by(self.plain.having_published(state.ledger, gap, marked), state)
+
+    def _set_by(self, ledger: Tree, state: RecordState) -> RecordState:
+        return RecordState(state.linear._replace(memory=self.memory_of(ledger)), ledger)
 
     def reading_under(self, game: QuadraticForm, slope: Array) -> Self:
         return dataclasses.replace(self, plain=self.plain.reading_under(game, slope))

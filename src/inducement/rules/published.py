@@ -18,7 +18,12 @@ from inducement.model.quadratic.form import QuadraticForm
 from inducement.model.quadratic.learning import Measurement, measurement_of
 from inducement.model.quadratic.linear import LinearRule, LinearState, Step
 from inducement.model.quadratic.reading import surprise
-from inducement.model.quadratic.records import ReadsAnySlope, family_under
+from inducement.model.quadratic.records import (
+    ReadsAnySlope,
+    RecordState,
+    TakesEstimates,
+    family_under,
+)
 from inducement.model.quadratic.stage import Stage
 from inducement.numerics.arrays import Array, Tree, above, namespace, pytree
 from inducement.numerics.programs import entry_at
@@ -27,7 +32,7 @@ from inducement.numerics.steps import kalman_step
 
 
 @pytree
-class PublishingRule(LinearRule, ReadsAnySlope):
+class PublishingRule(LinearRule, ReadsAnySlope, TakesEstimates):
     """A linear rule that announces the family's contract for its published estimate.
 
     Subclasses write each quantity as a matrix on (1, r, y), and combine those.
@@ -40,6 +45,14 @@ class PublishingRule(LinearRule, ReadsAnySlope):
 
     def reading_under(self, game: QuadraticForm, slope: Array) -> Self:
         return replace(self, family=family_under(game, self.family, slope))
+
+    def started_from(self, state: RecordState, t: Array, gap: Array, marked: Array) -> RecordState:
+        return _with_blocks(state, gap, marked)
+
+    def having_published(self, state: RecordState, gap: Array, marked: Array) -> RecordState:
+        """The last block is the published estimate, unless it is the belief itself."""
+        blocks = np.arange(len(self.first_memory) // len(gap))[:, None]
+        return _with_blocks(state, gap, marked & (blocks == max(len(blocks) - 1, 1)))
 
     @property
     def measurement(self) -> Measurement:
@@ -119,6 +132,12 @@ class BelievingRule(PublishingRule):
         belief = self.game.mean_type(t) + state.memory[: len(ledger)]
         staleness = self.announce(state, t, None).estimate - belief
         return jnp.sqrt((ledger**2).sum(axis=1) + staleness**2)
+
+
+def _with_blocks(state: RecordState, gap: Array, marked: Array) -> RecordState:
+    """`marked` is `[types]` for every block of the memory, or `[blocks, types]`."""
+    memory = jnp.where(marked, gap, state.linear.memory.reshape(-1, len(gap)))
+    return state._replace(linear=state.linear._replace(memory=memory.ravel()))
 
 
 def empty_memory(game: GameBasics, blocks: int) -> Array:

@@ -33,21 +33,20 @@ def seen_by_rules(observation: Observation, memory: Array = None) -> Variables:
 
 
 def records_read(function: RoundFunction, count: int, names: Names) -> Array:
-    """`[entries, (y, u)]`: whether each entry depends on each signal and principal's action."""
-    recorded = names.signals + names.principal_actions
+    """`[entries, (y, u, conditions, stocks)]`: whether each entry depends on each of those."""
+    recorded = names.signals + names.principal_actions + names.conditions + names.stocks
     rows = [[name in function.reads(entry) for name in recorded] for entry in range(count)]
     return np.array(rows, bool).reshape(count, len(recorded))
 
 
 def has_records(observation: Observation, sources: Array) -> Array:
     """For each row of `records_read`, whether nothing that it reads is blank."""
-    seen, action = observation.observed, observation.action
+    seen = observation.observed
+    others = (observation.action, observation.conditions, observation.stocks)
     if not is_traced(seen) and seen.all():
         return np.ones(len(sources), bool)
-    has_action = (
-        np.ones(sources.shape[1] - len(seen), bool) if action is None else ~jnp.isnan(action)
-    )
-    return (beside(seen, has_action) | ~sources).all(axis=1)
+    known = beside(seen, *(~jnp.isnan(each) for each in others if each is not None))
+    return (known | ~sources[:, : len(known)]).all(axis=1)
 
 
 def switches_in(
@@ -68,7 +67,7 @@ class Reader:
     """Whether the type's reading is a formula's value, with no correction by the model."""
     raw: RoundFunction
     raw_sources: Array
-    """`[types, (y, u)]`: the records in each such formula."""
+    """`[types, (y, u, conditions, stocks)]`: the records in each such formula."""
     modelled: ModelReading | None
     residuals: SignalResiduals | None
     """What the model reads in place of the signals, in a game with conditions or stocks."""

@@ -35,7 +35,10 @@ class SignalResiduals:
         stocks = jnp.where(np.array(world.hidden_stocks, bool), 0.0, observation.stocks)
         no_type = np.zeros(len(contract.estimate))
         view = View(t, no_type, contract, (), observation.conditions, stocks)
-        return observation._replace(signal=signal - self.expected(view, observation))
+        expected, seen = self.expected(view, observation), observation.observed
+        if is_traced(seen):  # In a real log, a stock may be unknown after a gap.
+            seen = seen & ~jnp.isnan(expected)
+        return observation._replace(signal=signal - expected, observed=seen)
 
     def expected(self, view: View, observation: Observation) -> Array:
         """The mean signal under myopic play."""

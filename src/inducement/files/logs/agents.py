@@ -33,7 +33,7 @@ JOINER = " / "  # Between the parts of an id that has several columns.
 def read_agents(cells: Cells, filled: np.ndarray) -> tuple[pa.Array, np.ndarray]:
     """The ids in order, and each row's index among them. Only `filled` rows need one."""
     columns = [cells.column(position) for position in cells.header.agent]
-    parts = [_read_ids(column, bool(cells.separator)) for column in columns]
+    parts = [read_ids(column, bool(cells.separator)) for column in columns]
     for _, indices in parts:
         filled = filled | (indices >= 0)
     for column, (_, indices) in zip(columns, parts, strict=True):
@@ -54,7 +54,7 @@ def read_agents(cells: Cells, filled: np.ndarray) -> tuple[pa.Array, np.ndarray]
     return ids, agents
 
 
-def _read_ids(column: SourceColumn, from_text: bool) -> tuple[pa.Array, np.ndarray]:
+def read_ids(column: SourceColumn, from_text: bool) -> tuple[pa.Array, np.ndarray]:
     """One column's ids in order (by value if all are digits), and each row's index, or -1."""
     ids, indices = distinct(column.cells)
     rounded = (

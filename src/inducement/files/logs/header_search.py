@@ -6,10 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from inducement.files.logs.cells import GARBLED, REPLACEMENT, composed, shown
-from inducement.files.logs.header import Header
+from inducement.files.logs.computed import as_formula, require_valid
+from inducement.files.logs.further_columns import START, FurtherColumns
+from inducement.files.logs.header import Header, input_key
 from inducement.files.logs.round_parts import unit_named_by
 from inducement.files.logs.wide import PLACEHOLDER, period_columns
 from inducement.spec.errors import InputError, suggest
+from inducement.spec.syntax import Expression
 
 SEARCHED_ROWS = 100
 KEYS = ("agent", "round")
@@ -22,6 +25,7 @@ class WantedColumns:
     headers: Mapping[str, tuple[str, ...]]  # Only the agent and the round may have several.
     signals: Sequence[str]
     actions: Sequence[str]
+    further: FurtherColumns
     named: frozenset[str]  # The names whose headers the user gave.
     filters: Sequence[str]
 
@@ -30,16 +34,18 @@ class WantedColumns:
         cls,
         signals: Sequence[str],
         actions: Sequence[str],
+        further: FurtherColumns,
         columns: Mapping[str, str | Sequence[str]],
         filters: Sequence[str],
     ) -> "WantedColumns":
-        names = [*KEYS, *signals, *actions]
+        names = [*KEYS, *signals, *actions, *further.unasked]
         if not signals or len(set(names)) < len(names):
             raise InputError(
                 "a log needs a signal, and 'agent', 'round', the signals and the actions need "
                 f"different names, but they are: {', '.join(names)}. Rename or add one."
             )
         headers: dict[str, tuple[str, ...]] = {name: (composed(name),) for name in names}
+        names += further.on_request
         spellings = {composed(name): name for name in names}
         named: set[str] = set()
         for typed, given in columns.items():
@@ -55,7 +61,7 @@ class WantedColumns:
                     f"--column gives {shown(name)} the headers {list(own)}. Give it one. Only "
                     "the agent and the round may have several, which must differ."
                 )
-        return cls(headers, signals, actions, frozenset(named), filters)
+        return cls(headers, signals, actions, further, frozenset(named), filters)
 
     def find(self, rows: Sequence[Sequence[str]]) -> tuple[int, Header]:
         """The first row that is a header, and what its columns hold."""
@@ -79,7 +85,7 @@ class WantedColumns:
         return (
             self._has(titles, "agent")
             and ("round" not in self.named or self._has(titles, "round"))
-            and all(self._by_period(titles, name) for name in self.signals)
+            and all(self._is_spread(titles, name) for name in self.signals)
         )
 
     @property
@@ -88,7 +94,32 @@ class WantedColumns:
         return [*KEYS, *self.signals, *(self.actions if self.named & {*self.actions} else ())]
 
     def _has(self, titles: Sequence[str], name: str) -> bool:
+        if formula := self._formula(titles, name):
+            return all(self._input(titles, each) for each in formula.names())
         return all(self._matching(titles, header) for header in self.headers[name])
+
+    def _formula(self, titles: Sequence[str], name: str) -> Expression | None:
+        """What the user gave, if it is no column's header but a formula of columns."""
+        header = self.headers[name][0]
+        if name not in self.named or name in (*KEYS, *self.further.labels):
+            return None
+        if not (formula := as_formula(header)) or self._matching(titles, header):
+            return None
+        # A signal's `2021` is a header that is missing, but a condition may be the same for all.
+        may_be_constant = name in (*self.further.conditions, *self.further.by_type(START))
+        inputs = [self._input(titles, x) or period_columns(titles, x) for x in formula.names()]
+        return formula if all(inputs) and (inputs or may_be_constant) else None
+
+    def _input(self, titles: Sequence[str], header: str) -> list[int]:
+        """The columns with this header, even if some name has claimed them."""
+        alike = (at for at, title in enumerate(titles) if _folded(title) == _folded(header))
+        return self._matching(titles, header) or list(alike)
+
+    def _is_spread(self, titles: Sequence[str], name: str) -> bool:
+        """Whether a measure, or an input of its formula, has a column for each period."""
+        if formula := self._formula(titles, name):
+            return not all(self._input(titles, each) for each in formula.names())
+        return bool(self._by_period(titles, name))
 
     def _matching(self, titles: Sequence[str], header: str) -> list[int]:
         """Exact matches come first, so that `x` and `X` can be different columns."""
@@ -124,8 +155,16 @@ class WantedColumns:
             found = [self._matching(titles, header) for header in self.headers[name]]
             return tuple(_only(titles, each) for each in found if each)
 
-        names = [*self.signals, *self.actions]
-        spread = {name: self._by_period(titles, name) if wide else {} for name in names}
+        names = [name for name in self.headers if name not in (*KEYS, *self.further.labels)]
+        formulas = {name: found for name in names if (found := self._formula(titles, name))}
+        singles = {name: positions(name) for name in names if name not in formulas and not wide}
+        spread = {x: self._by_period(titles, x) if wide else {} for x in names if x not in formulas}
+        for name, formula in formulas.items():
+            require_valid(name, formula)
+            for each in sorted(formula.names()):
+                own = self._input(titles, each)
+                singles[input_key(each)] = (_only(titles, own),) if own else ()
+                spread[input_key(each)] = period_columns(titles, each) if wide and not own else {}
         periods = tuple({period: None for columns in spread.values() for period in columns})
         measures: dict[str, tuple[int | None, ...]] = {}
         for name, columns in spread.items():
@@ -134,14 +173,21 @@ class WantedColumns:
                     _only(titles, columns[period]) if period in columns else None
                     for period in periods
                 )
-            elif single := positions(name):
-                if wide and name not in self.named:
+            elif single := singles[name] if name in singles else positions(name):
+                if wide and name not in (*self.named, *singles):
                     raise InputError(
                         f"the signals have a column per period, and {shown(name)} has only one. "
                         f"If it applied in every period, say so with --column {name}={name}."
                     )
                 measures[name] = single * max(len(periods), 1)
-        absent = [name for name in self.actions if name not in measures]
+        labels = {
+            x: at[0] for x in self.further.labels if x in self.headers and (at := positions(x))
+        }
+        found = {*KEYS, *measures, *labels, *(x for x in formulas if wide or self._has(titles, x))}
+        optional = {*self.actions, *self.further.optional} - self.named
+        if absent := [x for x in self.headers if x not in {*found, *optional, *self.actions}]:
+            raise self._absent(titles, absent)
+        absent = [name for name in self.actions if name not in found]
         if absent and (len(absent) < len(self.actions) or self.named & {*absent}):
             raise InputError(
                 f"a log has a column for every action or none, but {self._absent(titles, absent)}"
@@ -158,15 +204,12 @@ class WantedColumns:
         years = [at for at, title in enumerate(titles) if unit_named_by(title) == "year"]
         lacks_year = len(units) == 1 and units <= {"month", "quarter", "week"}
         year = years[0] if lacks_year and years and years[0] not in agent else None
-        return Header(titles, agent, rounds, periods, measures, filters, year)
+        return Header(titles, agent, rounds, periods, measures, formulas, labels, filters, year)
 
     def _filtered(self, titles: Sequence[str], header: str) -> int:
         """`where` may call a column by its header, or by our name for it."""
         for candidate in (header, *self.headers.get(header, ())[:1]):
-            found = self._matching(titles, candidate) or [
-                at for at, title in enumerate(titles) if _folded(title) == _folded(candidate)
-            ]
-            if found:
+            if found := self._input(titles, candidate):
                 return _only(titles, found)
             if len(self.headers.get(header, ())) > 1:
                 break
@@ -184,6 +227,13 @@ class WantedColumns:
         if not self._has(row, "round") and all(self._by_period(row, s) for s in self.signals):
             names = [name for name in names if name == "agent" or name in self.named] or names
         headers = [h for name in names for h in self.headers[name] if not self._matching(row, h)]
+        inputs = formula.names() if (formula := as_formula(headers[0])) else set()
+        if 0 < len(unknown := sorted(x for x in inputs if not self._input(row, x))) < len(inputs):
+            return InputError(
+                f"there is no column {shown(headers[0])}, nor a column {shown(unknown[0])} to "
+                f"read it as a formula. {suggest(unknown[0], titles)} In a formula, write _ for a "
+                "space or hyphen in a header."
+            )
         unclaimed = [shown(title)[1:-1] for title in titles if not self._claims(title)]
         actions = [name for name in self.actions if name not in names and not self._has(row, name)]
         numbered = sum(bool(re.search(r"\d", title)) for title in titles)
@@ -192,6 +242,8 @@ class WantedColumns:
             f"{suggest(headers[0], unclaimed)} Name the one to use with "
             f"--column {names[0]}=HEADER (columns={{'{names[0]}': 'HEADER'}} in Python)."
             + "".join(f" Do so for {shown(name)} too, if the log has it." for name in actions[:3])
+            + f" If it was the same in every row, give --column {names[0]}=NUMBER."
+            * (names[0] in self.further.conditions)
             + (
                 " If there is a column per period, give their pattern, as in "
                 f"--column '{self.signals[0]}=Sales {PLACEHOLDER}'."

@@ -8,12 +8,17 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from inducement.files.logs.cells import SourceColumn, flat, matches, option, pc, to_numpy
+from inducement.files.logs.cells import SourceColumn, all_bytes, flat, matches, option, pc, to_numpy
 
 # A dash is not here, because accountants write it for zero.
 _BLANKS = ("", ".", "..", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "none")
 _OTHER_MARK = {".": ",", ",": "."}
 WHOLE_NUMBER = r"^[-+]?\d{1,15}([.,]0+|([.,\pZ]\d{3})+|(\.\d+)?[eE]\+\d+)?$"
+# Spreadsheets save true and false in the language that they run in.
+_TRUTHS = (
+    ("y|yes|t|true|ja|oui|s[iíì]|sim|wahr|waar|vrai|vero|verdadero|verdadeiro", "1"),
+    ("n|no|f|false|nein|nee|non|não|falsch|onwaar|faux|falso", "0"),
+)
 _BLOCK = 1 << 15
 _UNIT = r"[\p{Sc}%％﹪]"
 _TO_PLAIN_NUMERAL = (
@@ -50,6 +55,15 @@ def read_numbers(
                 f"decimal mark: {option('decimal', '.')} for the first, ',' for the second.",
             )
     return numbers
+
+
+def with_yes_as_one(column: SourceColumn) -> SourceColumn:
+    """The same cells, with 1 for yes or true and 0 for no or false."""
+    cells = column.cells
+    if cells.type == pa.string() and (text := all_bytes(cells)).lower() != text.upper():
+        for words, number in _TRUTHS:
+            cells = pc.replace_substring_regex(cells, rf"(?i)^[\s\pZ]*({words})[\s\pZ]*$", number)
+    return replace(column, cells=cells)
 
 
 def read_counts(column: SourceColumn) -> np.ndarray:

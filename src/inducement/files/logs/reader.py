@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from inducement.files.logs.agents import read_agents, refuse_respelt_ids
+from inducement.files.logs.agents import read_agents, read_ids, refuse_respelt_ids
 from inducement.files.logs.cells import Cells, composed, distinct, require_filled, shown, take
+from inducement.files.logs.further_columns import FurtherColumns, with_further_columns
+from inducement.files.logs.header import Header
 from inducement.files.logs.header_search import WantedColumns
 from inducement.files.logs.log import Log
-from inducement.files.logs.numbers import read_numbers
+from inducement.files.logs.numbers import read_numbers, with_yes_as_one
 from inducement.files.logs.records import list_records, place_records, without_repeated_headers
 from inducement.files.logs.repeats import refuse_repeats, summed
 from inducement.files.logs.round_calendar import checked_step
@@ -37,6 +39,10 @@ def read_log(
     *,
     signals: Sequence[str],
     actions: Sequence[str],
+    conditions: Sequence[str] = (),
+    optional_conditions: Sequence[str] = (),
+    types: Sequence[str] = (),
+    grouped: bool = False,
     columns: Mapping[str, str | Sequence[str]] | None = None,
     where: Where = (),
     sum_rows: str | Sequence[str] = (),
@@ -55,8 +61,13 @@ def read_log(
         source: The file's path, or the DataFrame.
         signals: The names of the signals.
         actions: The names of the principal's actions, which the log may leave out.
-        columns: The header of `agent`, `round`, a signal or an action. The agent and the round
-            may have a list. A measure may have a pattern, such as `"Sales {round}"`.
+        conditions: The names of the conditions.
+        optional_conditions: Those of them that the log may leave out.
+        types: The names that `start.NAME` and `estimate.NAME` may have in `columns`.
+        grouped: Whether the log must have a column `group`.
+        columns: The header of `agent`, `round`, a signal, an action, a condition, `rule`, `group`,
+            `weight`, `start.TYPE` or `estimate.TYPE`. The agent and the round may have a list. A
+            number may have a pattern, such as `"Sales {round}"`, or a formula of columns.
         where: Clauses that keep some rows, such as `"year>=2015"` or `{"track": [1, 2]}`.
         sum_rows: The signals and actions to add up within each agent and round.
         as_written: Ids, rounds and headers that are right, although they look like totals or slips.
@@ -71,20 +82,22 @@ def read_log(
     """
     name = str(source) if isinstance(source, str | os.PathLike) else "DataFrame"
     markers, accepted = _texts(missing), [composed(text) for text in _texts(as_written)]
-    spellings = {composed(measure): measure for measure in (*signals, *actions)}
+    further = FurtherColumns(conditions, optional_conditions, types, (*signals, *actions), grouped)
+    summable = [*signals, *actions, *conditions, further.name_of("weight")]
+    spellings = {composed(measure): measure for measure in summable}
     to_sum = [spellings.get(composed(text), text) for text in _texts(sum_rows)]
     with located(name):
         clauses = parse_where(where or ())
         filters = [clause.header for clause in clauses]
-        wanted = WantedColumns.from_options(signals, actions, columns or {}, filters)
+        wanted = WantedColumns.from_options(signals, actions, further, columns or {}, filters)
         step, zone = checked_step(round_step), checked_zone(timezone)
         if decimal not in (None, ".", ","):
             raise InputError(f"the decimal mark must be '.' or ',', not {shown(decimal)}.")
         for measure in to_sum:
-            if measure not in (*signals, *actions):
+            if measure not in summable:
                 raise InputError(
                     f"--sum-rows names {shown(measure)}, which is not a signal or an action. "
-                    + suggest(measure, [*signals, *actions])
+                    + suggest(measure, summable)
                 )
         codec = _checked_encoding(encoding)
         cells = _read_cells(source, wanted, codec, sheet)
@@ -104,6 +117,8 @@ def read_log(
             raise InputError(_NO_RECORDS)
         cells = RowFilter(clauses, decimal, date_format, markers, zone).apply(cells)
         measures = {position: cells.column(position) for position in cells.header.numeric}
+        for measure in (*conditions, *header.formulas):
+            measures |= {at: with_yes_as_one(measures[at]) for at in cells.header.behind(measure)}
         numbers = read_numbers(measures, decimal, markers, cells.separator)
         ids, agents = read_agents(cells, np.any([~np.isnan(own) for own in numbers.values()], 0))
         _require_records(cells, agents, numbers, signals)
@@ -127,17 +142,27 @@ def read_log(
             actions=stacked(actions) if actions and actions[0] in records.measures else None,
             calendar=calendar,
             source_rows=records.of(cells.rows)[order],
-            reading=(*periods_read(cells.header), *cells.left_out),
+            reading=(*periods_read(cells.header), *cells.left_out, *_formulas_read(header)),
             doubts=unread_periods(header, accepted),
         )
+        values = {measure: own[order] for measure, own in records.measures.items()}
+        texts = {}
+        for label, position in header.labels.items():
+            words, codes = read_ids(cells.column(position), bool(cells.separator))
+            texts[label] = words.to_pylist()
+            values[label] = records.of(np.where(codes < 0, np.nan, codes))[order]
         if to_sum:
-            log = summed(log, [*signals, *actions], to_sum, accepted, every_column)
+            log, values = summed(log, [*signals, *actions], values, to_sum, accepted, every_column)
         else:
             refuse_repeats(log, lambda: labels[order], signals[0])
         refuse_totals(log, ids, accepted)
         refuse_respelt_ids(log, ids, accepted)
         refuse_stray_rounds(log, accepted)
-    return log
+    return with_further_columns(log, further, values, texts) if values else log
+
+
+def _formulas_read(header: Header) -> list[str]:
+    return [f"{name} = {formula.text}" for name, formula in header.formulas.items()]
 
 
 def _sorted(
@@ -188,7 +213,7 @@ def _require_records(
         require_filled(cells.column(header.agent[0]), dated, "agent")
     if len(nameless) == len(agents):
         raise InputError(_NO_RECORDS)
-    positions = [at for name in signals for at in header.measures[name] if at is not None]
+    positions = [at for name in signals for at in header.behind(name)]
     if all(np.isnan(numbers[position]).all() for position in positions):
         raise InputError(
             f"column {shown(header.titles[positions[0]])} has no numbers. Fill it in, or name "

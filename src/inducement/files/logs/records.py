@@ -20,6 +20,7 @@ from inducement.files.logs.cells import (
     shown,
     take,
 )
+from inducement.files.logs.computed import with_formulas_applied
 from inducement.files.logs.round_calendar import RoundCalendar
 from inducement.files.logs.round_parts import (
     NAMED_MONTH,
@@ -74,14 +75,23 @@ def list_records(
     }
     if not header.periods:
         whole = slice(None) if len(rows) == len(cells.rows) else rows
-        return SourceRecords(rows, None, {name: own[0][whole] for name, own in columns.items()})
+        return _computed(cells, rows, None, {name: own[0][whole] for name, own in columns.items()})
     tables = {name: np.column_stack(own)[rows] for name, own in columns.items()}
     by_period = [name for name, at in header.measures.items() if len(set(at)) > 1] or tables
     filled = np.any([~np.isnan(tables[name]) for name in by_period], axis=0)
     # An agent with no numbers at all still belongs to the log.
     filled[~filled.any(axis=1), np.flatnonzero(filled.any(axis=0))[-1]] = True
     at, periods = np.nonzero(filled)
-    return SourceRecords(rows[at], periods, {name: table[filled] for name, table in tables.items()})
+    return _computed(cells, rows[at], periods, {name: x[filled] for name, x in tables.items()})
+
+
+def _computed(
+    cells: Cells, rows: np.ndarray, periods: np.ndarray | None, measures: dict[str, np.ndarray]
+) -> SourceRecords:
+    formulas = cells.header.formulas
+    return SourceRecords(
+        rows, periods, with_formulas_applied(measures, formulas, lambda at: cells.rows[rows[at]])
+    )
 
 
 def place_records(

@@ -1,6 +1,6 @@
 """Several rows for one agent and round, which are summed on request and otherwise refused."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -39,13 +39,15 @@ def refuse_repeats(log: Log, labels: Callable[[], np.ndarray], signal: str) -> N
 def summed(
     log: Log,
     names: Sequence[str],
+    further: Mapping[str, np.ndarray],
     to_sum: Sequence[str],
     as_written: Collection[str],
     every_column: Callable[[], Cells | None],
-) -> Log:
-    """One row per agent and round. Measures that are not summed must agree within it.
+) -> tuple[Log, dict[str, np.ndarray]]:
+    """One row per agent and round, of the log and the `further` columns.
 
-    `every_column` reads the source again, and is called only if some rows look like totals.
+    Measures that are not summed must agree within it. `every_column` reads the source again,
+    and is called only if some rows look like totals.
     """
     for index in log.calendar.partial:
         if (label := log.round_label(index)) not in as_written:
@@ -58,7 +60,7 @@ def summed(
     starts, group_of = np.flatnonzero(~repeats), np.cumsum(~repeats) - 1
     measures = [*log.signals.T, *(() if log.actions is None else log.actions.T)]
     merged = []
-    for name, values in zip(names, measures, strict=False):
+    for name, values in (*zip(names, measures, strict=False), *further.items()):
         highest = np.fmax.reduceat(values, starts)
         if name in to_sum:
             if (gaps := np.isnan(values) & ~np.isnan(highest)[group_of]).any():
@@ -76,8 +78,8 @@ def summed(
             )
         else:
             merged.append(highest)
-    table, count = np.column_stack(merged), log.signals.shape[1]
-    return replace(
+    table, count = np.column_stack(merged[: len(measures)]), log.signals.shape[1]
+    whole = replace(
         log,
         agents=log.agents[starts],
         rounds=log.rounds[starts],
@@ -86,6 +88,7 @@ def summed(
         source_rows=np.minimum.reduceat(log.source_rows, starts),
         reading=(*log.reading, f"summed from {len(log):,} records"),
     )
+    return whole, dict(zip(further, merged[len(measures) :], strict=True))
 
 
 def _refuse_summed_totals(

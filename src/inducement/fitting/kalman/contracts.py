@@ -71,7 +71,7 @@ def replayed_contracts(
     offsets = np.full_like(played.offsets, np.nan) if random else played.offsets
     slopes = played.slopes[:1] if (played.slopes == played.slopes[0]).all() else played.slopes
     if departing:
-        slopes, other = applied_slopes(replayer.game, records, slopes)
+        slopes, other = applied_slopes(game.quadratic, records, slopes)
     if other and gaming:
         shown, own = (", ".join(f"{x:z.4g}" for x in each.ravel()) for each in other[1:])
         raise InputError(

@@ -43,6 +43,21 @@ class AveragesReadings(ABC):
         """
 
 
+class TakesEstimates(ABC):
+    """A rule that can go on from estimates that a log gives, for the types that are `marked`.
+
+    Each estimate is a gap from the type's mean path in round t.
+    """
+
+    @abstractmethod
+    def started_from(self, state: Tree, t: Array, gap: Array, marked: Array) -> Tree:
+        """The state in round t, had this been the prior mean and nothing been learnt yet."""
+
+    def having_published(self, state: Tree, gap: Array, marked: Array) -> Tree:
+        """The state, had it published this. Readings and beliefs stay as they are."""
+        return state
+
+
 def measurement_under(game: QuadraticForm, slope: Array) -> Array:
     """Under this slope and myopic play, y = measurement·(1, θ, offset) + noise."""
     return myopic_play(stage_for(game, slope))[game.positions.signals]

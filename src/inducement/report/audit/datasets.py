@@ -9,7 +9,6 @@ from inducement.cases.rows import Row
 from inducement.files.tables import Columns
 from inducement.model.game import Game
 from inducement.numerics.arrays import Array
-from inducement.spec.errors import InputError
 
 
 def variable_names(game: Game) -> list[str]:
@@ -77,17 +76,3 @@ def paths(game: Game, rows: Sequence[Row]) -> Columns:
         clock += [("offer", _offers(row, run))] * has_offers
         tables.append(_distinct([*clock, *zip(names, values.T, strict=True)]))
     return _stacked(rows, tables)
-
-
-def log(game: Game, row: Row, with_cost: bool) -> Columns:
-    """Only what the principal saw, from the first round of history until the agent left."""
-    run, round_, values = _runs_and_rounds(row.paths)
-    names = game.names
-    seen = {n: values[:, names.variables.index(n)] for n in names.signals + names.principal_actions}
-    cost = {"principal_cost": values[:, len(variable_names(game))]} if with_cost else {}
-    if taken := seen.keys() & {"round", *cost}:
-        raise InputError(f"a log has its own column '{min(taken)}'. Rename that variable.")
-    is_worked = ~np.isnan(seen[names.signals[0]])
-    offers = {} if row.path_offers is None else {"offer": _offers(row, run)}
-    columns = {"agent": run, "round": round_, **offers, **seen, **cost}
-    return {name: column[is_worked] for name, column in columns.items()}

@@ -9,6 +9,7 @@ from inducement.auditing.data import AuditData
 from inducement.auditing.endgame import EXTRA_ROUNDS
 from inducement.cases.rows import Row, row_columns
 from inducement.files.tables import Columns
+from inducement.replay.simulated_log import simulated_log
 from inducement.report.audit import datasets, figures
 from inducement.report.audit.choices import choice_columns
 from inducement.report.audit.findings import audit_notes, audit_report
@@ -63,7 +64,8 @@ class Audit(AuditData, Result):
         rows = self._rows_with_paths()
         if len(rows) > 1:
             raise InputError("a log records one pairing. Audit one rule against one strategy.")
-        return datasets.log(self.case.game, rows[0], self.rules[rows[0].rule].needs_cost)
+        with_cost = self.rules[rows[0].rule].needs_cost
+        return simulated_log(self.case.game, rows[0].paths, with_cost, rows[0].path_offers)
 
     def _rows_with_paths(self) -> list[Row]:
         rows = [row for row in self.rows if row.paths is not None]

@@ -1,0 +1,92 @@
+"""Which rule each of a log's agents was under."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from inducement.cases.case import Case, Source, case_of
+from inducement.files.logs.cells import composed, shown
+from inducement.model.game import Game
+from inducement.model.protocol import Rule
+from inducement.replay.records import Records, logged_names
+from inducement.replay.replayer import Replayer, case_with_one_rule, replayer_for
+from inducement.rules.menu import Menu, Offer
+from inducement.spec.errors import InputError, located, suggest
+
+
+@dataclass(frozen=True, eq=False)
+class Arm:
+    """The part of a log that was under one rule, or one offer of a menu."""
+
+    name: str
+    game: Game
+    """With an offer's own numbers in it."""
+    rule: Rule
+    agents: np.ndarray
+    rows: np.ndarray
+    """Both are indices into the whole log."""
+    records: Records
+
+    def replayer(self, seed: int = 0) -> Replayer:
+        """The rule, built for the log's rounds and the one that follows."""
+        rounds = int(self.records.coming.max()) + 1
+        return replayer_for(self.game, self.name, self.rule, rounds, seed)
+
+
+def case_for_log(source: Source, rule: str | Rule | None, log_options: Mapping[str, Any]) -> Case:
+    """The case with the one rule that is named, or with all that a column of rules may name."""
+    case = case_of(source, rule)
+    key = "agent.rule" if "rule" in logged_names(case.game) else "rule"
+    if key in (log_options.get("columns") or {}):
+        return case
+    return case_with_one_rule(source if case.scenario is None else case.scenario, rule)
+
+
+def offers_of(case: Case) -> dict[str, Offer]:
+    """What an agent can be under, by name: each rule, and each offer of a menu.
+
+    An offer is `MENU.OFFER`, and also `OFFER` unless a rule or another offer has that name.
+    """
+    offers: dict[str, Offer] = {}
+    short: dict[str, list[Offer]] = {}
+    for name, rule in case.rules.items():
+        if not isinstance(rule, Menu):
+            offers[name] = Offer(case.game, rule)
+            continue
+        with located(f"rule '{name}'"):
+            for label, offer in rule.offers_in(case.game).items():
+                offers[f"{name}.{label}"] = offer
+                short.setdefault(label, []).append(offer)
+    return {label: each[0] for label, each in short.items() if len(each) == 1} | offers
+
+
+def offer_named(label: str, offers: Mapping[str, Offer]) -> str:
+    """The name that a label stands for, whatever its letter case."""
+    alike = [name for name in offers if composed(name).casefold() == composed(label).casefold()]
+    if label in offers or len(alike) == 1:
+        return label if label in offers else alike[0]
+    raise InputError(
+        f"{shown(label)} is not a rule or an offer that may apply here. {suggest(label, offers)} "
+        "Give each rule the name that the records have for it, and name no rule but a menu with "
+        "--rule."
+    )
+
+
+def arms_of(case: Case, records: Records) -> list[Arm]:
+    """The log in parts. With no column of rules, the case has one rule, and the log one part."""
+    log, agents = records.log, np.arange(len(records.log.agent_ids))
+    if log.arms is None:
+        ((name, rule),) = case.rules.items()
+        return [Arm(name, case.game, rule, agents, np.arange(len(log)), records)]
+    offers, names = offers_of(case), []
+    for i, label in enumerate(log.arm_names):
+        with located(log.where(records.edges[np.argmax(log.arms == i)])):
+            names.append(offer_named(label, offers))
+    arms = []
+    for name in dict.fromkeys(names):
+        is_member = (np.array(names) == name)[log.arms]
+        members, rows = agents[is_member], np.flatnonzero(is_member[log.agents])
+        arms.append(Arm(name, *offers[name], members, rows, records.of_agents(members)))
+    return arms
