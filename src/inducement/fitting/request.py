@@ -8,8 +8,8 @@ from inducement.files.scenario import Scenario
 from inducement.fitting.unknowns import DISCOUNT, Unknown, effort_costs, unknowns_of
 from inducement.model.game import Game
 from inducement.model.protocol import Rule
+from inducement.replay.arms import Arm, arms_of, case_for_log, has_rule_column
 from inducement.replay.records import LogSource, Records, read_records
-from inducement.replay.replayer import case_with_one_rule
 from inducement.spec.errors import InputError, located
 
 
@@ -21,13 +21,17 @@ class FitRequest(NamedTuple):
     records: Records
     unknowns: list[Unknown]
     """The discount is last, if it is among them."""
-    rules: dict[str, Rule]
-    """Those that set the contracts, one for each of the log's arms. Empty if none is known."""
+    arms: list[Arm]
+    """The log's parts, each under one rule. Empty if no rule is named, and none is needed."""
     round_effects: bool
 
     @property
     def game(self) -> Game:
         return self.stated.game
+
+    @property
+    def rules(self) -> dict[str, Rule]:
+        return {arm.name: arm.rule for arm in self.arms}
 
     @property
     def tests_gaming(self) -> bool:
@@ -56,9 +60,12 @@ def fit_request(
     with located(case.name):
         case.game.require_types("`fit`", "get the one contract for every round from `solve`")
         unknowns = unknowns_of(stated, estimate, fix)
-    rules = {}
-    if rule is not None or any(each.name == DISCOUNT for each in unknowns):
-        rules = case_with_one_rule(stated, rule).rules
-    with_cost = any(each.needs_cost for each in rules.values())
+    # Logged pay shows a linear contract's offset, but not where a kinked one's thresholds lay.
+    needs_rule = not case.game.contract_is_affine or any(x.name == DISCOUNT for x in unknowns)
+    if rule is None and not needs_rule and not has_rule_column(case.game, log_options):
+        records = read_records(case.game, log, **log_options)
+        return FitRequest(stated, records, unknowns, [], round_effects)
+    case = case_for_log(stated, rule, log_options)
+    with_cost = any(each.needs_cost for each in case.rules.values())
     records = read_records(case.game, log, with_cost=with_cost, **log_options)
-    return FitRequest(stated, records, unknowns, rules, round_effects)
+    return FitRequest(stated, records, unknowns, arms_of(case, records), round_effects)

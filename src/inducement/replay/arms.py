@@ -35,11 +35,15 @@ class Arm:
         return replayer_for(self.game, self.name, self.rule, rounds, seed)
 
 
+def has_rule_column(game: Game, log_options: Mapping[str, Any]) -> bool:
+    key = "agent.rule" if "rule" in logged_names(game) else "rule"
+    return key in (log_options.get("columns") or {})
+
+
 def case_for_log(source: Source, rule: str | Rule | None, log_options: Mapping[str, Any]) -> Case:
     """The case with the one rule that is named, or with all that a column of rules may name."""
     case = case_of(source, rule)
-    key = "agent.rule" if "rule" in logged_names(case.game) else "rule"
-    if key in (log_options.get("columns") or {}):
+    if has_rule_column(case.game, log_options):
         return case
     return case_with_one_rule(source if case.scenario is None else case.scenario, rule)
 

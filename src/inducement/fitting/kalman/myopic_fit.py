@@ -42,12 +42,12 @@ class KalmanLog(NamedTuple):
 
 def kalman_log(request: FitRequest) -> KalmanLog:
     """Find each row's contract, and make the smallest panel that has the log's likelihood."""
-    stated, records, unknowns, rules, round_effects = request
+    stated, records, unknowns, arms, round_effects = request
     game, tests_gaming = request.game.quadratic, request.tests_gaming
     with located(stated.name):
         nudged = [moved for _, moved in nudged_by(stated, unknowns)]
-        if rules:
-            ((name, rule),) = rules.items()
+        if arms:
+            ((name, rule),) = request.rules.items()
             offered = replayed_contracts(request.game, records, name, rule, tests_gaming)
         else:
             offered = stated_contracts(game, records)
