@@ -9,13 +9,11 @@ import numpy as np
 from inducement.cases.case import Case
 from inducement.cases.evaluator import Evaluator
 from inducement.cases.rows import Row
-from inducement.model.functions import Formulas
 from inducement.model.game import Game
-from inducement.model.protocol import Rule, Strategy
+from inducement.model.protocol import Strategy, principal_formulas
 from inducement.solvers.costs import cost_margin
 from inducement.solvers.interface import Accuracy
 from inducement.spec.formulas import reads_peers
-from inducement.spec.kinds import FormulaSettings, ReadingSettings
 from inducement.strategies.forward_looking import Colluding
 
 
@@ -48,14 +46,6 @@ def _rise(before: Row, after: Row) -> float | None:
     return rise if abs(rise) > cost_margin(100 * size, 100 * size, errors) else 0.0
 
 
-def compares_with_peers(game: Game, rule: Rule) -> bool:
-    """Whether the contract, or one of the rule's formulas, uses `peers(...)`."""
-    trees = list(game.contract.trees) if isinstance(game.contract, Formulas) else []
-    if isinstance(rule, ReadingSettings | FormulaSettings):
-        trees += game.formulas_of(rule).values()
-    return any(map(reads_peers, trees))
-
-
 def peer_effects(case: Case, rows: Sequence[Row]) -> list[PeerEffect]:
     """For each exact row of myopic or forward-looking agents who are compared with their peers."""
     if (peers := case.game.peers) is None:
@@ -69,7 +59,7 @@ def peer_effects(case: Case, rows: Sequence[Row]) -> list[PeerEffect]:
         row
         for row in rows
         if row.method == "exact" and row.is_ranked and row.strategy in apart
-        if compares_with_peers(case.game, case.rules[row.rule])
+        if any(map(reads_peers, principal_formulas(case.game, case.rules[row.rule])))
     ]
     if not chosen:
         return []

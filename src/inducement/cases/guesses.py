@@ -15,8 +15,8 @@ ROUGH = Accuracy(sampling=Sampling(runs=4096), tolerance=limits.TOLERANCES[1])
 """For work that takes many audits."""
 
 _NUMBERS = {
-    "types": ("mean", "sd", "drift_sd", "trend"),
-    "signals": ("noise_sd",),
+    "types": ("mean", "sd", "drift_sd", "common_drift_sd", "trend"),
+    "signals": ("noise_sd", "common_sd"),
     "conditions": ("chance", "sd"),
 }
 
@@ -44,7 +44,7 @@ def guesses_in(document: Document, known: Collection[str] = ()) -> list[Guess]:
 
 def _names(document: Document) -> Iterator[str]:
     world = parameters_in(document, *CIRCUMSTANCES, "principal.cost", "agent.cost", "stocks")
-    world -= parameters_in(document, "horizon", "history", "agent.strategies")
+    world -= parameters_in(document, "horizon", "history", "peers", "agent.strategies")
     yield from (name for name in document.get("parameters", ()) if name in world)
     yield "agent.risk_aversion"
     if "outside_cost" in document["principal"]:  # Otherwise they change no cost.

@@ -16,6 +16,7 @@ from inducement.numerics.arrays import Array
 from inducement.rules.menu import Menu
 from inducement.rules.tabulated import Tabulated
 from inducement.solvers.traces import Trace
+from inducement.spec.formulas import peers_of
 
 
 class WorkedExample(NamedTuple):
@@ -87,12 +88,16 @@ def _contract_example(today: Game, games: dict[str, Game], typical: _Typical) ->
     is_chance = np.array([isinstance(each, Chance) for each in today.conditions.each], bool)
     estimate, stocks = _round(means.estimates), _round(means.stocks)
     conditions = _round(np.where(is_chance, 1.0, means.conditions))
-    pay = functools.partial(_pay, estimate=estimate, conditions=conditions, stocks=stocks)
+    peers = Variables(estimate, None, None, _round(means.signals), None, stocks)
+    pay = functools.partial(_pay, conditions=conditions, peers=peers)
     moves = np.diag(typical.steps)[:, None] * np.array([[-1], [0], [1]])
     tried = _round(means.signals + moves)  # By the signal that moves, its level, then each signal.
     main = int(np.argmax([np.ptp(pay(today, each)) for each in tried]))
     values = np.concatenate([estimate, conditions, stocks, tried[main, 1]]).tolist()
-    held = zip(names.types + names.conditions + names.stocks + names.signals, values, strict=True)
+    held = [
+        *zip(names.types + names.conditions + names.stocks + names.signals, values, strict=True)
+    ]
+    held += [(peers_of(name), value) for name, value in held]
     reads = today.contract.reads(0) if today.contract else {*names.types, *names.signals}
     return WorkedExample(
         typical.round,
@@ -105,9 +110,13 @@ def _contract_example(today: Game, games: dict[str, Game], typical: _Typical) ->
     )
 
 
-def _pay(game: Game, signals: Array, estimate: Array, conditions: Array, stocks: Array) -> list:
-    view = View(0, estimate, game.contract_for(estimate), (), conditions, stocks)
-    return [float(world_of(game).pay(view, each)[0]) for each in signals]
+def _pay(game: Game, signals: Array, conditions: Array, peers: Variables) -> list:
+    """The agent has the same estimate and stocks as any peers."""
+    if game.peers and game.contract:
+        known = (peers._replace(signals=x, conditions=conditions, peers=peers) for x in signals)
+        return [float(game.contract(each)[0]) for each in known]
+    view = View(0, peers.types, game.contract_for(peers.types), (), conditions, peers.stocks)
+    return [float(world_of(game.alone).pay(view, each)[0]) for each in signals]
 
 
 def _round(values: Array) -> Array:

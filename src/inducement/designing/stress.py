@@ -13,7 +13,7 @@ from inducement.designing.progress import DesignProgress, Listener
 from inducement.designing.scoring import score
 from inducement.numerics.machine import cores, in_threads
 from inducement.spec.errors import InducementError
-from inducement.strategies.forward_looking import ForwardLooking
+from inducement.strategies.forward_looking import Colluding, ForwardLooking
 
 PATIENCE = "the agents' discount"
 """No user's name has a space."""
@@ -92,7 +92,8 @@ def stresses(brief: Brief, today: Candidate, chosen: Candidate, listen: Listener
 
 
 def _at_discount(brief: Brief, discount: float) -> Brief:
-    case = dataclasses.replace(brief.case, strategies={PATIENCE: ForwardLooking(discount=discount)})
+    kind = Colluding if all(each.colludes for each in brief.strategies.values()) else ForwardLooking
+    case = dataclasses.replace(brief.case, strategies={PATIENCE: kind(discount=discount)})
     return dataclasses.replace(brief, case=case, names=(PATIENCE,), shares=None)
 
 

@@ -60,6 +60,7 @@ class AgentEnv(Episodes):
     ) -> None:
         case = case_of(scenario, rules=rule and [rule])
         game, chosen = case.game, next(iter(case.rules.values()))
+        game.require_alone("a Gymnasium environment")
         chosen = chosen if rule or game.why_not_quadratic or not game.names.types else Bayes()
         self._opponent = Resident(_Opponent, game, chosen)
         self.rule, view, ends = self._opponent.run(_Opponent.described)

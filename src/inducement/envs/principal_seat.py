@@ -56,6 +56,7 @@ class PrincipalEnv(Episodes):
     ) -> None:
         case = case_of(scenario, strategies=[strategy or Myopic()])
         game, (chosen,) = case.game, case.strategies.values()
+        game.require_alone("a Gymnasium environment")
         game.require_types("the principal's seat", "take the agent's")
         if not isinstance(chosen, Myopic | Mimic):
             raise InputError("a learner has no rule to plan against. Use a myopic or mimic agent.")

@@ -26,9 +26,7 @@ from inducement.spec.roles import Roles
 from inducement.spec.syntax import Expression
 
 _HAS_PEERS = "the game has [peers]"
-_WITH_PEERS = (
-    "Remove [peers] and each peers(...), or see the manual's page on peers for what takes a group."
-)
+_WITH_PEERS = "Use `audit`, `sweep` or `design` for the group, or remove [peers] and peers(...)."
 
 
 @pytree

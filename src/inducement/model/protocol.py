@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar, Self
 
+from inducement.model.functions import Formulas
 from inducement.model.game import Game
 from inducement.model.players import Agent, Principal
 from inducement.numerics.arrays import Array
 from inducement.spec import kinds
 from inducement.spec.settings import Settings
+from inducement.spec.syntax import Expression
 
 
 class Rule(Settings, ABC):
@@ -33,6 +35,14 @@ class Rule(Settings, ABC):
     def memory_size(self, game: Game) -> int:
         """About how many numbers its state holds, for refusing a job too large to fit."""
         return 2 * len(game.names.types)
+
+
+def principal_formulas(game: Game, rule: Rule) -> list[Expression]:
+    """Those of the contract, and any of the rule's own."""
+    trees = list(game.contract.trees) if isinstance(game.contract, Formulas) else []
+    if isinstance(rule, kinds.ReadingSettings | kinds.FormulaSettings):
+        trees += game.formulas_of(rule).values()
+    return trees
 
 
 class Strategy(Settings, ABC):

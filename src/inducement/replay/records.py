@@ -182,6 +182,11 @@ def logged_names(game: Game) -> tuple[str, ...]:
     return (*game.names.signals, *game.names.principal_actions, *game.names.conditions)
 
 
+def group_key(game: Game) -> str:
+    """The name of the column of groups."""
+    return "agent.group" if "group" in logged_names(game) else "group"
+
+
 def replayable(game: Game, job: str) -> QuadraticGame:
     """The game as matrices. Raises `NotQuadraticError` if its logs cannot be read yet."""
     game.require_types(job, "get the one contract for every round from `solve`")

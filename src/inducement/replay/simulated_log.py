@@ -3,7 +3,7 @@
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.replay.records import COST, logged_names
+from inducement.replay.records import COST, group_key, logged_names
 from inducement.spec.errors import InputError
 
 
@@ -13,6 +13,7 @@ def simulated_log(
     """Only what the principal saw, from the first round of history until the agent left.
 
     `paths` is `[runs, rounds, Played.recorded]`, and `offers` has each run's choice from a menu.
+    With peers, each run is one agent, and the members of a group come one after another.
     """
     names, values = game.names, paths.reshape(-1, paths.shape[2])
     runs, rounds = np.indices(paths.shape[:2]).reshape(2, -1)
@@ -21,6 +22,8 @@ def simulated_log(
     if taken := seen.keys() & {"agent", "round", *cost}:
         raise InputError(f"a log has its own column '{min(taken)}'. Rename that variable.")
     chosen = {} if offers is None else {"offer": offers[runs]}
+    if game.peers is not None:
+        chosen[group_key(game)] = runs // int(game.peers.count) + 1
     columns = {"agent": runs + 1, "round": rounds + 1, **chosen, **seen, **cost}
     is_worked = ~np.isnan(seen[names.signals[0]])
     return {name: column[is_worked] for name, column in columns.items()}

@@ -82,6 +82,7 @@ class SolveData:
 
 def run_solve(case: Case, keep: Keep | None = None) -> SolveData:
     """Solve the first scored round. Raises `NotQuadraticError` for a game that is not quadratic."""
+    case.game.require_alone("solve")
     # In a single round, leaving in any round is staying out at the start.
     at_start = case.game.with_choice_at_start()
     whole, demand = at_start.require_quadratic("solve", _REMEDY), demand_for(at_start, keep)

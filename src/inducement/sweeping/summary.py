@@ -26,7 +26,7 @@ class Summary:
         self.rules, self.strategies, shape = rules, strategies, (len(rules), len(strategies))
         self.least_cost, self.most_cost, self.most_gain = np.full((3, *shape), np.nan)
         self.cheapest, self.unbounded, self.unsettled, self.left_out = np.zeros((4, *shape), int)
-        self.too_risky = np.zeros(shape, int)
+        self.too_risky, self.no_equilibrium = np.zeros((2, *shape), int)
         self.passed_over = np.zeros(len(strategies), int)
         """At how many points a cheaper rule does not count, because it loses its agents."""
         self.points = self.failed = 0
@@ -65,7 +65,8 @@ class Summary:
         self.cheapest += won.sum(axis=0)
         self.has_ties |= (won.sum(axis=1) > 1).any(axis=0)
         counts = {"unbounded": self.unbounded, "unsettled": self.unsettled, LEFT_OUT: self.left_out}
-        for status, count in (counts | {"infinite-risk": self.too_risky}).items():
+        counts |= {"infinite-risk": self.too_risky, "no-equilibrium": self.no_equilibrium}
+        for status, count in counts.items():
             count += by_pairing(compute.equal(piece["status"], status)).sum(axis=0)
         for i, seen in enumerate(self.methods_by_strategy):
             own = piece["method"].take(np.arange(i, len(piece), len(self.strategies)))

@@ -77,6 +77,8 @@ def _why_not_in(game: Game) -> str | None:
         return "the game has no last round"
     if game.leaves_any_round:
         return "the agent may leave in any round"
+    if game.peers is not None:
+        return "the agents have peers"
     if game.why_not_quadratic:
         return f"the game is not quadratic ({game.why_not_quadratic})"
     if game.prices_leaving:

@@ -8,12 +8,12 @@ import numpy as np
 
 from inducement.cases.case import Case
 from inducement.model.functions import Formulas
-from inducement.model.protocol import Rule
+from inducement.model.protocol import Rule, principal_formulas
 from inducement.numerics.arrays import Array
 from inducement.spec import kinds
 from inducement.spec.documents import number_at, path_of, value_at
 from inducement.spec.errors import InputError, located, suggest
-from inducement.spec.formulas import Scope
+from inducement.spec.formulas import Scope, peers_of
 from inducement.spec.settings import using
 from inducement.spec.spans import span_from
 from inducement.spec.syntax import Expression
@@ -133,8 +133,10 @@ def _parameters(case: Case, rules: Sequence[str]) -> Iterator[Knob]:
     for name, given in document.get("parameters", {}).items():
         value = float(case.scenario.parameters[name])
         is_own_number = not parameters_in(document, f"parameters.{name}")
-        if name in terms - fixed and value and (is_own_number or not isinstance(given, str)):
-            yield _around(case, name, value)
+        if name not in terms - fixed or not (is_own_number or not isinstance(given, str)):
+            continue
+        if (knob := _around(case, name, value)).low < knob.high:
+            yield knob
 
 
 def _settings(name: str, rule: Rule, entry: Mapping[str, Any]) -> Iterator[Knob]:
@@ -155,7 +157,12 @@ def _settings(name: str, rule: Rule, entry: Mapping[str, Any]) -> Iterator[Knob]
 
 
 def _around(case: Case | None, name: str, today: float) -> Knob:
-    """Half to twice today's value. What looks like a rate stays at or below 1."""
+    """Half to twice today's value. What looks like a rate stays at or below 1.
+
+    A weight on peers takes any value from 0 to 1.
+    """
+    if case and 0 <= today <= 1 and _weighs_peers(case, name):
+        return Knob(name, today)
     low, high = sorted((today / 2, 2 * today))
     contract, parameter = case and case.game.contract, name.rpartition(".")[2]
     is_rate = 0 < today < 1
@@ -163,6 +170,14 @@ def _around(case: Case | None, name: str, today: float) -> Knob:
         variables = set(case.game.names.variables)
         is_rate &= any(_is_rate_in(tree, parameter, variables) for tree in contract.trees)
     return Knob(name, today, low, min(high, 1.0) if is_rate else high)
+
+
+def _weighs_peers(case: Case, name: str) -> bool:
+    if case.game.peers is None:
+        return False
+    trees = [tree for rule in case.rules.values() for tree in principal_formulas(case.game, rule)]
+    peers = set(map(peers_of, case.game.names.variables))
+    return any(_is_rate_in(tree, name, peers) for tree in trees)
 
 
 def _is_rate_in(tree: Expression, name: str, variables: set[str]) -> bool:

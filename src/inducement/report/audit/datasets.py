@@ -73,6 +73,8 @@ def paths(game: Game, rows: Sequence[Row]) -> Columns:
     for row in rows:
         run, round_, values = _runs_and_rounds(row.paths)
         clock = [("run", run), ("round", round_ - game.clock.history)]
+        if game.peers is not None:
+            clock.append(("group", (run - 1) // int(game.peers.count) + 1))
         clock += [("offer", _offers(row, run))] * has_offers
         tables.append(_distinct([*clock, *zip(names, values.T, strict=True)]))
     return _stacked(rows, tables)

@@ -113,7 +113,7 @@ def peer_notes(audit: AuditData) -> Iterator[str]:
 def missing_equilibria(audit: AuditData) -> Iterator[str]:
     for rule in audit.rules:
         rows = [row for row in audit.rows if row.rule == rule and row.has_no_equilibrium]
-        if rows:
+        if rows and audit.case.game.peers:
             yield (
                 f"Under {rule}, there is no single equilibrium for "
                 f"{listed(row.strategy for row in rows)}: in some round, each agent's best action "

@@ -121,6 +121,7 @@ def _findings(summary: Summary) -> Iterator[str]:
     claims = {
         "gains or costs are unbounded": summary.unbounded,
         "the agent's certainty equivalent is infinite": summary.too_risky,
+        "there is no single equilibrium": summary.no_equilibrium,
         "some figure never settles, and is blank,": summary.unsettled,
     }
     for claim, by_rule in claims.items():
