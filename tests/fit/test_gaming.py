@@ -18,7 +18,7 @@ GAME = inducement.load("prototype", horizon=20)
 
 
 def examine(log, scenario=GAME, rule="bayes", also=()):
-    return inducement.fit(scenario, log, rule=rule, estimate=["discount", *also])
+    return inducement.fit(scenario, log, rule=rule, estimate=["discount", *also], advice=False)
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +130,7 @@ def test_myopic_agents_are_not_accused_for_the_scenarios_mistakes(mistakes):
     fit = examine(myopic_log(1, 2000, **mistakes))
     assert fit.gaming.detected is False and fit.to_dict()["gaming"]["detected"] is False
     assert fit.gaming.p_value >= 0.05 and fit.gaming.converged
-    assert "no evidence that the agents game" in fit.report().findings[-1]
+    assert "no evidence that the agents game" in " ".join(fit.report().findings)
     # What is saved is the myopic fit, with no strategy added.
     assert fit.gaming.discount == 0 and "fitted" not in fit.scenario.strategies
     assert fit.log_likelihood == fit.gaming.myopic_log_likelihood
@@ -151,7 +151,7 @@ def test_an_unfinished_search_accuses_no_one(gamed, monkeypatch):
     monkeypatch.setattr(tolerant_fit, "_MOST_STEPS", 1)
     fit = examine(gamed[0])
     assert not fit.gaming.converged and not fit.gaming.detected
-    assert "reached no finding" in fit.report().findings[-1]
+    assert "reached no finding" in " ".join(fit.report().findings)
 
 
 def test_gaming_is_found_in_other_units_and_types_that_drift():

@@ -24,6 +24,7 @@ def fit(
     rule: str | Rule | None = None,
     round_effects: bool = False,
     method: str = "auto",
+    advice: bool = True,
     **log_options: Any,
 ) -> Fit:
     """Estimate each type's mean and sd, and each signal's noise, by maximum likelihood.
@@ -38,6 +39,7 @@ def fit(
         rule: The rule that set the contracts, or its name. It keeps the scenario's numbers.
         round_effects: Let each round shift all agents' signals. The test for gaming always does.
         method: `exact` or `grid` forces that engine. `auto` takes the exact one where it can.
+        advice: Whether the report compares the rules and plans pilots, which takes some audits.
         **log_options: `clock`, `first_round`, and the options for reading a log.
 
     Returns:
@@ -55,7 +57,7 @@ def fit(
     require_known("method", [method], METHODS, "a method of fitting")
     names = _as_list(estimate), _as_list(fix)
     request = fit_request(scenario, log, *names, rule, round_effects, **log_options)
-    return Fit.of(run_fit(request, method))
+    return Fit.of(run_fit(request, method, advice))
 
 
 def _as_list(names: str | Sequence[str]) -> list[str]:

@@ -37,6 +37,9 @@ def fit(
             metavar="NAME", help="auto, exact (quadratic games) or grid (any with a small state)."
         ),
     ] = "auto",
+    no_advice: Annotated[
+        bool, typer.Option("--no-advice", help="Do not compare the rules or plan pilots.")
+    ] = False,
     save: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the fitted scenario here.")
     ] = None,
@@ -63,6 +66,7 @@ def fit(
         rule=rule,
         round_effects=round_effects,
         method=method,
+        advice=not no_advice,
         **log_options,
     )
     logs.warn(result.errors.records.log.warnings, as_json)

@@ -14,7 +14,10 @@ _TABLES_AND_FIGURES = {
     ),
     "solve": ("summary|contracts", "costs|by-type"),
     "design": ("summary|response|menu|impact|stress|offers", "costs|response|menu|impact"),
-    "fit": ("estimates|residuals|round_effects|profile", r"residuals(_\d+)?|discount"),
+    "fit": (
+        "estimates|residuals|round_effects|profile|pay_differences|guesses|by_round|thresholds",
+        r"residuals(_\d+)?|discount|by_round|thresholds",
+    ),
     "next": ("contracts", "estimates"),
     "sweep": (
         "summary",

@@ -5,12 +5,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from inducement.cases.guesses import Guess
 from inducement.files.scenario import Scenario
 from inducement.fitting.choice import ENGINES, method_for
+from inducement.fitting.comparison import LogBesideModel, log_beside_model
 from inducement.fitting.engine import EngineFit
+from inducement.fitting.knowledge import Knowledge, knowledge_from, same_sign, shapes_play
 from inducement.fitting.misfit import FailedCheck, failed_checks
+from inducement.fitting.pilots import Pilot, pilots_for
 from inducement.fitting.request import FitRequest
+from inducement.fitting.sensitivity import BestRule, best_rule
 from inducement.fitting.unknowns import DISCOUNT
+from inducement.replay.pay import PayCheck, check_pay, joined_checks
+from inducement.replay.replayer import replayer_for
+from inducement.replay.whole_log import Replay, is_random, replay
 
 FITTED_STRATEGY = "fitted"
 _SAVED_DIGITS = 10
@@ -24,6 +32,8 @@ class FitData(EngineFit):
     method: str
     """The engine: `exact` or `grid`."""
     failed_checks: list[FailedCheck]
+    gives_advice: bool = True
+    """Whether to compare the rules, and to plan pilots. Both wait until they are first needed."""
 
     @property
     def stated(self) -> Scenario:
@@ -52,14 +62,72 @@ class FitData(EngineFit):
         spans = {name: list(span) for name, span in self.stated.checked.spec.uncertain.items()}
         for name, each in self.found.items():
             if name != DISCOUNT and each.interval and all(map(math.isfinite, each.interval)):
-                low, high = (float(f"{end:.{_SAVED_DIGITS}g}") for end in each.interval)
+                ends = same_sign(each) if name in self.request.effort_costs else each.interval
+                low, high = (float(f"{end:.{_SAVED_DIGITS}g}") for end in ends)
                 spans |= {name: [low, high]} if low < high else {}
         return self.stated.set(settings | ({"uncertain": spans} if spans else {}))
 
+    @cached_property
+    def knowledge(self) -> Knowledge:
+        """Which numbers came from the log, and which are still guesses."""
+        return knowledge_from(self, self.scenario)
 
-def run_fit(request: FitRequest, method: str = "auto") -> FitData:
+    @property
+    def open_numbers(self) -> list[Guess]:
+        """The guesses and the loose estimates, with the discount first."""
+        known = self.knowledge
+        return sorted([*known.loose, *known.guesses], key=lambda each: each.name != DISCOUNT)
+
+    @cached_property
+    def best_rule(self) -> BestRule | None:
+        """The cheapest of the scenario's rules, and which open numbers that choice turns on."""
+        if not self.gives_advice:
+            return None
+        return best_rule(self.scenario, self.knowledge.discount, self.open_numbers, self.method)
+
+    @cached_property
+    def pilots(self) -> dict[str, Pilot | None]:
+        """For each unknown that the log left open, a pilot that would identify it, if one would."""
+        asked = [*self.unidentified, *(each.name for each in self.knowledge.loose)]
+        names = [x for x in self.found if x in asked and shapes_play(self.stated, x)]
+        # A mean is hidden only by a number that shifts everyone alike, whose pilot shows both.
+        names = [x for x in names if not x.endswith(".mean")] or names
+        if not self.gives_advice:
+            return {}
+        return pilots_for(names, self.scenario, self.request, self.maximum, self.method)
+
+    @cached_property
+    def _replays(self) -> list[Replay]:
+        """Of each arm. Empty if a rule is not known, or draws its contracts at random."""
+        found = []
+        for arm in self.request.arms:
+            replayer = replayer_for(arm.game, arm.name, arm.rule, int(arm.records.coming.max()))
+            found.append(replay(replayer, arm.records, in_full=True))
+            if is_random(replayer, arm.records, found[-1]):
+                return []
+        return found
+
+    @cached_property
+    def pay_check(self) -> PayCheck | None:
+        """The rows whose logged pay is not the contract's. None without pay or a known rule."""
+        if self.request.records.log.actions is None or not self._replays:
+            return None
+        arms = self.request.arms
+        pairs = zip(arms, self._replays, strict=True)
+        return joined_checks(arms, [check_pay(arm.game, arm.records, x) for arm, x in pairs])
+
+    @cached_property
+    def beside_model(self) -> LogBesideModel:
+        """The log and the fitted model, by round and round each threshold."""
+        arms = self.request.arms if self._replays else []
+        return log_beside_model(self.request.game, self.errors, arms, self._replays)
+
+
+def run_fit(request: FitRequest, method: str = "auto", advice: bool = True) -> FitData:
     """Fit with the engine that suits the request, then check the residuals."""
     method = method_for(request, method)
     found = ENGINES[method].fit(request)
     failed = failed_checks(found.errors, request.game.names.signals)
-    return FitData(**vars(found), request=request, method=method, failed_checks=failed)
+    return FitData(
+        **vars(found), request=request, method=method, failed_checks=failed, gives_advice=advice
+    )

@@ -1,5 +1,7 @@
 """Phrases that several analyses use."""
 
+from collections.abc import Iterable
+
 from inducement.cases.designed_for import Change, Mismatch
 from inducement.report.numbers import format_number
 from inducement.spec.errors import listed as listed
@@ -31,6 +33,12 @@ def apart(first: float, second: float) -> tuple[str, str]:
     while digits < 10 and 0 < abs(first - second) < 10.0 ** (2 - digits) * abs(first):
         digits += 1
     return format_number(first, digits), format_number(second, digits)
+
+
+def roughly(value: float, marks: Iterable[float]) -> str:
+    """A number with few digits, but enough to tell it from each of the marks."""
+    gap = min(abs(value - each) for each in marks) / max(abs(value), 1e-300)
+    return format_number(float(f"{value:.{2 + (gap < 0.1) + (gap < 0.01)}g}"))
 
 
 def other_numbers(rule: str, mismatch: Mismatch) -> str:

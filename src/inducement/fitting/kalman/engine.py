@@ -25,6 +25,8 @@ class KalmanEngine(Engine):
     """For games that are quadratic at every value of the unknowns."""
 
     def obstacle(self, request: FitRequest) -> str | None:
+        if len(request.arms) > 1:
+            return "the log has several rules"
         if request.tests_gaming and request.game.leaves_any_round:
             return "the agents may plan with the option of leaving"
         if why := request.game.with_choice_at_start().why_not_quadratic:

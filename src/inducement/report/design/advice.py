@@ -10,7 +10,7 @@ from inducement.designing.scoring import Demand
 from inducement.designing.stress import MANY, Stress
 from inducement.report.design import words
 from inducement.report.numbers import format_number, format_with_error
-from inducement.report.wording import listed, percent
+from inducement.report.wording import listed, percent, roughly
 from inducement.rules.menu import Menu
 from inducement.rules.tabulated import Tabulated
 
@@ -152,11 +152,8 @@ def _stress(design: DesignData) -> Iterator[str]:
 def _beyond(stress: Stress, crossings: Sequence[float | None]) -> Iterator[str]:
     for side, value in zip(("below", "above"), crossings, strict=True):
         if value is not None:
-            # Enough digits to tell it from today's value, and from the ends.
             marks = (stress.today, *(end.value for end in stress.ends))
-            gap = min(abs(value - each) for each in marks) / max(abs(value), 1e-300)
-            digits = 2 + (gap < 0.1) + (gap < 0.01)
-            yield f"{stress.name} is {side} about {format_number(float(f'{value:.{digits}g}'))}"
+            yield f"{stress.name} is {side} about {roughly(value, marks)}"
 
 
 def _edges(design: DesignData) -> Iterator[str]:

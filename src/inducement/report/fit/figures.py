@@ -46,7 +46,7 @@ def fit_figures(fit: FitData) -> list[Figure]:
     return figures
 
 
-def _name_rounds(ax: Axes, fit: FitData) -> None:
+def name_rounds(ax: Axes, fit: FitData) -> None:
     rounds = fit.errors.rounds
     ticks = np.arange(rounds[0], rounds[-1] + 1, (rounds[-1] - rounds[0]) // 5 + 1)
     labels = [plain(fit.errors.records.label(t)) for t in ticks]
@@ -62,7 +62,7 @@ def draw_by_round(ax: Axes, fit: FitData, index: int) -> Axes:
     ax.axhline(0, color="0.4", linewidth=0.8)
     ax.plot(rounds, means, **series_style(0, markers=len(rounds) <= _MOST_MARKED))
     ax.set(title="Errors by round", ylabel="Mean error (sds)")
-    _name_rounds(ax, fit)
+    name_rounds(ax, fit)
     return ax
 
 
@@ -78,7 +78,7 @@ def _draw_residuals(figure: matplotlib.figure.Figure, fit: FitData, index: int) 
         level.plot(rounds, means[:, i], label=label, **series_style(i, len(rounds) <= _MOST_MARKED))
     level.set(title="Mean by round", ylabel=signal)
     level.legend()
-    _name_rounds(level, fit)
+    name_rounds(level, fit)
     draw_by_round(by_round, fit, index)
 
     seen = np.flatnonzero(residuals.seen[:, index])

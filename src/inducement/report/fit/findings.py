@@ -7,9 +7,18 @@ from inducement.fitting.estimates import Obstacle, Unidentified
 from inducement.fitting.unknowns import DISCOUNT
 from inducement.fitting.verdict import FEWEST_AGENTS, FEWEST_ROUNDS, Gaming
 from inducement.report.content import Report, Table
+from inducement.report.fit.advice import choice_finding, guess_tables, sources_finding
 from inducement.report.fit.misfits import misfits
+from inducement.report.fit.pilots import pilot_findings, pilot_notes
 from inducement.report.numbers import format_number
-from inducement.report.records import absence_note, clock_notes, departure_note, left_out_note
+from inducement.report.records import (
+    absence_note,
+    clock_notes,
+    departure_note,
+    left_out_note,
+    pay_finding,
+    pay_table,
+)
 from inducement.report.wording import apart, counted, listed
 
 _FEW_AGENTS = 30
@@ -57,7 +66,7 @@ def fit_report(fit: FitData) -> Report:
         "Std. error": [text(each.stderr, 3) for each in found],
         "95% interval": [each.interval and " to ".join(apart(*each.interval)) for each in found],
     }
-    tables = [Table("", estimates, f"Log-likelihood: {fit.log_likelihood:,.2f}")]
+    tables = [Table("", estimates, f"Log-likelihood: {fit.log_likelihood:,.2f} ({fit.method})")]
     if fit.effects is not None and len(fit.effects) <= _MOST_LISTED_ROUNDS:
         shifts = zip(fit.stated.game.names.signals, fit.effects.T, strict=True)
         effects = {f"Shift in {signal}": each for signal, each in shifts}
@@ -78,6 +87,12 @@ def fit_report(fit: FitData) -> Report:
             "can neither show gaming nor rule it out. The other estimates take the agents as "
             "myopic."
         )
+    if (pay := fit.pay_check) is not None:
+        findings.append(pay_finding(fit.request.records, pay))
+        names = fit.stated.game.names
+        tables += [pay_table(names, fit.request.records, pay)] if len(pay.rows) else []
+    findings += [sources_finding(fit), *choice_finding(fit), *pilot_findings(fit)]
+    tables += guess_tables(fit)
     title = f"Fit of {fit.stated.name}"
     return Report(title, findings, tables, fit_notes(fit), fit.errors.records.log.summary)
 
@@ -202,4 +217,4 @@ def fit_notes(fit: FitData) -> list[str]:
                 "The log has gaps, and the agents are taken to plan as if it had none, so the "
                 "discount is approximate."
             )
-    return notes
+    return notes + pilot_notes(fit)

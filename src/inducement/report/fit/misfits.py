@@ -27,6 +27,10 @@ def _message(fit: FitData, failed: FailedCheck) -> str:
     check, signal, size, place, value = failed
     records, trend = fit.errors.records, _option_for(fit, "trend")
     add_trend = f"Add {f'{trend}, or ' if trend else ''}--round-effects."
+    # Only thresholds, or arms, let the test tell gaming from a shift that all agents share.
+    is_telling = len(fit.request.arms) > 1 or not fit.stated.game.contract_is_affine
+    if is_telling and DISCOUNT not in fit.found:
+        add_trend += " Agents who look ahead would do this too: add --estimate discount."
     match check:
         case "trend":
             return (

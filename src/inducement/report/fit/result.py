@@ -16,9 +16,12 @@ from inducement.fitting.estimates import Fitted
 from inducement.fitting.unknowns import DISCOUNT
 from inducement.report.content import Figure, Report
 from inducement.report.fit import figures
+from inducement.report.fit.advice import advice_record, guess_columns
+from inducement.report.fit.comparison import comparison_figures, comparison_tables
 from inducement.report.fit.findings import fit_notes, fit_report, reason_for, remarks
 from inducement.report.fit.misfits import Misfit, misfits
-from inducement.report.records import log_provenance
+from inducement.report.fit.pilots import pilot_record
+from inducement.report.records import log_provenance, pay_columns, pay_record
 from inducement.report.result import Result, data_frame
 from inducement.report.style import axes_or_new
 
@@ -66,6 +69,12 @@ class Fit(FitData, Result):
         return data_frame(self._residual_columns())
 
     @property
+    def pay_differences(self) -> pd.DataFrame | None:
+        """The rows whose logged pay is not what the contract owes; None if it was not checked."""
+        names, pay = self.stated.game.names, self.pay_check
+        return None if pay is None else data_frame(pay_columns(names, self.request.records, pay))
+
+    @property
     def round_effects(self) -> dict[str, dict[str, float]] | None:
         """By signal and round, the shift that all agents share; None if there are none."""
         if self.effects is None:
@@ -98,7 +107,7 @@ class Fit(FitData, Result):
         return columns
 
     def to_dict(self) -> dict[str, Any]:
-        gaming = {}
+        gaming, pay = {}, self.pay_check
         if self.gaming is not None:
             found = asdict(self.gaming)
             del found["profile"]
@@ -113,6 +122,7 @@ class Fit(FitData, Result):
             "scenario": self.stated.name,
             "log": self.errors.records.log.summary,
             "rule": self.rule,
+            "rules": list(self.request.rules),
             "method": self.method,
             "agents": int(self.errors.firsts.sum()),
             "rows": len(self.errors),
@@ -121,6 +131,9 @@ class Fit(FitData, Result):
             "estimates": {name: each._asdict() for name, each in self.estimates.items()},
             **gaming,
             **({} if self.effects is None else {"round_effects": self.round_effects}),
+            "pay": pay and pay_record(self.stated.game.names, self.request.records, pay),
+            **advice_record(self),
+            "pilots": {name: pilot_record(each) for name, each in self.pilots.items()},
             "warnings": [each._asdict() for each in self.misfits],
             "notes": fit_notes(self),
         }
@@ -136,10 +149,16 @@ class Fit(FitData, Result):
         if self.gaming is not None:
             profile = self.gaming.profile
             tables["profile"] = {"discount": [*profile], "log_likelihood": [*profile.values()]}
-        return tables
+        if (pay := self.pay_check) is not None:
+            tables["pay_differences"] = pay_columns(
+                self.stated.game.names, self.request.records, pay
+            )
+        if self.best_rule is not None and self.best_rule.moved:
+            tables["guesses"] = guess_columns(self.best_rule.moved)
+        return tables | comparison_tables(self)
 
     def figures(self) -> Sequence[Figure]:
-        return figures.fit_figures(self)
+        return [*comparison_figures(self), *figures.fit_figures(self)]
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """The first signal's mean error in each round."""
@@ -150,5 +169,5 @@ class Fit(FitData, Result):
             "Scenario": self.stated.to_toml(),
             **log_provenance(self.errors.records),
             "Estimated": ", ".join(self.estimates),
-            **({"Rule": self.rule} if self.rule else {}),
+            **({"Rule": ", ".join(self.request.rules)} if self.request.rules else {}),
         }

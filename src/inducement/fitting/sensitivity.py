@@ -1,0 +1,135 @@
+"""Which of the numbers that a log left open decide the choice among the scenario's rules."""
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from inducement.cases.case import case_of
+from inducement.cases.evaluator import Evaluator
+from inducement.cases.guesses import ROUGH, Guess, crossing
+from inducement.cases.ranking import may_be_best
+from inducement.cases.rows import Row
+from inducement.files.scenario import Scenario
+from inducement.fitting.comparable import comparable_rules
+from inducement.fitting.unknowns import DISCOUNT
+from inducement.solvers.costs import cost_margin
+from inducement.spec.errors import InducementError
+from inducement.strategies.forward_looking import ForwardLooking
+
+_MOST_GUESSES = {"exact": 12, "grid": 2}
+_HALVINGS = {"exact": 3, "grid": 0}
+
+
+class GuessEnd(NamedTuple):
+    """The choice of rule at one end of a guess's range."""
+
+    value: float
+    best: str | None
+    """The rule that is best at the guess, unless another is clearly cheaper. None with no costs."""
+    saving: float
+    """By how much that other is cheaper per round. Infinite if the first no longer competes."""
+    switch: float | None
+    """About where, on the way to this end, the first rule stops being the cheapest."""
+
+
+class MovedGuess(NamedTuple):
+    """One guess, moved each way while the other numbers stay."""
+
+    guess: Guess
+    ends: tuple[GuessEnd, GuessEnd]
+
+    @property
+    def matters(self) -> bool:
+        return any(end.saving > 0 for end in self.ends)
+
+
+class BestRule(NamedTuple):
+    """The cheapest rule at the fitted numbers, and what that turns on."""
+
+    name: str
+    discount: float
+    """The agents', at which the rules were compared."""
+    compared: tuple[str, ...]
+    tied: tuple[str, ...]
+    """The others that cannot be told from it."""
+    passed_over: tuple[str, ...]
+    """Those that are cheaper only if the agents who would quit are counted."""
+    method: str
+    """`exact`, or `grid` if the comparisons rest on the coarsest grids."""
+    moved: list[MovedGuess]
+    """For the first of the guesses, where there are too many to try them all."""
+
+
+class _Comparison(NamedTuple):
+    """The rows of the rules that may be called the best, cheapest first."""
+
+    rows: list[Row]
+    passed_over: tuple[str, ...] = ()
+
+    def lead(self, rule: str) -> float:
+        """How much cheaper a rule is than the best of the others, plus what may be error."""
+        own = next((row for row in self.rows if row.rule == rule), None)
+        rival = next((row for row in self.rows if row.rule != rule), None)
+        if own is None or rival is None:
+            return math.nan if own is rival else math.inf if own else -math.inf
+        return rival.principal_cost - own.principal_cost + _margin(own, rival)
+
+    def end(self, rule: str, value: float, switch: float | None) -> GuessEnd:
+        if not self.lead(rule) < 0:
+            return GuessEnd(value, rule if self.rows else None, 0.0, None)
+        own = next((row.principal_cost for row in self.rows if row.rule == rule), math.inf)
+        return GuessEnd(value, self.rows[0].rule, own - self.rows[0].principal_cost, switch)
+
+
+def _margin(first: Row, second: Row) -> float:
+    stderr = math.hypot(first.stderr("principal_cost"), second.stderr("principal_cost"))
+    return cost_margin(first.principal_cost, second.principal_cost, stderr)
+
+
+def best_rule(
+    scenario: Scenario, discount: float, guesses: Sequence[Guess], method: str
+) -> BestRule | None:
+    """Audit the rules again with each guess at each end. None unless two can be compared."""
+    methods = comparable_rules(scenario, method)
+    if len(methods) < 2:
+        return None
+    method = "grid" if "grid" in methods.values() else "exact"
+
+    @functools.cache
+    def compared(name: str, value: float) -> _Comparison:
+        try:
+            if name == DISCOUNT:
+                return _compared(scenario, list(methods), value)
+            return _compared(scenario.set({name: value}), list(methods), discount)
+        except InducementError:
+            return _Comparison([])
+
+    if not (centre := compared(DISCOUNT, discount)).rows:
+        return None
+    best = centre.rows[0].rule
+
+    def end(guess: Guess, value: float) -> GuessEnd:
+        def at(x: float) -> _Comparison:
+            return centre if x == guess.value else compared(guess.name, x)
+
+        switch = crossing(lambda x: at(x).lead(best), guess.value, value, _HALVINGS[method])
+        return at(value).end(best, value, switch)
+
+    tried = guesses[: _MOST_GUESSES[method]]
+    moved = [MovedGuess(each, (end(each, each.low), end(each, each.high))) for each in tried]
+    tied = tuple(row.rule for row in centre.rows[1:] if centre.lead(row.rule) >= 0)
+    return BestRule(best, discount, tuple(methods), tied, centre.passed_over, method, moved)
+
+
+def _compared(scenario: Scenario, rules: list[str], discount: float) -> _Comparison:
+    case = case_of(scenario, rules, {"agents": ForwardLooking(discount=discount)})
+    rows = [row for row in Evaluator(case, ROUGH).rows() if row.is_ranked]
+    rows.sort(key=lambda row: row.principal_cost)
+    shares = np.array([row.quit_share or 0.0 for row in rows])
+    kept = list(itertools.compress(rows, may_be_best(shares, case.game.prices_leaving)))
+    cheaper = rows[: rows.index(kept[0])] if kept else []
+    return _Comparison(kept, tuple(row.rule for row in cheaper))
