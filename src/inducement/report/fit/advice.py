@@ -99,7 +99,7 @@ def guess_tables(fit: FitData) -> list[Table]:
             format_number(x.saving, 3) if 0 < x.saving < math.inf else None for _, x in lines
         ],
     }
-    note = f"One number moves at a time, and the others stay. Savings are a round, against {best.name}."
+    note = f"One number moves at a time. Savings are per round, against {best.name}."
     if any(end.saving == math.inf for _, end in lines):
         note += f" With none shown, {best.name} would lose agents or have no bound."
     return [Table("The best rule if a guess is wrong", columns, note, naming_columns=1)]
