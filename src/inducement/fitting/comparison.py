@@ -24,7 +24,7 @@ _MOST_ROWS = 30_000
 _DRAWS, _FEWEST_DRAWS, _MOST_DRAWS = 200_000, 10, 100
 _WINDOW = 4.0
 """A threshold's window reaches this many sds of the one-step error each way."""
-_FEWEST_NEAR, _ROWS_IN_A_BIN, _MOST_BINS = 30, 40, 32
+_FEWEST_ON_A_SIDE, _ROWS_IN_A_BIN, _MOST_BINS = 10, 40, 32
 
 
 class SideBySide(NamedTuple):
@@ -134,11 +134,13 @@ def _near(
         width = _WINDOW * np.nanstd(signals[1:] - signals[1:].mean(axis=0))
         reach = 20 * (float(np.nanmax(signals) - np.nanmin(signals)) or 1.0)
         for each, level in _levels(formulas.trees, signal, values, reach):
-            if (count := np.sum(abs(signals[0] - level) < width)) >= _FEWEST_NEAR:
-                half = np.clip(count // _ROWS_IN_A_BIN, 8, _MOST_BINS) // 2
+            gaps = signals - level
+            sides = [((side * gaps > 0) & (abs(gaps) < width)).sum(axis=1) for side in (-1, 1)]
+            if min(max(side[0], side.mean()) for side in sides) >= _FEWEST_ON_A_SIDE:
+                half = np.clip(int(np.add(*sides).mean()) // _ROWS_IN_A_BIN, 8, _MOST_BINS) // 2
                 edges = np.linspace(-width, width, 2 * half + 1)
                 label = f"{each.left.text} = {each.right.text}"
-                yield NearThreshold(own.name, signal, label, edges, _counts(signals - level, edges))
+                yield NearThreshold(own.name, signal, label, edges, _counts(gaps, edges))
 
 
 def _levels(
