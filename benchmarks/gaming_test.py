@@ -15,7 +15,8 @@ import numpy as np
 import pandas as pd
 
 import inducement
-from inducement.fitting.kalman.gaming import verdict_on, why_untestable
+from inducement.fitting.kalman.evidence import verdict_from
+from inducement.fitting.kalman.gaming import tolerant_fit, why_untestable
 from inducement.fitting.kalman.myopic_fit import kalman_log, myopic_maximum
 from inducement.fitting.request import fit_request
 from inducement.numerics.machine import one_blas_thread
@@ -124,9 +125,9 @@ def is_accused(log: pd.DataFrame, rule: str) -> tuple[bool, float]:
     request = fit_request(SCENARIO, log, ["discount"], rule=rule)
     fit = kalman_log(request)
     best = myopic_maximum(request, fit)
-    if why_untestable(fit.likelihood, best, fit.tested):
+    if why_untestable(fit, best.point):
         return False, 1.0
-    verdict = verdict_on(fit.likelihood, best, fit.tested)
+    verdict = verdict_from(tolerant_fit(fit, best.point))
     return verdict.detected, verdict.p_value
 
 

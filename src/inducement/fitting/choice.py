@@ -7,6 +7,7 @@ from inducement.spec.errors import NoSolutionError, located
 
 ENGINES: dict[str, Engine] = {
     "exact": KalmanEngine(),
+    "moments": KalmanEngine(is_exact=False),
 }
 """By the method that forces each, the most accurate first."""
 METHODS = ("auto", *ENGINES)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -32,6 +32,8 @@ class EngineFit:
     sources: ContractSources
     types_move: bool
     """Whether a type could change from round to round, at any value of the unknowns."""
+    arms_differ: bool = field(default=False, kw_only=True)
+    """Whether each arm was given its own mean type, because the log rejects a shared one."""
 
 
 class Engine(ABC):

@@ -25,3 +25,5 @@ class ContractSources(NamedTuple):
     """Whether the rule stood in for action columns that the log lacks."""
     left_out: MarkedRows | None = None
     """The rows that have a signal, but a blank that hides their contract."""
+    after_gap: MarkedRows | None = None
+    """The rows that are left out because an earlier gap hides the agent's stocks."""

@@ -36,6 +36,8 @@ class Gaming:
     myopic_log_likelihood: float
     profile: dict[float, float]
     """By discount tried, minus half of the clustered ratio against the most likely one."""
+    needs_random_arms: bool = False
+    """Whether gaming was detected only by taking the arms to be alike but for their rules."""
 
 
 def discount_estimate(gaming: Gaming) -> Fitted:

@@ -71,14 +71,16 @@ def kalman_step(
 
     Covariances are held as roots (P = root·rootᵀ), which stay accurate when the noise is tiny.
     Returns the next root, the gain G in `mean' = persistence·mean + G·innovation`, and the root of
-    the innovation's covariance. The noise must have full rank.
+    the innovation's covariance. The noise must have full rank. The persistence is a vector, or
+    else a matrix.
     """
+    carried = persistence[:, None] * root if persistence.ndim == 1 else matmul(persistence, root)
     signals, types = loading.shape
     gap = np.zeros((signals, types))
     joint = triangular_root(
         above(
             beside(matmul(loading, root), noise_root, gap),
-            beside(persistence[:, None] * root, gap.T, drift_root),
+            beside(carried, gap.T, drift_root),
         )
     )
     innovation_root = joint[:signals, :signals]

@@ -13,23 +13,29 @@ from inducement.fitting.kalman.panel import Panel, patterns_of
 
 
 class ModelBatch(NamedTuple):
-    """`y = response·(a, r) + loading·state + noise`. Each array's first axis is the model."""
+    """`y = response·x + loading·state + noise`, where x is a row's values after its 1.
+
+    Each array's first axis is the model.
+    """
 
     response: np.ndarray
-    """By distinct round, as are the loading and the noise's covariance."""
+    """By situation, as are the loading and the noise's covariance."""
     loading: np.ndarray
     noise: np.ndarray
     first: np.ndarray
     """The state's covariance in the first round on record."""
     first_mean: np.ndarray
-    """Its mean in that round, as a matrix on the offsets, which may reflect earlier records."""
+    """Its mean in that round, as a matrix on the x of the agent's first row, or on a first part.
+    Offsets may reflect earlier records, and count only for agents who were in that round."""
     persistence: np.ndarray
     """For each state, as is the variance of its drift."""
     drift: np.ndarray
+    stocks: np.ndarray | None = None
+    """By situation, the next values of the last states, as a matrix on (state, y, 1, x)."""
 
 
 class Surprises(NamedTuple):
-    """One signal in one round: by model and agent, the prediction's error in sds and its log sd."""
+    """One signal in one situation: by model and agent, the error in sds and its log sd."""
 
     agents: np.ndarray | slice
     errors: np.ndarray
@@ -43,13 +49,16 @@ class Surprises(NamedTuple):
         return -self.weights * self.log_sds - self.errors**2 / 2
 
 
-class _RoundRows(NamedTuple):
+class _SituationRows(NamedTuple):
+    situation: int
     agents: np.ndarray | slice
     patterns: np.ndarray
     pattern_of: np.ndarray | slice
     """Each agent's place among `patterns`."""
     waits: np.ndarray
     """By pattern, the rounds since it was last seen."""
+    noise_factors: np.ndarray | float
+    """By pattern, the factor on the noise's variance."""
     seen: np.ndarray
     """By signal and pattern."""
     values: np.ndarray
@@ -59,82 +68,114 @@ class _RoundRows(NamedTuple):
     weights: np.ndarray
 
 
+class _Belief:
+    """The state's moments for the agents in one situation, as their signals come in one by one."""
+
+    def __init__(
+        self, models: ModelBatch, rows: _SituationRows, means: np.ndarray, covariances: np.ndarray
+    ) -> None:
+        count, _, signals, states = models.loading.shape
+        self.rows, (kept, added) = rows, _carried(models, rows.waits)
+        self.mean = means[..., rows.agents] * kept[..., rows.pattern_of]
+        self.covariance = covariances[..., rows.patterns] * (kept[:, :, None] * kept[:, None])
+        self.covariance[:, range(states), range(states)] += added
+        loading, response = models.loading[:, rows.situation], models.response[:, rows.situation]
+        self.errors = rows.values[:signals] - response @ rows.values[signals + 1 :]
+        self.errors -= loading @ self.mean
+        cross = loading @ self.covariance.reshape(count, states, -1)
+        self._cross = cross.reshape(count, signals, states, -1)
+        noise = models.noise[:, rows.situation, ..., None] * rows.noise_factors
+        self._spread = loading[:, None] @ self._cross + noise
+
+    def variance(self, signal: int) -> np.ndarray:
+        """By model and pattern. It is 1 for a blank."""
+        return np.where(self.rows.seen[signal], self._spread[:, signal, signal], 1.0)
+
+    def pulls(self, signal: int) -> np.ndarray:
+        """By model, the top and the bottom of the least-squares estimate of the round's effect."""
+        ones = self.rows.ones[signal]
+        weighted = ones / self.variance(signal)[:, self.rows.pattern_of]
+        return np.stack([(self.errors[:, signal] * weighted).sum(axis=1), weighted @ ones])
+
+    def take(self, i: int, effect: np.ndarray) -> Surprises:
+        """Condition on signal i, less the round's effect."""
+        rows, variance, cross, spread = self.rows, self.variance(i), self._cross, self._spread
+        precision, each = rows.seen[i] / variance, rows.pattern_of
+        error = self.errors[:, i] - effect[:, None] * rows.ones[i]
+        gain = cross[:, i] * precision[:, None]
+        self.mean += gain[..., each] * error[:, None]
+        self.covariance -= gain[:, :, None] * cross[:, i, None]
+        if i + 1 < len(rows.seen):
+            # The round's later signals are predicted from this one too.
+            share = spread[:, :, i] * precision[:, None]
+            self.errors -= share[..., each] * error[:, None]
+            self._cross = cross - share[:, :, None] * cross[:, i, None]
+            self._spread = spread - share[:, :, None] * spread[:, i, None]
+        scaled, log_sds = error * np.sqrt(precision)[:, each], np.log(variance)[:, each] / 2
+        return Surprises(rows.agents, scaled, log_sds, rows.weights[i])
+
+    def move_stocks(self, stocks: np.ndarray) -> None:
+        """`stocks` is this situation's entry of `ModelBatch.stocks`."""
+        by_state, by_value = np.split(stocks, [self.mean.shape[1]], axis=2)
+        last = slice(-stocks.shape[1], None)
+        self.mean[:, last] = by_state @ self.mean + by_value @ self.rows.values
+        self.covariance[:, :, last] = by_state[:, None] @ self.covariance
+        self.covariance[:, last] = np.einsum("mks,mstp->mktp", by_state, self.covariance)
+
+
 class BatchFilter:
-    """A panel with one slope in each round, ready to be filtered."""
+    """A panel, ready to be filtered."""
 
     def __init__(self, panel: Panel) -> None:
-        starts, agent_of = np.flatnonzero(panel.firsts), np.cumsum(panel.firsts) - 1
+        starts, agent_of = np.flatnonzero(panel.firsts), panel.agents
         marks, pattern_of = np.unique(patterns_of(panel, starts), return_inverse=True)
-        self.agents, self._patterns, self._rounds = len(starts), len(marks), []
-        rounds, index = panel.periods
-        period, last_seen = index[panel.situations], np.full(len(marks), rounds[0])
-        order = np.argsort(period, kind="stable")
-        groups = np.split(order, np.cumsum(np.bincount(period))[:-1])
-        for t, rows in zip(rounds, groups, strict=True):
-            agents, seen = agent_of[rows], panel.seen[rows].T
+        rounds, period = panel.periods
+        self.agents, self._patterns = len(starts), len(marks)
+        self._rounds: list[list[_SituationRows]] = [[] for _ in rounds]
+        self._first_values = panel.values[starts, panel.signal_count + 1 :].T
+        self._first_values[: panel.offsets.shape[1]] *= period[panel.situations[starts]] == 0
+        used = 1 / panel.by_round(panel.seen * panel.weights[:, None]).clip(1)
+        order, last_seen = (
+            np.argsort(panel.situations, kind="stable"),
+            np.full(len(marks), rounds[0]),
+        )
+        groups = np.split(order, np.cumsum(np.bincount(panel.situations))[:-1])
+        for situation, rows in enumerate(groups):
+            agents, seen, t = agent_of[rows], panel.seen[rows].T, panel.rounds[situation]
             patterns, examples, places = np.unique(
                 pattern_of[agents], return_index=True, return_inverse=True
             )
-            weights = seen * panel.weights[rows]
-            weights *= 1 - 1 / np.maximum(weights.sum(axis=1, keepdims=True), 1)
-            self._rounds.append(
-                _RoundRows(
+            self._rounds[period[situation]].append(
+                _SituationRows(
+                    situation,
                     slice(None) if len(agents) == self.agents else agents,
                     patterns,
                     slice(None) if len(patterns) == 1 else places,
                     t - last_seen[patterns],
+                    1.0 if panel.noise_scales is None else panel.noise_scales[rows[examples]] ** 2,
                     seen[:, examples],
                     np.ascontiguousarray(np.nan_to_num(panel.values[rows]).T),
                     seen * panel.ones[rows],
-                    weights,
+                    seen * panel.weights[rows] * (1 - used[period[situation], :, None]),
                 )
             )
             last_seen[patterns] = t
 
     def surprises(self, models: ModelBatch) -> Iterator[Surprises]:
         """Each round's errors, less their mean: a shift that all agents share is no error."""
-        count, _, signals, states = models.loading.shape
-        means = np.zeros((count, states, self.agents))
-        opening = self._rounds[0]
-        offsets = opening.values[signals + 1 :][: models.first_mean.shape[2]]
-        means[..., opening.agents] = models.first_mean @ offsets
+        means = models.first_mean @ self._first_values[: models.first_mean.shape[2]]
         covariances = np.repeat(models.first[..., None], self._patterns, axis=-1)
-        for t, now in enumerate(self._rounds):
-            kept, added = _carried(models, now.waits)
-            mean = means[..., now.agents] * kept[..., now.pattern_of]
-            covariance = covariances[..., now.patterns] * (kept[:, :, None] * kept[:, None])
-            covariance[:, range(states), range(states)] += added
-            loading = models.loading[:, t]
-            errors = now.values[:signals] - models.response[:, t] @ now.values[signals + 1 :]
-            errors -= loading @ mean
-            cross = (loading @ covariance.reshape(count, states, -1)).reshape(
-                count, signals, states, -1
-            )
-            spread = loading[:, None] @ cross + models.noise[:, t, ..., None]
-            for i, (ones, seen) in enumerate(zip(now.ones, now.seen, strict=True)):
-                if not seen.any():
-                    continue
-                variance = np.where(seen, spread[:, i, i], 1.0)
-                precision = seen / variance
-                weighted = ones * precision[:, now.pattern_of]
-                shared = (errors[:, i] * weighted).sum(axis=1) / (weighted @ ones)
-                error = errors[:, i] - shared[:, None] * ones
-                yield Surprises(
-                    now.agents,
-                    error * np.sqrt(precision)[:, now.pattern_of],
-                    np.log(variance)[:, now.pattern_of] / 2,
-                    now.weights[i],
-                )
-                gain = cross[:, i] * precision[:, None]
-                mean += gain[..., now.pattern_of] * error[:, None]
-                covariance -= gain[:, :, None] * cross[:, i, None]
-                if i + 1 < signals:
-                    # The round's later signals are predicted from this one too.
-                    share = spread[:, :, i] * precision[:, None]
-                    errors -= share[..., now.pattern_of] * error[:, None]
-                    cross = cross - share[:, :, None] * cross[:, i, None]
-                    spread = spread - share[:, :, None] * spread[:, i, None]
-            means[..., now.agents], covariances[..., now.patterns] = mean, covariance
+        for situations in self._rounds:
+            beliefs = [_Belief(models, rows, means, covariances) for rows in situations]
+            for i in range(models.loading.shape[2]):
+                if seeing := [each for each in beliefs if each.rows.seen[i].any()]:
+                    total, weight = np.sum([each.pulls(i) for each in seeing], axis=0)
+                    yield from (each.take(i, total / weight) for each in seeing)
+            for each in beliefs:
+                if models.stocks is not None:
+                    each.move_stocks(models.stocks[:, each.rows.situation])
+                means[..., each.rows.agents] = each.mean
+                covariances[..., each.rows.patterns] = each.covariance
 
 
 def _carried(models: ModelBatch, waits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,8 +1,15 @@
 """Whether gaming explains a log better than myopic play in a scenario with mistakes."""
 
+import math
 from typing import NamedTuple
 
-from inducement.fitting.kalman.allowances import ANY_SIZE, ORDINARY, STEADY_TYPES, MistakeLimits
+from inducement.fitting.kalman.limits import (
+    ANY_SIZE,
+    ORDINARY,
+    STEADY_TYPES,
+    ArmGaps,
+    MistakeLimits,
+)
 from inducement.fitting.kalman.tolerant_fit import TolerantFit, TolerantMaximum
 from inducement.fitting.verdict import LEVEL, one_sided
 
@@ -10,6 +17,8 @@ _SHARE_OF_ANY_SIZE = 0.25
 """There are two ways to find gaming, and they divide the level between them."""
 _CLEARLY_BETTER = 4.0
 """A ratio that a few needless unknowns seldom reach."""
+_LEAST_SHARE_LEFT = 0.1
+"""An allowance for the arms that leaves less than this of the information hides any gaming."""
 _GRID = (0.0, 0.5, 0.8, 0.93, 1.0)
 _SCAN_DEPTH = 25.0
 """A scan stops once the log-likelihood has fallen this far below its best."""
@@ -58,6 +67,7 @@ class GamingVerdict(NamedTuple):
     p_value: float
     converged: bool
     needs_steady_types: bool
+    needs_random_arms: bool
     profile: DiscountProfile
     """The one from which to read the discount."""
 
@@ -82,8 +92,8 @@ def verdict_from(fit: TolerantFit) -> GamingVerdict:
 
     wide_ratio, steady_ratio = fit.ratio(gaming, myopic), fit.ratio(steady_gaming, ordinary)
     types_seem_steady = fit.ratio(myopic, steady_gaming) <= _CLEARLY_BETTER
-    wide_p = one_sided(wide_ratio, fit.agents) / _SHARE_OF_ANY_SIZE
-    steady_p = one_sided(steady_ratio * types_seem_steady, fit.agents) / (1 - _SHARE_OF_ANY_SIZE)
+    wide_p = _chance_of(fit, wide_ratio) / _SHARE_OF_ANY_SIZE
+    steady_p = _chance_of(fit, steady_ratio * types_seem_steady) / (1 - _SHARE_OF_ANY_SIZE)
     p_value, ratio = min((wide_p, wide_ratio), (steady_p, steady_ratio))
     if p_value >= 1:
         p_value, ratio = 1.0, 0.0
@@ -94,7 +104,36 @@ def verdict_from(fit: TolerantFit) -> GamingVerdict:
     is_sharp = fit.ratio(gaming, steady_gaming) < 2 * _CLEARLY_BETTER
     is_sharp &= steady_p < LEVEL or not detected
     profile = steady if is_sharp or wide_p >= LEVEL > steady_p else wide
-    return GamingVerdict(detected, ratio, p_value, converged, detected and wide_p >= LEVEL, profile)
+    is_conditional = detected and wide_p >= LEVEL
+    trusts_arms = fit.model.arm_gaps < ArmGaps.LEVELS_AND_TRENDS
+    needs = is_conditional and not trusts_arms, is_conditional and trusts_arms
+    return GamingVerdict(detected, ratio, p_value, converged, *needs, profile)
+
+
+def telling_arm_gaps(fit: TolerantFit, probe: float) -> ArmGaps:
+    """The most that arms may differ, if the log is still to tell that from gaming at `probe`.
+
+    This rests on who was under which rule and when, and not on how the arms turned out.
+    """
+    model, openings = fit.model, fit.model.panel.openings
+    if not (openings.arms and openings.is_balanced and model.base.has_contrasts):
+        return ArmGaps.LEVELS_AND_TRENDS
+    whole, with_levels, with_trends = (
+        fit.information_left(probe, STEADY_TYPES, model.places("strength")[0], model.places(*held))
+        for held in (["arm levels", "arm trends"], ["arm trends"], [])
+    )
+    return ArmGaps(sum(each >= _LEAST_SHARE_LEFT * whole for each in (with_levels, with_trends)))
+
+
+def _chance_of(fit: TolerantFit, ratio: float) -> float:
+    """The chance of so large a ratio from myopic agents.
+
+    With contrasts, gaming has a size and a shape to choose, and myopic play says nothing of the
+    shape. Davies's bound then adds `angle/2π·exp(−ratio/2)`, here for shapes that turn through a
+    right angle as the discount rises.
+    """
+    further = math.exp(-ratio / 2) / 4 if fit.model.base.has_contrasts else 0.0
+    return one_sided(ratio, fit.agents) + further
 
 
 def _gaming_leads(gaming: TolerantMaximum, myopic: TolerantMaximum) -> bool:

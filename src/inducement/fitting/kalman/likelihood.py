@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from inducement.files.scenario import Scenario
-from inducement.fitting.kalman.behaviour import signal_model
+from inducement.fitting.kalman.behaviour import Conduct, Plan
+from inducement.fitting.kalman.openings import ARM_LEVELS, STARTS
+from inducement.fitting.kalman.signal_model import signal_model
 from inducement.fitting.kalman.whitening import SignalModel, Whitened, Whitener
 from inducement.fitting.unknowns import DISCOUNT, Unknown
-from inducement.model.quadratic.game import QuadraticGame
-from inducement.model.quadratic.linear import LinearRule
+from inducement.model.game import Game
 from inducement.spec.errors import InducementError, NoSolutionError
 
 NO_NOISE = (
@@ -58,8 +59,21 @@ class Likelihood:
     free_effects: np.ndarray
     """Which rounds and signals have an effect of their own."""
     signal_sizes: np.ndarray
-    rule: LinearRule | None = None
-    """What forward-looking agents face, if the discount is an unknown."""
+    plans: Sequence[Plan]
+    """What each arm's agents faced."""
+
+    @property
+    def link_count(self) -> int:
+        """How many of the first unknowns are the correlations of `openings`."""
+        return sum(each.name in (STARTS, ARM_LEVELS) for each in self.unknowns)
+
+    @property
+    def has_arm_levels(self) -> bool:
+        return any(each.name == ARM_LEVELS for each in self.unknowns)
+
+    def links(self, point: Point) -> np.ndarray:
+        """Those correlations, `[types, columns]`."""
+        return point.values[: self.link_count].reshape(-1, len(self.scenario.checked.spec.types)).T
 
     @property
     def bounds(self) -> np.ndarray:
@@ -71,18 +85,19 @@ class Likelihood:
         return Point(values, np.zeros(self.free_effects.shape))
 
     def settings(self, point: Point) -> dict[str, float]:
-        """The unknowns in the user's terms."""
-        pairs = zip(self.unknowns, point.values, strict=True)
+        """The scenario's unknowns in the user's terms."""
+        pairs = list(zip(self.unknowns, point.values, strict=True))[self.link_count :]
         return {each.name: each.value(searched) for each, searched in pairs}
 
-    def game(self, point: Point) -> QuadraticGame:
+    def game(self, point: Point) -> Game:
         settings = self.settings(point)
         settings.pop(DISCOUNT, None)
-        return self.scenario.set(settings).game.quadratic
+        return self.scenario.set(settings).game
 
     def model(self, point: Point) -> SignalModel:
         discount, panel = self.settings(point).get(DISCOUNT, 0.0), self.whitener.panel
-        model = signal_model(self.game(point), panel, self.whitener.spans, self.rule, discount)
+        conduct = Conduct(self.game(point), self.plans, panel)
+        model = signal_model(conduct, self.whitener, discount, self.links(point))
         model.response[:, :, 0] += point.effects[panel.periods[1]]
         return model
 

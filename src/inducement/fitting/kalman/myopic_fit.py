@@ -1,28 +1,26 @@
 """The first half of a fit: from a log to the best fit with myopic agents."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from inducement.files.scenario import Scenario
-from inducement.fitting.kalman.behaviour import myopic_signals
-from inducement.fitting.kalman.contracts import (
-    replayed_contracts,
-    stated_contracts,
-    usable_panel,
-)
+from inducement.fitting.kalman.behaviour import Conduct
+from inducement.fitting.kalman.contracts import offered_in
+from inducement.fitting.kalman.contrasts import has_contrasts
 from inducement.fitting.kalman.effects import free_effects
 from inducement.fitting.kalman.likelihood import NO_NOISE, Likelihood
+from inducement.fitting.kalman.openings import CLEAR_IMBALANCE
 from inducement.fitting.kalman.panel import Panel, pooled, reduced
 from inducement.fitting.kalman.search import Maximum, maximise
 from inducement.fitting.kalman.tested_rows import tested_panel
+from inducement.fitting.kalman.usable_rows import dependence_in, usable_panel
 from inducement.fitting.kalman.whitening import Whitener
 from inducement.fitting.request import FitRequest
 from inducement.fitting.sources import ContractSources
 from inducement.fitting.unknowns import DISCOUNT, Unknown
-from inducement.model.quadratic.linear import LinearRule
 from inducement.numerics.machine import require_memory
 from inducement.spec.errors import InducementError, InputError, NoSolutionError, located
 
@@ -37,40 +35,56 @@ class KalmanLog(NamedTuple):
     """What the test for gaming reads, if it was asked for."""
     sources: ContractSources
     types_move: bool
+    frees_effort: bool
+    """Whether some unknown changes how costly an action is."""
+    is_clustered: bool
+    """Whether standard errors are also clustered by agent."""
     likelihood: Likelihood
 
 
 def kalman_log(request: FitRequest) -> KalmanLog:
     """Find each row's contract, and make the smallest panel that has the log's likelihood."""
-    stated, records, unknowns, arms, round_effects = request
-    game, tests_gaming = request.game.quadratic, request.tests_gaming
+    stated, game, records, unknowns = (
+        request.stated,
+        request.game,
+        request.records,
+        request.unknowns,
+    )
     with located(stated.name):
         nudged = [moved for _, moved in nudged_by(stated, unknowns)]
-        if arms:
-            ((name, rule),) = request.rules.items()
-            offered = replayed_contracts(request.game, records, name, rule, tests_gaming)
-        else:
-            offered = stated_contracts(game, records)
-        first_signals = myopic_signals(game, offered.slopes[0])
-    matters = _offsets_that_matter([stated, *nudged], offered.slopes)
-    panel, rows, lost = usable_panel(records, offered, matters)
-    sources, principal = offered.sources._replace(left_out=lost), offered.principal
-    tested = None if offered.departs is None else tested_panel(panel, offered.departs[rows])
+        offered = offered_in(request)
+    depends = dependence_in([game, *(each.game for each in nudged)], records, offered)
+    panel, rows, sources = usable_panel(game, records, offered, depends)
+    plans, tested = offered.plans, None
+    if request.tests_gaming:
+        assert offered.departs is not None
+        tested = tested_panel(panel, offered.departs[rows])
     del offered
+    with located(stated.name):
+        conduct = Conduct(game, plans, panel)
     types_move = _types_move([stated, *nudged], unknowns)
 
-    timeless = not (types_move or round_effects or tests_gaming) and len(panel.slopes) == 1
-    small = pooled(panel) if timeless and panel.seen.all() else reduced(panel)
+    has_effects = request.round_effects or request.tests_gaming
+    is_timeless = not (types_move or has_effects or game.names.conditions or game.names.stocks)
+    is_alike = len(panel.contexts.arms) == 1 and panel.noise_scales is None
+    is_alike &= not panel.openings.columns
+    small = pooled(panel) if is_timeless and is_alike and panel.seen.all() else reduced(panel)
     needed = 16.0 * small.signals.size * (len(unknowns) + 8)
     require_memory(needed, "this fit", "Estimate fewer numbers, or fit a sample of the agents.")
     free = np.zeros((len(panel.periods[0]), panel.signal_count), bool)
-    if round_effects or tests_gaming:
+    if has_effects:
         anchored = _types_with_free_means(stated, nudged, unknowns)
-        free = free_effects(small, first_signals[:, game.positions.types], anchored)
-    facing = principal if tests_gaming and isinstance(principal, LinearRule) else None
+        free = free_effects(small, conduct.myopic[0, : panel.signal_count], anchored)
     sizes = np.fmax.reduce(abs(panel.signals), initial=0.0)
-    likelihood = Likelihood(stated, _started(unknowns, panel), Whitener(small), free, sizes, facing)
-    return KalmanLog(panel, rows, tested, sources, types_move, likelihood)
+    links = panel.openings.unknowns(conduct.types, by_arm=not panel.openings.is_balanced)
+    unknowns = [*links, *_started(unknowns, panel)]
+    likelihood = Likelihood(stated, unknowns, Whitener(small), free, sizes, plans)
+    is_clustered = (
+        has_contrasts(conduct) or any(game.types.shapes) or panel.noise_scales is not None
+    )
+    return KalmanLog(
+        panel, rows, tested, sources, types_move, depends.frees_effort, is_clustered, likelihood
+    )
 
 
 def nudged_by(scenario: Scenario, unknowns: Sequence[Unknown]) -> Iterator[tuple[str, Scenario]]:
@@ -94,16 +108,6 @@ def _types_move(scenarios: Sequence[Scenario], unknowns: Sequence[Unknown]) -> b
         for candidate in scenarios
         for each in candidate.checked.spec.types.values()
     )
-
-
-def _offsets_that_matter(scenarios: Sequence[Scenario], slopes: np.ndarray) -> np.ndarray:
-    """For each of the principal's actions, whether the agents' signals respond to its offset."""
-    matters, at = np.zeros(slopes.shape[1], bool), scenarios[0].game.positions.principal_actions
-    for each in scenarios:
-        for slope in (slopes[0], slopes.mean(axis=0)):
-            with suppress(InducementError):
-                matters |= myopic_signals(each.game.quadratic, slope)[:, at].any(axis=0)
-    return matters
 
 
 def _types_with_free_means(
@@ -135,7 +139,6 @@ def myopic_maximum(request: FitRequest, read: KalmanLog) -> Maximum:
 
 
 def _myopic_maximum(likelihood: Likelihood, panel: Panel) -> Maximum:
-    held = [i for i, each in enumerate(likelihood.unknowns) if each.name == DISCOUNT]
     count = len(likelihood.unknowns) + int(likelihood.free_effects.sum())
     if panel.observations <= count:
         what = "numbers, with the round effects" if likelihood.free_effects.any() else "numbers"
@@ -143,7 +146,31 @@ def _myopic_maximum(likelihood: Likelihood, panel: Panel) -> Maximum:
             f"{panel.observations:,} signals are too few to estimate {count:,} {what}. Add more "
             "agents, or estimate less with --fix."
         )
-    best = maximise(likelihood, likelihood.start, held)
+    best = maximise(likelihood, likelihood.start, _discount_places(likelihood))
     if best is None:
         raise NoSolutionError(NO_NOISE)
     return best
+
+
+def _discount_places(likelihood: Likelihood) -> list[int]:
+    return [i for i, each in enumerate(likelihood.unknowns) if each.name == DISCOUNT]
+
+
+def with_needed_arm_levels(
+    likelihood: Likelihood, best: Maximum, *, holds_discount: bool = True
+) -> tuple[Likelihood, Maximum]:
+    """The same fit; or, if the log clearly prefers it, one with a mean type for each arm."""
+    from scipy.special import chdtrc
+
+    openings, count = likelihood.whitener.panel.openings, likelihood.link_count
+    if likelihood.has_arm_levels or not openings.arms:
+        return likelihood, best
+    links = openings.unknowns(len(likelihood.scenario.game.names.types), by_arm=True)
+    wider = replace(likelihood, unknowns=[*links, *likelihood.unknowns[count:]])
+    values = np.insert(best.point.values, count, np.zeros(len(links) - count))
+    held = _discount_places(wider) if holds_discount else []
+    if other := maximise(wider, best.point._replace(values=values), held):
+        ratio = 2 * (other.log_likelihood - best.log_likelihood)
+        if ratio > 0 and chdtrc(len(links) - count, ratio) < CLEAR_IMBALANCE:
+            return wider, other
+    return likelihood, best

@@ -1,45 +1,69 @@
 """A log as the likelihood reads it, and the same log reduced to sufficient statistics."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from inducement.fitting.kalman.openings import Openings
 from inducement.numerics.arrays import Array
 from inducement.replay.records import edges_of
 
 _BLOCK = 2048
 """Rows in one QR step, so that it stays in the processor's cache."""
+_NEGLIGIBLE = 1e-13
+"""A direction this much smaller than the largest in a group's data is rounding error."""
+
+
+class Contexts(NamedTuple):
+    """What a row's matrices depend on, apart from its round. The first axis is the context."""
+
+    slopes: np.ndarray
+    arms: np.ndarray
+    queues: np.ndarray
+    """The yes/no conditions, now and in each round of notice. NaN where the log does not show."""
+    has_start: np.ndarray
+    """Whether the log gives the agent's opening estimate."""
+
+    @classmethod
+    def of_slopes(cls, slopes: np.ndarray) -> "Contexts":
+        count = len(slopes)
+        return cls(slopes, np.zeros(count, int), np.zeros((count, 0)), np.zeros(count, bool))
 
 
 @dataclass(frozen=True, eq=False)
 class Panel:
     """Rows sorted by agent and round.
 
-    A situation is a round with a slope: all that the model's matrices depend on.
+    A situation is a round with a context: all that the model's matrices depend on.
     """
 
     values: np.ndarray
-    """Each row's signals (NaN where blank), then 1, the offsets and the rule's memory."""
+    """Each row's signals (NaN where blank), then 1, the offsets, the Gaussian conditions' queues,
+    the rule's memory and the openings."""
     situations: np.ndarray
-    """Each row's index into `rounds` and `slope_index`."""
+    """Each row's index into `rounds` and `context_index`."""
     firsts: np.ndarray
     """Whether each row is its agent's first."""
     weights: np.ndarray
     """How many real rows each row stands for."""
     rounds: np.ndarray
-    slope_index: np.ndarray
-    slopes: np.ndarray
+    context_index: np.ndarray
+    contexts: Contexts
     type_scales: Array = 1.0
     """By situation, how many times over the type counts in a row that combines several."""
+    noise_scales: np.ndarray | None = None
+    """By row, the factor on the noise's sd. None if it is 1 in all."""
+    openings: Openings = field(default_factory=Openings)
 
     def __len__(self) -> int:
         return len(self.values)
 
     @property
     def signal_count(self) -> int:
-        return self.slopes.shape[2]
+        return self.contexts.slopes.shape[2]
 
     @property
     def signals(self) -> np.ndarray:
@@ -51,7 +75,23 @@ class Panel:
 
     @property
     def offsets(self) -> np.ndarray:
-        return self.values[:, self.signal_count + 1 :][:, : self.slopes.shape[1]]
+        return self.values[:, self.signal_count + 1 :][:, : self.contexts.slopes.shape[1]]
+
+    @property
+    def arms(self) -> np.ndarray:
+        """By situation."""
+        return self.contexts.arms[self.context_index]
+
+    @property
+    def agents(self) -> np.ndarray:
+        """Each row's agent, counted from zero."""
+        return np.cumsum(self.firsts) - 1
+
+    def rows_at(self, rows: np.ndarray) -> "Panel":
+        """Some of the rows, with the same situations."""
+        fields = ("values", "situations", "firsts", "weights", "noise_scales")
+        kept = {x: each[rows] for x in fields if (each := getattr(self, x)) is not None}
+        return replace(self, **kept)
 
     @cached_property
     def seen(self) -> np.ndarray:
@@ -66,12 +106,16 @@ class Panel:
         """The distinct rounds, and each situation's index into them."""
         return np.unique(self.rounds, return_inverse=True)
 
+    def by_situation(self, values: np.ndarray) -> np.ndarray:
+        """The sum of each column within each situation."""
+        sums = [np.bincount(self.situations, column, len(self.rounds)) for column in values.T]
+        return np.stack(sums, axis=1)
+
     def by_round(self, values: np.ndarray) -> np.ndarray:
         """The sum of each column within each distinct round."""
         rounds, index = self.periods
         totals = np.zeros((len(rounds), values.shape[1]))
-        sums = [np.bincount(self.situations, column, len(index)) for column in values.T]
-        np.add.at(totals, index, np.stack(sums, axis=1))
+        np.add.at(totals, index, self.by_situation(values))
         return totals
 
 
@@ -85,29 +129,39 @@ def panel_of(
     agents: np.ndarray,
     rounds: np.ndarray,
     values: np.ndarray,
-    slopes: np.ndarray,
-    slope_of_row: np.ndarray | None,
+    contexts: Contexts,
+    context_of_row: np.ndarray | None = None,
 ) -> Panel:
-    """A panel of real rows. `slope_of_row` indexes `slopes`, and is None if there is only one."""
+    """A panel of real rows. `context_of_row` indexes `contexts`, and is None if there is one."""
     distinct, situations = ranked(rounds)
-    slope_index = np.zeros(len(distinct), int)
-    if slope_of_row is not None:
-        pairs, situations = np.unique(rounds * len(slopes) + slope_of_row, return_inverse=True)
-        distinct, slope_index = np.divmod(pairs, len(slopes))
+    index, count = np.zeros(len(distinct), int), len(contexts.arms)
+    if context_of_row is not None:
+        pairs, situations = np.unique(rounds * count + context_of_row, return_inverse=True)
+        distinct, index = np.divmod(pairs, count)
     firsts = np.r_[True, agents[1:] != agents[:-1]]
     weights = np.broadcast_to(1.0, len(values))
-    return Panel(values, situations, firsts, weights, distinct, slope_index, slopes)
+    return Panel(values, situations, firsts, weights, distinct, index, contexts)
 
 
 def only_rows(panel: Panel, kept: np.ndarray) -> Panel:
     """A panel of real rows, with those that a mask keeps."""
     if kept.all():
         return panel
-    agents, situations = np.cumsum(panel.firsts)[kept], panel.situations[kept]
-    slope_of_row = panel.slope_index[situations] if len(panel.slopes) > 1 else None
-    return panel_of(
-        agents, panel.rounds[situations], panel.values[kept], panel.slopes, slope_of_row
+    few = panel.rows_at(kept)
+    used, situations = ranked(few.situations)
+    return replace(
+        few,
+        situations=situations,
+        firsts=np.diff(panel.agents[kept], prepend=-1) > 0,
+        rounds=panel.rounds[used],
+        context_index=panel.context_index[used],
     )
+
+
+def marked_so_far(agents: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    """For each row, how many of its agent's rows are marked, up to and including it."""
+    totals, edges = np.cumsum(marked), edges_of(agents)
+    return totals - np.repeat((totals - marked)[edges[:-1]], np.diff(edges))
 
 
 def reduced(panel: Panel) -> Panel:
@@ -130,11 +184,10 @@ def reduced(panel: Panel) -> Panel:
     for low, high in zip(edges[:-1][worthwhile], edges[1:][worthwhile], strict=True):
         kept[order[low:high]] = False
         parts.append(_equivalent_rows(panel, starts[order[low:high]], lengths[order[low]]))
-    rows = np.repeat(kept, lengths)
-    parts.append([each[rows] for each in (panel.values, panel.situations, panel.firsts)])
-    parts[-1].append(panel.weights[rows])
-    values, situations, firsts, weights = map(np.concatenate, zip(*parts, strict=True))
-    return replace(panel, values=values, situations=situations, firsts=firsts, weights=weights)
+    rows = np.flatnonzero(np.repeat(kept, lengths))
+    parts.append((rows, panel.values[rows], panel.weights[rows]))
+    rows, values, weights = map(np.concatenate, zip(*parts, strict=True))
+    return replace(panel.rows_at(rows), values=values, weights=weights)
 
 
 def pooled(panel: Panel) -> Panel:
@@ -159,7 +212,7 @@ def pooled(panel: Panel) -> Panel:
     situations, zeros = np.repeat(np.arange(len(sizes)), sizes), np.zeros(len(sizes), int)
     firsts, weights = np.ones(len(situations), bool), (counts / sizes)[situations]
     values = np.concatenate(factors)
-    return Panel(values, situations, firsts, weights, zeros, zeros, panel.slopes, scales)
+    return Panel(values, situations, firsts, weights, zeros, zeros, panel.contexts, scales)
 
 
 def _factor(blocks: Iterable[np.ndarray]) -> np.ndarray:
@@ -182,24 +235,28 @@ def one_per_pattern(panel: Panel) -> Panel:
     ones[chosen] = np.sqrt(np.bincount(group, panel.ones[starts] ** 2))
     ones = np.repeat(ones, lengths)
     rows = np.flatnonzero(ones)
-    values = panel.values[rows]
-    values[:, panel.signal_count] = ones[rows]
-    kept = {"situations": panel.situations[rows], "firsts": panel.firsts[rows]}
-    return replace(panel, values=values, weights=ones[rows] ** 2, **kept)
+    few = panel.rows_at(rows)
+    few.values[:, panel.signal_count] = ones[rows]
+    return replace(few, weights=ones[rows] ** 2)
 
 
 def patterns_of(panel: Panel, starts: np.ndarray) -> np.ndarray:
-    """For each agent, the sum of a random 64-bit mark for each situation and signal seen."""
-    shape = (panel.signal_count, len(panel.rounds))
-    marks = np.random.default_rng(0).integers(0, 2**64, shape, np.uint64)
+    """For each agent, the sum of a random 64-bit mark for each situation, signal and noise."""
+    rng = np.random.default_rng(0)
+    marks = rng.integers(0, 2**64, (panel.signal_count, len(panel.rounds)), np.uint64)
     rows = sum(
         each[panel.situations] * seen for each, seen in zip(marks, panel.seen.T, strict=True)
     )
+    if panel.noise_scales is not None:
+        scales, index = np.unique(panel.noise_scales, return_inverse=True)
+        rows *= (rng.integers(0, 2**64, len(scales), np.uint64) | np.uint64(1))[index]
     return np.add.reduceat(rows, starts)
 
 
-def _equivalent_rows(panel: Panel, starts: np.ndarray, length: int) -> list[np.ndarray]:
-    """The values, situations, firsts and weights of the rows that replace one group of agents."""
+def _equivalent_rows(
+    panel: Panel, starts: np.ndarray, length: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each row that replaces one group of agents: a real row like it, its values and weight."""
     first, width = starts[0] + np.arange(length), panel.values.shape[1]
     blank = np.isnan(panel.values[first]).ravel()
     is_one = np.tile(np.arange(width) == panel.signal_count, length)
@@ -210,12 +267,13 @@ def _equivalent_rows(panel: Panel, starts: np.ndarray, length: int) -> list[np.n
         return np.c_[np.ones(len(rows)), rows.reshape(len(rows), -1)[:, varying]]
 
     factor = _factor(map(block, range(0, len(starts), _BLOCK)))
+    # Offsets and memories follow from earlier signals, so far fewer rows often do.
+    units = np.linalg.norm(factor, axis=0)
+    _, sizes, directions = np.linalg.svd(factor / np.where(units > 0, units, 1), False)
+    if 2 * (count := int((sizes > _NEGLIGIBLE * sizes[0]).sum())) <= len(factor):
+        factor = _factor([sizes[:count, None] * directions[:count] * units])
     count = len(factor)
     values = np.full((count, length * width), np.nan)
     values[:, is_one], values[:, varying] = factor[:, :1], factor[:, 1:]
-    return [
-        values.reshape(-1, width),
-        np.tile(panel.situations[first], count),
-        np.tile(panel.firsts[first], count),
-        np.full(count * length, len(starts) / count),
-    ]
+    weights = np.full(count * length, len(starts) / count)
+    return np.tile(first, count), values.reshape(-1, width), weights

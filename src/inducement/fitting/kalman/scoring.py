@@ -25,10 +25,12 @@ class Derivatives(Information):
     effect_slopes: np.ndarray
     """How their best moves with each unknown, which is the last axis."""
     effects_converged: bool
+    scores: np.ndarray | None = None
+    """`[agents, unknowns]`: each agent's part of the gradient, if that was asked for."""
 
 
 def derivatives_at(
-    likelihood: Likelihood, here: LikelihoodAt, varied: Sequence[int]
+    likelihood: Likelihood, here: LikelihoodAt, varied: Sequence[int], *, by_agent: bool = False
 ) -> Derivatives:
     """Each error v has sd s, so the information is the sum of `(∂v/s)² + 2·(∂log s)²`.
 
@@ -63,9 +65,15 @@ def derivatives_at(
         gradient[i] -= np.vdot(errors, moved)
     flat, information = columns.reshape(len(varied), 2 * errors.size), np.zeros((count, count))
     information[np.ix_(varied, varied)] = flat @ flat.T
-    converged = solver is None or solver.converged
+    converged, scores = solver is None or solver.converged, None
+    if by_agent:
+        firsts = np.flatnonzero(likelihood.whitener.panel.firsts)
+        scores = np.zeros((len(firsts), count))
+        for (moved, widened), i in zip(columns, varied, strict=True):
+            parts = (errors**2 - 1) * widened / np.sqrt(2) - errors * moved
+            scores[:, i] = np.add.reduceat(parts.sum(axis=1), firsts)
     return Derivatives(
-        gradient, information, alone, effect_step, effect_gain, effect_slopes, converged
+        gradient, information, alone, effect_step, effect_gain, effect_slopes, converged, scores
     )
 
 

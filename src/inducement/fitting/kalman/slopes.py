@@ -3,14 +3,14 @@
 import numpy as np
 
 from inducement.fitting.sources import OtherSlope
-from inducement.model.quadratic.game import QuadraticGame
+from inducement.model.game import Game
 from inducement.replay.records import Records
 from inducement.replay.shown_slopes import shown_slopes, steady_stretches
 from inducement.spec.errors import InputError
 
 
 def applied_slopes(
-    game: QuadraticGame, records: Records, expected: np.ndarray
+    game: Game, records: Records, expected: np.ndarray
 ) -> tuple[np.ndarray, OtherSlope | None]:
     """`expected`, unless the log shows others, as `[rows, actions, signals]` or one for all.
 

@@ -4,10 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
-from inducement.fitting.kalman.allowances import MistakeLimits, TolerantModel
-from inducement.fitting.kalman.batch_filter import BatchFilter
+from inducement.fitting.estimates import REACH
+from inducement.fitting.kalman.allowances import TolerantModel
+from inducement.fitting.kalman.batch_filter import BatchFilter, ModelBatch
+from inducement.fitting.kalman.limits import MistakeLimits
 from inducement.fitting.kalman.panel import reduced
 from inducement.fitting.verdict import clustered_ratio
 from inducement.spec.errors import UnboundedGainError
@@ -16,6 +19,7 @@ _NUDGE = 1e-6
 _MOST_STEPS = 200
 _TOLERANCE = 0.01
 """A search ends when a step gains less log-likelihood than this."""
+_LEAST_INFORMATION = 1e-6
 _DAMPINGS = 10.0 ** np.arange(-7, 4)
 
 
@@ -54,7 +58,7 @@ class TolerantFit:
                 unknowns, value = tried[values.argmax()], float(values.max())
             if gain < _TOLERANCE:
                 return TolerantMaximum(discount, limits, unknowns, value, True)
-            gradient, information = self._derivatives(unknowns, discount, limits, upper)
+            gradient, information = self._scored(*self._nudged(unknowns, discount, limits, upper))
             if not np.isfinite(information).all():
                 break
             steps = _damped_steps(gradient, information, lower - unknowns, upper - unknowns)
@@ -67,6 +71,31 @@ class TolerantFit:
         if not 0 < ratio < math.inf:
             return ratio if ratio > 0 else 0.0
         return clustered_ratio(ratio, self._by_agent(better) - self._by_agent(worse))
+
+    def information_left(
+        self, discount: float, limits: MistakeLimits, place: int, held: np.ndarray
+    ) -> float:
+        """The information on one unknown at the start, once all but the `held` are estimated."""
+        start, lower, upper = self.model.unknowns(limits)
+        information = self._scored(
+            *self._nudged(start.clip(lower, upper), discount, limits, upper)
+        )[1]
+        others = np.setdiff1d(np.flatnonzero(lower < upper), [place, *held])
+        return _left_after(information, place, others)
+
+    def discount_information(self, discount: float, limits: MistakeLimits) -> float:
+        """The same for the discount. A mistake's limits count as a 95% interval for it."""
+        start, lower, upper = self.model.unknowns(limits)
+        start, nudge = start.clip(lower, upper), _NUDGE if discount < 0.5 else -_NUDGE
+        models, nudges = self._nudged(start, discount, limits, upper)
+        further = self.model.models(start[None], discount + nudge, limits)
+        models = jax.tree.map(lambda *each: np.concatenate(each), models, further)
+        information, free = (
+            self._scored(models, np.r_[nudges, nudge])[1],
+            np.flatnonzero(lower < upper),
+        )
+        information[free, free] += (2 * REACH / (upper - lower)[free]) ** 2
+        return _left_after(information, len(start), free)
 
     def _by_agent(self, found: TolerantMaximum) -> np.ndarray:
         totals = np.zeros(self.agents)
@@ -83,15 +112,18 @@ class TolerantFit:
         values = sum(each.log_likelihoods.sum(axis=1) for each in surprises)
         return np.where(np.isfinite(values), values, -np.inf)
 
-    @np.errstate(all="ignore")
-    def _derivatives(
+    def _nudged(
         self, unknowns: np.ndarray, discount: float, limits: MistakeLimits, upper: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The gradient and the Fisher information, by the formula of `scoring.derivatives_at`."""
-        count = len(unknowns)
+    ) -> tuple[ModelBatch, np.ndarray]:
+        """The model, then a copy with each unknown nudged; and the nudges."""
         nudges = np.where(unknowns + _NUDGE > upper, -_NUDGE, _NUDGE)
-        nudged = unknowns + np.r_[np.zeros((1, count)), np.diag(nudges)]
-        surprises = self._small.surprises(self.model.models(nudged, discount, limits))
+        nudged = unknowns + np.r_[np.zeros((1, len(nudges))), np.diag(nudges)]
+        return self.model.models(nudged, discount, limits), nudges
+
+    @np.errstate(all="ignore")
+    def _scored(self, models: ModelBatch, nudges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The gradient and the Fisher information, by the formula of `scoring.derivatives_at`."""
+        count, surprises = len(nudges), self._small.surprises(models)
         gradient, information = np.zeros(count), np.zeros((count, count))
         for _, errors, log_sds, weights in surprises:
             moved, widened = errors[1:] - errors[0], log_sds[1:] - log_sds[0]
@@ -102,6 +134,16 @@ class TolerantFit:
         return gradient / nudges, information / np.outer(nudges, nudges)
 
 
+def _left_after(information: np.ndarray, place: int, others: np.ndarray) -> float:
+    """The part of one unknown's information that some others cannot explain."""
+    others = others[information.diagonal()[others] > _LEAST_INFORMATION]
+    units = np.sqrt(information.diagonal()[others])
+    shared = information[place, others] / units
+    among = information[np.ix_(others, others)] / np.outer(units, units)
+    explained = shared @ np.linalg.pinv(among, rcond=1e-9, hermitian=True) @ shared
+    return max(float(information[place, place] - explained), 0.0)
+
+
 def _damped_steps(
     gradient: np.ndarray, information: np.ndarray, lower: np.ndarray, upper: np.ndarray
 ) -> np.ndarray:
@@ -110,7 +152,7 @@ def _damped_steps(
     Each row of `[dampings, unknowns]` maximises `g·s − sᵀ·(I + λ·diag I)·s / 2`, for the gradient
     g, the information I and the damping λ.
     """
-    units = np.sqrt(information.diagonal() + 1e-6)
+    units = np.sqrt(information.diagonal() + _LEAST_INFORMATION)
     pull, identity = gradient / units, np.eye(len(units))
     lower, upper = lower * units, upper * units
     curvature = information / np.outer(units, units) + _DAMPINGS[:, None, None] * identity

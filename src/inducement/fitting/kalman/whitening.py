@@ -4,14 +4,15 @@ Rows pass through in chunks of one size, so one compiled program serves every lo
 """
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
 from inducement.fitting.kalman.panel import Panel, one_per_pattern, ranked
-from inducement.numerics.arrays import Array, Tree
+from inducement.numerics.arrays import Array, Tree, above, beside
 from inducement.numerics.programs import Clock, compiled, entry_at, on_device, over_rounds
 from inducement.numerics.small import TINY, divide_by_lower, matmul
 from inducement.numerics.steps import kalman_step, seen_only
@@ -21,17 +22,24 @@ _WIDE_CHUNK = 2**10
 
 
 class SignalModel(NamedTuple):
-    """With d the type less its mean path, `y = response·(1, a, r) + loading·d + noise`."""
+    """`y = response·x + loading·h + noise`, where x is a row's values after its signals.
+
+    The hidden state h is the type less its mean path, then any stocks less their first values.
+    """
 
     response: Array
     """By situation, as is the loading."""
     loading: Array
     noise_root: Array
     persistence: Array
-    """By span of rounds, as are the two roots."""
+    """By span of rounds, as is the drift's root."""
     drift_root: Array
     first_root: Array
-    """The root of d's covariance, so many rounds after the game's first."""
+    """The root of h's covariance in an agent's first row, for each of `Whitener.entries`."""
+    first_mean: Array | None = None
+    """Its mean there, as a matrix on x. None for zero."""
+    stocks: Array | None = None
+    """By situation, the next stocks as a matrix on (h, y, x). No agent's rows then have a gap."""
 
 
 class Whitened(NamedTuple):
@@ -45,9 +53,10 @@ class _FilterRows(NamedTuple):
     values: Array
     situation: Array
     entry: Array
-    """The span before an agent's first row, and −1 for the other rows."""
+    """A first row's place among `Whitener.entries`, and −1 for the other rows."""
     wait: Array
     """The span until the agent's next row."""
+    noise_scale: Array | None
 
 
 def _is_tiny(model: SignalModel, *_: object) -> bool:
@@ -67,36 +76,53 @@ def _scalar_step(
     return following, persistence * loading * variance * precision, jnp.sqrt(precision)
 
 
+def _transition(model: SignalModel, row: _FilterRows) -> Array:
+    """From a row's hidden state to the next one's mean: a matrix, or the vector of a diagonal."""
+    persistence = entry_at(model.persistence, row.wait)
+    if model.stocks is None:
+        return persistence
+    stocks = entry_at(model.stocks, row.situation)[:, : len(persistence)]
+    return above(np.eye(len(persistence) - len(stocks), len(persistence)) * persistence, stocks)
+
+
+def _times(transition: Array, state: Array) -> Array:
+    return transition * state if transition.ndim == 1 else matmul(transition, state)
+
+
 @compiled(tiny=_is_tiny)
 def _forward(
     model: SignalModel, belief: Tree, rows: _FilterRows, clock: Clock, signal_weight: Array
 ) -> Tree:
-    """With the filter's mean m, `v = signal_weight·y − response·(1, a, r) − loading·m`.
+    """With the filter's mean m, `v = signal_weight·y − response·x − loading·m`.
 
-    The next mean is `persistence·m + gain·v`. For each row it gives `W·v` `[signals]`, the inverse
+    The next mean is `transition·m + gain·v`. For each row it gives `W·v` `[signals]`, the inverse
     root W of v's covariance `[signals, signals]`, and the gain `[types, signals]`.
     """
     signals = len(model.noise_root)
 
     def step(belief: Tree, _: Array, row: _FilterRows) -> Tree:
         is_first, seen = row.entry >= 0, ~jnp.isnan(row.values[:signals])
-        mean = jnp.where(is_first, 0.0, belief[0])
-        first = entry_at(model.first_root, row.entry * is_first)
+        first, opening = entry_at((model.first_root, model.first_mean), row.entry * is_first)
+        start = 0.0 if opening is None else signal_weight * matmul(opening, row.values[signals:])
+        mean = jnp.where(is_first, start, belief[0])
         response, loading = entry_at((model.response, model.loading), row.situation)
         spread = jnp.where(is_first, first**2 if loading.size == 1 else first, belief[1])
-        persistence, drift_root = entry_at((model.persistence, model.drift_root), row.wait)
+        transition, drift_root = _transition(model, row), entry_at(model.drift_root, row.wait)
+        noise_root = model.noise_root * (1.0 if row.noise_scale is None else row.noise_scale)
         expected = matmul(response, row.values[signals:]) + matmul(loading, mean)
         error = jnp.where(seen, signal_weight * row.values[:signals] - expected, 0.0)
         if loading.size == 1:
-            spread, gain, whiten = _scalar_step(
-                spread, loading, model.noise_root, persistence, drift_root
-            )
+            spread, gain, whiten = _scalar_step(spread, loading, noise_root, transition, drift_root)
         else:
-            measured = seen_only(loading, model.noise_root, seen)
-            spread, gain, error_root = kalman_step(spread, *measured, persistence, drift_root)
+            measured = seen_only(loading, noise_root, seen)
+            spread, gain, error_root = kalman_step(spread, *measured, transition, drift_root)
             whiten = divide_by_lower(np.eye(signals), error_root)
-        following = (persistence * mean + matmul(gain, error), spread)
-        return following, (matmul(whiten, error), whiten, gain)
+        following = _times(transition, mean) + matmul(gain, error)
+        if model.stocks is not None:
+            by_value = entry_at(model.stocks, row.situation)[:, len(mean) :]
+            added = matmul(by_value, jnp.where(jnp.isnan(row.values), 0.0, row.values))
+            following += signal_weight * beside(np.zeros(len(mean) - len(added)), added)
+        return (following, spread), (matmul(whiten, error), whiten, gain)
 
     return over_rounds(step, belief, rows, clock)
 
@@ -114,7 +140,7 @@ def _backward(
         row, (weight, whiten, gain) = entry
         pull = matmul(whiten.T, weight) + matmul(gain.T, later)
         loading = entry_at(model.loading, row.situation)
-        earlier = entry_at(model.persistence, row.wait) * later - matmul(loading.T, pull)
+        earlier = _times(_transition(model, row).T, later) - matmul(loading.T, pull)
         return jnp.where(row.entry >= 0, 0.0, earlier), pull
 
     return over_rounds(step, later, (rows, given), clock, reverse=True)
@@ -126,6 +152,10 @@ def _padded(array: np.ndarray, length: int) -> np.ndarray:
     return whole
 
 
+def _part(array: np.ndarray, place: slice, length: int) -> np.ndarray:
+    return _padded(array[place], length)
+
+
 class Whitener:
     """A panel, ready to be filtered under many models."""
 
@@ -133,17 +163,17 @@ class Whitener:
         self.panel = panel
         rounds = panel.rounds[panel.situations]
         waits = np.where(np.r_[panel.firsts[1:], True], 1, np.diff(rounds, append=0))
-        self.spans, index = ranked(np.r_[waits, rounds[panel.firsts]])
-        entries = np.full(len(panel), -1, np.int32)
-        entries[panel.firsts] = index[len(panel) :]
-        rows = _FilterRows(
-            panel.values, panel.situations.astype(np.int32), entries, index[: len(panel)]
-        )
+        self.spans, wait_index = ranked(waits)
+        places = np.full(len(panel), -1, np.int32)
+        self.entries, places[panel.firsts] = ranked(panel.situations[panel.firsts])
+        """The situations in which agents first appear."""
+        situations = panel.situations.astype(np.int32)
+        rows = _FilterRows(panel.values, situations, places, wait_index, panel.noise_scales)
         self._size = _CHUNK if panel.values.shape[1] <= 2 * TINY else _WIDE_CHUNK
         self._chunks = []
         for start in range(0, len(panel), self._size):
             place = slice(start, min(start + self._size, len(panel)))
-            chunk = on_device(_FilterRows(*(_padded(each[place], self._size) for each in rows)))
+            chunk = on_device(jax.tree.map(partial(_part, place=place, length=self._size), rows))
             self._chunks.append((place, chunk, Clock(place.stop - start, 0, self._size)))
 
     @cached_property
@@ -156,7 +186,7 @@ class Whitener:
         length = 64
         while length < max(len(model.response), len(model.persistence)):
             length *= 8
-        tables = SignalModel(*(_padded(each, length) for each in model))
+        tables = jax.tree.map(partial(_padded, length=length), model)
         tables = tables._replace(noise_root=model.noise_root)
         return on_device(tables) if len(self._chunks) > 1 else tables
 
