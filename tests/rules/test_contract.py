@@ -17,6 +17,7 @@ SETTINGS = {
     "window": {"size": 2},
     "high-x-of-y": {"x": 2, "y": 3},
     "formula": {"next": {"theta": "max(theta, y)"}},
+    "wary": {"discount": 0.5},
     "equilibrium": {"discount": 0.5},
 }
 

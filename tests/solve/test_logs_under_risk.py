@@ -43,9 +43,9 @@ def test_an_infinite_risk_reads_no_log():
             command(RISKY.set({"agent.risk_aversion": 5}), log, rule="bayes")
 
 
-def test_the_equilibrium_filter_expects_the_risk_averse_best_response():
+def test_the_wary_filter_expects_the_risk_averse_best_response():
     """If it does, its estimate is unbiased, and its errors are uncorrelated with it."""
-    rule = inducement.rules.Equilibrium(discount=0.9)
+    rule = inducement.rules.Wary(discount=0.9)
     paths = simulated(RISKY, rule, 0.9, runs=4000).paths
     last = paths[paths["round"] == 20]
     error = last["theta"] - last["theta_estimate"]

@@ -81,7 +81,7 @@ def sweep(
     options = (method, int(runs), int(seed), float(tolerance))
     job = SweepJob(scenario.set(), rules, strategies, given_type, *options)
 
-    def start_workers() -> Workers:
+    def start_workers(job: SweepJob) -> Workers:
         return Threads(job, grid, threads) if client is None else Cluster(job, grid, client, say)
 
     folder = None if out is None else SweepFolder(out, Guard("sweep", scenario.files, force))

@@ -40,7 +40,7 @@ class AuditData:
     def known_type_cost(self) -> float:
         """The principal's cost per round with the type known and the agent myopic.
 
-        NaN if the game has no last round and that cost never settles.
+        NaN if no rule announces a contract, or there is no last round and it never settles.
         """
         return self.known_type.value
 
@@ -121,6 +121,6 @@ class AuditData:
 
 def run_audit(case: Case, accuracy: Accuracy) -> AuditData:
     """Evaluate every rule against every strategy."""
-    evaluator = Evaluator(case, accuracy)
+    evaluator = Evaluator(case := case.as_played(), accuracy)
     rows, known = evaluator.rows(), evaluator.known_type_cost()
     return AuditData(case, evaluator.rules, rows, known, accuracy, evaluator.found)

@@ -1,7 +1,7 @@
 """What a command is asked about, however the user gave it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -9,7 +9,7 @@ from inducement.cases.no_end import rules_with_no_limit
 from inducement.files.players import players_of
 from inducement.files.scenario import Scenario, load
 from inducement.model.game import Game
-from inducement.model.protocol import Rule, Strategy
+from inducement.model.protocol import Rule, Strategy, game_under
 from inducement.spec import kinds
 from inducement.spec.errors import InputError, located, suggest
 from inducement.spec.formulas import Scope
@@ -38,6 +38,11 @@ class Case:
     @property
     def notes(self) -> tuple[str, ...]:
         return self.scenario.notes if self.scenario else ()
+
+    def as_played(self) -> "Case":
+        """The same case, without the game's contract if none of its rules announces one."""
+        game = game_under(self.game, self.rules.values())
+        return self if game is self.game else replace(self, game=game)
 
     def provenance(self) -> dict[str, str]:
         """The labelled texts that reproduce this case."""

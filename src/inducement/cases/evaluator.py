@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from inducement.cases.case import Case
 from inducement.cases.diagnosis import has_formulas, refuse_undefined_formula
+from inducement.cases.equilibrium_rows import with_equilibria, with_regret_of
 from inducement.cases.joined_curves import with_play
 from inducement.cases.joined_rows import ALONE, OfferRow, joined_row, with_quit_share
 from inducement.cases.no_end import Rebuilder
@@ -26,7 +27,7 @@ from inducement.solvers.endless.lengths import finite_games
 from inducement.solvers.exact.pairings import require_room
 from inducement.solvers.interface import Accuracy, Evaluation, Job, KnownTypeCost, Match
 from inducement.solvers.joining.absence import absent_game
-from inducement.spec.errors import InfiniteRiskError, located
+from inducement.spec.errors import InfiniteRiskError, NoEquilibriumError, NoSolutionError, located
 from inducement.strategies.forward_looking import Colluding
 
 _MOST_REPLAYED = 10_000
@@ -60,6 +61,7 @@ class Evaluator:
         for_choice: bool = False,
         offers: OfferMemory | None = None,
     ) -> None:
+        case = case.as_played()
         self.case, self.game, self.found = case, case.game, dict(found or {})
         patiences = {float(each.patience()) for each in case.strategies.values()}
         self.job = Job(self.game, accuracy, (1.0, *sorted(patiences - {1.0})), for_choice)
@@ -73,6 +75,7 @@ class Evaluator:
         self.rules: dict[str, Rule] = {}
         self.principals: dict[str, Principal] = {}
         self.menus: dict[str, dict[str, Evaluator]] = {}
+        self.unsolved: dict[str, NoEquilibriumError] = {}
         for name, rule in case.rules.items():
             with located(f"principal.rules.{name}"):
                 self.rules[name] = resolved = rule.resolved(self.game)
@@ -80,7 +83,13 @@ class Evaluator:
                     each = resolved.offers_in(self.game).items()
                     self.menus[name] = {x: self._for_offer(name, x, offer) for x, offer in each}
                 else:
-                    self.principals[name] = built_rule(self.rules[name], self.game)
+                    self._build(name)
+
+    def _build(self, name: str) -> None:
+        try:
+            self.principals[name] = built_rule(self.rules[name], self.game)
+        except NoEquilibriumError as error:
+            self.unsolved[name] = error
 
     def _for_offer(self, menu: str, name: str, offer: Offer) -> "Evaluator":
         rules = {f"{menu}.offers.{name}": offer.rule}
@@ -89,6 +98,8 @@ class Evaluator:
         known = self._offers.pop(key, None)
         if known is None or known.case.rules != rules:
             known = Evaluator(case, self.job.accuracy, self.found, for_choice=True)
+        for error in known.unsolved.values():
+            raise NoSolutionError(f"offers.{name}: {error}")
         self._offers[key] = known
         for stale in list(self._offers)[:-_MOST_OFFERS_KEPT]:
             del self._offers[stale]
@@ -114,7 +125,15 @@ class Evaluator:
         rows = {key: self._joined(key, each) for key, each in offers.items()}
         for key in alone.keys() - rows.keys():
             rows[key] = with_quit_share(self.game, alone[key].row, self._slot(key))
-        return [rows[RowKey(rule, name)] for rule in self.rules for name in self.case.strategies]
+        wanted = [RowKey(rule, name) for rule in self.rules for name in self.case.strategies]
+        return [self._finished(key, rows.get(key)) for key in wanted]
+
+    def _finished(self, key: RowKey, row: Row | None) -> Row:
+        if row is None:
+            row = Row(key.rule, key.strategy or "", "exact", has_regret=False)
+            row = dataclasses.replace(row, has_no_equilibrium=True, equilibria_found=0)
+        row = with_equilibria(row, self.principals.get(key.rule))
+        return with_regret_of(row, self.rules[key.rule])
 
     def _has_infinite_burden(self, key: RowKey) -> bool:
         """A row is also too risky if only the myopic play behind its gain has one."""
@@ -290,6 +309,8 @@ class Evaluator:
 
     @cached_property
     def _known(self) -> KnownTypeCost:
+        if not self.game.has_contract:
+            return KnownTypeCost(math.nan)
         known = known_type_cost(self.job, self._matches)
         if not math.isfinite(known.value):
             with located("with the type known"):

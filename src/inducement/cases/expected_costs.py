@@ -2,11 +2,13 @@
 
 from typing import cast
 
+import numpy as np
+
 from inducement.cases.no_end import timing_of
 from inducement.model.game import Game
 from inducement.model.names import PRINCIPAL
 from inducement.model.players import Principal
-from inducement.model.protocol import Rule, Strategy
+from inducement.model.protocol import Rule, Strategy, game_under
 from inducement.model.quadratic.linear import AffineAgent
 from inducement.numerics.arrays import Array, namespace, required
 from inducement.rules.fixed import Fixed
@@ -29,7 +31,8 @@ def expected_costs(game: Game, rule: Rule, strategy: Strategy) -> Costs:
     The game must be quadratic once any yes/no conditions and cycles are fixed. Inside
     `with inducement.float64():`, JAX can differentiate and batch this function. There, a result
     that does not exist is NaN instead of an error. With no last round, a figure that never settles
-    is NaN, and so is the regret unless the principal discounts.
+    is NaN, and so is the regret unless the principal discounts. A rule that announces no contract
+    has a regret of NaN too.
 
     Args:
         game: The game.
@@ -47,11 +50,13 @@ def expected_costs(game: Game, rule: Rule, strategy: Strategy) -> Costs:
         1.2663
     """
     rule = rule.resolved(game)
-    if not game.is_endless:
-        return _finite_costs(game, rule, strategy)
-    return endless_costs(
-        game, lambda x: _finite_costs(x, rule, strategy), timing_of(rule, strategy)
-    )
+    game = game_under(game, [rule])
+    if game.is_endless:
+        timing = timing_of(rule, strategy)
+        costs = endless_costs(game, lambda x: _finite_costs(x, rule, strategy), timing)
+    else:
+        costs = _finite_costs(game, rule, strategy)
+    return costs if game.has_contract else costs._replace(regret=np.float64(np.nan))
 
 
 def _finite_costs(game: Game, rule: Rule, strategy: Strategy) -> Costs:

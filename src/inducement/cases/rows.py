@@ -18,6 +18,7 @@ from inducement.solvers.traces import Breach, Trace
 LEAST_EXACT_LAST = ("exact", "grid", "simulated", "searched")
 SAMPLED_METHODS = frozenset({"simulated", "searched"})
 PRESENCE = QUIT_SHARE, ROUNDS_WORKED = "quit_share", "rounds_worked"
+NO_EQUILIBRIUM, EQUILIBRIA_FOUND = "no-equilibrium", "equilibria_found"
 SHARES, SHARE_OF = "shares", "share_"
 """A menu's shares are one entry in JSON, and a column for each offer in tables."""
 
@@ -66,7 +67,9 @@ class Row:
     longest_played: int | None = None
     """With no last round: the horizon of the longest finite game behind the figures."""
     has_regret: bool = True
-    """False with no last round and no discount. The regret is then NaN."""
+    """False with no last round and no discount, or with no contract. The regret is then NaN."""
+    equilibria_found: int | None = None
+    """For a rule that plays an equilibrium. A row with none has no figures."""
 
     @property
     def unsettled(self) -> tuple[str, ...]:
@@ -90,7 +93,7 @@ class Row:
     @property
     def status(self) -> str:
         if self.has_no_equilibrium:
-            return "no-equilibrium"
+            return NO_EQUILIBRIUM
         if not self.is_bounded:
             return "infinite-risk" if self.is_too_risky else "unbounded"
         return "unsettled" if self.unsettled else "ok"
@@ -138,6 +141,8 @@ class Row:
         record |= {f"principal_cost_{name}": value for name, value in self.quantiles.items()}
         if self.errors and self.method != "exact":
             record["meets_tolerance"] = self.meets_tolerance
+        if self.equilibria_found is not None:
+            record[own_column(EQUILIBRIA_FOUND, measures)] = self.equilibria_found
         if self.method == "searched":
             record["plays_as"] = self.plays_as
         if game.outside_cost is not None:

@@ -11,7 +11,7 @@ from inducement.cases.case import Source, case_of
 from inducement.model.game import Game
 from inducement.model.group import world_for_checks
 from inducement.model.myopic import myopic_agent, pairing_of
-from inducement.model.protocol import Rule, Strategy
+from inducement.model.protocol import Rule, Strategy, game_under
 from inducement.model.quadratic.stage import stage_for
 from inducement.model.round import Pairing, World
 from inducement.model.vetting import built_rule, built_strategy, is_users_own
@@ -131,7 +131,8 @@ def _refuse_nan(what: str, t: int) -> None:
 def _game_for(player: Rule | Strategy, role: type, scenario: Source) -> Game:
     if not isinstance(player, role):
         raise InputError(f"expected an instance of a {role.__name__} class, not {player!r}.")
-    return case_of(scenario).game
+    game = case_of(scenario).game
+    return game_under(game, [player]) if isinstance(player, Rule) else game
 
 
 def _same(first: Array, second: Array) -> bool:

@@ -19,14 +19,16 @@ from pyarrow import parquet
 from inducement.files.atomic import real_path, replacing, reporting_failure, write_text
 from inducement.files.guard import FORCE_ADVICE, Guard
 from inducement.files.ledger import Ledger
+from inducement.files.renamed_kind import LAST_OLD_MEANINGS, in_todays_words, names_old_kind
 from inducement.files.result_names import SWEEP_CSV, SWEEP_MANIFEST
 from inducement.spec.errors import InputError
 from inducement.spec.limits import DEFAULT_TOLERANCE
 from inducement.spec.version import __version__
 
 FORMAT = 1
-MEANINGS = 2
-"""The edition of the columns' meanings. In the first, `quit_share` ignored the agent's discount."""
+MEANINGS = 3
+"""The edition of the names' meanings. In the first, `quit_share` ignored the agent's discount. In
+the first two, the kind `equilibrium` was today's `wary`."""
 MANIFEST, RESULTS = SWEEP_MANIFEST, "results.parquet"
 ROWS_AT_ONCE = 2**15
 
@@ -142,10 +144,21 @@ class SweepFolder:
 
     def update_meanings(self, manifest: Mapping[str, Any]) -> None:
         """Before rows are added, drop any in which `quit_share` has another meaning."""
-        if self.manifest()["meanings"] != manifest["meanings"]:
-            self.parts.drop_those_with("quit_share")
+        editions = {self.manifest()["meanings"], manifest["meanings"]}
+        if len(editions) > 1:
+            if 1 in editions:
+                self.parts.drop_those_with("quit_share")
             real_path(self.results).unlink(missing_ok=True)
             self._stamp(manifest)
+
+    def began_with_old_kind(self, manifest: Mapping[str, Any]) -> bool:
+        """Whether this sweep was begun here when its `equilibrium` meant today's `wary`."""
+        as_then = {**manifest, "meanings": LAST_OLD_MEANINGS}
+        try:
+            self._require_same(as_then)
+        except InputError:
+            return False
+        return names_old_kind(as_then) and self.manifest()["meanings"] <= LAST_OLD_MEANINGS
 
     def _has_begun(self, manifest: Mapping[str, Any]) -> bool:
         """Whether this very sweep is here. Any other is an error, unless it is to be replaced."""
@@ -176,9 +189,9 @@ class SweepFolder:
         self.guard.discard_results(self.path)
 
     def _require_same(self, manifest: Mapping[str, Any]) -> None:
-        begun = self.manifest()
+        begun, asked = map(in_todays_words, (self.manifest(), manifest))
         for key in _KEYS:
-            if begun[key] != manifest[key]:
+            if begun[key] != asked[key]:
                 raise InputError(
                     f"{self.path}: this folder holds a different sweep, with another "
                     f"{_DIFFERENCES.get(key, key + ' setting' * (key == 'runs'))}. Choose a new "

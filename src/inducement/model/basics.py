@@ -27,7 +27,7 @@ class GameBasics:
     types: TypeProcess
     noise_covariance: Array
     slope_kind: str = static()
-    """One of ideal, tuned, given (a slope is stated) or stated (the whole contract is)."""
+    """One of ideal, tuned, given (a slope is stated), stated (the whole contract is) or none."""
     principal_discount: Array
     outside_cost: Array | None
     """The agent's cost in a round of not taking part."""
@@ -47,6 +47,11 @@ class GameBasics:
     def stated_horizon(self) -> int | str:
         """The horizon as results record it: a number, or "inf", since JSON has no infinity."""
         return "inf" if self.is_endless else self.horizon
+
+    @property
+    def has_contract(self) -> bool:
+        """False if the principal announces none. There is then no known-type cost either."""
+        return self.slope_kind != "none"
 
     @property
     def positions(self) -> Positions:

@@ -195,6 +195,12 @@ class Game(GameBasics):
         game = dataclasses.replace(game, **functions)  # type: ignore[arg-type]
         return dataclasses.replace(game, contract_is_affine=is_affine(game.contract, game.names))
 
+    def without_contract(self) -> "Game":
+        """The same game, for a principal who announces nothing. It need have no best contract."""
+        return dataclasses.replace(
+            self, slope_kind="none", contract=None, contract_is_affine=True, given_slope=None
+        )
+
     def with_all_staying(self) -> "Game":
         """The same game, if no agent could stay out or leave."""
         return dataclasses.replace(

@@ -138,6 +138,10 @@ class Principal(ABC):
         """The number of rounds after which the rule stops learning, if that is fixed."""
         return None
 
+    def equilibria_found(self) -> Array | None:
+        """For a rule that plays an equilibrium, how many its search found."""
+        return None
+
 
 class Agent(ABC):
     """A strategy, built for one game and rule. Subclasses are pytrees."""

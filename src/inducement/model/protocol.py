@@ -1,6 +1,7 @@
 """What a rule and a strategy are: frozen settings, which are built into players for a game."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import ClassVar, Self
 
 from inducement.model.functions import Formulas
@@ -32,6 +33,11 @@ class Rule(Settings, ABC):
         """The rule with every default that depends on the game filled in."""
         return self
 
+    @property
+    def announces(self) -> bool:
+        """Whether the principal commits to a contract in each round. If not, there is no regret."""
+        return True
+
     def memory_size(self, game: Game) -> int:
         """About how many numbers its state holds, for refusing a job too large to fit."""
         return 2 * len(game.names.types)
@@ -43,6 +49,12 @@ def principal_formulas(game: Game, rule: Rule) -> list[Expression]:
     if isinstance(rule, kinds.ReadingSettings | kinds.FormulaSettings):
         trees += game.formulas_of(rule).values()
     return trees
+
+
+def game_under(game: Game, rules: Iterable[Rule]) -> Game:
+    """The game as these rules play it: without a contract, if none of them announces one."""
+    needs_change = game.has_contract and not any(rule.announces for rule in rules)
+    return game.without_contract() if needs_change else game
 
 
 class Strategy(Settings, ABC):

@@ -115,6 +115,26 @@ def solve_definite(matrix: Array, right: Array, scale: Array) -> tuple[Array, Ar
     return rows[:, size:], definite
 
 
+def solve_square(matrix: Array, right: Array) -> Array:
+    """Solve any square system, by elimination with pivoting. A singular one gives no number."""
+    xp, size = namespace(matrix, right), len(matrix)
+    if size == 1:
+        return right / matrix
+    if size > TINY // 2:
+        return xp.linalg.solve(matrix, right)
+    rows = beside(matrix, right)
+    for i in range(size):
+        for j in range(i + 1, size):
+            swap = np.eye(size)[i] - np.eye(size)[j]
+            is_larger = abs(rows[j, i]) > abs(rows[i, i])
+            swapped = xp.where(swap[:, None] > 0, rows[j], rows[i])
+            rows = xp.where(is_larger & (swap[:, None] != 0), swapped, rows)
+        pivot_row = rows[i] / rows[i, i]
+        cleared = rows - rows[:, i, None] * pivot_row
+        rows = xp.where(np.arange(size)[:, None] == i, pivot_row, cleared)
+    return rows[:, size:]
+
+
 def diagonal(matrix: Array) -> Array:
     """The diagonal, with no gather."""
     return (matrix * np.eye(len(matrix))).sum(axis=-1)

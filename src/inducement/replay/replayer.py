@@ -10,7 +10,7 @@ import numpy as np
 from inducement.cases.case import Case, Source, case_of
 from inducement.model.game import Game
 from inducement.model.players import Principal
-from inducement.model.protocol import Rule
+from inducement.model.protocol import Rule, game_under
 from inducement.model.round import world_of
 from inducement.model.vetting import built_rule
 from inducement.numerics.programs import on_device
@@ -74,7 +74,7 @@ class Replayer:
 
 def replayer_for(game: Game, name: str, rule: Rule, rounds: int, seed: int = 0) -> Replayer:
     """The rule as the scenario states it, carried on past the horizon if `rounds` lies beyond."""
-    game = game.with_choice_at_start()
+    game = game_under(game.with_choice_at_start(), [rule])
     with located(f"rule '{name}'"):
         rule = rule.resolved(game)
         if game.is_endless:

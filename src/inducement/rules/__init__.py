@@ -3,7 +3,7 @@
 from inducement.rules.averaging import Smoothing, Window
 from inducement.rules.bandits import UCB, Exp3
 from inducement.rules.cost_feedback import CostFeedback
-from inducement.rules.equilibrium import Equilibrium
+from inducement.rules.equilibrium import Equilibrium, Wary
 from inducement.rules.explore import ExploreThenCommit
 from inducement.rules.filtered import Bayes, Doubling, Lagged, Periodic
 from inducement.rules.fixed import Fixed
@@ -29,5 +29,6 @@ __all__ = [
     "RandomCommit",
     "Smoothing",
     "Thompson",
+    "Wary",
     "Window",
 ]

@@ -1,35 +1,38 @@
 """The principal who cannot commit, but expects to be gamed."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
 from inducement.model.game import Game
-from inducement.model.protocol import Rule
-from inducement.model.quadratic.learning import Measurement, measurement_of
-from inducement.model.quadratic.linear import Step
-from inducement.numerics.arrays import Array, Tree, above, beside, pytree, required, with_one
-from inducement.numerics.programs import compiled, over_rounds
-from inducement.numerics.small import diagonal, matmul, safe_sqrt
-from inducement.numerics.steps import kalman_step
+from inducement.model.players import Observation
+from inducement.model.protocol import Rule, game_under
+from inducement.model.quadratic.form import QuadraticForm
+from inducement.model.quadratic.game import QuadraticGame
+from inducement.model.quadratic.learning import Measurement
+from inducement.model.quadratic.linear import LinearState, Step
+from inducement.model.quadratic.reading import surprise
+from inducement.numerics.arrays import Array, above, beside, pytree
+from inducement.numerics.small import matmul
 from inducement.rules.filtered import filtered_game
-from inducement.rules.published import BelievingRule, PublishingRule, empty_memory
-from inducement.solvers.exact.backward import riccati_pass
-from inducement.solvers.exact.dynamics import is_tiny
-from inducement.spec.kinds import EquilibriumSettings
+from inducement.rules.published import BelievingRule
+from inducement.solvers.equilibrium.search import find_equilibrium
+from inducement.solvers.equilibrium.terms import Terms, best_offsets, best_replies, usual_contracts
+from inducement.spec.errors import InputError
+from inducement.spec.kinds import EquilibriumSettings, WarySettings
 
-_MOST_STEPS = 3000
-_TOLERANCE = 1e-10
-_LEAST_DAMPING = 1e-4
+_WITHOUT_PEERS = "Remove [peers], or use a rule that takes the agents to be myopic."
 
 
-class Belief(NamedTuple):
-    """What the filter expects of a round, and the gain that follows from it."""
+class ExpectedRound(NamedTuple):
+    """A round of the equilibrium. The belief's mean is `mean_type(t) + r`, and its error is e."""
 
+    offset: Array
+    """The contract's offset is offset·(1, r)."""
+    slope: Array
     push: Array
-    """The agent's action less the myopic one is push·(1, θ − mean_type(t), r)."""
+    """The agent's action, less the myopic one under the game's own slope, is push·(1, r, e)."""
     gain: Array
 
 
@@ -37,112 +40,121 @@ class Belief(NamedTuple):
 class _ExpectingRule(BelievingRule):
     """Publishes, after every round, the mean of a filter that expects the agent to push."""
 
-    def refiltered(self, entry: Belief, gain: Array, root: Array) -> Belief:
+    unpushed: Measurement
+    """The filter's model, but for its loading."""
+    count: Array
+
+    @property
+    def measurement(self) -> Measurement:
+        return self.unpushed._replace(loading=self.family.loading)
+
+    def equilibria_found(self) -> Array:
+        return self.count
+
+    def refiltered(self, entry: ExpectedRound, gain: Array, root: Array) -> ExpectedRound:
         return entry._replace(gain=gain)
 
-    def measurement_in(self, entry: Belief) -> Measurement:
-        shown = matmul(self.game.signal_by_action, entry.push[:, self.game.positions.types])
+    def measurement_in(self, entry: ExpectedRound) -> Measurement:
+        shown = matmul(self.game.signal_by_action, entry.push[:, self.game.positions.types.stop :])
         return self.measurement._replace(loading=self.family.loading + shown)
 
-    def step(self, t: Array, entry: Belief, mode: Array) -> Step:
-        mean = self.blocks(0)
-        pushed = matmul(self.game.signal_by_action, entry.push, above(self.one, mean, mean))
-        surprise = self.surprise(t, mean, mean) - pushed
-        following = self.game.persistence[:, None] * mean + matmul(entry.gain, surprise)
-        return self.publishing(t, mean, following)
+    def step(self, t: Array, entry: ExpectedRound, mode: Array) -> Step:
+        mean, known = self.blocks(0), self.game.positions.types.stop
+        level, state = self.level(t, mean), above(self.one, mean)
+        offset = matmul(entry.offset, state)
+        news = surprise(self.family.measurement, self.one, level, offset, self.signal)
+        news -= matmul(self.game.signal_by_action, entry.push[:, :known], state)
+        following = self.game.persistence[:, None] * mean + matmul(entry.gain, news)
+        return Step(entry.offset, entry.slope, level[:, :known], following)
 
 
-class Equilibrium(EquilibriumSettings, Rule, kind="equilibrium"):
-    """Filters the signals as those of an agent who looks ahead with this `discount`.
+@pytree
+class _ReplyingRule(_ExpectingRule):
+    """Its contract is the principal's reply to each signal, which the agent foresees.
 
-    The principal cannot commit. The contract is the usual one for the estimate, and the strategy
-    that the filter expects is the agent's best response to that same filter.
+    Nothing is announced, so what a record says was paid cannot have changed the agent's action.
+    """
+
+    def constant_stage(self) -> None:  # type: ignore[override]
+        return None
+
+    def reading_under(self, game: QuadraticForm, slope: Array) -> Self:
+        return self
+
+    def under_own_contract(self, step: Step, state: LinearState, observation: Observation) -> Array:
+        return jnp.where(observation.observed, observation.signal, 0)
+
+
+def _rule_for(game: QuadraticGame, terms: Terms, settings: WarySettings) -> _ExpectingRule:
+    found = find_equilibrium(game, terms, settings.discount, settings.number)
+    at, response, play = game.positions, game.family.stage.response, found.play
+    means = game.prior.mean + np.arange(len(play.gain))[:, None] * game.trend
+    by_type = response[:, at.types]
+    myopic = response[:, : at.types.stop] + response[:, at.principal_actions] @ play.offset
+    myopic = myopic + (means @ by_type.T)[:, :, None] * np.eye(1, at.types.stop)
+    push = beside(play.expected_action - myopic, found.reactions - by_type)
+    schedule = ExpectedRound(play.offset, play.slope, push, play.gain)
+    kind = _ExpectingRule if game.has_contract else _ReplyingRule
+    memory = np.zeros(len(game.names.types))
+    return kind(game, memory, schedule, game.family, found.measurement, found.count)
+
+
+class Wary(WarySettings, Rule, kind="wary"):
+    """Filters the signals as those of an agent who looks ahead, and offers the usual contract.
+
+    The strategy that the filter expects is the agent's best response to that same filter. The
+    contract still takes the agent to be myopic, so this is not an `Equilibrium`.
 
     Args:
-        discount: From 0 to 1.
+        discount: The agent's, as the principal expects it. From 0 to 1.
+        number: Which fixed point to play, if the search finds several.
 
     Example:
-        >>> rule = inducement.rules.Equilibrium(discount=0.9)
+        >>> rule = inducement.rules.Wary(discount=0.9)
         >>> result = inducement.audit("prototype", rules=rule, strategies="myopic")
         >>> round(result.rows[0].principal_cost, 3)
         1.268
     """
 
-    def build(self, game: Game) -> PublishingRule:
+    def build(self, game: Game) -> BelievingRule:
+        game.require_alone("a `wary` rule", _WITHOUT_PEERS)
         quadratic = filtered_game(game)
-        blank = _ExpectingRule(quadratic, empty_memory(game, 1), None, quadratic.family)
-        measurement = measurement_of(quadratic, quadratic.family.loading)
-        beliefs, settled = _fixed_point(blank, measurement, self.discount)
-        message = (
-            "no equilibrium was found: the filter and the agent's best response to it did not "
-            "settle, or the gain from steering it is unbounded. Try a lower discount or a shorter "
-            "horizon."
-        )
-        beliefs = required(settled, beliefs, message)
-        return _ExpectingRule(quadratic, blank.first_memory, beliefs, quadratic.family)
+        return _rule_for(quadratic, usual_contracts(quadratic), self)
 
 
-class _Iterate(NamedTuple):
-    pushes: Array
-    correction: Array
-    """The best response to the filter that expects `pushes`, less `pushes`."""
-    gap: Array
-    """The correction's size, as a share of what counts as settled."""
-    damping: Array
-    steps: Array
+class Equilibrium(EquilibriumSettings, Rule, kind="equilibrium"):
+    """The principal cannot commit, and in each round best-responds to an agent who looks ahead.
 
+    The filter and the contract both expect the agent's true strategy, which is the best response to
+    them. The principal keeps the game's slope and announces the offset with the least expected
+    cost, unless the scenario states the whole contract.
 
-@compiled(tiny=lambda blank, measurement, _: is_tiny(blank) and measurement.is_tiny)
-def _fixed_point(
-    blank: _ExpectingRule, measurement: Measurement, discount: Array
-) -> tuple[Belief, Array]:
-    """Solve `pushes = best response to the filter that expects pushes`; say whether it settled.
+    Args:
+        discount: The agent's, as the principal expects it. From 0 to 1.
+        responds: If true, the principal announces nothing, and acts after seeing the signals.
+        number: Which equilibrium to play, if the search finds several.
 
-    The pushes are `[rounds, actions, state]`. Starting from myopic play, each step adds
-    `damping·(best response − pushes)`, and the damping is halved whenever a step overshoots.
+    Example:
+        >>> rule = inducement.rules.Equilibrium(discount=1)
+        >>> game = inducement.load("prototype", horizon=200)
+        >>> result = inducement.audit(game, rules=rule, strategies="patient")
+        >>> round(result.rows[0].principal_cost, 4)
+        1.4497
     """
-    game, family = blank.game, blank.family
-    spread = safe_sqrt(diagonal(game.prior.covariance + game.drift_covariance))
-    reach = beside(np.ones(1), spread, spread)
-    typical = with_one(abs(game.prior.mean) + spread)
-    myopic = matmul(
-        abs(family.stage.response), beside(typical, matmul(abs(family.offset), typical))
-    )
 
-    def believing(pushes: Array) -> Belief:
-        def step(root: Array, t: Array, push: Array) -> Tree:
-            shown = matmul(game.signal_by_action, push[:, game.positions.types])
-            root, gain, _ = kalman_step(root, measurement.loading + shown, *measurement[2:])
-            return root, Belief(push, gain)
+    @property
+    def announces(self) -> bool:
+        return not self.responds
 
-        return over_rounds(step, measurement.root, pushes, game.clock)[1]
-
-    def compare(totals: Tree, t: Array, entry: Tree) -> Tree:
-        wanted, correction, earlier = (each * reach for each in entry)
-        terms = (wanted**2, correction**2, correction * earlier)
-        return [total + term.sum(axis=1) for total, term in zip(totals, terms, strict=True)], None
-
-    def advance(last: _Iterate) -> _Iterate:
-        pushes = last.pushes + last.damping * last.correction
-        rule = _ExpectingRule(game, blank.first_memory, believing(pushes), family)
-        wanted, convex, _ = riccati_pass(rule, discount)
-        correction = wanted[:, 0] - pushes
-        entries = (wanted[:, 0], correction, last.correction)
-        size, error, agreement = over_rounds(compare, [0 * myopic] * 3, entries, game.clock)[0]
-        # Rounding error in the myopic action sets a floor, for games with nothing to gain.
-        allowed = _TOLERANCE**2 * (size + 1e-6 * game.clock.rounds * myopic**2) + 1e-300
-        gap = (error / allowed).sum()
-        overshot = (agreement / allowed).sum() < 0
-        damping = jnp.where(overshot, last.damping / 2, jnp.minimum(1.2 * last.damping, 1))
-        # A filter that can be exploited without limit may lie on the way, but cannot be the end.
-        gap = jnp.where(convex | (gap > 1), gap, jnp.nan)
-        return _Iterate(pushes, correction, gap, damping, last.steps + 1)
-
-    def unsettled(last: _Iterate) -> Array:
-        return (last.gap > 1) & (last.steps < _MOST_STEPS) & (last.damping > _LEAST_DAMPING)
-
-    rows = game.clock.rounds if isinstance(game.clock.rounds, int) else game.clock.capacity
-    zero = jnp.zeros((rows, len(myopic), len(reach)))
-    start = _Iterate(zero, zero, np.float64(np.inf), np.float64(0.25), np.int64(0))
-    end = lax.while_loop(unsettled, advance, start)
-    return believing(end.pushes), end.gap <= 1
+    def build(self, game: Game) -> BelievingRule:
+        game.require_alone("an `equilibrium` rule", _WITHOUT_PEERS)
+        quadratic = filtered_game(game := game_under(game, [self]))
+        if game.bounds or game.leaves_any_round:
+            raise InputError(
+                f"an equilibrium is solved only in a quadratic game, but {game.why_not_quadratic}. "
+                "Remove that, or use a `wary` rule, which ignores it."
+            )
+        if self.responds:
+            return _rule_for(quadratic, best_replies(quadratic), self)
+        terms = usual_contracts if quadratic.stated_offset is not None else best_offsets
+        return _rule_for(quadratic, terms(quadratic), self)

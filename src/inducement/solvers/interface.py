@@ -161,7 +161,7 @@ class Evaluation:
     is_too_risky: bool = False
     """Whether it is unbounded because a certainty equivalent that it needs is infinite."""
     has_no_equilibrium: bool = False
-    """Whether it has no costs because a group has no single equilibrium."""
+    """Whether it has no costs because a group has no single equilibrium, or the rule found none."""
     found: Agent | None = None
     """A best response that was slow to find, for `Match.agent` in a later evaluation."""
     longest_played: int | None = None

@@ -52,7 +52,7 @@ def sampled_evaluation(
         (abs(each.tally.sums) < _LARGEST_SUM).all() for each in (own, myopic, simulation.known_type)
     ):
         return Evaluation(method, diverges=True)
-    if game.why_not_quadratic:
+    if game.why_not_quadratic or not game.has_contract:
         known = (benchmark.sums / benchmark.mass[:, None])[: len(game.names.costs)]
     else:
         known = game.quadratic.known_type_costs

@@ -24,7 +24,7 @@ class UnboundedGainError(NoSolutionError):
 
 
 class NoEquilibriumError(UnboundedGainError):
-    """A group's conditions for an equilibrium have no solution, or a whole line of them."""
+    """A group has no single equilibrium, or the search for a rule's found none."""
 
 
 class InfiniteRiskError(UnboundedGainError):

@@ -117,8 +117,13 @@ class CostFeedbackSettings(Settings):
     cost_noise_sd: Annotated[float, between(1 / limits.MAGNITUDE, limits.MAGNITUDE)] | None = None
 
 
-class EquilibriumSettings(Settings):
+class WarySettings(Settings):
     discount: Fraction
+    number: Annotated[int, between(1, limits.EQUILIBRIA, whole=True)] = 1
+
+
+class EquilibriumSettings(WarySettings):
+    responds: bool = False
 
 
 class SavedSettings(Settings):
@@ -187,6 +192,7 @@ RULES = _built_in(
         "ucb": BanditSettings,
         "exp3": Exp3Settings,
         "cost-feedback": CostFeedbackSettings,
+        "wary": WarySettings,
         "equilibrium": EquilibriumSettings,
         "saved": SavedSettings,
         "menu": MenuSettings,
@@ -201,7 +207,7 @@ STRATEGIES = _built_in(
     }
 )
 
-_YIELDING = {"colluding", "formula", "menu"}
+_YIELDING = {"colluding", "formula", "menu", "wary"}
 """Built-in kinds that a user's own may replace, since format 1 leaves these names to users."""
 _built_in_classes: dict[str, type[Settings]] = {}
 """The class that plays each built-in kind, once its module has been imported."""

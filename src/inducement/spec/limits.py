@@ -6,6 +6,8 @@ VARIABLES = 50
 WINDOW = 1_000
 ARMS = 1_000
 OFFERS = 12
+EQUILIBRIA = 8
+"""That one search can tell apart: it has this many starts."""
 UNCERTAIN = 16
 """Numbers with a range, in one design."""
 SEARCHED_ROUNDS = 20_000

@@ -29,6 +29,8 @@ _EXPECTED = {
     "dict_type": "a table",
     "model_type": "a table",
     "tuple_type": "a list",
+    "bool_type": "true or false",
+    "bool_parsing": "true or false",
     "string_type": "text in quotes",
 }
 

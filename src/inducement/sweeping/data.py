@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from inducement.cases.rows import PRESENCE, QUIT_SHARE, SHARE_OF, own_column
+from inducement.cases.rows import EQUILIBRIA_FOUND, PRESENCE, QUIT_SHARE, SHARE_OF, own_column
 from inducement.files.sweeps import SweepFolder, read_parquet
 from inducement.solvers.costs import MEASURES
 from inducement.spec.errors import InputError
@@ -93,7 +93,8 @@ class SweepData:
 
     @cached_property
     def summary(self) -> Summary:
-        summary = Summary(self.rules, self.strategies, self.unpriced_quits)
+        equilibria = own_column(EQUILIBRIA_FOUND, self._outcomes)
+        summary = Summary(self.rules, self.strategies, self.unpriced_quits, equilibria)
         for piece in self.pieces():
             summary.add(piece)
         return summary

@@ -18,11 +18,13 @@ from inducement.cases.case import Case, LineUp, case_of
 from inducement.cases.evaluator import Evaluator
 from inducement.cases.no_end import NO_LIMIT
 from inducement.cases.rows import own_column, row_columns
+from inducement.files.renamed_kind import OFFERS_EQUILIBRIUM
 from inducement.files.saved_rules import SavedRule
 from inducement.files.scenario import Scenario
 from inducement.files.tables import arrow_table
 from inducement.model.protocol import Rule
 from inducement.model.vetting import is_users_own
+from inducement.rules.equilibrium import Equilibrium, Wary
 from inducement.rules.menu import Menu
 from inducement.simulate.simulation import Sampling
 from inducement.solvers.interface import Accuracy
@@ -47,11 +49,15 @@ class SweepJob:
     runs: int
     seed: int
     tolerance: float = DEFAULT_TOLERANCE
+    equilibrium_is_wary: bool = False
+    """For resuming a folder that was begun when the one kind meant the other."""
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def case_at(self, point: Mapping[str, Any]) -> Case:
         case = case_of(self.scenario.set(point), self.rules, self.strategies, self.given_type)
         rules = {name: rule for name, rule in case.rules.items() if name not in self.case.left_out}
+        if self.equilibrium_is_wary:
+            rules = {name: _as_wary(rule) for name, rule in rules.items()}
         return replace(case, rules=rules)
 
     @cached_property
@@ -88,7 +94,11 @@ class SweepJob:
     @cached_property
     def key(self) -> str:
         # The user's own code may read anything, so its programs last for one sweep only.
-        return self.token if own_classes(self.case) else json.dumps(self.description)
+        return (
+            self.token
+            if own_classes(self.case)
+            else json.dumps([self.description, self.equilibrium_is_wary])
+        )
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -112,7 +122,8 @@ class SweepJob:
             return self.failed(str(error).removeprefix(f"{self.scenario.name}: "))
         except Exception as error:  # The user's own rule may raise anything.
             return self.failed(f"{type(error).__name__}: {error}")
-        known = {self.column("known_type_cost"): np.full(len(rows), known_cost)}
+        announces = [evaluator.rules[row.rule].announces for row in rows]
+        known = {self.column("known_type_cost"): np.where(announces, known_cost, np.nan)}
         table = arrow_table({**row_columns(evaluator.game, rows), **known})
         return (
             self._with_left_out(table, evaluator.case) if len(rows) < len(self.pairings) else table
@@ -130,6 +141,15 @@ class SweepJob:
         texts = {"status": status, self.column("reason"): reason.encode(errors="replace").decode()}
         filled = {name: [text] * len(rules) for name, text in texts.items()}
         return pa.table({"rule": rules, "strategy": strategies, **filled})
+
+
+def _as_wary(rule: Any) -> Any:
+    if isinstance(rule, Menu):
+        offers = {
+            x: y.model_copy(update={"rule": _as_wary(y.rule)}) for x, y in rule.offers.items()
+        }
+        return rule.model_copy(update={"offers": offers})
+    return Wary(discount=rule.discount) if isinstance(rule, Equilibrium) else rule
 
 
 def _players(case: Case) -> list[Any]:
@@ -160,6 +180,10 @@ def _described(name: str, player: Any) -> dict[str, Any]:
     facts = {"name": name, "kind": kind_of(player), "settings": player.given()}
     if isinstance(player, SavedRule) and player.offers:
         facts["offers"] = list(player.offers)
+    if isinstance(player, Menu) and any(
+        isinstance(offer.rule, Equilibrium) for offer in player.offers.values()
+    ):
+        facts[OFFERS_EQUILIBRIUM] = True
     return facts | ({"code": _source_digest(type(player))} if is_users_own(player) else {})
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing
+from dataclasses import replace
 from typing import Protocol, TypeAlias
 
 import pyarrow as pa
 
+from inducement.files.renamed_kind import LAST_OLD_MEANINGS
 from inducement.files.sweeps import MEANINGS, Parts, Span, SweepFolder, spans_left
 from inducement.sweeping.data import SweepData
 from inducement.sweeping.grid import SweepGrid
@@ -26,17 +28,19 @@ Watch: TypeAlias = Callable[[list[Span]], AbstractContextManager[Watcher]]
 def run_sweep(
     job: SweepJob,
     grid: SweepGrid,
-    start_workers: Callable[[], Workers],
+    start_workers: Callable[[SweepJob], Workers],
     watch: Watch,
     folder: SweepFolder | None,
 ) -> SweepData:
     """Audit each point that is not in the folder already. Workers start only if there are any."""
     axes = [axis.record() for axis in grid.axes]
     manifest = {"name": job.scenario.name, **job.description, "vary": axes, "meanings": MEANINGS}
+    if folder is not None and folder.began_with_old_kind(manifest):
+        job, manifest["meanings"] = replace(job, equilibrium_is_wary=True), LAST_OLD_MEANINGS
 
     def filled(parts: Parts | dict[Span, pa.Table]) -> Iterator[pa.Table]:
         if left := spans_left(parts, grid.size):
-            with closing(start_workers()) as workers, watch(left) as watcher:
+            with closing(start_workers(job)) as workers, watch(left) as watcher:
                 for span, rows in completed(job, grid, left, workers):
                     parts[span] = rows
                     watcher.advance(span)

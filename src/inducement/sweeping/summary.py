@@ -7,7 +7,7 @@ import pyarrow as pa
 from pyarrow import compute
 
 from inducement.cases.ranking import may_be_best
-from inducement.cases.rows import SAMPLED_METHODS, error_column
+from inducement.cases.rows import NO_EQUILIBRIUM, SAMPLED_METHODS, error_column
 from inducement.files.tables import Columns
 from inducement.solvers.costs import cost_margin
 from inducement.sweeping.job import FAILED, LEFT_OUT
@@ -21,12 +21,15 @@ KNOWN_TYPE_COLUMN = -2
 class Summary:
     """Arrays are indexed by rule, then strategy."""
 
-    def __init__(self, rules: list[str], strategies: list[str], unpriced_quits: str | None) -> None:
-        self._unpriced_quits = unpriced_quits
+    def __init__(
+        self, rules: list[str], strategies: list[str], unpriced_quits: str | None, equilibria: str
+    ) -> None:
+        """The last two arguments name columns."""
+        self._unpriced_quits, self._equilibria = unpriced_quits, equilibria
         self.rules, self.strategies, shape = rules, strategies, (len(rules), len(strategies))
         self.least_cost, self.most_cost, self.most_gain = np.full((3, *shape), np.nan)
         self.cheapest, self.unbounded, self.unsettled, self.left_out = np.zeros((4, *shape), int)
-        self.too_risky, self.no_equilibrium = np.zeros((2, *shape), int)
+        self.too_risky, self.no_equilibrium, self.several_equilibria = np.zeros((3, *shape), int)
         self.passed_over = np.zeros(len(strategies), int)
         """At how many points a cheaper rule does not count, because it loses its agents."""
         self.points = self.failed = 0
@@ -65,9 +68,11 @@ class Summary:
         self.cheapest += won.sum(axis=0)
         self.has_ties |= (won.sum(axis=1) > 1).any(axis=0)
         counts = {"unbounded": self.unbounded, "unsettled": self.unsettled, LEFT_OUT: self.left_out}
-        counts |= {"infinite-risk": self.too_risky, "no-equilibrium": self.no_equilibrium}
+        counts |= {"infinite-risk": self.too_risky, NO_EQUILIBRIUM: self.no_equilibrium}
         for status, count in counts.items():
             count += by_pairing(compute.equal(piece["status"], status)).sum(axis=0)
+        if self._equilibria in piece.column_names:
+            self.several_equilibria += (by_pairing(piece[self._equilibria]) > 1).sum(axis=0)
         for i, seen in enumerate(self.methods_by_strategy):
             own = piece["method"].take(np.arange(i, len(piece), len(self.strategies)))
             seen.update(own.unique().drop_null().to_pylist())

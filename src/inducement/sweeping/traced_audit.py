@@ -28,6 +28,7 @@ from inducement.solvers.exact.pairings import expectation, gain_with_risk, gives
 from inducement.solvers.interface import Match
 from inducement.solvers.joining.figures import OfferPlays, joined
 from inducement.solvers.traces import LIKELY
+from inducement.spec.kinds import WarySettings
 
 _ByType = list[dict[Measure, TypeValue]]
 """Under one offer: myopic play's figures, then each strategy's."""
@@ -84,6 +85,8 @@ def traced_audit(case: Case, game: Game, typical: Game) -> Audited:
 
 
 def _built(rule: Rule, game: Game) -> LinearRule:
+    if isinstance(rule, WarySettings):
+        raise NotImplementedError("a batch would search at the pace of its slowest point")
     principal = rule.resolved(game).build(game)
     if not gives_matrices(principal, game):
         raise NotImplementedError("only a rule that gives its own matrices is batched")

@@ -44,6 +44,8 @@ def contract_family(game: QuadraticForm) -> ContractFamily:
     Unless a contract is stated, `offset[actions, 1 + types]` minimises the principal's expected
     cost against a myopic agent whose type is the estimate.
     """
+    if not game.has_contract:
+        return _no_contract(game)
     if game.stated_slope is None:
         slope, tied = best_slope(game)
     else:
@@ -62,6 +64,17 @@ def contract_family(game: QuadraticForm) -> ContractFamily:
     measurement = myopic_play(stage)[game.positions.signals]
     costs, sizes = known.T @ stage.costs @ known, abs(known).T @ abs(stage.costs) @ abs(known)
     return ContractFamily(stage, offset, measurement, without_rounding(costs, sizes), tied)
+
+
+def _no_contract(game: QuadraticForm) -> ContractFamily:
+    """Both actions and all costs are zero, so what is measured from these is the figure itself."""
+    names, known = game.names, game.positions.types.stop
+    actions = len(names.principal_actions)
+    stage = stage_for(game, np.zeros((actions, len(names.signals))))
+    stage = stage._replace(response=np.zeros(stage.response.shape))
+    measurement = myopic_play(stage)[game.positions.signals]
+    costs = np.zeros((len(names.costs), known, known))
+    return ContractFamily(stage, np.zeros((actions, known)), measurement, costs, np.False_)
 
 
 def no_minimum(actions: tuple[str, ...], curvatures: Array, when: str = "") -> str:

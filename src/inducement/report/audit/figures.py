@@ -52,6 +52,8 @@ def audit_figures(audit: AuditData) -> list[Figure]:
             panel_size(len(audit.case.strategies)),
         ),
     ]
+    if not any(audit.rules[row.rule].announces for row in rows):
+        del figures[1]
     figures[1:1] = [*choice_figures(audit), *target_figures(audit)]
     kinds = {
         "action": ("The agent's {}", names.agent_actions, ""),

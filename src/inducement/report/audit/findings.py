@@ -11,6 +11,7 @@ from inducement.auditing.endgame import EXTRA_ROUNDS, LONGEST_HORIZON, Unchecked
 from inducement.auditing.verdicts import Effect, Effects, Verdicts
 from inducement.cases.rows import Row
 from inducement.report.audit.choices import refused_offers
+from inducement.report.audit.equilibria import equilibrium_findings, equilibrium_notes
 from inducement.report.audit.leaving import quitting
 from inducement.report.audit.no_end import (
     length_of,
@@ -51,6 +52,7 @@ def audit_report(audit: AuditData) -> Report:
             *_searches(verdicts),
             *_unbounded(verdicts),
             *missing_equilibria(audit),
+            *equilibrium_findings(audit),
             *unsettled_findings(audit),
             *_infinite_risks(audit),
             *refused_offers(audit),
@@ -62,6 +64,7 @@ def audit_report(audit: AuditData) -> Report:
 
 def audit_notes(audit: AuditData) -> list[str]:
     notes = [*audit.case.notes, *_settings(audit), *no_end_notes(audit), *peer_notes(audit)]
+    notes += equilibrium_notes(audit)
     notes += [other_numbers(rule, mismatch) for rule, mismatch in audit.mismatches.items()]
     if Unchecked.LONG_GAME in audit.ending.unchecked.values():
         notes.append(
@@ -83,6 +86,8 @@ def _subtitle(audit: AuditData) -> str:
         errors.append(f"one standard error over {sampling.runs:,} runs, seed {sampling.seed}")
     text += f"; ± is {', or '.join(errors)}" if errors else "; all figures are exact"
     (known, stderr, error), best = audit.known_type, audit.first_best
+    if not game.has_contract:
+        return text + ("." if best is None else f". The first best is {format_number(best, 5)}.")
     text += ". Knowing the type, the principal would pay "
     if math.isnan(known):
         is_risk = all(row.is_too_risky for row in audit.rows)

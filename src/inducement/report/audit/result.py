@@ -34,9 +34,9 @@ class Audit(AuditData, Result):
 
     @property
     def slope(self) -> dict[str, dict[str, float]] | None:
-        """The contract's slope, by action and then by signal. None if it is not affine."""
+        """The contract's slope, by action and then by signal. None if it has no one slope."""
         game = self.case.game
-        if game.contract is not None and not game.contract_is_affine:
+        if not game.has_contract or (game.contract is not None and not game.contract_is_affine):
             return None
         return by_names(game.offers.slope, game.names.principal_actions, game.names.signals)
 

@@ -45,8 +45,10 @@ def _table(audit: AuditData) -> Table:
     if len({row.method for row in rows if row.is_bounded}) > 1:
         columns["method"] = [row.method for row in rows]
     for name in (*MEASURES, *game.names.outcomes):
-        if name != "regret" or rows[0].has_regret:
+        if name != "regret" or any(row.has_regret for row in rows):
             columns[name.replace("_", " ")] = [cell_of(row, name) for row in rows]
+    if any((row.equilibria_found or 0) > 1 for row in rows):
+        columns["equilibria"] = [row.equilibria_found for row in rows]
     columns |= presence_columns(game, rows)
     note = f"Lower costs are better. {meaning_of_figures(game)}{leaving_note(game)}"
     if game.risk_aversion is not None:

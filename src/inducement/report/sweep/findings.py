@@ -16,7 +16,7 @@ from inducement.cases.rows import (
     SHARE_OF,
     is_negligible,
 )
-from inducement.files.sweeps import MEANINGS
+from inducement.files.renamed_kind import names_old_kind
 from inducement.report.content import Estimate, Report, Table
 from inducement.report.numbers import format_number
 from inducement.report.wording import counted, how_leaving_counts, listed, percent
@@ -56,10 +56,16 @@ def sweep_report(sweep: SweepData) -> Report:
             "A search cannot show a rule to be safe. A searched gain is a lower bound, and better "
             "play could cost the principal more."
         )
-    if sweep.manifest["meanings"] < MEANINGS and QUIT_SHARE in sweep.shares:
+    if sweep.manifest["meanings"] == 1 and QUIT_SHARE in sweep.shares:
         notes.append(
             "An earlier version ran this sweep, in which `quit_share` ignored the agent's "
             "discount. Run it in a new folder for today's meaning."
+        )
+    if names_old_kind(sweep.manifest):
+        notes.append(
+            "An earlier version began this sweep, when the kind `equilibrium` meant the rule that "
+            "is now `wary`. All such rows are of `wary`. Run it in a new folder for the true "
+            "equilibrium."
         )
     if saved := [rule["name"] for rule in sweep.manifest["rules"] if rule["kind"] == "saved"]:
         notes.append(
@@ -121,7 +127,8 @@ def _findings(summary: Summary) -> Iterator[str]:
     claims = {
         "gains or costs are unbounded": summary.unbounded,
         "the agent's certainty equivalent is infinite": summary.too_risky,
-        "there is no single equilibrium": summary.no_equilibrium,
+        "no single equilibrium was found": summary.no_equilibrium,
+        "several equilibria were found, of which the row shows one,": summary.several_equilibria,
         "some figure never settles, and is blank,": summary.unsettled,
     }
     for claim, by_rule in claims.items():

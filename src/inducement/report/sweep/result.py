@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from inducement.files.guard import Guard, is_among
+from inducement.files.renamed_kind import in_todays_words
 from inducement.files.sweeps import RESULTS, SweepFolder
 from inducement.files.tables import Columns, write_csv_pieces
 from inducement.files.toml_text import to_toml
@@ -105,7 +106,7 @@ class Sweep(SweepData, Result):
         return figures.draw_one(axes_or_new(ax), self, measure, rule, strategy)
 
     def provenance(self) -> Mapping[str, str]:
-        asked = self.manifest
+        asked = in_todays_words(self.manifest)
         facts = {"Scenario": to_toml(asked["scenario"])}
         for key in ("rules", "strategies"):
             lines = (f"{each['name']} = {each['kind']} {each['settings']}" for each in asked[key])

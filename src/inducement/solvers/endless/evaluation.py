@@ -3,6 +3,7 @@
 import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import cast
 
 import numpy as np
@@ -14,6 +15,7 @@ from inducement.solvers.endless.by_type import LimitByType
 from inducement.solvers.endless.lengths import Convergence, LengthBudget, exact_effort, finite_games
 from inducement.solvers.endless.series import Series
 from inducement.solvers.interface import NO_TIMING, Evaluation, Job, KnownTypeCost, Match
+from inducement.spec.errors import NoEquilibriumError
 from inducement.spec.limits import DEFAULT_TOLERANCE
 
 Finite = Callable[[Job, Sequence[Match]], list[Evaluation]]
@@ -71,7 +73,14 @@ def _limits(
     job: Job, matches: Sequence[Match], method: str, lengths: list[int], evaluate: Finite
 ) -> list[Evaluation]:
     def play(job: Job, game: Game, chosen: Sequence[Match]) -> list[Evaluation]:
-        return evaluate(dataclasses.replace(job, game=game), [x.played_in(game) for x in chosen])
+        built = {}
+        for place, match in enumerate(chosen):
+            with suppress(NoEquilibriumError):
+                built[place] = match.played_in(game)
+        plays = evaluate(dataclasses.replace(job, game=game), [*built.values()])
+        found = dict(zip(built, plays, strict=True))
+        missing = Evaluation(method, has_no_equilibrium=True)
+        return [found.get(place, missing) for place in range(len(chosen))]
 
     is_apart, bare = method in _QUICK and (job.wants_curves or job.sampling.paths), job
     if is_apart:

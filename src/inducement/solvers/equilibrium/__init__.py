@@ -1,0 +1,1 @@
+"""The linear equilibria of a quadratic game in which the principal cannot commit."""
