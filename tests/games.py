@@ -58,3 +58,19 @@ def row(audit, rule, strategy):
     """One row of an audit, as it appears in JSON."""
     found = next(r for r in audit.rows if (r.rule, r.strategy) == (rule, strategy))
     return found.record(audit.case.game)
+
+
+def kyle(auctions):
+    """An insider trades with market makers, who see only the order flow."""
+    market = {"kind": "equilibrium", "discount": 1, "responds": True}
+    return inducement.from_formulas(
+        horizon=auctions,
+        types={"value": {"mean": 0, "sd": 1}},
+        signals={"flow": {"value": "order", "noise_sd": 1}},
+        principal={"actions": ["price"], "cost": "(price - value)^2", "rules": {"market": market}},
+        agent={
+            "actions": ["order"],
+            "cost": "order*(price - value)",
+            "strategies": {"insider": {"kind": "forward-looking"}},
+        },
+    )

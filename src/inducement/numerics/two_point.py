@@ -117,8 +117,8 @@ class _Solved(NamedTuple):
     feedback: Array = None
     value: Array = None
     value_by_state: Array = None
-    balance: Balance | None = None
-    slopes: _Slopes | None = None
+    balance: Tree = None
+    slopes: Tree = None
 
 
 class _Search(NamedTuple):

@@ -96,7 +96,7 @@ def _rule_for(game: QuadraticGame, terms: Terms, settings: WarySettings) -> _Exp
     schedule = ExpectedRound(play.offset, play.slope, push, play.gain)
     kind = _ExpectingRule if game.has_contract else _ReplyingRule
     memory = np.zeros(len(game.names.types))
-    return kind(game, memory, schedule, game.family, found.measurement, found.count)
+    return kind(game, memory, schedule, game.family, found.measurement, found.distinct)
 
 
 class Wary(WarySettings, Rule, kind="wary"):

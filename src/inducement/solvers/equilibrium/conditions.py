@@ -189,7 +189,7 @@ class EquilibriumProblem(TwoPointProblem):
             np.eye(sum(sizes)), np.cumsum(sizes)[:-1]
         )
         if game.risk_aversion is None:
-            noise = drift = 0.0
+            noise, drift = np.zeros((2, 1, 1))
         else:
             noise = matmul(covariance_root(game.noise_covariance), noise)
             drift = matmul(self.measurement.drift_root, drift)

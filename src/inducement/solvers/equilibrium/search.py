@@ -45,7 +45,7 @@ class FoundEquilibrium(NamedTuple):
     play: RoundPlay
     measurement: Measurement
     """The filter's model of the signals, if the agent did not react."""
-    count: Array
+    distinct: Array
     """How many different ones the search found."""
 
 
@@ -61,7 +61,7 @@ def find_equilibrium(
     measurement = measurement_of(game, direct + game.signal_by_action @ reaction)
     problem = EquilibriumProblem(game, measurement._replace(loading=direct), terms, discount)
     plans = _STARTS[: 2 if game.clock.rounds > _LONG_GAME and number == 1 else None]
-    attempts = _attempts(*jax.tree.map(detached, (problem, _starts(game, reaction, plans))), plans)
+    attempts = _attempts(jax.tree.map(detached, problem), _starts(game, reaction, plans), plans)
     places = _distinct(attempts)
     count, place = places.sum(), (places.cumsum() == number).argmax()
     _, controls, play = jax.tree.map(lambda leaf: leaf[place], attempts)
@@ -74,14 +74,13 @@ def find_equilibrium(
     )
     chosen = required(count > 0, chosen, message, NoEquilibriumError)
     message = f"number: it is {number}, but the search found fewer equilibria than that. Lower it."
-    return FoundEquilibrium(
-        *required(count >= number, chosen, message, NoSolutionError), measurement, count
-    )
+    reactions, play = required(count >= number, chosen, message, NoSolutionError)
+    return FoundEquilibrium(reactions, play, measurement, count)
 
 
 def _attempts(problem: EquilibriumProblem, starts: Array, plans: Array) -> Attempt:
     """Stacked, with a first axis of starts."""
-    each = starts, plans[:, 2], plans[:, 3]
+    each = detached(starts), plans[:, 2], plans[:, 3]
     if is_traced(problem, starts):
         return jax.lax.map(lambda plan: attempt(problem, *plan), each)
     ends = [attempt(problem, *plan) for plan in zip(*each, strict=True)]
