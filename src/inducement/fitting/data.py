@@ -90,8 +90,7 @@ class FitData(EngineFit):
         """For each unknown that the log left open, a pilot that would identify it, if one would."""
         asked = [*self.unidentified, *(each.name for each in self.knowledge.loose)]
         names = [x for x in self.found if x in asked and shapes_play(self.stated, x)]
-        # A mean is hidden only by a number that shifts everyone alike, whose pilot shows both.
-        names = [x for x in names if not x.endswith(".mean")] or names
+        names = [x for x in names if x not in self.knowledge.following]  # Another's pilot serves.
         if not self.gives_advice:
             return {}
         return pilots_for(names, self.scenario, self.request, self.maximum, self.method)

@@ -23,6 +23,8 @@ class Knowledge(NamedTuple):
     """Estimated, but with too wide an interval to act on. That interval is their range."""
     guesses: list[Guess]
     """Not estimated, or not identified. The agents' own numbers come first."""
+    following: list[str]
+    """Means that are not identified, but that the log fixes once the guesses are given."""
     discount: float
     """The agents': the fitted one, or else that of the scenario's most patient strategy."""
 
@@ -38,16 +40,22 @@ def knowledge_from(fit: EngineFit, fitted: Scenario) -> Knowledge:
     ]
     keys = parameter_keys(fitted)
     stated = (x._replace(name=keys.get(x.name, x.name)) for x in guesses_in(fitted.document))
-    guesses = sorted(
-        (each for each in stated if each.name not in found), key=lambda x: x.name not in responses
-    )
+    following = [
+        name
+        for name, why in fit.unidentified.items()
+        if name.endswith(".mean")
+        and why.others
+        and not any(x.endswith(".mean") for x in why.others)
+    ]
+    guesses = [each for each in stated if each.name not in (*found, *following)]
+    guesses.sort(key=lambda each: each.name not in responses)
     discount = max(discounts_of(fitted.strategies.values()))
     if fit.gaming is not None:
         discount = fit.maximum[DISCOUNT]
     if DISCOUNT not in found:
         guesses.insert(0, Guess(DISCOUNT, discount, 0.0, 1.0))
     from_log = [name for name in found if name not in {each.name for each in loose}]
-    return Knowledge(from_log, loose, guesses, discount)
+    return Knowledge(from_log, loose, guesses, following, discount)
 
 
 def _if_loose(name: str, fitted: Fitted) -> Guess | None:

@@ -30,6 +30,7 @@ def sources_finding(fit: FitData) -> str:
     parts = [
         ("From the log", listed(list(map(called, known.from_log))) if known.from_log else ""),
         ("From the log, but only loosely", _names(known.loose) if known.loose else ""),
+        ("From the log, given your guesses", listed(known.following) if known.following else ""),
         ("Still your guesses", _names(known.guesses) if known.guesses else ""),
     ]
     return " ".join(f"{label}: {names}." for label, names in parts if names)

@@ -42,7 +42,8 @@ def comparison_figures(fit: FitData) -> list[Figure]:
     names = list(dict.fromkeys(each.name for each in both.by_round))[:_MOST_PANELS]
     weighted = ", weighted by size" * (fit.errors.records.log.weights is not None)
     owed = " Pay is what the contract owes." * bool(fit.request.arms)
-    caption = f"Means by round{weighted}.{owed} {_REDRAWN}{sampled}"
+    effects = " Round effects fit each round's overall mean." * (fit.effects is not None)
+    caption = f"Means by round{weighted}.{owed}{effects} {_REDRAWN}{sampled}"
     draw = partial(_draw_by_round, fit, names)
     return [*figures, Figure("by_round", caption, draw, _size(len(names)))]
 
