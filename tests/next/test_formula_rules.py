@@ -1,4 +1,4 @@
-"""Rules that are written as formulas, on real records; and games that cannot be replayed yet."""
+"""Rules that are written as formulas, on real records."""
 
 import numpy as np
 import pandas as pd
@@ -76,27 +76,6 @@ def test_a_mistyped_action_is_held_under_a_formula_that_reads_it():
     assert [(x.row, x.name) for x in next_contracts(SAVINGS, log, rule=rule).held_back] == [
         (11, "bonus")
     ]
-
-
-@pytest.mark.parametrize(
-    ("changes", "cause"),
-    [
-        ({"principal.contract.bonus": "share*max(need - spend, 0)"}, "principal.contract.bonus"),
-        ({"agent.bounds": {"saving": {"min": 0}}}, "bounded"),
-        ({"conditions": {"flu": {"chance": 0.2}}}, "the condition 'flu'"),
-        ({"stocks": {"total": {"start": 0, "next": "total + spend"}}}, "the stock 'total'"),
-        ({"types.need": {"mean": 1e4, "sd": 1e3, "distribution": "lognormal"}}, "not normal"),
-    ],
-)
-def test_a_game_that_cannot_be_replayed_is_refused_with_the_cause(changes, cause):
-    scenario, log = SAVINGS.set(changes), log_of(a=[9000, 9100], b=[10000, 10300])
-    for command in (
-        lambda: next_contracts(scenario, log, rule="slow"),
-        lambda: Announcer(scenario, "slow"),
-        lambda: inducement.fit(scenario, log),
-    ):
-        with pytest.raises(InputError, match=f"{cause}.*Use a version of the scenario"):
-            command()
 
 
 def test_a_parameter_that_would_leave_the_quadratic_games_is_not_estimated():

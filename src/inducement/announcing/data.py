@@ -6,32 +6,40 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inducement.announcing.expected_signals import ExpectedSignals, rows_of
+from inducement.announcing.coming import (
+    ByAgent,
+    coming_conditions,
+    in_coming_round,
+    priced_results,
+    with_coming_round_marked,
+)
+from inducement.announcing.contracts import ComingContracts
+from inducement.announcing.expected_signals import SignalModel, rows_of
 from inducement.announcing.holding import (
+    STOCK,
+    UNREAD,
     Hold,
     accepted_rows,
     held_agents,
     holds_for,
-    unread_entrants,
+    last_rows_lacking,
 )
 from inducement.announcing.past_slopes import Slope, given_slopes, slopes_that_applied
-from inducement.announcing.refusals import RefusedError
-from inducement.announcing.screening import screen
+from inducement.announcing.refusals import RefusedError, require_replayable, require_slopes_apply
+from inducement.announcing.screening import screen, unexplained_by
 from inducement.announcing.units import wrong_units
+from inducement.announcing.usual_signals import SignalModels, has_linear_signals
 from inducement.cases.case import Case
 from inducement.cases.designed_for import Mismatch, mismatches
+from inducement.files.logs import Log
 from inducement.model.quadratic.linear import LinearRule
+from inducement.replay.arms import Arm, arms_of
 from inducement.replay.departures import departures
+from inducement.replay.pay import PayCheck, check_pay, joined_checks
 from inducement.replay.recorded_rule import raw_types
-from inducement.replay.records import (
-    LogSource,
-    MarkedRows,
-    Records,
-    marked_rows,
-    read_records,
-    replayable,
-)
-from inducement.replay.replayer import Replayer, replayer_for
+from inducement.replay.records import LogSource, MarkedRows, Records, marked_rows, read_records
+from inducement.replay.replayer import Replayer
+from inducement.replay.rounds import republished
 from inducement.replay.whole_log import Replay, guessed_rows, is_random, replay, require_contracts
 from inducement.spec.errors import InputError, located
 
@@ -45,6 +53,8 @@ class NextOptions(NamedTuple):
     past_slope_from: Mapping[Any, Slope] | None
     slope_is_new: bool
     own_start: bool
+    conditions: ByAgent | None
+    results: ByAgent | None
 
 
 class PastContracts(NamedTuple):
@@ -59,66 +69,143 @@ class PastContracts(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class NextData:
-    """A rule replayed over a log, and the records that no contract may rest on."""
+class ReplayedArm:
+    """One rule, replayed over its agents' records."""
 
-    case: Case
-    rule: str
-    seed: int
+    arm: Arm
     records: Records
+    """The arm's, with the slopes that applied, and without the rows that cannot be read."""
     played: Replay
     accepted: np.ndarray
     """The rows that the user vouched for."""
-    held_back: list[Hold]
-    """The records whose agents get no contract."""
+    holds: list[Hold]
     past: PastContracts
+    pay: PayCheck | None
+    """None if the log has no pay, or if it was not set by this rule."""
     raw_types: np.ndarray
     """Which types the rule estimates by averaging a raw signal."""
-    mismatch: Mismatch | None
-    """Set if the rule is a saved one that was, or may have been, designed for other numbers."""
+    served: np.ndarray
+    """The agents who get a contract, as indices into the whole log."""
+    contracts: ComingContracts
+    """For those agents."""
+
+
+@dataclass(frozen=True, eq=False)
+class NextData:
+    """Each rule replayed over a log, and the records that no contract may rest on."""
+
+    case: Case
+    seed: int
+    records: Records
+    arms: list[ReplayedArm]
+    held_back: list[Hold]
+    """The records whose agents get no contract."""
+    pay: PayCheck | None
+    results: np.ndarray | None
+    """`[agents, signals]`: the results whose pay was asked for."""
+    mismatches: dict[str, Mismatch]
+    """The saved rules that were, or may have been, designed for other numbers."""
 
 
 def run_next(
     case: Case, source: LogSource, options: NextOptions, log_options: Mapping[str, Any]
 ) -> NextData:
-    """Replay the case's one rule. Raises `RefusedError` for wrong units or an unknown slope."""
-    ((name, rule),) = case.rules.items()
+    """Raises `RefusedError` for wrong units or an unknown slope."""
+    game = case.game
     with located(case.name):
-        game = replayable(case.game, "`next`")
-    records = read_records(case.game, source, with_cost=rule.needs_cost, **log_options)
-    log, accepted = records.log, accepted_rows(records.log, options.accept)
-    given = given_slopes(game, records, options.past_slope, options.past_slope_from or {})
+        require_replayable(game, "`next`")
+    with_cost = any(rule.needs_cost for rule in case.rules.values())
+    records = read_records(game, source, with_cost=with_cost, **log_options)
     shown = {key: x for key, x in options._asdict().items() if key != "seed"}
     records = replace(records, own_start=options.own_start, options=records.options | shown)
-    with located(case.name):
-        replayer = replayer_for(case.game, name, rule, int(records.coming.max()) + 1, options.seed)
+    records = with_coming_round_marked(game, records)
+    accepted = accepted_rows(records.log, options.accept)
+    with located("the coming round"):
+        conditions = coming_conditions(game, records, options.conditions or {})
+    arms = [
+        _replayed(case, arm, options, accepted[arm.rows], conditions[arm.agents])
+        for arm in arms_of(case, records)
+    ]
+    holds = [hold for each in arms for hold in each.holds]
+    pay = joined_checks([each.arm for each in arms], [each.pay for each in arms])
+    used = {each.arm.name.partition(".")[0] for each in arms}
+    others = {name: x for name, x in mismatches(case).items() if name in used or len(arms) == 1}
+    asked = None
+    if options.results:
+        asked = priced_results(options.results, records, [each.contracts for each in arms])
+    return NextData(case, options.seed, records, arms, holds, pay, asked, others)
 
-    def expected(records: Records, played: Replay) -> ExpectedSignals:
-        model = ExpectedSignals(game, rows_of(records, played, accepted))
+
+def _replayed(
+    case: Case, arm: Arm, options: NextOptions, accepted: np.ndarray, conditions: np.ndarray
+) -> ReplayedArm:
+    game, records, log = arm.game, arm.records, arm.records.log
+    with located(case.name):
+        replayer, model_of = arm.replayer(options.seed), SignalModels(game)
+
+    def expected(records: Records, played: Replay) -> SignalModel:
+        model = model_of(rows_of(records, played, accepted))
         if options.accept is not True and (found := wrong_units(model, log.rounds)):
             label = None if found.round is None else log.round_label(found.round)
             raise RefusedError(log.source, found, label)
         return model
 
     played = replay(replayer, records, announce=True)
-    try:
-        slopes = slopes_that_applied(
-            replayer, records, played, given, slope_is_new=options.slope_is_new
+    if has_linear_signals(game):
+        given = given_slopes(
+            game.quadratic, records, options.past_slope, options.past_slope_from or {}
         )
-    except (InputError, RefusedError):
-        expected(records, played)  # Wrong units hide the slope, and are the cause to name.
-        raise
-    if slopes is not None:
-        records = replace(records, past_slopes=slopes)
-        played = replay(replayer, records, announce=True)
-    records, played, past = _without_unreadable_rows(replayer, records, played)
+        try:
+            slopes = slopes_that_applied(
+                replayer, records, played, given, slope_is_new=options.slope_is_new
+            )
+        except (InputError, RefusedError):
+            expected(records, played)  # Wrong units hide the slope, and are the cause to name.
+            raise
+        if slopes is not None:
+            records = replace(records, past_slopes=slopes)
+            played = replay(replayer, records, announce=True)
+        records, played, past = _without_unreadable_rows(replayer, records, played)
+    else:
+        require_slopes_apply(game, options.past_slope, *(options.past_slope_from or {}).values())
+        past = PastContracts(assumes_draws=is_random(replayer, records, played))
 
-    holds = holds_for(log, screen(expected(records, played), uses_actions=replayer.uses_actions))
-    unread = unread_entrants(records.edges, played.states.unread, game.names.types)
+    contracts = _coming_contracts(replayer, records, played, conditions)
+    suspects = screen(model := expected(records, played), uses_actions=replayer.uses_actions)
+    if len(suspects.rows) and (given_estimates := _given_estimates(log)) is not None:
+        suspects = unexplained_by(given_estimates, model, suspects)
+    holds = holds_for(log, suspects)
+    unread = last_rows_lacking(records.edges, played.states.unread, UNREAD, game.names.types)
     holds += holds_for(log, unread.take(~accepted[unread.rows]))
-    require_contracts(replayer, records, played, excused=held_agents(log, holds))
-    raw, mismatch = np.asarray(raw_types(game, replayer.principal)), mismatches(case).get(name)
-    return NextData(case, name, options.seed, records, played, accepted, holds, past, raw, mismatch)
+    unknown = np.isnan(contracts.stocks) & np.isin(game.names.stocks, [*contracts.reads])
+    holds += holds_for(log, last_rows_lacking(records.edges, unknown, STOCK, game.names.stocks))
+    is_held = held_agents(log, holds)
+    require_contracts(replayer, records, played, excused=is_held)
+    is_own = records.past_slopes is None and not past.assumes_draws
+    pay = check_pay(game, records, played) if is_own else None
+    if pay and has_linear_signals(game) and pay.is_often_off:
+        pay = None  # The log was made under another rule, as `past.departing` says.
+    raw = np.asarray(raw_types(game, replayer.program.rule.principal))
+    served = arm.agents[~is_held], contracts.take(~is_held)
+    return ReplayedArm(arm, records, played, accepted, holds, past, pay, raw, *served)
+
+
+def _given_estimates(log: Log) -> np.ndarray | None:
+    """`[rows, types]`: each row's logged estimate, or else its agent's start."""
+    if log.starts is None or log.estimates is None:
+        return log.estimates if log.starts is None else log.starts[log.agents]
+    return np.where(np.isnan(log.estimates), log.starts[log.agents], log.estimates)
+
+
+def _coming_contracts(
+    replayer: Replayer, records: Records, played: Replay, conditions: np.ndarray
+) -> ComingContracts:
+    assert played.coming is not None
+    game, (contract, sd), stocks = replayer.game, played.coming, played.states.stocks
+    stated = in_coming_round(records, records.log.estimates, len(game.names.types))
+    contract = republished(game.offers, contract, stated) if records.ends_in_coming else contract
+    stocks = np.zeros((len(conditions), 0)) if stocks is None else stocks
+    return ComingContracts(game, contract, sd, conditions, stocks)
 
 
 def _without_unreadable_rows(

@@ -14,6 +14,8 @@ Accept: TypeAlias = Iterable[object] | str | int
 
 UNREAD = "unread"
 """The kind of hold on a late entrant who has no reading yet to start from."""
+STOCK = "stock"
+"""The kind of hold on an agent whose contract reads a stock that a gap has left unknown."""
 
 
 class Hold(NamedTuple):
@@ -25,9 +27,9 @@ class Hold(NamedTuple):
     row: int | None
     """The record's row, as the user would find it. None if it was not in a log."""
     kind: str
-    """`level`, `change`, `range` or `unread`."""
+    """`level`, `change`, `range`, `unread` or `stock`."""
     name: str
-    """The column, plausible range or type."""
+    """The column, plausible range, type or stock."""
     value: float
     reference: float
     """The log's usual value, the agent's neighbouring record, or the end of the range."""
@@ -79,9 +81,11 @@ def held_agents(log: Log, holds: Iterable[Hold]) -> np.ndarray:
     return np.array([agent in held for agent in log.agent_ids])
 
 
-def unread_entrants(edges: np.ndarray, unread: np.ndarray, types: tuple[str, ...]) -> Suspects:
-    """The last row of each agent for whom `unread[agent, type]` marks any type."""
-    agents = np.flatnonzero(unread.any(axis=1))
+def last_rows_lacking(
+    edges: np.ndarray, lacks: np.ndarray, kind: str, names: tuple[str, ...]
+) -> Suspects:
+    """The last row of each agent for whom `lacks[agent, name]` marks any name."""
+    agents, lacking = np.nonzero(lacks & (lacks.cumsum(axis=1) == 1))
     rows, blank = edges[agents + 1] - 1, np.full(len(agents), np.nan)
-    names = np.array(types, object)[unread[agents].argmax(axis=1)]
-    return Suspects(rows, np.full(len(rows), UNREAD, object), names, blank, blank)
+    kinds = np.full(len(rows), kind, object)
+    return Suspects(rows, kinds, np.array(names, object)[lacking], blank, blank)

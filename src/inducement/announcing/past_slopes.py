@@ -140,7 +140,8 @@ def slopes_that_applied(
         if not same_states(*states):
             has_actions = log.actions is not None and not np.isnan(log.actions).all()
             label = log.round_label(int(unknown.argmax()))
-            raise RefusedError(log.source, UnknownSlope(has_actions, usual[0]), label)
+            cause = UnknownSlope(replayer.name, has_actions, usual[0])
+            raise RefusedError(log.source, cause, label)
     others = slopes[~np.isnan(slopes).any(axis=(1, 2))]
     with located(log.source):
         for slope in np.unique(others, axis=0):

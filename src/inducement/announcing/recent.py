@@ -4,10 +4,10 @@ from collections import deque
 
 import numpy as np
 
-from inducement.announcing.expected_signals import ExpectedSignals, RecordedRounds
+from inducement.announcing.expected_signals import RecordedRounds
 from inducement.announcing.screening import Suspects, screen, surprises_model
 from inducement.announcing.units import WrongUnits, wrong_units
-from inducement.model.quadratic.game import QuadraticGame
+from inducement.announcing.usual_signals import SignalModels
 
 _REMEMBERED = 1000
 _PER_AGENT = 2
@@ -51,23 +51,19 @@ class RecentRecords:
             self._sequences.append(sequence)
             self._last[agent] = _last_records(sequence)
 
-    def wrong_units(self, game: QuadraticGame, sequence: RecordedRounds) -> WrongUnits | None:
+    def wrong_units(self, model_of: SignalModels, sequence: RecordedRounds) -> WrongUnits | None:
         """Only the first record is judged so. Later ones have others to be compared with."""
-        return (
-            None
-            if self._sequences
-            else wrong_units(ExpectedSignals(game, sequence), sequence.rounds)
-        )
+        return None if self._sequences else wrong_units(model_of(sequence), sequence.rounds)
 
     def suspects(
-        self, game: QuadraticGame, sequence: RecordedRounds, uses_actions: bool
+        self, model_of: SignalModels, sequence: RecordedRounds, uses_actions: bool
     ) -> Suspects | None:
         """The sequence's suspect rows, if it has any."""
         # Nearly every record is one that the model finds ordinary, and needs no comparing.
-        if not (uses_actions or surprises_model(ExpectedSignals(game, sequence))):
+        if not (uses_actions or surprises_model(model_of(sequence))):
             return None
         rows = _joined([*self._sequences, sequence])
-        found = screen(ExpectedSignals(game, rows), uses_actions=uses_actions)
+        found = screen(model_of(rows), uses_actions=uses_actions)
         found = found._replace(rows=found.rows - len(rows.rounds) + len(sequence.rounds))
         return found.take(found.rows >= 0) if (found.rows >= 0).any() else None
 

@@ -9,10 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.announcing.expected_signals import ExpectedSignals
-from inducement.model.quadratic.learning import least_squares_reading, measurement_of
-from inducement.model.quadratic.one_round import myopic_play
-from inducement.model.quadratic.stage import stage_for
+from inducement.announcing.expected_signals import SignalModel
 from inducement.replay.records import COST
 
 LEVEL, CHANGE, RANGE = "level", "change", "range"
@@ -23,8 +20,6 @@ _UNUSUAL = 3.5
 """In the model's sds, for a value near or past zero in a column that keeps far from it."""
 _WILD_COST = 200
 """In the log's sds. A cost is a square, with a long tail, and the model is not asked."""
-_NOISE_ALLOWED = 4
-"""In sds, for a plausible range on something that the signals show only through noise."""
 _FEW = 5
 _MOST_COMPARED = 100_000
 _SD_PER_MEDIAN, _SD_PER_95TH = 1.4826, 1 / 1.96
@@ -52,7 +47,7 @@ def _suspects(
     return Suspects(rows, kinds, names, values, references + np.zeros(len(rows)))
 
 
-def screen(model: ExpectedSignals, *, uses_actions: bool) -> Suspects:
+def screen(model: SignalModel, *, uses_actions: bool) -> Suspects:
     """The rows that are wild or implausible, and not accepted, each with its first reason."""
     found = [_suspects(np.zeros(0, int), LEVEL, "", np.zeros(0), 0.0)]
     found += _implausible_records(model)
@@ -65,7 +60,22 @@ def screen(model: ExpectedSignals, *, uses_actions: bool) -> Suspects:
     return joined.take(firsts[~model.rows.accepted[rows]])
 
 
-def surprises_model(model: ExpectedSignals) -> bool:
+def unexplained_by(estimates: np.ndarray, model: SignalModel, found: Suspects) -> Suspects:
+    """The suspects, less the levels that the agent's own estimate, `[rows, types]`, foretold.
+
+    An agent who is known to be ten times the usual size is no slip.
+    """
+    kept = np.ones(len(found.rows), bool)
+    for signal, name in enumerate(model.game.names.signals):
+        own, usual = (
+            x[found.rows] for x in (model.mean_given(signal, estimates), model.mean(signal))
+        )
+        is_nearer = abs(found.values - own) < abs(found.values - usual) / 3
+        kept &= ~(is_nearer & (found.kinds == LEVEL) & (found.names == name))
+    return found.take(kept)
+
+
+def surprises_model(model: SignalModel) -> bool:
     """If false, the signals give `screen` no suspect, whatever other agents the log may have."""
     signals = range(model.rows.signals.shape[1])
     return any(_model_objections(model, signal).exist for signal in signals) or any(
@@ -93,7 +103,7 @@ class _ModelObjections(NamedTuple):
         return bool(self.unusual.any())
 
 
-def _model_objections(model: ExpectedSignals, signal: int) -> _ModelObjections:
+def _model_objections(model: SignalModel, signal: int) -> _ModelObjections:
     surprises = model.rows.signals[:, signal] - model.mean(signal)
     seen = np.flatnonzero(~np.isnan(surprises))
     same_agent = np.diff(model.rows.agents[seen]) == 0
@@ -108,7 +118,7 @@ def _model_objections(model: ExpectedSignals, signal: int) -> _ModelObjections:
     return _ModelObjections(seen, unusual, far, earlier, later, jumps)
 
 
-def _wild_records(model: ExpectedSignals, signal: int) -> Iterator[Suspects]:
+def _wild_records(model: SignalModel, signal: int) -> Iterator[Suspects]:
     """Where the model is surprised by a signal: is that signal, or an action behind it, odd too?"""
     rows, names = model.rows, model.game.names
     objections = _model_objections(model, signal)
@@ -196,7 +206,7 @@ def _near_or_past_zero(values: np.ndarray) -> np.ndarray:
     return (sizes < small) & (least > max(abs(middle) / 3, spread))
 
 
-def _wild_costs(model: ExpectedSignals) -> Iterator[Suspects]:
+def _wild_costs(model: SignalModel) -> Iterator[Suspects]:
     """For a rule that learns from the cost or from the principal's actions: both of those."""
     rows, actions = model.rows, model.game.names.principal_actions
     for name, values in zip((COST, *actions), (rows.costs, *rows.actions.T), strict=True):
@@ -207,39 +217,8 @@ def _wild_costs(model: ExpectedSignals) -> Iterator[Suspects]:
             yield _suspects(at, LEVEL, name, values[at], centre)
 
 
-def _implausible_records(model: ExpectedSignals) -> Iterator[Suspects]:
-    game, rows = model.game, model.rows
-    if (ranges := game.plausible) is None:
-        return
-    at = game.positions
-    for name, form, lower, upper in zip(
-        ranges.names, ranges.rows, ranges.lower, ranges.upper, strict=True
-    ):
-        if form[np.r_[at.types, at.agent_actions]].any():
-            values, allowed = _implied_values(model, form)
-        else:
-            values = form[0] + _weighted(rows.signals, form[at.signals])
-            values += _weighted(rows.actions, form[at.principal_actions])
-            allowed = 0.0
+def _implausible_records(model: SignalModel) -> Iterator[Suspects]:
+    for name, values, allowed, lower, upper in model.plausible_values():
         slack = allowed + 1e-12 * abs(values)
         outside = np.flatnonzero((values < lower - slack) | (values > upper + slack))
         yield _suspects(outside, RANGE, name, values[outside], values[outside].clip(lower, upper))
-
-
-def _implied_values(model: ExpectedSignals, form: np.ndarray) -> tuple[np.ndarray, float]:
-    """What each round's reading implies for something unseen, and how far noise may move that."""
-    game, rows = model.game, model.rows
-    play, types = myopic_play(stage_for(game, rows.slopes[-1])), game.positions.types
-    measurement, mean = play[game.positions.signals], form @ play
-    by_signal = mean[types] @ least_squares_reading(measurement_of(game, measurement[:, types]))
-    if not by_signal.any():
-        return np.full(len(rows.rounds), np.nan), 0.0
-    rest = mean - by_signal @ measurement
-    values = rest[0] + rest[types] @ game.prior.mean + rest[types] @ game.trend * rows.rounds
-    values += _weighted(model.offsets, rest[types.stop :]) + _weighted(rows.signals, by_signal)
-    return values, _NOISE_ALLOWED * float(by_signal @ game.noise_covariance @ by_signal) ** 0.5
-
-
-def _weighted(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """A sum that is blank only if a column that counts is."""
-    return columns[:, weights != 0] @ weights[weights != 0]

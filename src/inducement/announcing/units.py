@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.announcing.expected_signals import ExpectedSignals
+from inducement.announcing.expected_signals import SignalModel
 
 _FACTOR, _SDS = 3, 3
 """A record is off the model's scale if it differs by this factor and by this many sds."""
@@ -25,12 +25,12 @@ class WrongUnits(NamedTuple):
     sd: float
 
 
-def wrong_units(model: ExpectedSignals, calendar: np.ndarray) -> WrongUnits | None:
+def wrong_units(model: SignalModel, calendar: np.ndarray) -> WrongUnits | None:
     """The first signal that is mostly on another scale. `calendar` has each row's round."""
     for signal, values in enumerate(model.rows.signals.T):
         mean, sd, seen = model.mean(signal), model.sd(signal), ~np.isnan(values)
         evidence, is_plain = _evidence(values, mean, sd, model.noise_sd(signal))
-        if not (off := evidence > 0).any():
+        if not ((off := evidence > 0).any() and model.knows_scale(signal)):
             continue
         # One agent's rows share a type, so each agent counts once.
         agents = np.count_nonzero(np.diff(model.rows.agents[off])) + 1

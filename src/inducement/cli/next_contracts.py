@@ -7,7 +7,7 @@ import typer
 
 from inducement.cli import common
 from inducement.cli import log_options as logs
-from inducement.spec.errors import InducementError
+from inducement.spec.errors import InducementError, InputError
 
 if TYPE_CHECKING:
     from inducement.files.scenario import Scenario
@@ -23,6 +23,22 @@ def next_contracts(
     save: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write the contracts as CSV, Excel, Parquet or Stata."),
+    ] = None,
+    condition: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=VALUE",
+            help="A condition of the coming round: a number, yes, no, or last for each agent's "
+            "latest.",
+        ),
+    ] = None,
+    result: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SIGNAL=VALUE", help="Add what each contract pays for this result."),
+    ] = None,
+    payments: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write what is owed for each of the log's rows."),
     ] = None,
     seed: Annotated[int, typer.Option(help="Fixes the draws of a random rule.")] = 0,
     accept: Annotated[
@@ -66,14 +82,19 @@ def next_contracts(
     loaded = common.load_scenario(scenario, overrides, imports)
     guard = common.guard_for("next", loaded, imports, force, log)
     check_outputs(guard, save, out)
+    check_outputs(guard, payments, None)
+    if save and payments and save.resolve() == payments.resolve():
+        raise InputError(f"--save and --payments both name {save}. Give each its own file.")
     slope = common.assignments([f"slope={past_slope}"] if past_slope else [], "--past-slope")
 
     from inducement.api.next_contracts import next_contracts as run_next
 
-    result = run_next(
+    found = run_next(
         loaded,
         log,
         rule=rule,
+        conditions=common.assignments(condition, "--condition"),
+        results=common.assignments(result, "--result"),
         seed=seed,
         accept=accept_all or accept or False,
         past_slope=slope.get("slope"),
@@ -82,11 +103,14 @@ def next_contracts(
         own_start=own_start,
         **log_options,
     )
-    logs.warn(result.warnings + result.records.log.warnings, as_json)
+    logs.warn(found.warnings + found.records.log.warnings, as_json)
     if save:
-        write_table(result.columns, save, guard)
+        write_table(found.columns, save, guard)
         common.say(f"Wrote the contracts to {save}.")
-    common.show(result, as_json, out, guard)
+    if payments:
+        write_table(found.payment_columns, payments, guard)
+        common.say(f"Wrote the payments to {payments}.")
+    common.show(found, as_json, out, guard)
 
 
 def _changes_slope(source: str, overridden: "Scenario") -> bool:

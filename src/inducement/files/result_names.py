@@ -18,7 +18,7 @@ _TABLES_AND_FIGURES = {
         "estimates|residuals|round_effects|profile|pay_differences|guesses|by_round|thresholds",
         r"residuals(_\d+)?|discount|by_round|thresholds",
     ),
-    "next": ("contracts", "estimates"),
+    "next": ("contracts|pay-differences", "estimates|pay-curves"),
     "sweep": (
         "summary",
         r"principal_cost|regret|agent_gain|quit_share|rounds_worked|share_\d+|cheapest_rule|"

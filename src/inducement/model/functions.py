@@ -143,6 +143,12 @@ class Formulas(RoundFunction):
                 refuse_if_undefined(key, tree, values, lambda part: evaluate(part, values))
         return namespace(entries).stack(entries) if entries else np.zeros(0)
 
+    @np.errstate(all="ignore")
+    def by_row(self, variables: Variables, rows: int, compare: Comparer = compared) -> np.ndarray:
+        """`[rows, entries]`, in NumPy, for variables whose vectors may have a last axis of rows."""
+        values, blank = self.values(variables), np.zeros(rows)
+        return np.column_stack([evaluate(tree, values, compare) + blank for tree in self.trees])
+
     def reads(self, entry: int) -> set[str]:
         return self.trees[entry].names() - self.parameters.keys()
 

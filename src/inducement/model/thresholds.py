@@ -10,7 +10,7 @@ from inducement.model.functions import evaluate
 from inducement.numerics.arrays import Array
 from inducement.spec.syntax import Expression
 
-_HALVINGS = 40
+_HALVINGS = 55
 
 
 @dataclass(frozen=True)
@@ -23,19 +23,31 @@ class Threshold:
     """Whether it comes from a comparison, and not from min, max or abs."""
 
     @np.errstate(all="ignore")
+    def excess(self, signal: str, values: Mapping[str, Array], level: Array) -> Array:
+        """The left side less the right, with the signal at this level."""
+        at = {**values, signal: level}
+        return evaluate(self.left, at) - evaluate(self.right, at)
+
     def level(self, signal: str, values: Mapping[str, Array], reach: float) -> Array:
         """For each record, the signal's value at the threshold; NaN if none is within `reach`.
 
-        `values` has an array of records for each name. The search is a bisection.
+        `values` has an array of records for each name.
         """
+        return self.between(signal, values, values[signal] - reach, values[signal] + reach)
+
+    @np.errstate(all="ignore")
+    def between(self, signal: str, values: Mapping[str, Array], low: Array, high: Array) -> Array:
+        """The same between two levels: where a straight line says, or else by bisection."""
 
         def is_past(level: Array) -> Array:
-            at = {**values, signal: level}
-            return evaluate(self.left, at) > evaluate(self.right, at)
+            return self.excess(signal, values, level) > 0
 
-        low, high = values[signal] - reach, values[signal] + reach
-        starts_past = is_past(low)
-        crosses = starts_past != is_past(high)
+        first, last = (self.excess(signal, values, end) for end in (low, high))
+        starts_past, crosses = first > 0, (first > 0) != (last > 0)
+        guess = low + (high - low) * first / (first - last)
+        width = 1e-13 * (abs(low) + abs(high))
+        if not (crosses & (is_past(guess - width) == is_past(guess + width))).any():
+            return np.where(crosses, guess, np.nan)
         for _ in range(_HALVINGS):
             middle = (low + high) / 2
             is_before = is_past(middle) == starts_past

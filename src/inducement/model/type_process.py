@@ -135,12 +135,12 @@ class TypeProcess:
     def value(self, deviation: Array, t: Array) -> Array:
         """The type in round t."""
         centre = self.gaussian_prior.mean
-        return self._shaped((centre + self.trend * t if self.has_trend else centre) + deviation)
+        return self.shaped((centre + self.trend * t if self.has_trend else centre) + deviation)
 
     def first_values(self, draws: Array) -> Array:
         """The first round's type `[types, points]`, from standard normal draws of that shape."""
         mean, covariance = self.population
-        return self._shaped(mean[:, None] + covariance_root(covariance) @ draws)
+        return self.shaped(mean[:, None] + covariance_root(covariance) @ draws)
 
     def draws_along(self, position: int, steps: Array) -> Array:
         """Draws `[types, points]` that move one type by these sds, or through its listed values.
@@ -152,7 +152,8 @@ class TypeProcess:
             steps = shape.representatives[shape.chances > 0]
         return (loading / np.linalg.norm(loading))[:, None] * steps
 
-    def _shaped(self, gaussian: Array) -> Array:
+    def shaped(self, gaussian: Array) -> Array:
+        """The types that go with their Gaussians, which lie along the first axis."""
         if not self.shapes:
             return gaussian
         pairs = zip(self.shapes, gaussian, strict=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inducement.files.logs.totals import resolution
-from inducement.model.functions import Formulas, evaluate
+from inducement.model.functions import Formulas, compared
 from inducement.model.game import Game
 from inducement.model.names import Variables
 from inducement.model.players import Contract
@@ -29,6 +29,11 @@ class PayCheck(NamedTuple):
     checked: int
     """How many rows have both a logged and a computed value."""
 
+    @property
+    def is_often_off(self) -> bool:
+        """Whether so many rows differ that the scenario is likelier to be wrong than the pay."""
+        return len(self.rows) > max(self.checked / 4, 1)
+
 
 def contract_formulas(game: Game) -> Formulas | None:
     """The stated contract, if offsets and slopes do not say all that it does."""
@@ -36,7 +41,11 @@ def contract_formulas(game: Game) -> Formulas | None:
     return stated if isinstance(stated, Formulas) and not game.contract_is_affine else None
 
 
-@np.errstate(all="ignore")
+def compared_as_written(symbol: str, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Sales of 1,100 meet a quota of 1.1 × 1,000, which in binary is a little more."""
+    return compared(symbol, left, np.where(abs(left - right) <= 1e-12 * abs(left), left, right))
+
+
 def pay_under(
     game: Game,
     contract: Contract,
@@ -51,9 +60,8 @@ def pay_under(
     pay = -implied_offsets(contract.slope, signals, -contract.offset)
     if formulas := contract_formulas(game):
         known = (contract.estimate, None, None, signals, conditions, stocks)
-        values = formulas.values(Variables(*(None if x is None else x.T for x in known)))
-        for action, tree in enumerate(formulas.trees):
-            pay[:, action] += evaluate(tree, values)
+        variables = Variables(*(None if each is None else each.T for each in known))
+        pay += formulas.by_row(variables, len(pay), compared_as_written)
     return pay
 
 

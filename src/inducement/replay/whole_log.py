@@ -62,7 +62,7 @@ def replay(
 
     With `in_full`, each row has its estimate, stocks and rule's state.
     """
-    log, edges, program = records.log, records.edges, replayer.program
+    log, edges, program, game = records.log, records.edges, replayer.program, replayer.game
     count, longest = len(log.agent_ids), int(records.coming.max())
     if count * longest > _MOST_CELLS:
         raise InputError(
@@ -73,7 +73,9 @@ def replay(
     width = next(size for size in (4, 64, 1024) if count <= 4 * size or size == 1024)
     span, keys = min(_CELLS // width, 1024), agent_keys(log.agent_ids)
     wanted = ("memory",) * memories + ("state",) * in_full
-    wanted += ("estimate", "stocks") * (in_full or not replayer.game.contract_is_affine)
+    wanted += ("estimate", "stocks") * (
+        in_full or not game.contract_is_affine or bool(game.names.stocks)
+    )
     by_row, last = _by_row(replayer, records), int(records.ends_in_coming)
     kept: Any = None
     finals = []

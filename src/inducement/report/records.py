@@ -77,7 +77,7 @@ def pay_finding(records: Records, check: PayCheck) -> str:
         " Check the contract and the rule, or give the estimates that were really published with "
         "--column estimate.TYPE=HEADER or start.TYPE=HEADER."
     )
-    is_common = differing > total / 4 and records.log.estimates is None
+    is_common = check.is_often_off and records.log.estimates is None
     return f"{found} The first that differs is {records.log.where(check.rows[0])}." + (
         advice * is_common
     )

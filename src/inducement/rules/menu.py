@@ -51,7 +51,10 @@ class Menu(MenuSettings, Rule, kind="menu"):
 
     def build(self, game: Game) -> Principal:
         name, first = next(iter(self.offers.items()))
-        remedy = "Name the rule of one offer, and set its parameters."
+        remedy = (
+            "Name the rule of one offer, and set its parameters. For a log, give each agent's "
+            "offer with --column rule=HEADER."
+        )
         if isinstance(first.rule, SavedSettings) and first.rule.offer == name:
             remedy = f'Pick one with offer = "{name}" beside `path`.'
         raise InputError(

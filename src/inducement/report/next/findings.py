@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from inducement.announcing.data import NextData
-from inducement.announcing.holding import UNREAD, Hold
+from inducement.announcing.data import NextData, ReplayedArm
+from inducement.announcing.holding import STOCK, UNREAD, Hold
 from inducement.announcing.screening import CHANGE, RANGE
+from inducement.announcing.usual_signals import has_linear_signals
 from inducement.files.logs import Log
 from inducement.model.names import Names
 from inducement.report.formulas import formula
@@ -21,6 +22,8 @@ def reason(hold: Hold) -> str:
     """What is wrong with one record."""
     if hold.kind == UNREAD:
         return f"there is no reading of {hold.name} yet for the rule to start from"
+    if hold.kind == STOCK:
+        return f"the contract needs {hold.name}, which a missing record leaves unknown"
     value, reference = f"{hold.value:,.10g}", format_number(hold.reference)
     if hold.kind == RANGE:
         is_low = hold.value < hold.reference
@@ -50,15 +53,18 @@ def _no_contract_for(holds: Sequence[Hold]) -> str:
 
 def _held_finding(holds: Sequence[Hold]) -> str:
     first = holds[0]
+    place = f"{_no_contract_for(holds)}. See {first.agent}'s {placed_reason(first)}."
+    if first.kind == STOCK:
+        return (
+            f"{place} Add the missing rows, with 0 if nothing happened, or give each round's "
+            f"opening value with --column {first.name}=HEADER."
+        )
     remedy = (
         "Add a reading. To start from the scenario's mean instead"
         if first.kind == UNREAD
         else "Correct the record or leave it blank. If it is true"
     )
-    return (
-        f"{_no_contract_for(holds)}. See {first.agent}'s {placed_reason(first)}. {remedy}, give "
-        f'--accept "{first.agent}@{first.round}".'
-    )
+    return f'{place} {remedy}, give --accept "{first.agent}@{first.round}".'
 
 
 def slope_text(names: Names, slope: np.ndarray) -> str:
@@ -86,45 +92,60 @@ def _slopes_note(rule: str, names: Names, log: Log, slopes: np.ndarray) -> str:
 def next_warnings(data: NextData) -> list[str]:
     """What to see before any contract goes out."""
     found = [_held_finding(data.held_back)] if data.held_back else []
-    if data.mismatch is not None:
-        found.append(other_numbers(data.rule, data.mismatch))
-    return found
+    return found + [other_numbers(*each) for each in data.mismatches.items()]
 
 
 def next_notes(data: NextData) -> list[str]:
     """How the log was read."""
-    records, game, rule = data.records, data.case.game, data.rule
+    records, game = data.records, data.case.game
     notes = [*data.case.notes, *records.log.warnings, *clock_notes(records)]
-    if records.own_start and data.raw_types.any():
-        notes.append(f"Under '{rule}', each agent starts from the agent's own first reading.")
-    elif records.entrants.any() and data.raw_types.any():
+    if records.ends_in_coming:
         notes.append(
-            f"Under '{rule}', a late entrant starts from the entrant's own first reading. Agents "
-            "of the first round start from the scenario's mean, as in an audit, unless given "
-            "--own-start."
+            f"Round {records.log.round_label(records.log.round_count - 1)} has no signals, so it "
+            "is taken to be the coming round, and its rows to give what is known of it."
         )
     if not game.is_endless and (last := int(records.coming.max())) >= game.clock.rounds:
         notes.append(
             f"The scenario ends after {counted(game.clock.rounds, 'round')}, and this is round "
             f"{last + 1:,}. The rule is carried on; set `horizon` to the real length."
         )
-    return notes + _past_contract_notes(data)
+    for arm in data.arms:
+        notes += _start_notes(arm) + _past_contract_notes(arm, data.seed)
+    return notes
 
 
-def _past_contract_notes(data: NextData) -> list[str]:
-    records, names, rule, notes = data.records, data.case.game.names, data.rule, []
-    if data.past.assumes_draws:
+def _start_notes(arm: ReplayedArm) -> list[str]:
+    records, rule = arm.records, arm.arm.name
+    log, is_unstarted = records.log, np.tile(arm.raw_types, (len(records.entrants), 1))
+    for given in (log.starts, None if log.estimates is None else log.estimates[records.edges[:-1]]):
+        is_unstarted &= True if given is None else np.isnan(given)
+    if records.own_start and is_unstarted.any():
+        return [f"Under '{rule}', each agent starts from the agent's own first reading."]
+    if is_unstarted[records.entrants].any():
+        return [
+            f"Under '{rule}', a late entrant starts from the entrant's own first reading. Agents "
+            "of the first round start from the scenario's mean, as in an audit, unless given "
+            "--own-start."
+        ]
+    return []
+
+
+def _past_contract_notes(arm: ReplayedArm, seed: int) -> list[str]:
+    records, game, rule, notes = arm.records, arm.arm.game, arm.arm.name, []
+    names = game.names
+    if arm.past.assumes_draws:
         notes.append(
             f"'{rule}' draws at random. Its earlier draws are taken to be those of seed "
-            f"{data.seed}, which is right only if they came from `next` with that seed."
+            f"{seed}, which is right only if they came from `next` with that seed."
         )
-    if data.past.departing:
-        notes.append(departure_note(rule, records, data.past.departing))
+    if arm.past.departing:
+        notes.append(departure_note(rule, records, arm.past.departing))
     if records.past_slopes is not None:
         notes.append(_slopes_note(rule, names, records.log, records.past_slopes))
     elif records.log.actions is None:
-        advice = "" if data.raw_types.all() else " If their slope was another, give --past-slope."
+        matters = has_linear_signals(game) and not arm.raw_types.all()
+        advice = " If their slope was another, give --past-slope." * matters
         notes.append(absence_note(rule, names) + advice)
-    if data.past.left_out:
-        notes.append(left_out_note(records, data.past.left_out))
+    if arm.past.left_out:
+        notes.append(left_out_note(records, arm.past.left_out))
     return notes

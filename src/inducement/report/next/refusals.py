@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from inducement.announcing.holding import UNREAD, Hold
+from inducement.announcing.holding import STOCK, UNREAD, Hold
 from inducement.announcing.refusals import RefusedError, SlopeConflict, UnknownSlope
 from inducement.announcing.units import WrongUnits
 from inducement.model.names import Names
@@ -13,15 +13,15 @@ from inducement.spec.errors import InputError
 
 
 @contextmanager
-def refusals_in_words(rule: str, names: Names, *, of_log: bool) -> Iterator[None]:
+def refusals_in_words(names: Names, *, of_log: bool) -> Iterator[None]:
     """Turn a `RefusedError`, of a whole log or else of one record, into an `InputError`."""
     try:
         yield
     except RefusedError as refused:
-        raise InputError(_message(refused, rule, names, of_log)) from None
+        raise InputError(_message(refused, names, of_log)) from None
 
 
-def _message(refused: RefusedError, rule: str, names: Names, of_log: bool) -> str:
+def _message(refused: RefusedError, names: Names, of_log: bool) -> str:
     place, label = refused.place, refused.round_label
     match refused.cause:
         case WrongUnits() as found if of_log:
@@ -42,7 +42,7 @@ def _message(refused: RefusedError, rule: str, names: Names, of_log: bool) -> st
                 f"the past slope that you give means {slope_text(names, given)}. Check its sign, "
                 "and give --past-slope-from ROUND=SLOPE if it changed."
             )
-        case UnknownSlope(has_actions, usual):
+        case UnknownSlope(rule, has_actions, usual):
             cause = (
                 f"the logged actions are not those of '{rule}', and they do not show"
                 if has_actions
@@ -54,6 +54,8 @@ def _message(refused: RefusedError, rule: str, names: Names, of_log: bool) -> st
                 f"{slope_text(names, usual)}, or --past-slope rule for the rule's own (past_slope= "
                 "in Python). If it changed, add --past-slope-from ROUND=SLOPE."
             )
+        case Hold() as hold if hold.kind == STOCK:
+            return str(held_in_service(hold))
         case Hold() as hold:
             return (
                 f"{place}, {placed_reason(hold)}. Nothing was recorded. Correct the record, or if "
@@ -76,4 +78,6 @@ def held_in_service(hold: Hold) -> InputError:
         if hold.kind == UNREAD
         else f'Mend the log, or give accept="{hold.agent}@{hold.round}" to `Announcer.from_log`'
     )
+    if hold.kind == STOCK:
+        remedy = "Start again with `Announcer.from_log`, on a log that has the missing records"
     return InputError(f"agent '{hold.agent}' is held back. See {placed_reason(hold)}. {remedy}.")

@@ -3,32 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import jax
 import numpy as np
 
+from inducement.announcing.coming import ByAgent, last_values, priced_results
 from inducement.announcing.data import NextData
 from inducement.announcing.holding import held_agents
 from inducement.files.tables import Columns
-from inducement.replay.rounds import Announced
 from inducement.report.content import Figure, Report, Table
-from inducement.report.formulas import formula
-from inducement.report.next.announcement import Announcement, announcement_at
+from inducement.report.next import columns as tidy
+from inducement.report.next import figures, offers
+from inducement.report.next.announcement import Announcement, announcements
 from inducement.report.next.findings import next_notes, next_warnings, placed_reason, reason
-from inducement.report.numbers import format_number
-from inducement.report.records import log_provenance
+from inducement.report.records import (
+    log_provenance,
+    pay_columns,
+    pay_finding,
+    pay_record,
+    pay_table,
+)
 from inducement.report.result import Result, data_frame
-from inducement.report.style import axes_or_new, panels, plain, series_style
-from inducement.report.wording import counted
+from inducement.report.style import axes_or_new
+from inducement.report.wording import counted, listed
+from inducement.spec.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
-
-_MOST_DRAWN, _MOST_NAMED = 400, 25
 
 
 class NextContracts(NextData, Result):
@@ -54,91 +59,136 @@ class NextContracts(NextData, Result):
         """How the log was read."""
         return next_notes(self)
 
-    @cached_property
-    def _served(self) -> np.ndarray:
-        """The indices of the agents who get a contract."""
-        return np.flatnonzero(~self._is_held)
-
-    @cached_property
-    def _announced(self) -> Announced:
-        """For those agents."""
-        return jax.tree.map(lambda leaf: leaf[self._served], self.played.coming)
+    @property
+    def rule(self) -> str:
+        """The rule's name, or the names of all that the log's agents are under."""
+        return ", ".join(each.arm.name for each in self.arms)
 
     @property
     def round(self) -> str:
         """What the log would call the coming round."""
-        return self.records.log.round_label(self.records.log.round_count)
+        log = self.records.log
+        return log.round_label(log.round_count - self.records.ends_in_coming)
 
     @cached_property
     def contracts(self) -> dict[str, Announcement]:
         """By agent. One who is held back has none."""
-        names, coming = self.case.game.names, self.records.coming[self._served].tolist()
-        return {
-            agent: announcement_at(names, self._announced, i, agent, coming[i])
-            for i, agent in enumerate(self.records.log.agent_ids[self._served])
-        }
+        ids, found = self.records.log.agent_ids, {}
+        for each in self.arms:
+            whom = (ids[each.served].tolist(), self.records.coming[each.served].tolist())
+            found |= {x.agent: x for x in announcements(each.contracts, each.arm.name, *whom)}
+        return {agent: found[agent] for agent in ids[~self._is_held]}
 
     @property
     def table(self) -> pd.DataFrame:
         """A row for each agent. Those held back come first, with blanks for a contract."""
         return data_frame(self.columns)
 
+    def owed(self, results: ByAgent) -> pd.DataFrame:
+        """What each new contract would pay for some results.
+
+        Args:
+            results: For each signal that is paid on: a number, or a mapping from agents to numbers.
+
+        Returns:
+            The columns `agent` and `ACTION_owed`. An agent with no result or contract has a blank.
+
+        Example:
+            >>> import pandas as pd
+            >>> log = pd.DataFrame({"agent": ["north"], "round": [2024], "spend": [10_100]})
+            >>> result = inducement.next_contracts("shared-savings", log, rule="slow")
+            >>> result.owed({"spend": 10_000}).bonus_owed.tolist()
+            [255.0]
+        """
+        contracts = [each.contracts for each in self.arms]
+        table = replace(self, results=priced_results(results, self.records, contracts)).table
+        return table[["agent", *(f"{x}_owed" for x in self.case.game.names.principal_actions)]]
+
+    @property
+    def payments(self) -> pd.DataFrame:
+        """What the contracts owe for each of the log's rows, beside what was logged."""
+        return data_frame(self.payment_columns)
+
+    @property
+    def payment_columns(self) -> Columns:
+        """`payments`, without pandas."""
+        return tidy.payment_columns(self, self._amounts)
+
     @cached_property
-    def _rounds_seen(self) -> np.ndarray:
-        return np.add.reduceat(self.records.has_signal.astype(int), self.records.edges[:-1])
+    def _amounts(self) -> np.ndarray:
+        return tidy.amounts_owed(self)
+
+    @cached_property
+    def totals(self) -> dict[str, Any]:
+        """Sums of the estimates and of what is owed, with each agent weighted by size."""
+        return offers.totals(self, self._amounts)
 
     @cached_property
     def _last_rounds(self) -> np.ndarray:
         return self.records.log.rounds[self.records.edges[1:] - 1]
 
     @cached_property
+    def _by_agent(self) -> list[tidy.ContractColumn]:
+        """In the order of the log's agents."""
+        records, log, column = self.records, self.records.log, tidy.ContractColumn
+        count = len(log.agent_ids)
+        seen, rules = np.zeros(count, int), np.full(count, "", object)
+        for each in self.arms:
+            own, agents = each.records, each.arm.agents
+            seen[agents] = np.add.reduceat(own.has_signal.astype(int), own.edges[:-1])
+            rules[agents] = each.arm.name
+        found = [
+            column("agent", "Agent", log.agent_ids),
+            column("round", "", np.full(count, self.round, object)),
+            column("rounds_seen", "Rounds seen", seen),
+            column("last_round", "", log.round_labels(self._last_rounds)),
+        ]
+        if log.arms is not None:
+            found.insert(2, column("rule", "Rule", rules))
+        if log.weights is not None:
+            sizes = last_values(records, log.weights)
+            found.append(
+                column("weight", "Size", sizes if (sizes % 1).any() else sizes.astype(int))
+            )
+        parts = [(each.served, list(tidy.contract_columns(self, each))) for each in self.arms]
+        return found + tidy.merged(parts, count, ["held_back", *(each.name for each in found)])
+
+    @cached_property
     def columns(self) -> dict[str, np.ndarray]:
         """`table`, without pandas."""
-        names, log = self.case.game.names, self.records.log
-        contract, sd = self._announced
-        distinct, index = np.unique(self._last_rounds, return_inverse=True)
-        columns = {
-            "agent": log.agent_ids,
-            "round": np.full(len(log.agent_ids), self.round, object),
-            "rounds_seen": self._rounds_seen,
-            "last_round": np.array([log.round_label(t) for t in distinct], object)[index],
-        }
-        held = np.flatnonzero(self._is_held)
-        columns = {name: cells[np.r_[held, self._served]] for name, cells in columns.items()}
-        numbers = {}
-        for i, name in enumerate(names.types):
-            numbers[f"{name}_estimate"] = contract.estimate[:, i]
-            if sd is not None:
-                numbers[f"{name}_sd"] = sd[:, i]
-        for i, action in enumerate(names.principal_actions):
-            numbers[f"{action}_offset"] = contract.offset[:, i]
-            for j, signal in enumerate(names.signals):
-                numbers[f"{action}_slope_{signal}"] = contract.slope[:, i, j] + 0.0
-        columns |= {name: np.r_[held * np.nan, cells] for name, cells in numbers.items()}
+        ids, held = self.records.log.agent_ids, np.flatnonzero(self._is_held)
+        order = np.r_[held, np.flatnonzero(~self._is_held)]
         first_holds = {hold.agent: hold for hold in reversed(self.held_back)}
-        reasons = np.full(len(log.agent_ids), "", object)
-        reasons[: len(held)] = [placed_reason(first_holds[x]) for x in log.agent_ids[held]]
-        return columns | {"held_back": reasons}
+        reasons = np.full(len(ids), "", object)
+        reasons[: len(held)] = [placed_reason(first_holds[agent]) for agent in ids[held]]
+        return {each.name: each.values[order] for each in self._by_agent} | {"held_back": reasons}
 
     def to_dict(self) -> dict[str, Any]:
-        seen = self._rounds_seen[self._served].tolist()
-        last = self.columns["last_round"][int(self._is_held.sum()) :]
-        return {
+        held, names = int(self._is_held.sum()), self.case.game.names
+        kept = ["rounds_seen", "last_round", *["weight"] * (self.records.log.weights is not None)]
+        cells = {name: self.columns[name][held:].tolist() for name in kept}
+        actions = names.principal_actions if self.results is not None else ()
+        owed = {action: self.columns[f"{action}_owed"][held:] for action in actions}
+        found = {
             "held_back": [hold._asdict() | {"reason": reason(hold)} for hold in self.held_back],
             "scenario": self.case.name,
             "log": self.records.log.summary,
             "rule": self.rule,
             "round": self.round,
             "contracts": [
-                each._asdict() | {"rounds_seen": seen[i], "last_round": last[i]}
+                each.to_dict()
+                | {name: column[i] for name, column in cells.items()}
+                | ({"owed": {action: x[i] for action, x in owed.items()}} if owed else {})
                 for i, each in enumerate(self.contracts.values())
             ],
-            "warnings": self.warnings,
-            "notes": self.notes,
+            "totals": self.totals,
         }
+        if self.pay is not None:
+            found["pay_check"] = pay_record(names, self.records, self.pay)
+        return found | {"warnings": self.warnings, "notes": self.notes}
 
     def report(self) -> Report:
-        findings, tables = list(self.warnings), []
+        log, findings, tables = self.records.log, list(self.warnings), []
         if holds := self.held_back:
             held: dict[str, Any] = {
                 "Agent": [hold.agent for hold in holds],
@@ -147,90 +197,49 @@ class NextContracts(NextData, Result):
                 "Why": [reason(hold) for hold in holds],
             }
             tables.append(Table(f"Held back: {counted(int(self._is_held.sum()), 'agent')}", held))
-        if len(self._served):
-            announcing, contracts = self._contracts_report()
-            findings += announcing
-            tables.append(Table("Contracts" if holds else "", contracts))
-        title = f"Contracts for round {self.round} under '{self.rule}'"
-        return Report(title, findings, tables, self.notes, self.records.log.summary)
+        differs = self.pay is not None and len(self.pay.rows) > 0
+        if not self._is_held.all():
+            findings += self._contract_findings()
+            shown = {x.header: x.values[~self._is_held] for x in self._by_agent if x.header}
+            tables.append(Table("Contracts" if holds or differs else "", shown))  # type: ignore[arg-type]
+        if self.pay is not None and (differs or not self.case.game.contract_is_affine):
+            findings.append(pay_finding(self.records, self.pay))
+            tables += [pay_table(self.case.game.names, self.records, self.pay)] * differs
+        rules = listed(f"'{each.arm.name}'" for each in self.arms)
+        title = f"Contracts for round {self.round} under {rules}"
+        return Report(title, findings, tables, self.notes, log.summary)
 
-    def _contracts_report(self) -> tuple[list[str], dict[str, Any]]:
-        names, log, served = self.case.game.names, self.records.log, self._served
-        contract, sd = self._announced
-        shown: dict[str, Any] = {
-            "Agent": log.agent_ids[served],
-            "Rounds seen": self._rounds_seen[served],
-        }
-        for i, name in enumerate(names.types):
-            shown[f"Estimate of {name}"] = contract.estimate[:, i]
-            if sd is not None:
-                shown[f"Its sd ({name})" if len(names.types) > 1 else "Its sd"] = sd[:, i]
-        findings = []
-        for i, action in enumerate(names.principal_actions):
-            offsets, slopes = contract.offset[:, i], contract.slope[:, i]
-            low, high = format_number(offsets.min()), format_number(offsets.max())
-            if not slopes.any():
-                shown[f"Next {action}"] = offsets
-                posted = f"= {low}" if low == high else f"from {low} to {high}, by agent"
-                findings.append(f"Announce {action} {posted}.")
-                continue
-            shown[f"Offset of {action}"] = offsets
-            if (slopes == slopes[0]).all():
-                terms = formula({"(offset)": 1} | dict(zip(names.signals, slopes[0], strict=True)))
-            else:
-                terms = "(offset) + (slope)*(signal)"
-                for j, signal in enumerate(names.signals):
-                    shown[f"Slope of {action} on {signal}"] = slopes[:, j]
-            reach = f"an offset of {low}" if low == high else f"offsets from {low} to {high}"
-            findings.append(f"Announce {action} = {terms}, with {reach}.")
-        if absent := int((self._last_rounds[served] < log.round_count - 1).sum()):
+    def _contract_findings(self) -> list[str]:
+        log, arms = self.records.log, [each for each in self.arms if len(each.served)]
+        findings = [text for each in arms for text in offers.offer_findings(self, each)]
+        findings += offers.open_condition_findings(self)
+        is_weighted = log.weights is not None
+        if is_weighted or self.results is not None or not self.case.game.contract_is_affine:
+            findings += offers.total_findings(self.totals, is_weighted)
+        if absent := int((self._last_rounds[~self._is_held] < log.round_count - 1).sum()):
             findings.append(
                 f"{counted(absent, 'agent')} had no row in the log's last round and may have "
                 "left. Their contracts allow for the gap."
             )
-        return findings, shown
+        return findings
 
     def datasets(self) -> Mapping[str, Columns]:
-        return {"contracts": self.columns}
+        tables: dict[str, Columns] = {"contracts": self.columns}
+        if self.pay is not None and len(self.pay.rows):
+            tables["pay-differences"] = pay_columns(self.case.game.names, self.records, self.pay)
+        return tables
 
     def figures(self) -> Sequence[Figure]:
-        types = range(min(len(self.case.game.names.types), 4))
-        band = "" if self._announced.sd is None else " Bars reach two sds either way."
-        return [
-            Figure(
-                "estimates",
-                f"Each agent's published estimate, from lowest to highest.{band}",
-                lambda figure: list(map(self._draw, panels(figure, len(types), 2), types)),
-                (6.4, 4.0 if len(types) < 3 else 6.4),
-            )
-        ]
+        return figures.next_figures(self)
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Each agent's estimate of the first type, in order."""
-        return self._draw(axes_or_new(ax), 0)
-
-    def _draw(self, ax: Axes, index: int) -> Axes:
-        contract, sd = self._announced
-        order = np.argsort(contract.estimate[:, index])
-        ranks = np.linspace(0, len(order) - 1, min(len(order), _MOST_DRAWN)).round().astype(int)
-        drawn = order[ranks]
-        ax.errorbar(
-            ranks + 1,
-            contract.estimate[drawn, index],
-            None if sd is None else 2 * sd[drawn, index],
-            fmt="o",
-            markersize=2.5,
-            color=series_style(0)["color"],
-            ecolor="0.75",
-            elinewidth=0.8,
-        )
-        if len(order) <= _MOST_NAMED:
-            agents = self.records.log.agent_ids[self._served[drawn]]
-            labels = [plain(agent[:16]) for agent in agents]
-            ax.set_xticks(ranks + 1, labels, rotation=90)
-        ax.set_xlabel("Agents, in order of their estimates")
-        ax.set_ylabel(plain(f"Estimate of {self.case.game.names.types[index]}"))
-        return ax
+        """Each agent's estimate of the first type, in order. With no type, some agents' pay."""
+        if self.case.game.names.types:
+            return figures.draw_estimates(axes_or_new(ax), self, 0)
+        for each in self.arms:
+            if each.contracts.curves:
+                return figures.draw_pay(axes_or_new(ax), self, each)
+        raise InputError("these contracts have no estimate and no threshold to draw.")
 
     def provenance(self) -> Mapping[str, str]:
         return self.case.provenance() | log_provenance(self.records) | {"Seed": str(self.seed)}
