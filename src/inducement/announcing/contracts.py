@@ -122,7 +122,8 @@ class ComingContracts:
     def terms(self) -> dict[str, np.ndarray]:
         """The contract's definitions, such as a quota, that are settled before the round."""
         game, texts = self.game, dict(self.game.definitions)
-        used, pending = set(), [tree.text for tree in self._trees.values()]
+        used: set[str] = set()
+        pending = [tree.text for tree in self._trees.values()]
         while pending:
             found = parse(str(pending.pop())).names() & texts.keys() - used
             used, pending = used | found, pending + [texts[name] for name in found]
@@ -184,7 +185,7 @@ class ComingContracts:
     def _corners(self, tree: Expression, signal: str, when: dict[str, int]) -> Corners:
         """Found at two values of whatever else is unknown, to see what does not depend on it."""
         unknown = tree.names() - {*self._known, *when, signal}
-        usual = {name: self.usual[name] for name in tree.names()} | when
+        usual = {x: np.asarray(when[x]) if x in when else self.usual[x] for x in tree.names()}
         blocks = []
         for start in range(0, len(self), _BLOCK):
             own = {k: x[start : start + _BLOCK] if np.ndim(x) else x for k, x in usual.items()}

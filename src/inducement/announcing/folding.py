@@ -95,7 +95,8 @@ def _terms(node: Expression, sign: int) -> list[tuple[int, Expression]]:
 def _sum(terms: list[tuple[int, _Piece]]) -> _Piece:
     """The numbers are added up, and stand where the first stood, unless it would lead with -."""
     places = [i for i, (_, piece) in enumerate(terms) if not isinstance(piece, Written)]
-    total = _number(sum(terms[i][0] * terms[i][1] for i in places))  # type: ignore[arg-type]
+    numbers = (sign * piece for sign, piece in terms if not isinstance(piece, Written))
+    total = _number(sum(numbers, np.zeros(())))
     kept = [term for term in terms if isinstance(term[1], Written)]
     if not kept:
         return total

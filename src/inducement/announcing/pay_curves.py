@@ -56,20 +56,26 @@ def corners_of(
     levels = np.sort(_levels(pay, signal, values, spread), axis=0)
     step = _NEAR * (abs(levels) + spread)
     is_new = ~(np.diff(levels, axis=0, prepend=-np.inf) < 3 * step)
-    far_left, left, right, far_right = (
-        evaluate(pay, {**values, signal: levels + steps * step}) for steps in (-2, -1, 1, 2)
-    )
-    rise_below, rise_above = left - far_left, far_right - right
-    below, above = left + rise_below, right - rise_above
-    rises, rounding = np.maximum(abs(rise_below), abs(rise_above)), 1e-13 * (abs(left) + abs(right))
-    jumps = abs(above - below) > 1e-2 * rises + rounding
-    bends = abs(rise_above - rise_below) > 1e-3 * rises + rounding
-    below, above = (_tidied(np.where(abs(x) > 1e-4 * rises, x, 0), 9) for x in (below, above))
-    slopes = (
-        _tidied(np.where(abs(x) > rounding, x, 0) / step, 6) for x in (rise_below, rise_above)
-    )
-    kinds = np.where(jumps, JUMP, BEND)
-    found = Corners(levels, kinds, below, np.where(jumps, above, below), *slopes)
+    sides = [
+        [evaluate(pay, {**values, signal: levels + side * steps * step}) for steps in (1, 2, 3)]
+        for side in (-1, 1)
+    ]
+    (left, far_left, _), (right, far_right, _) = sides
+    rises = np.array([left - far_left, far_right - right])
+    size, rounding = abs(rises).max(axis=0), 1e-13 * (abs(left) + abs(right))
+    jumps = abs(right - left) > 10 * size + rounding
+    bends = abs(rises[1] - rises[0]) > 1e-3 * size + rounding
+
+    def cleaned(numbers: np.ndarray) -> np.ndarray:
+        return np.where(abs(numbers) > 1e-4 * size + 10 * rounding, numbers, 0)
+
+    # Each side's value and slope at the threshold, from the parabola through its three points.
+    at_level = evaluate(pay, {**values, signal: levels})
+    limits = (np.where(jumps, 3 * a - 3 * b + c, at_level) for a, b, c in sides)
+    below, above = (cleaned(4 * (b - a) - 1.5 * (c - a)) / step for a, b, c in sides)
+    pays = (_tidied(cleaned(limit), 9) for limit in limits)
+    slopes = (_tidied(slope, 6) for slope in (-below, above))
+    found = Corners(levels, np.where(jumps, JUMP, BEND), *pays, *slopes)
     return _with_caps(found.only(is_new & (jumps | bends)))
 
 

@@ -59,8 +59,8 @@ def pay_under(
     """
     pay = -implied_offsets(contract.slope, signals, -contract.offset)
     if formulas := contract_formulas(game):
-        known = (contract.estimate, None, None, signals, conditions, stocks)
-        variables = Variables(*(None if each is None else each.T for each in known))
+        conditions, stocks = (None if each is None else each.T for each in (conditions, stocks))
+        variables = Variables(contract.estimate.T, None, None, signals.T, conditions, stocks)
         pay += formulas.by_row(variables, len(pay), compared_as_written)
     return pay
 

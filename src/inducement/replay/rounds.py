@@ -65,9 +65,9 @@ class AgentState(NamedTuple):
     rule: Tree
     unread: Array
     """The types whose average of a raw signal awaits a late entrant's first reading."""
-    stocks: Array | None = None
+    stocks: Array = None
     """NaN where the principal cannot compute one. None if the game has none."""
-    has_played: Array | None = None
+    has_played: Array = None
     """Until there is a signal, a gap leaves the stocks as they were. None as for `stocks`."""
 
 

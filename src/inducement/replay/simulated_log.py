@@ -3,12 +3,13 @@
 import numpy as np
 
 from inducement.model.game import Game
+from inducement.numerics.arrays import Array
 from inducement.replay.records import COST, group_key, logged_names
 from inducement.spec.errors import InputError
 
 
 def simulated_log(
-    game: Game, paths: np.ndarray, with_cost: bool = False, offers: np.ndarray | None = None
+    game: Game, paths: Array, with_cost: bool = False, offers: np.ndarray | None = None
 ) -> dict[str, np.ndarray]:
     """Only what the principal saw, from the first round of history until the agent left.
 

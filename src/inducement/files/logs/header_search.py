@@ -156,7 +156,7 @@ class WantedColumns:
             return tuple(_only(titles, each) for each in found if each)
 
         names = [name for name in self.headers if name not in (*KEYS, *self.further.labels)]
-        formulas = {name: found for name in names if (found := self._formula(titles, name))}
+        formulas = {name: tree for name in names if (tree := self._formula(titles, name))}
         singles = {name: positions(name) for name in names if name not in formulas and not wide}
         spread = {x: self._by_period(titles, x) if wide else {} for x in names if x not in formulas}
         for name, formula in formulas.items():
@@ -183,11 +183,16 @@ class WantedColumns:
         labels = {
             x: at[0] for x in self.further.labels if x in self.headers and (at := positions(x))
         }
-        found = {*KEYS, *measures, *labels, *(x for x in formulas if wide or self._has(titles, x))}
+        present = {
+            *KEYS,
+            *measures,
+            *labels,
+            *(x for x in formulas if wide or self._has(titles, x)),
+        }
         optional = {*self.actions, *self.further.optional} - self.named
-        if absent := [x for x in self.headers if x not in {*found, *optional, *self.actions}]:
+        if absent := [x for x in self.headers if x not in {*present, *optional, *self.actions}]:
             raise self._absent(titles, absent)
-        absent = [name for name in self.actions if name not in found]
+        absent = [name for name in self.actions if name not in present]
         if absent and (len(absent) < len(self.actions) or self.named & {*absent}):
             raise InputError(
                 f"a log has a column for every action or none, but {self._absent(titles, absent)}"

@@ -102,18 +102,17 @@ def announcements(
     terms = {x: y.tolist() for x, y in (contracts.circumstances | contracts.terms).items()}
     thresholds, found = _thresholds(contracts), []
     for i, agent in enumerate(agents):
-        beliefs = (
+        own: list[Any] = [
             None if each is None else dict(zip(names.types, each[i].tolist(), strict=True))
             for each in (estimate, sd)
-        )
-        own: tuple[Any, ...]
+        ]
         if formulas:
             texts, numbers = ({x: y[i] for x, y in each.items()} for each in (formulas, terms))
-            own = (None, None, rule, texts, numbers, thresholds[i])
+            own += [None, None, rule, texts, numbers, thresholds[i]]
         else:
             offsets = dict(zip(actions, offset[i].tolist(), strict=True))
-            own = (offsets, by_names(slope[i], actions, names.signals), rule)
-        found.append(Announcement._make((agent, rounds[i] + 1, *beliefs, *own, *[None] * 3)[:10]))
+            own += [offsets, by_names(slope[i], actions, names.signals), rule]
+        found.append(Announcement(agent, rounds[i] + 1, *own))
     return found
 
 

@@ -73,7 +73,8 @@ class NextContracts(NextData, Result):
     @cached_property
     def contracts(self) -> dict[str, Announcement]:
         """By agent. One who is held back has none."""
-        ids, found = self.records.log.agent_ids, {}
+        ids = self.records.log.agent_ids
+        found: dict[str, Announcement] = {}
         for each in self.arms:
             whom = (ids[each.served].tolist(), self.records.coming[each.served].tolist())
             found |= {x.agent: x for x in announcements(each.contracts, each.arm.name, *whom)}
@@ -201,7 +202,7 @@ class NextContracts(NextData, Result):
         if not self._is_held.all():
             findings += self._contract_findings()
             shown = {x.header: x.values[~self._is_held] for x in self._by_agent if x.header}
-            tables.append(Table("Contracts" if holds or differs else "", shown))  # type: ignore[arg-type]
+            tables.append(Table("Contracts" if holds or differs else "", shown))
         if self.pay is not None and (differs or not self.case.game.contract_is_affine):
             findings.append(pay_finding(self.records, self.pay))
             tables += [pay_table(self.case.game.names, self.records, self.pay)] * differs
