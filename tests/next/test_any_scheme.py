@@ -80,7 +80,7 @@ def test_arms_have_their_own_rules_and_totals_are_weighted():
     assert totals["owed"]["bonus"] == pytest.approx(sizes @ owed)
     last = [plan_pay(245, 300), plan_pay(220, 240), plan_pay(300, 330)]
     assert totals["last_round"]["owed"]["bonus"] == pytest.approx(sizes @ last)
-    with pytest.raises(InputError, match="row 0 .*'gradul' is not a rule.*'gradual'"):
+    with pytest.raises(InputError, match=r"row 0 .*'gradul' is not a rule.*'gradual'"):
         next_contracts(PLAN, REPS.replace("gradual", "gradul"), columns=columns)
 
     announcer = Announcer(PLAN, ["gradual", "one_for_all"])
@@ -178,7 +178,7 @@ def test_a_public_stock_is_followed_and_a_gap_in_it_holds_the_agent():
     assert estimates(result) == pytest.approx({"a": sales[:12].mean(), "c": 80})
     (threshold,) = result.contracts["a"].thresholds
     assert threshold.level == pytest.approx(1.12 * sales[:12].sum() - sales[12:].sum())
-    with pytest.raises(InputError, match="cycle is 0.*--first-round"):
+    with pytest.raises(InputError, match=r"cycle is 0.*--first-round"):
         next_contracts(ANNUAL, log.assign(december=log["round"] == 9), rule="last_year")
 
 

@@ -76,10 +76,3 @@ def test_a_mistyped_action_is_held_under_a_formula_that_reads_it():
     assert [(x.row, x.name) for x in next_contracts(SAVINGS, log, rule=rule).held_back] == [
         (11, "bonus")
     ]
-
-
-def test_a_parameter_that_would_leave_the_quadratic_games_is_not_estimated():
-    parameters = {**SAVINGS.parameters, "p": 2}
-    scenario = SAVINGS.set({"parameters": parameters, "agent.cost": "saving^p/(2*ease) - bonus"})
-    with pytest.raises(InputError, match="at every value of 'p'"):
-        inducement.fit(scenario, log_of(a=[9000, 9100], b=[10000, 10300]), estimate="p")

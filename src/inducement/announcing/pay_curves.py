@@ -66,14 +66,14 @@ def corners_of(
     jumps = abs(right - left) > 10 * size + rounding
     bends = abs(rises[1] - rises[0]) > 1e-3 * size + rounding
 
-    def cleaned(numbers: np.ndarray) -> np.ndarray:
-        return np.where(abs(numbers) > 1e-4 * size + 10 * rounding, numbers, 0)
+    def cleaned(numbers: np.ndarray, beside: np.ndarray) -> np.ndarray:
+        return np.where(abs(numbers) > 1e-4 * abs(beside) + 10 * rounding, numbers, 0)
 
     # Each side's value and slope at the threshold, from the parabola through its three points.
     at_level = evaluate(pay, {**values, signal: levels})
     limits = (np.where(jumps, 3 * a - 3 * b + c, at_level) for a, b, c in sides)
-    below, above = (cleaned(4 * (b - a) - 1.5 * (c - a)) / step for a, b, c in sides)
-    pays = (_tidied(cleaned(limit), 9) for limit in limits)
+    below, above = (cleaned(4 * (b - a) - 1.5 * (c - a), b - a) / step for a, b, c in sides)
+    pays = (_tidied(cleaned(limit, size), 9) for limit in limits)
     slopes = (_tidied(slope, 6) for slope in (-below, above))
     found = Corners(levels, np.where(jumps, JUMP, BEND), *pays, *slopes)
     return _with_caps(found.only(is_new & (jumps | bends)))
