@@ -31,6 +31,7 @@ nav:
       - how-to/write-a-scheme.md
       - how-to/set-a-sales-quota.md
       - how-to/rebase-a-benchmark.md
+      - how-to/compare-with-peers.md
       - how-to/set-a-pollution-tax.md
       - how-to/choose-a-rule.md
       - how-to/offer-a-choice.md
@@ -50,10 +51,12 @@ nav:
       - theory/grid.md
       - theory/no-end.md
       - theory/risk-and-leaving.md
+      - theory/peers.md
       - theory/likelihood.md
   - Reference:
       - reference/scenario.md
       - reference/rules.md
+      - reference/peers.md
       - reference/commands.md
       - reference/audit.md
       - reference/solve.md

@@ -15,6 +15,7 @@ BENCHMARKS = {
     "best-response": exact.best_response,
     "sweep": exact.sweep,
     "large-game": exact.large_game,
+    "large-group": exact.large_group,
     "grid": grid.speed,
     "grid-commands": grid.commands,
     "grid-errors": grid.errors,

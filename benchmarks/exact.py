@@ -69,3 +69,13 @@ def large_game() -> Iterator[Line]:
     ours, theirs = race(audit, lambda: quantecon_lq.costs(game, 1000))
     require_close(work, ours.answer.table[COLUMNS], theirs.answer, _TOLERANCE)
     yield Line(work, PEER, ours.seconds, theirs.seconds, at_least=4)
+
+
+def large_group() -> Iterator[Line]:
+    def audit(providers: int) -> inducement.Audit:
+        scenario = inducement.load("regional-benchmark", providers=providers, horizon=1000)
+        return inducement.audit(scenario)
+
+    large, small = race(lambda: audit(10_000), lambda: audit(3))
+    work = "Exact audit of a group of 10,000, nine pairings, T = 1,000"
+    yield Line(work, "A group of 3", large.seconds, small.seconds, at_most=1.2)

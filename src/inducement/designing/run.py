@@ -104,6 +104,7 @@ class _Designer:
         options = self.options
         if options.menu is None:
             return None
+        brief.case.game.require_alone("a menu", "Design one plan for the whole group.")
         obstacle = why_no_linear_rule(brief)
         kind = options.menu_of or ("plans" if brief.case.game.contract or obstacle else "rules")
         if kind == "rules" and obstacle:

@@ -127,7 +127,13 @@ class Game(GameBasics):
         """The offset and slope that go with each estimate."""
         names = self.names
         if self.peers is not None and self.contract is None:
-            return self.alone.offers
+            if self.alone.has_quadratic_form:
+                return self.alone.offers
+            raise InputError(
+                "principal.contract: with [peers], this is needed unless the game would be "
+                f"quadratic without them, and {self.alone.why_not_quadratic}. Give a formula for "
+                "each of the principal's actions, in which a type stands for its estimate."
+            )
         if self.has_quadratic_form and (self.contract is None or not self.bounds):
             return self.quadratic.family.offers
         if self.contract is None:

@@ -169,7 +169,8 @@ class _Simulator:
             played = world_of(game), players
         else:
             if risky:
-                game.require_alone("simulating a dislike of risk", "Leave the method at auto.")
+                remedy = "Use a linear rule and quadratic costs and outcomes, with the method auto."
+                game.require_alone("simulating a dislike of risk", remedy)
             played = whole_group(game, keeps_all=sampling.paths > 0), [*map(GroupPairing, players)]
         (self.world, self.players), self.discounts = on_device((played, discounts))
 
