@@ -34,6 +34,8 @@ class EngineFit:
     """Whether a type could change from round to round, at any value of the unknowns."""
     arms_differ: bool = field(default=False, kw_only=True)
     """Whether each arm was given its own mean type, because the log rejects a shared one."""
+    share_out: float | None = field(default=None, kw_only=True)
+    """The share of agents who stayed out at the start, if the types were corrected for them."""
 
 
 class Engine(ABC):

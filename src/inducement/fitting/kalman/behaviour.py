@@ -45,8 +45,6 @@ class Plan(NamedTuple):
     changed: dict[str, Array]
     """The parameters that the arm sets."""
     principal: Principal | None
-    selects: bool = False
-    """Whether the arm's agents are only those types that chose to join."""
 
     def game_for(self, agents: Game) -> Game:
         """The game of these agents, under the arm's contract."""

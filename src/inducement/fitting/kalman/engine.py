@@ -16,6 +16,7 @@ from inducement.fitting.kalman.gaming import (
     why_untestable,
 )
 from inducement.fitting.kalman.intervals import estimates_at, obstacles_in
+from inducement.fitting.kalman.joining import all_agents
 from inducement.fitting.kalman.likelihood import Likelihood, Point
 from inducement.fitting.kalman.limits import STEADY_TYPES
 from inducement.fitting.kalman.myopic_fit import (
@@ -89,12 +90,15 @@ class KalmanEngine(Engine):
         if likelihood.whitener.panel is not read.panel:
             whole = replace(likelihood, whitener=Whitener(read.panel))
         clustered = whole if read.is_clustered else None
-        found, unidentified, ratios = estimates_at(likelihood, best, clustered, is_own_interval)
+        estimates = estimates_at(likelihood, best, clustered, is_own_interval)
+        population = all_agents(request, whole, best.point, estimates)
+        found = estimates.found | (population.found if population else {})
+        unidentified = dict(estimates.unidentified)
         if obstacle is not None:
             found[DISCOUNT], unidentified[DISCOUNT] = NOT_IDENTIFIED, obstacle
         elif gaming is not None and not (is_own_interval and DISCOUNT in unidentified):
             if is_own_interval:
-                profile = {x: -ratio / 2 for x, ratio in sorted(ratios.items())}
+                profile = {x: -ratio / 2 for x, ratio in sorted(estimates.discount_ratios.items())}
                 interval = found[DISCOUNT].interval or gaming.interval
                 gaming = replace(gaming, interval=interval, profile=profile)
             found[DISCOUNT] = discount_estimate(gaming)
@@ -105,12 +109,13 @@ class KalmanEngine(Engine):
             best.log_likelihood,
             best.converged,
             gaming,
-            likelihood.settings(best.point),
+            likelihood.settings(population.point if population else best.point),
             best.point.effects if likelihood.free_effects.any() else None,
             _residuals(request, read, whole, best.point),
             read.sources,
             read.types_move,
             arms_differ=likelihood.has_arm_levels,
+            share_out=population.share_out if population else None,
         )
 
     def standard_errors(self, request: FitRequest, at: Mapping[str, float]) -> dict[str, float]:

@@ -21,6 +21,8 @@ class Estimates(NamedTuple):
     unidentified: dict[str, Unidentified]
     discount_ratios: dict[float, float]
     """The likelihood ratio at each discount tried, if its interval was found here."""
+    covariance: np.ndarray
+    """Of all the likelihood's unknowns, in the search's terms."""
 
 
 def estimates_at(
@@ -47,7 +49,8 @@ def estimates_at(
             fitted = fitted._replace(interval=interval)
         found[unknown.name] = NOT_IDENTIFIED if i in reasons else fitted
     named = {unknowns[i].name: why for i, why in reasons.items() if i >= likelihood.link_count}
-    return Estimates(found, named, ratios)
+    widening = np.sqrt(variances / np.where(modelled > 0, modelled, 1.0))
+    return Estimates(found, named, ratios, covariance * np.outer(widening, widening))
 
 
 def obstacles_in(likelihood: Likelihood, derivatives: Derivatives) -> dict[int, Unidentified]:

@@ -79,9 +79,8 @@ def kalman_log(request: FitRequest) -> KalmanLog:
     links = panel.openings.unknowns(conduct.types, by_arm=not panel.openings.is_balanced)
     unknowns = [*links, *_started(unknowns, panel)]
     likelihood = Likelihood(stated, unknowns, Whitener(small), free, sizes, plans)
-    is_clustered = (
-        has_contrasts(conduct) or any(game.types.shapes) or panel.noise_scales is not None
-    )
+    is_normal = not (any(game.types.shapes) or game.prices_leaving)
+    is_clustered = has_contrasts(conduct) or panel.noise_scales is not None or not is_normal
     return KalmanLog(
         panel, rows, tested, sources, types_move, depends.frees_effort, is_clustered, likelihood
     )

@@ -26,7 +26,7 @@ class Openings(NamedTuple):
     starts: int = 0
     arms: int = 0
     is_balanced: bool = True
-    """False if the arms' opening estimates clearly differ."""
+    """False if the arms are known to differ, as when their opening estimates clearly do."""
 
     @property
     def columns(self) -> int:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from inducement.fitting.kalman.behaviour import Conduct
-from inducement.fitting.kalman.joining import first_types
 from inducement.fitting.kalman.whitening import SignalModel, Whitener
 from inducement.model.type_process import TypeProcess
 from inducement.numerics.small import covariance_root
+from inducement.solvers.exact.type_moments import as_gaps
 
 
 def signal_model(
@@ -20,7 +20,7 @@ def signal_model(
     table = conduct.myopic + (conduct.pushed(discount) if discount > 0 else 0.0)
     signals, stocks = np.split(table, [panel.signal_count], axis=1)
     kept, drift = _over_spans(game.types, whitener.spans)
-    root, mean = _first_rows(conduct, whitener.entries, discount, links)
+    root, mean = _first_rows(conduct, whitener.entries, links)
     more = (0, conduct.stocks)
     return SignalModel(
         signals[..., conduct.one :],
@@ -35,18 +35,16 @@ def signal_model(
 
 
 def _first_rows(
-    conduct: Conduct, entries: np.ndarray, discount: float, links: np.ndarray
+    conduct: Conduct, entries: np.ndarray, links: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """By situation of entry: a root of the type's covariance, and its mean as a matrix on x."""
-    panel, arms = conduct.panel, conduct.panel.arms[entries]
-    kept, drift = _over_spans(conduct.game.types, panel.rounds[entries])
-    gaps, covariances = first_types(conduct, discount)
-    root = _roots(kept[:, :, None] * kept[:, None] * covariances[arms] + drift)
-    if not (links.size or any(plan.selects for plan in conduct.plans)):
+    panel, types = conduct.panel, as_gaps(conduct.game.types)
+    kept, drift = _over_spans(types, panel.rounds[entries])
+    root = _roots(kept[:, :, None] * kept[:, None] * types.population.covariance + drift)
+    if not links.size:
         return root, None
     mean = np.zeros((*kept.shape, panel.values.shape[1] - panel.signal_count))
-    mean[..., 0], first = kept * gaps[arms], mean.shape[2] - panel.openings.columns
-    mean[..., first : first + links.shape[1]] = root @ links
+    mean[..., -panel.openings.columns :][..., : links.shape[1]] = root @ links
     has_start = panel.contexts.has_start[panel.context_index[entries]]
     return root @ panel.openings.unexplained(links, has_start), mean
 

@@ -100,6 +100,8 @@ def usable_panel(
     if has_openings(records):
         edges = edges_of(agents)
         openings, columns, has_start = opening_columns(records, rows[edges[:-1]], arms[edges[:-1]])
+        # Where agents may stay out, each arm keeps types of its own.
+        openings = openings._replace(is_balanced=openings.is_balanced and not game.prices_leaving)
         values = np.c_[values, np.zeros((len(rows), openings.columns))]
         values[edges[:-1], values.shape[1] - openings.columns :] = columns
         has_start = np.repeat(has_start, np.diff(edges))

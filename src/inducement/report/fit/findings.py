@@ -105,15 +105,18 @@ def _verdict(fit: FitData, gaming: Gaming) -> str:
     low, high = apart(*gaming.interval)
     ratio = format_number(gaming.likelihood_ratio, 3)
     test = f"likelihood ratio {ratio}, {_chance(gaming.p_value)}"
+    rules = listed([f"'{name}'" for name in fit.request.rules])
     if gaming.detected:
+        discount = f"is {format_number(gaming.discount)}, with a 95% interval of {low} to {high}"
+        if DISCOUNT in fit.unidentified:
+            discount = f"is not identified: {reason_for(fit.unidentified[DISCOUNT])}"
         return (
-            f"The agents appear to game '{fit.rule}': myopic play is rejected ({test}), even "
-            "allowing for uneven noise, other effort costs and drifting types. Their discount is "
-            f"{format_number(gaming.discount)}, with a 95% interval of {low} to {high}."
+            f"The agents appear to game {rules}: myopic play is rejected ({test}), even allowing "
+            f"for uneven noise, other effort costs and drifting types. Their discount {discount}."
         )
     if not gaming.converged:
         return (
-            f"The test for gaming '{fit.rule}' reached no finding: its search for a myopic "
+            f"The test for gaming {rules} reached no finding: its search for a myopic "
             "explanation of the log did not converge."
         )
     reach = (
@@ -122,9 +125,7 @@ def _verdict(fit: FitData, gaming: Gaming) -> str:
         if gaming.interval[1] == 1
         else f"The log rules out a discount above {high}."
     )
-    return (
-        f"There is no evidence that the agents game '{fit.rule}' by looking ahead ({test}). {reach}"
-    )
+    return f"There is no evidence that the agents game {rules} by looking ahead ({test}). {reach}"
 
 
 def remarks(fit: FitData) -> list[str]:
@@ -149,6 +150,11 @@ def remarks(fit: FitData) -> list[str]:
         notes.append(absence_note(rule, fit.stated.game.names))
     if sources.left_out:
         notes.append(left_out_note(records, sources.left_out))
+    if lost := sources.after_gap:
+        notes.append(
+            f"{counted(lost.total, 'row')} had to be left out, because an earlier gap or blank "
+            f"hides the agent's stocks. The first is {records.log.where(lost.first)}."
+        )
     return notes + clock_notes(records) if fit.types_move or rule else notes
 
 
@@ -181,7 +187,24 @@ def fit_notes(fit: FitData) -> list[str]:
                 f"Most rounds have under {counted(_FEW_AGENTS, 'agent')}, so their effects take up "
                 "some of the noise. The sds and standard errors are too small."
             )
-    if fit.stated.game.outside_cost is not None:
+    if fit.method == "moments" and any(fit.stated.game.types.shapes):
+        notes.append(
+            "Some types are not normal, and this fit matches only the signals' means and "
+            "covariances. Its log-likelihood is that of normal types with the same ones."
+        )
+    if len(fit.request.arms) > 1:
+        notes.append(
+            "The arms do not seem to have been assigned at random, so each has its own mean type. "
+            "A type's mean and sd are those of all arms together."
+            if fit.arms_differ
+            else "The estimates take the arms to share their types, as if assigned at random."
+        )
+    if fit.share_out is not None:
+        notes.append(
+            f"At these numbers {fit.share_out:.0%} of agents stayed out at the start. The types' "
+            "means and sds are corrected for that, and describe all agents."
+        )
+    elif fit.stated.game.outside_cost is not None:
         notes.append(
             "The estimates describe the agents who took part, with no correction for those who "
             "stayed out or left."
@@ -202,6 +225,12 @@ def fit_notes(fit: FitData) -> list[str]:
             notes.append(
                 "The finding of gaming takes it that the agents' types do not slowly converge with "
                 "little or no drift. This log cannot tell that from gaming."
+            )
+        if fit.gaming.needs_random_arms:
+            notes.append(
+                "The finding of gaming takes it that the arms were assigned at random. This log "
+                "cannot tell gaming from arms that differ for reasons of their own: rounds from "
+                "before the pilot, or at the end of the horizon, would."
             )
         if fit.gaming.rows < len(used):
             notes.append(
