@@ -32,6 +32,8 @@ _RAISED = 1.5
 """A pilot multiplies a parameter of the contract by this."""
 _FEWEST_AGENTS, _MOST_AGENTS = 100, 10**7
 _MOST_ROUNDS = 24
+_AS_GOOD = 1.15
+"""A short pilot replaces the long one, if it needs at most this many times the agents."""
 _MOST_TRIED = {"exact": 6, "grid": 3}
 """Of the rules, and of the contract's parameters."""
 
@@ -106,6 +108,8 @@ class _PilotPlanner:
             for error in [self._stderr(name, arms, discount, rounds)]
             if (agents := PILOT_AGENTS * (REACH * error / margin) ** 2) < _MOST_AGENTS
         ]
+        if len(sizes) == 2 and sizes[1].agents <= _AS_GOOD * sizes[0].agents:
+            del sizes[0]
         return Pilot(name, value, margin, arms, tuple(sizes)) if sizes else None
 
     def _assumed_discount(self) -> float:

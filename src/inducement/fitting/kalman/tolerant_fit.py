@@ -7,7 +7,6 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from inducement.fitting.estimates import REACH
 from inducement.fitting.kalman.allowances import TolerantModel
 from inducement.fitting.kalman.batch_filter import BatchFilter, ModelBatch
 from inducement.fitting.kalman.limits import MistakeLimits
@@ -84,7 +83,7 @@ class TolerantFit:
         return _left_after(information, place, others)
 
     def discount_information(self, discount: float, limits: MistakeLimits) -> float:
-        """The same for the discount. A mistake's limits count as a 95% interval for it."""
+        """The same for the discount, without the mistakes' limits, which help only a small log."""
         start, lower, upper = self.model.unknowns(limits)
         start, nudge = start.clip(lower, upper), _NUDGE if discount < 0.5 else -_NUDGE
         models, nudges = self._nudged(start, discount, limits, upper)
@@ -94,7 +93,6 @@ class TolerantFit:
             self._scored(models, np.r_[nudges, nudge])[1],
             np.flatnonzero(lower < upper),
         )
-        information[free, free] += (2 * REACH / (upper - lower)[free]) ** 2
         return _left_after(information, len(start), free)
 
     def _by_agent(self, found: TolerantMaximum) -> np.ndarray:
