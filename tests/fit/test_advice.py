@@ -161,3 +161,37 @@ def test_the_model_beside_a_log_is_its_known_distribution():
     expected = len(log) * np.diff(norm.cdf(near.edges, 20, 60))
     assert near.counts.modelled == pytest.approx(expected, rel=0.04, abs=2)
     assert np.mean(abs(near.counts.logged - expected) < near.counts.margin) > 0.85
+
+
+def run_pilot(fit, name, discount, seed):
+    """Follow the advice as a user would, and fit the new log."""
+    pilot = fit.pilots[name]
+    (agents, rounds), logs, offers = pilot.sizes[0], [], {}
+    for i, arm in enumerate(pilot.arms):
+        offers[f"arm{i}"] = {"rule": arm.rule, "set": dict(arm.settings)}
+        log = simulated(
+            QUOTA.set(dict(arm.settings)), arm.rule, discount, agents // 2, 2 * seed + i
+        ).log()
+        logs.append(log.assign(agent=log["agent"] + i * agents, plan=f"arm{i}"))
+    scenario = QUOTA.set({"principal.rules.pilot": {"kind": "menu", "offers": offers}})
+    log = pd.concat(logs).query(f"round <= {rounds}")
+    return inducement.fit(scenario, log, estimate=name, columns={"rule": "plan"}).estimates[name]
+
+
+@pytest.mark.parametrize(
+    ("name", "truth", "discount"), [("ease", 600, 0), ("discount", 0.85, 0.85)]
+)
+def test_a_pilot_of_the_advised_size_gives_about_the_promised_precision(
+    quota_log, name, truth, discount
+):
+    fit = inducement.fit(QUOTA, quota_log, rule="slow", estimate=name)
+    assert fit.estimates[name].status == "not identified"
+    pilot = fit.pilots[name]
+    assert pilot.value == truth and "at random" in " ".join(fit.report().findings)
+    assert [dict(arm.settings) for arm in pilot.arms] == [
+        {},
+        {"commission": 0.3} if name == "ease" else {},
+    ]
+    ends = np.array([run_pilot(fit, name, discount, seed).interval for seed in range(3)])
+    assert 0.7 < np.ptp(ends, axis=1).mean() / 2 / pilot.margin < 1.4
+    assert np.sum((ends[:, 0] <= truth) & (truth <= ends[:, 1])) >= 2

@@ -32,8 +32,8 @@ _RAISED = 1.5
 """A pilot multiplies a parameter of the contract by this."""
 _FEWEST_AGENTS, _MOST_AGENTS = 100, 10**7
 _MOST_ROUNDS = 24
-_AS_GOOD = 1.15
-"""A short pilot replaces the long one, if it needs at most this many times the agents."""
+_AS_GOOD, _FAR_MORE = 1.15, 10
+"""By its agents over the long pilot's, a short one replaces it, stands beside it, or is dropped."""
 _MOST_TRIED = {"exact": 6, "grid": 3}
 """Of the rules, and of the contract's parameters."""
 
@@ -89,8 +89,11 @@ class _PilotPlanner:
         self._stderrs: dict[tuple, dict[str, float]] = {}
 
     def best_for(self, name: str) -> Pilot | None:
-        discount = self._assumed_discount() if name == DISCOUNT else self.maximum.get(DISCOUNT, 0.0)
-        value = discount if name == DISCOUNT else self.maximum[name]
+        value, discount = self.maximum[name], self.maximum.get(DISCOUNT, 0.0)
+        if name == DISCOUNT:
+            # A lower discount shows less, and so sets how far down the interval reaches.
+            value = self._assumed_discount()
+            discount = max(value - _DISCOUNT_MARGIN / 2, value / 2)
         designs = list(self._designs(name, discount))
         errors = [self._stderr(name, arms, discount, self.rounds) for arms in designs]
         if not math.isfinite(least := min(errors, default=math.inf)):
@@ -108,8 +111,9 @@ class _PilotPlanner:
             for error in [self._stderr(name, arms, discount, rounds)]
             if (agents := PILOT_AGENTS * (REACH * error / margin) ** 2) < _MOST_AGENTS
         ]
-        if len(sizes) == 2 and sizes[1].agents <= _AS_GOOD * sizes[0].agents:
-            del sizes[0]
+        fewest = min((each.agents for each in sizes), default=0)
+        sizes = [each for each in sizes if each.agents <= _FAR_MORE * fewest]
+        sizes = sizes[-1:] if sizes and sizes[-1].agents <= _AS_GOOD * fewest else sizes
         return Pilot(name, value, margin, arms, tuple(sizes)) if sizes else None
 
     def _assumed_discount(self) -> float:
