@@ -10,9 +10,11 @@ from panels import piece_rate, piece_rate_log, simulated
 from scipy.stats import norm
 
 import inducement
+from inducement.cases.guesses import Guess
 from inducement.fitting.comparison import log_beside_model
 from inducement.fitting.request import fit_request
 from inducement.fitting.residuals import Residuals
+from inducement.fitting.sensitivity import best_rule
 from inducement.fitting.unknowns import unknowns_of
 from inducement.replay.whole_log import replay
 from inducement.strategies import ForwardLooking
@@ -195,3 +197,20 @@ def test_a_pilot_of_the_advised_size_gives_about_the_promised_precision(
     ends = np.array([run_pilot(fit, name, discount, seed).interval for seed in range(3)])
     assert 0.7 < np.ptp(ends, axis=1).mean() / 2 / pilot.margin < 1.4
     assert np.sum((ends[:, 0] <= truth) & (truth <= ends[:, 1])) >= 2
+
+
+def test_a_grid_prices_the_principals_numbers_as_a_fresh_audit_would():
+    scenario = KINKED.set(
+        {
+            "principal.rules": {
+                x: KINKED.document["principal"]["rules"][x] for x in ("slow", "last_year")
+            }
+        },
+        horizon=3,
+    )
+    best = best_rule(scenario, 0.0, [Guess("margin", 0.4, 0.01, 0.8)], "grid")
+    low, high = best.moved[0].ends
+    rows = inducement.audit(scenario.set(margin=0.01), strategies="myopic", tolerance=0.5).rows
+    costs = {row.rule: row.principal_cost for row in rows}
+    assert (best.name, high.best, low.best) == ("slow", "slow", "last_year")
+    assert low.saving == pytest.approx(costs["slow"] - costs["last_year"], abs=0.05)

@@ -1,8 +1,10 @@
 """Which of the numbers that a log left open decide the choice among the scenario's rules."""
 
+import dataclasses
 import functools
 import itertools
 import math
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,6 +20,7 @@ from inducement.fitting.comparable import comparable_rules
 from inducement.fitting.unknowns import DISCOUNT
 from inducement.solvers.costs import cost_margin
 from inducement.spec.errors import InducementError
+from inducement.spec.uses import parameters_in
 from inducement.strategies.forward_looking import ForwardLooking
 
 _MOST_GUESSES = {"exact": 12, "grid": 2}
@@ -61,7 +64,7 @@ class BestRule(NamedTuple):
     method: str
     """`exact`, or `grid` if the comparisons rest on the coarsest grids."""
     moved: list[MovedGuess]
-    """For the first of the guesses, where there are too many to try them all."""
+    """Some guesses are left out, where there are too many to try them all."""
 
 
 class _Comparison(NamedTuple):
@@ -99,14 +102,23 @@ def best_rule(
         return None
     method = "grid" if "grid" in methods.values() else "exact"
 
+    # A grid is slow, so one audit also prices each end of the numbers that no agent responds to.
+    priced = [x for x in guesses if method == "grid" and _only_prices(scenario, x.name)]
+    scenario, outcomes = _with_cost_changes(scenario, priced)
+
     @functools.cache
-    def compared(name: str, value: float) -> _Comparison:
+    def rows(name: str, value: float) -> list[Row]:
+        moved, patience = ({}, value) if name == DISCOUNT else ({name: value}, discount)
         try:
-            if name == DISCOUNT:
-                return _compared(scenario, list(methods), value)
-            return _compared(scenario.set({name: value}), list(methods), discount)
+            case = case_of(scenario.set(moved), list(methods), ForwardLooking(discount=patience))
+            return [row for row in Evaluator(case, ROUGH).rows() if row.is_ranked]
         except InducementError:
-            return _Comparison([])
+            return []
+
+    def compared(name: str, value: float) -> _Comparison:
+        if outcome := outcomes.get((name, value)):
+            return _ranked(scenario, [_plus(row, outcome) for row in rows(DISCOUNT, discount)])
+        return _ranked(scenario, rows(name, value))
 
     if not (centre := compared(DISCOUNT, discount)).rows:
         return None
@@ -119,17 +131,48 @@ def best_rule(
         switch = crossing(lambda x: at(x).lead(best), guess.value, value, _HALVINGS[method])
         return at(value).end(best, value, switch)
 
-    tried = guesses[: _MOST_GUESSES[method]]
+    audited = [each for each in guesses if each not in priced][: _MOST_GUESSES[method]]
+    tried = [each for each in guesses if each in (*priced, *audited)]
     moved = [MovedGuess(each, (end(each, each.low), end(each, each.high))) for each in tried]
     tied = tuple(row.rule for row in centre.rows[1:] if centre.lead(row.rule) >= 0)
     return BestRule(best, discount, tuple(methods), tied, centre.passed_over, method, moved)
 
 
-def _compared(scenario: Scenario, rules: list[str], discount: float) -> _Comparison:
-    case = case_of(scenario, rules, {"agents": ForwardLooking(discount=discount)})
-    rows = [row for row in Evaluator(case, ROUGH).rows() if row.is_ranked]
-    rows.sort(key=lambda row: row.principal_cost)
+def _only_prices(scenario: Scenario, name: str) -> bool:
+    """Whether a parameter is in the principal's cost, and in nothing that could change play."""
+    document, game = scenario.document, scenario.game
+    if game.principal_discount < 1 and not game.is_endless:
+        return False  # Outcomes would weigh the rounds in another way.
+    keys = [key for key in document if key not in ("principal", "outcomes", "uncertain")]
+    keys += [f"principal.{key}" for key in document["principal"] if key != "cost"]
+    is_stated = "contract" in document["principal"] and name in scenario.parameters
+    return is_stated and name not in parameters_in(document, *keys)
+
+
+def _with_cost_changes(
+    scenario: Scenario, guesses: Sequence[Guess]
+) -> tuple[Scenario, dict[tuple[str, float], str]]:
+    """An outcome for what each end of each guess adds to the principal's cost, and their names."""
+    cost, names, added = scenario.document["principal"]["cost"], {}, {}
+    for guess in guesses:
+        for end in (guess.low, guess.high):
+            names[guess.name, end] = name = f"change_in_principal_cost_{len(names)}"
+            moved = re.sub(rf"\b{re.escape(guess.name)}\b", f"({end!r})", cost)
+            added[f"outcomes.{name}"] = f"({moved}) - ({cost})"
+    return scenario.set(added), names
+
+
+def _plus(row: Row, outcome: str) -> Row:
+    def added(figures: dict[str, float]) -> dict[str, float]:
+        return figures and {"principal_cost": figures["principal_cost"] + figures[outcome]}
+
+    parts = {key: added(getattr(row, key)) for key in ("values", "errors", "stderrs")}
+    return dataclasses.replace(row, **parts)  # type: ignore[arg-type]
+
+
+def _ranked(scenario: Scenario, rows: list[Row]) -> _Comparison:
+    rows = sorted(rows, key=lambda row: row.principal_cost)
     shares = np.array([row.quit_share or 0.0 for row in rows])
-    kept = list(itertools.compress(rows, may_be_best(shares, case.game.prices_leaving)))
+    kept = list(itertools.compress(rows, may_be_best(shares, scenario.game.prices_leaving)))
     cheaper = rows[: rows.index(kept[0])] if kept else []
     return _Comparison(kept, tuple(row.rule for row in cheaper))

@@ -72,7 +72,7 @@ def _what_it_turns_on(fit: FitData, best: BestRule) -> Iterator[str]:
     if steady:
         subject = "any one of " * (len(steady) > 1) + _names(steady)
         yield f"The choice holds with {subject} moved to either end of the table."
-    if untried := fit.open_numbers[len(best.moved) :]:
+    if untried := [x for x in fit.open_numbers if x not in [each.guess for each in best.moved]]:
         yield f"To save time, this did not move {_names(untried)}: `sweep` can."
 
 
