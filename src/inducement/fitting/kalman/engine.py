@@ -172,11 +172,20 @@ def _residuals(request: FitRequest, read: KalmanLog, whole: Likelihood, point: P
     here, panel = whole.at(point), read.panel
     assert here is not None
     errors, log_sds = here.whitened
+    sds = np.exp(log_sds)
+    predicted = panel.signals - errors * sds
     return Residuals(
         request.records,
         read.rows,
         errors,
-        panel.signals - errors * np.exp(log_sds),
+        predicted,
         dict(zip(request.game.names.principal_actions, panel.offsets.T, strict=True)),
         partial(whole.whitener.shift, here.model),
+        partial(_normal_draws, predicted, sds),
     )
+
+
+def _normal_draws(
+    means: np.ndarray, sds: np.ndarray, rng: np.random.Generator, places: np.ndarray
+) -> np.ndarray:
+    return rng.normal(means[places], sds[places])
