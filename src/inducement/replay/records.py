@@ -14,12 +14,10 @@ from inducement.files.logs import Log, read_log
 from inducement.model.conditions import Conditions
 from inducement.model.game import Game
 from inducement.model.names import PRINCIPAL
-from inducement.model.quadratic.game import QuadraticGame
 from inducement.replay.conditions import LoggedConditions, checked_conditions, cycle_names
 from inducement.spec import limits
 from inducement.spec.checking import require_known, require_whole
 from inducement.spec.errors import InputError
-from inducement.spec.polynomials import NotQuadraticError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -185,21 +183,6 @@ def logged_names(game: Game) -> tuple[str, ...]:
 def group_key(game: Game) -> str:
     """The name of the column of groups."""
     return "agent.group" if "group" in logged_names(game) else "group"
-
-
-def replayable(game: Game, job: str) -> QuadraticGame:
-    """The game as matrices. Raises `NotQuadraticError` if its logs cannot be read yet."""
-    game.require_types(job, "get the one contract for every round from `solve`")
-    remedy = (
-        "Use a version of the scenario with normal types, linear signals and contracts, quadratic "
-        "costs and outcomes, and no bounds, conditions or stocks."
-    )
-    # An agent who has left has no more records, so a replay need not model leaving.
-    quadratic = game.with_choice_at_start().require_quadratic(job, remedy)
-    for what, names in (("condition", game.names.conditions), ("stock", game.names.stocks)):
-        if names:
-            raise NotQuadraticError(f"{job} cannot yet follow the {what} '{names[0]}'. {remedy}")
-    return quadratic
 
 
 def cost_inputs(game: Game) -> np.ndarray | None:

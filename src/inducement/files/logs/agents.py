@@ -33,7 +33,7 @@ JOINER = " / "  # Between the parts of an id that has several columns.
 def read_agents(cells: Cells, filled: np.ndarray) -> tuple[pa.Array, np.ndarray]:
     """The ids in order, and each row's index among them. Only `filled` rows need one."""
     columns = [cells.column(position) for position in cells.header.agent]
-    parts = [read_ids(column, bool(cells.separator)) for column in columns]
+    parts = [_read_ids(column, bool(cells.separator)) for column in columns]
     for _, indices in parts:
         filled = filled | (indices >= 0)
     for column, (_, indices) in zip(columns, parts, strict=True):
@@ -54,7 +54,7 @@ def read_agents(cells: Cells, filled: np.ndarray) -> tuple[pa.Array, np.ndarray]
     return ids, agents
 
 
-def read_ids(column: SourceColumn, from_text: bool) -> tuple[pa.Array, np.ndarray]:
+def _read_ids(column: SourceColumn, from_text: bool) -> tuple[pa.Array, np.ndarray]:
     """One column's ids in order (by value if all are digits), and each row's index, or -1."""
     ids, indices = distinct(column.cells)
     rounded = (
@@ -105,17 +105,32 @@ def _merged_lookalikes(ids: pa.Array, indices: np.ndarray) -> tuple[pa.Array, np
     return take(visible, np.unique(groups, return_index=True)[1]), np.append(groups, -1)[indices]
 
 
-def refuse_respelt_ids(log: Log, ids: pa.Array, as_written: Collection[str]) -> None:
-    """`North` and `north.`, or 1 and 1.0, are one agent spelt twice, unless they share a round."""
+def _spelt_alike(ids: pa.Array) -> np.ndarray:
+    """A number for each id, which is the same whatever its case, spacing or final point."""
     text = all_bytes(ids)
-    if text.isalnum() and text in (text.lower(), text.upper()):
-        return
     folded = pc.utf8_lower(ids if text.isascii() else pc.utf8_normalize(ids, "NFKC"))
     if b"." in (text := all_bytes(folded)):
         folded = pc.replace_substring_regex(folded, r"^(\d+)\.0+$|\.+$", r"\1")
     if any(space in text for space in (b"  ", b"\t", b"\n", b"\r")):
         folded = pc.replace_substring_regex(folded, r"\s+", " ")
-    groups = to_numpy(folded.dictionary_encode().indices, np.int64)
+    return to_numpy(folded.dictionary_encode().indices, np.int64)
+
+
+def read_labels(column: SourceColumn, from_text: bool) -> tuple[list[str], np.ndarray]:
+    """The names of rules or groups, each in its commonest spelling, and each row's index or NaN."""
+    texts, indices = _read_ids(column, from_text)
+    counts, groups = np.bincount(indices + 1, minlength=len(texts) + 1)[1:], _spelt_alike(texts)
+    order = np.lexsort((-counts, groups))
+    commonest = order[np.unique(groups[order], return_index=True)[1]]
+    return take(texts, commonest).to_pylist(), np.append(groups, np.nan)[indices]
+
+
+def refuse_respelt_ids(log: Log, ids: pa.Array, as_written: Collection[str]) -> None:
+    """`North` and `north.`, or 1 and 1.0, are one agent spelt twice, unless they share a round."""
+    text = all_bytes(ids)
+    if text.isalnum() and text in (text.lower(), text.upper()):
+        return
+    groups = _spelt_alike(ids)
     alike = np.bincount(groups)[groups] > 1
     if not alike.any() or not set(as_written).isdisjoint(map(composed, log.agent_ids[alike])):
         return

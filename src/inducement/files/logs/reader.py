@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from inducement.files.logs.agents import read_agents, read_ids, refuse_respelt_ids
+from inducement.files.logs.agents import read_agents, read_labels, refuse_respelt_ids
 from inducement.files.logs.cells import Cells, composed, distinct, require_filled, shown, take
 from inducement.files.logs.further_columns import FurtherColumns, with_further_columns
 from inducement.files.logs.header import Header
@@ -148,9 +148,8 @@ def read_log(
         values = {measure: own[order] for measure, own in records.measures.items()}
         texts = {}
         for label, position in header.labels.items():
-            words, codes = read_ids(cells.column(position), bool(cells.separator))
-            texts[label] = words.to_pylist()
-            values[label] = records.of(np.where(codes < 0, np.nan, codes))[order]
+            texts[label], codes = read_labels(cells.column(position), bool(cells.separator))
+            values[label] = records.of(codes)[order]
         if to_sum:
             log, values = summed(log, [*signals, *actions], values, to_sum, accepted, every_column)
         else:
