@@ -116,6 +116,7 @@ def test_an_agent_who_is_known_to_be_large_is_not_held_back():
     log = pd.concat([REPS, REPS[4:].assign(agent="key", sales=3100, opening=3000)])
     assert [x.agent for x in next_contracts(PLAN, log, rule="gradual").held_back] == ["key"]
     assert not next_contracts(PLAN, log, rule="gradual", columns=STARTS).held_back
+    Announcer.from_log(PLAN, log, "gradual", columns=STARTS).observe("key", 3120)
     with pytest.raises(InputError, match="other units"):
         next_contracts(PLAN, REPS.assign(sales=1000 * REPS.sales), rule="gradual")
 
@@ -161,6 +162,34 @@ def test_called_days_are_skipped_and_an_open_condition_gives_each_case():
     assert announcer.announce("a").estimate == {"habit": 11}
     with pytest.raises(InputError, match=r"row 1 .* called = 2"):
         next_contracts(EVENTS, days([12, 6], [0, 2]), rule="fast")
+
+
+def test_the_coming_rounds_rows_give_each_agent_own_terms():
+    scenario = MEDICARE.set(
+        {
+            "conditions": {"rate": {"mean": 0.03, "sd": 0.01}},
+            "principal.contract.bonus": "if(shown >= rate*need, min(share*shown, cap*need), 0)",
+        }
+    )
+    log = pd.DataFrame({"agent": [*"aabbc"], "round": [1, 2, 1, 2, 1], "heads": 10})
+    log["total"], log["rate"] = [99e3, None, 121e3, None, 9e4], [0.02, 0.025, 0.04, 0.03, 0.02]
+    log["benchmark"] = [1e5, 1.1e5, 1.2e5, 1.3e5, 9e4]
+    columns = {"spend": "total/heads", "estimate.need": "benchmark/heads"}
+    result = next_contracts(scenario, log, rule="three_years", columns=columns)
+    levels = result.table.bonus_threshold_1_spend.tolist()
+    assert levels == pytest.approx([0.975 * 11e3, 0.97 * 13e3, np.nan], nan_ok=True)
+    assert result.table.bonus_at_cap_spend.tolist() == pytest.approx([1100, 1300, 911])
+    assert "rate" in result.contracts["c"].formula["bonus"]
+    assert result.owed({"spend": 1e4}).bonus_owed[:2].tolist() == pytest.approx([500, 1300])
+
+
+def test_a_contract_with_no_value_is_refused_unless_its_branch_is_never_taken():
+    pay = "log(territory - 250)*(sales > territory)"
+    with pytest.raises(InputError, match=r"agent 'birch'.*has no value"):
+        next_contracts(PLAN.set({"principal.contract.bonus": pay}), REPS, rule="gradual")
+    guarded = PLAN.set({"principal.contract.bonus": f"if(territory > 250, {pay}, 1)"})
+    contract = next_contracts(guarded, REPS, rule="gradual").contracts["birch"]
+    assert contract.actions({"sales": 300}) == {"bonus": 1}
 
 
 def test_notice_comes_from_an_agents_own_rows_or_from_a_day_that_all_shared():

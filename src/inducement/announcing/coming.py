@@ -56,7 +56,13 @@ def coming_conditions(game: Game, records: Records, given: ByAgent) -> np.ndarra
     if records.ends_in_coming and names:
         values = np.where(np.isnan(values), records.conditions.shared[-1], values)
     repeated = {
-        name: last_values(records, log.conditions[:, names.index(name)])
+        name: dict(
+            zip(
+                log.agent_ids,
+                last_values(records, log.conditions[:, names.index(name)]),
+                strict=True,
+            )
+        )
         for name, value in given.items()
         if isinstance(value, str) and value == LAST and name in names and log.conditions is not None
     }
@@ -95,11 +101,11 @@ def priced_results(
         for each in contracts:
             if lacking := [name for name in signals if name in each.reads and name not in given]:
                 raise InputError(f"the pay depends on {listed(lacking)} too. Give a value.")
-            if names := each.open_conditions:
-                raise InputError(
-                    f"the pay depends on the coming round's {listed(names)}. Give --condition "
-                    f"{names[0]}=VALUE (conditions={{'{names[0]}': VALUE}} in Python)."
-                )
+        if all(names := each.open_conditions for each in contracts):
+            raise InputError(
+                f"the pay depends on the coming round's {listed(names)}. Give --condition "
+                f"{names[0]}=VALUE (conditions={{'{names[0]}': VALUE}} in Python)."
+            )
     return results
 
 
@@ -115,7 +121,7 @@ def by_agent(
         column = table[:, names.index(name)]
         with located(name):
             if not hasattr(value, "items"):
-                column[:] = value if isinstance(value, np.ndarray) else _number(value)
+                column[:] = _number(value)
                 continue
             places = {agent: i for i, agent in enumerate(agents)}
             for agent, own in value.items():

@@ -1,7 +1,7 @@
 """The coming round's contracts, in the scenario's own terms."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from inducement.model.names import Variables
 from inducement.model.players import Contract
 from inducement.model.thresholds import thresholds_in
 from inducement.replay.pay import contract_formulas, pay_under
+from inducement.spec.errors import InputError
 from inducement.spec.formulas import Scope
 from inducement.spec.syntax import Expression, parse
 
@@ -55,6 +56,37 @@ class ComingContracts:
     def take(self, agents: np.ndarray) -> "ComingContracts":
         arrays = (self.contract, self.sd, self.conditions, self.stocks)
         return ComingContracts(self.game, *jax.tree.map(lambda leaf: leaf[agents], arrays))
+
+    def alike(self) -> list[np.ndarray]:
+        """The agents, in sets that have the same conditions open. Those with fewest come first."""
+        is_open = np.isnan(self.conditions) & np.isin(self.game.names.conditions, [*self.reads])
+        if (is_open == is_open[:1]).all():
+            return [np.arange(len(self))]
+        patterns, which = np.unique(is_open, axis=0, return_inverse=True)
+        return [np.flatnonzero(which == i) for i in np.argsort(patterns.sum(axis=1), kind="stable")]
+
+    def _lack_value(self) -> np.ndarray:
+        """Which agents' formulas have no value at any usual level of the signals."""
+        lacks = np.zeros(len(self), bool)
+        for tree in self._trees.values():
+            trials = (
+                self.usual
+                | {x: self.usual[x] + sds * self.spreads[x] for x in self.game.names.signals}
+                for sds in (-10, 0, 10)
+            )
+            with np.errstate(all="ignore"):
+                lacks |= ~np.any([np.isfinite(evaluate(tree, each)) for each in trials], axis=0)
+        return lacks
+
+    def require_values(self, agents: Sequence[str] | np.ndarray) -> None:
+        """Refuse a contract that could pay nothing but NaN."""
+        if (lacks := self._lack_value()).any():
+            at = int(lacks.argmax())
+            texts = (f"{x} = {y.texts(np.array([at]))[0]}" for x, y in self.formulas.items())
+            raise InputError(
+                f"agent '{agents[at]}': the next contract, {'; '.join(texts)}, has no value. Check "
+                f"principal.contract at an estimate of {self.contract.estimate[at].tolist()}."
+            )
 
     def owed(self, signals: np.ndarray) -> np.ndarray:
         """`[agents, actions]`, for signals `[agents, signals]`."""

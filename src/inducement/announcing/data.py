@@ -31,7 +31,6 @@ from inducement.announcing.units import wrong_units
 from inducement.announcing.usual_signals import SignalModels, has_linear_signals
 from inducement.cases.case import Case
 from inducement.cases.designed_for import Mismatch, mismatches
-from inducement.files.logs import Log
 from inducement.model.quadratic.linear import LinearRule
 from inducement.replay.arms import Arm, arms_of
 from inducement.replay.departures import departures
@@ -90,6 +89,15 @@ class ReplayedArm:
     """For those agents."""
 
 
+class ContractBatch(NamedTuple):
+    """The contracts of agents who are under one rule, and have the same conditions open."""
+
+    rule: str
+    served: np.ndarray
+    """Indices into the whole log's agents."""
+    contracts: ComingContracts
+
+
 @dataclass(frozen=True, eq=False)
 class NextData:
     """Each rule replayed over a log, and the records that no contract may rest on."""
@@ -98,6 +106,7 @@ class NextData:
     seed: int
     records: Records
     arms: list[ReplayedArm]
+    batches: list[ContractBatch]
     held_back: list[Hold]
     """The records whose agents get no contract."""
     pay: PayCheck | None
@@ -130,10 +139,17 @@ def run_next(
     pay = joined_checks([each.arm for each in arms], [each.pay for each in arms])
     used = {each.arm.name.partition(".")[0] for each in arms}
     others = {name: x for name, x in mismatches(case).items() if name in used or len(arms) == 1}
+    batches = [
+        ContractBatch(each.arm.name, each.served[agents], each.contracts.take(agents))
+        for each in arms
+        for agents in each.contracts.alike()
+    ]
+    for _, served, contracts in batches:
+        contracts.require_values(records.log.agent_ids[served])
     asked = None
     if options.results:
-        asked = priced_results(options.results, records, [each.contracts for each in arms])
-    return NextData(case, options.seed, records, arms, holds, pay, asked, others)
+        asked = priced_results(options.results, records, [each.contracts for each in batches])
+    return NextData(case, options.seed, records, arms, batches, holds, pay, asked, others)
 
 
 def _replayed(
@@ -172,8 +188,8 @@ def _replayed(
 
     contracts = _coming_contracts(replayer, records, played, conditions)
     suspects = screen(model := expected(records, played), uses_actions=replayer.uses_actions)
-    if len(suspects.rows) and (given_estimates := _given_estimates(log)) is not None:
-        suspects = unexplained_by(given_estimates, model, suspects)
+    if len(suspects.rows) and log.given_estimates is not None:
+        suspects = unexplained_by(log.given_estimates, model, suspects)
     holds = holds_for(log, suspects)
     unread = last_rows_lacking(records.edges, played.states.unread, UNREAD, game.names.types)
     holds += holds_for(log, unread.take(~accepted[unread.rows]))
@@ -188,13 +204,6 @@ def _replayed(
     raw = np.asarray(raw_types(game, replayer.program.rule.principal))
     served = arm.agents[~is_held], contracts.take(~is_held)
     return ReplayedArm(arm, records, played, accepted, holds, past, pay, raw, *served)
-
-
-def _given_estimates(log: Log) -> np.ndarray | None:
-    """`[rows, types]`: each row's logged estimate, or else its agent's start."""
-    if log.starts is None or log.estimates is None:
-        return log.estimates if log.starts is None else log.starts[log.agents]
-    return np.where(np.isnan(log.estimates), log.starts[log.agents], log.estimates)
 
 
 def _coming_contracts(

@@ -3,6 +3,7 @@
 The tree is simplified once for all agents. What differs between them becomes a slot in its text.
 """
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -39,6 +40,8 @@ _Piece = Written | np.ndarray
 
 
 def _numeral(value: float, digits: int) -> str:
+    if not math.isfinite(value):  # It may lie in a branch that this agent never takes.
+        return f"({np.nan_to_num(np.sign(value)):.0f}/0)"
     text = f"{abs(value):.{digits}g}"
     text = f"{abs(value):.0f}" if "e+" in text and abs(value) < 1e15 else text
     return f"(-{text})" if value < 0 else text

@@ -1,9 +1,6 @@
 """A rule run a step at a time. `Announcer` adds a lock and the wording."""
 
 import copy
-import math
-from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import NamedTuple
 
 import jax
@@ -12,18 +9,24 @@ import numpy as np
 from inducement.announcing.coming import ByAgent, condition_values
 from inducement.announcing.contracts import ComingContracts
 from inducement.announcing.data import ReplayedArm
-from inducement.announcing.expected_signals import ExpectedSignals, RecordedRounds, rows_of
+from inducement.announcing.expected_signals import RecordedRounds, rows_of
 from inducement.announcing.holding import STOCK, UNREAD, Hold
-from inducement.announcing.past_slopes import Slope, nearby, same_states, slope_matrix
+from inducement.announcing.observed import (
+    Observed,
+    Values,
+    follows_rule,
+    numbers_in,
+    require_offsets,
+)
+from inducement.announcing.past_slopes import nearby, same_states, slope_matrix
 from inducement.announcing.recent import RecentRecords
 from inducement.announcing.refusals import RefusedError, require_slopes_apply
+from inducement.announcing.screening import unexplained_by
 from inducement.announcing.usual_signals import SignalModels, has_linear_signals
 from inducement.model.game import Game
 from inducement.model.protocol import Rule
-from inducement.model.quadratic.game import QuadraticGame
 from inducement.numerics.arrays import Array
 from inducement.numerics.programs import Clock
-from inducement.replay.departures import ROUNDED
 from inducement.replay.records import COST, Records
 from inducement.replay.replayer import Replayer, agent_keys, replayer_for
 from inducement.replay.rounds import (
@@ -31,19 +34,15 @@ from inducement.replay.rounds import (
     Announced,
     Logged,
     announce_to,
-    implied_offsets,
     play_rounds,
     republished,
     start_agents,
 )
 from inducement.spec import limits
-from inducement.spec.checking import require_known, require_whole
+from inducement.spec.checking import require_whole
 from inducement.spec.errors import InputError, located
 
 _SPAN = 64
-
-Values = Mapping[str, float | None] | float | None
-"""By name, or a bare number where there is one name. None, NaN and a name left out are blank."""
 
 
 class _AgentAtRound(NamedTuple):
@@ -51,17 +50,6 @@ class _AgentAtRound(NamedTuple):
 
     t: int
     state: AgentState
-
-
-class Observed(NamedTuple):
-    """One round, as a caller gives it."""
-
-    signals: Values
-    actions: Values
-    cost: float | None
-    conditions: ByAgent | None
-    estimate: Values
-    slope: Slope | None
 
 
 class _Settled(NamedTuple):
@@ -80,7 +68,7 @@ class RunningRule:
     ) -> None:
         self._game, self._name, self._rule, self._seed = game, name, rule, seed
         self._starts: dict[str, np.ndarray] = {}
-        """For agents with no record yet."""
+        """Each agent's opening estimate, or else the last one that a log gave."""
         self._settled: dict[str, _Settled] = {}
         """What a log said of the round that follows it."""
         self.agents: dict[str, _AgentAtRound] = {}
@@ -96,7 +84,7 @@ class RunningRule:
 
     def enrol(self, agent: str, start: Values) -> None:
         """Give a newcomer an opening estimate."""
-        estimate = np.array(_numbers(start, self._game.names.types, "a type"))
+        estimate = np.array(numbers_in(start, self._game.names.types, "a type"))
         if not np.isnan(estimate).all():
             self._replayer_for(0).require_starts(f"agent '{agent}'")
         self._starts[agent] = estimate
@@ -108,6 +96,8 @@ class RunningRule:
             for i, at in enumerate(np.searchsorted(found.arm.agents, found.served)):
                 known = (coming.conditions[i], coming.contract.estimate[i])
                 self._settled[records.log.agent_ids[at]] = _Settled(records.coming[at], *known)
+        if (given := records.log.given_estimates) is not None:
+            self._starts |= zip(records.log.agent_ids, given[records.edges[1:] - 1], strict=True)
         leaves, structure = jax.tree.flatten(found.played.states)
         for i, agent in enumerate(records.log.agent_ids):
             state = jax.tree.unflatten(structure, [leaf[i : i + 1] for leaf in leaves])
@@ -137,16 +127,17 @@ class RunningRule:
             if np.isnan(value) and name in contracts.reads:
                 hold = Hold(agent, str(progress.t), None, STOCK, name, np.nan, np.nan)
                 raise RefusedError(f"agent '{agent}'", hold)
+        contracts.require_values([agent])
         return contracts, progress.t
 
     def observe(self, agent: str, given: Observed, round: int | None, accept: bool) -> None:
         """Record a round. If that fails, nothing changes."""
         names, slope, is_linear = self._game.names, given.slope, has_linear_signals(self._game)
-        seen = np.array([_numbers(given.signals, names.signals, "a signal")])
+        seen = np.array([numbers_in(given.signals, names.signals, "a signal")])
         paid = np.array(
-            [_numbers(given.actions, names.principal_actions, "one of the principal's actions")]
+            [numbers_in(given.actions, names.principal_actions, "one of the principal's actions")]
         )
-        costs = np.array(_numbers(given.cost, [COST], "the principal's cost"))
+        costs = np.array(numbers_in(given.cost, [COST], "the principal's cost"))
         applied = np.full((1, paid.size, seen.size), np.nan)
         with located("slope"):
             if not is_linear:
@@ -166,15 +157,15 @@ class RunningRule:
         contract = (own.offset, applied, np.zeros(1, bool))
         record = RecordedRounds(*place, seen, paid, costs, *contract, *public)
         # An agent who is held already stays so until the log is mended.
-        sequence = self._screened(agent, record, accept or is_held)
-        follows = self._follows_rule(record) if is_linear else None
+        sequence = self._screened(agent, record, settled.estimate, accept or is_held)
+        follows = follows_rule(self._game.quadratic, record) if is_linear else None
         cells = Logged(np.c_[seen, paid, costs], None, public[0], None, settled.estimate[None])
         after = self._play(agent, before, cells._replace(slope=None if slope is None else applied))
         with located(f"agent '{agent}', round {before.t + 1:,}"):
             if slope is None and follows is False and not self._slope_is_known:
                 self._require_slope_is_irrelevant(agent, before, after, cells, applied)
             elif (applied != own.slope).any():
-                _require_offsets(self._game.quadratic, record)
+                require_offsets(self._game.quadratic, record)
         if after.t < self._replayer_for(before.t).rounds:
             self._announced(agent, after, np.nan, is_held)  # Refuses, if it has no value.
         self.agents[agent] = after
@@ -183,7 +174,9 @@ class RunningRule:
         if not is_held:
             self._hold_while_unread(agent, after, accept)
 
-    def _screened(self, agent: str, record: RecordedRounds, accept: bool) -> RecordedRounds:
+    def _screened(
+        self, agent: str, record: RecordedRounds, estimate: np.ndarray, accept: bool
+    ) -> RecordedRounds:
         """The record's sequence, unless it must be refused."""
         sequence = self._recent.sequence(agent, record)
         if accept:
@@ -192,19 +185,14 @@ class RunningRule:
             raise RefusedError(f"agent '{agent}'", units)
         uses_actions = self._replayer_for(0).uses_actions
         if found := self._recent.suspects(self._model_of, sequence, uses_actions):
+            known = _filled(estimate, self._starts.get(agent, estimate))
+            known = np.tile(known, (len(sequence.rounds), 1))
+            found = unexplained_by(known, self._model_of(sequence), found)
+        if found and len(found.rows):
             row, *why = (column.tolist()[-1] for column in found)
             hold = Hold(agent, str(sequence.rounds[row] + 1), None, *why)
             raise RefusedError(f"agent '{agent}'", hold)
         return sequence
-
-    def _follows_rule(self, record: RecordedRounds) -> bool | None:
-        """Whether the actions are those of the announced contract. None if that cannot be told."""
-        gaps = abs(implied_offsets(record.slopes, record.signals, record.actions) - record.offsets)
-        model = self._model_of(record)
-        sds = np.concatenate([model.sd(signal) for signal in range(record.signals.shape[1])])
-        if (gaps > ROUNDED * abs(record.slopes) @ sds + 1e-4 * abs(record.actions)).any():
-            return False
-        return None if np.isnan(gaps).any() else True
 
     def _require_slope_is_irrelevant(
         self,
@@ -236,7 +224,7 @@ class RunningRule:
         """An agent's progress as a round begins, with the round's conditions and estimate."""
         game, progress = self._game, self._reach(agent, round)
         (values,) = condition_values(game, conditions or {}, [agent], np.array([progress.t]))
-        stated = np.array(_numbers(estimate, game.names.types, "a type"))
+        stated = np.array(numbers_in(estimate, game.names.types, "a type"))
         if (logged := self._settled.get(agent)) and logged.t == progress.t:
             values, stated = _filled(values, logged.conditions), _filled(stated, logged.estimate)
         if agent not in self.agents:  # As in a log, a first estimate is a start.
@@ -319,30 +307,3 @@ def _filled(values: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 def _stocks_in(progress: _AgentAtRound) -> np.ndarray:
     return np.zeros((1, 0)) if progress.state.stocks is None else progress.state.stocks
-
-
-def _require_offsets(game: QuadraticGame, record: RecordedRounds) -> None:
-    """Under another slope, the rule's own offset cannot stand in for a blank action."""
-    model, seen = (
-        ExpectedSignals(game, record),
-        np.flatnonzero(~np.isnan(record.signals[0])).tolist(),
-    )
-    hidden = np.isnan(implied_offsets(record.slopes, record.signals, record.actions))[0]
-    if any((model.answers(signal) & hidden).any() for signal in seen):
-        raise InputError(
-            "the slope is not the rule's, and the signals depend on the contract's offset. Give "
-            "the actions too, and every signal that they pay for."
-        )
-
-
-def _numbers(given: Values, names: Sequence[str], what: str) -> list[float]:
-    if given is not None and not isinstance(given, Mapping):
-        if len(names) != 1:
-            raise InputError(f"give a dictionary with the keys {', '.join(names)}.")
-        given = {names[0]: given}
-    values = given or {}
-    require_known("", values, names, what)
-    for name, value in values.items():
-        if value is not None and (not isinstance(value, Real) or math.isinf(value)):
-            raise InputError(f"{name} must be a finite number or None, not {value!r}.")
-    return [math.nan if (x := values.get(name)) is None else float(x) for name in names]

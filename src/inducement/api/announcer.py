@@ -6,9 +6,10 @@ from typing import Any, Self
 
 from inducement.announcing.coming import ByAgent
 from inducement.announcing.holding import Hold
+from inducement.announcing.observed import Observed, Values
 from inducement.announcing.past_slopes import Slope
 from inducement.announcing.refusals import require_replayable
-from inducement.announcing.service import Observed, RunningRule, Values, newcomers_round
+from inducement.announcing.service import RunningRule, newcomers_round
 from inducement.api.next_contracts import next_contracts
 from inducement.cases.case import Case, Source, case_of
 from inducement.cases.designed_for import mismatches

@@ -61,7 +61,7 @@ def with_further_columns(
     weight = names.name_of(WEIGHT)
     for name in (*names.conditions, weight):
         if name in values and name not in names.optional:
-            _require_filled(log, name, np.isnan(values[name]) & has_signal)
+            _require_filled(log, name, np.isnan(values[name]) & has_signal, name != weight)
     if weight in values and (odd := (values[weight] <= 0) & has_signal).any():
         raise InputError(
             f"{_place(log, odd)} has a weight of {values[weight][odd.argmax()]:g}. A weight is a "
@@ -104,12 +104,12 @@ def _place(log: Log, marks: np.ndarray) -> str:
     return log.where(rows[log.source_rows[rows].argmin()])
 
 
-def _require_filled(log: Log, name: str, blank: np.ndarray) -> None:
+def _require_filled(log: Log, name: str, blank: np.ndarray, is_condition: bool = False) -> None:
     if blank.any():
         more = f", nor have {blank.sum() - 1:,} more" if blank.sum() > 1 else ""
         raise InputError(
-            f"{_place(log, blank)} has no {shown(name)}{more}. Fill it in, with 0 for a no, or "
-            "leave such rows out with --where 'HEADER!='."
+            f"{_place(log, blank)} has no {shown(name)}{more}. Fill it in"
+            f"{', with 0 for a no' * is_condition}, or leave such rows out with --where 'HEADER!='."
         )
 
 

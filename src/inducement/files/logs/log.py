@@ -53,6 +53,13 @@ class Log:
             return np.ones(len(self))
         return np.sqrt(np.nan_to_num(self.mean_weight / self.weights, nan=1.0))
 
+    @property
+    def given_estimates(self) -> np.ndarray | None:
+        """`[rows, types]`: each row's published estimate, or else its agent's start."""
+        if self.starts is None or self.estimates is None:
+            return self.estimates if self.starts is None else self.starts[self.agents]
+        return np.where(np.isnan(self.estimates), self.starts[self.agents], self.estimates)
+
     def of_agents(self, agents: np.ndarray) -> "Log":
         """The rows of these agents, whose indices are in order, on the same calendar."""
         places = np.full(len(self.agent_ids), -1)

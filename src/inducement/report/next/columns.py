@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inducement.announcing.contracts import ComingContracts, PayCurves
-from inducement.announcing.data import NextData, ReplayedArm
+from inducement.announcing.data import ContractBatch, NextData
 from inducement.announcing.pay_curves import CAP
 from inducement.replay.pay import owed
 from inducement.report.records import row_names
@@ -19,9 +19,9 @@ class ContractColumn(NamedTuple):
     values: np.ndarray
 
 
-def contract_columns(data: NextData, arm: ReplayedArm) -> Iterator[ContractColumn]:
-    """For the arm's agents who get a contract."""
-    contracts, names = arm.contracts, data.case.game.names
+def contract_columns(data: NextData, batch: ContractBatch) -> Iterator[ContractColumn]:
+    """Each has a value for every agent of the batch."""
+    contracts, names = batch.contracts, data.case.game.names
     for i, name in enumerate(names.types):
         estimates = contracts.contract.estimate[:, i]
         yield ContractColumn(f"{name}_estimate", f"Estimate of {name}", estimates)
@@ -30,7 +30,7 @@ def contract_columns(data: NextData, arm: ReplayedArm) -> Iterator[ContractColum
             yield ContractColumn(f"{name}_sd", header, contracts.sd[:, i])
     yield from _formula_columns(contracts) if contracts.formulas else _affine_columns(contracts)
     if data.results is not None:
-        amounts = contracts.owed(data.results[arm.served])
+        amounts = contracts.owed(data.results[batch.served])
         for action, column in zip(names.principal_actions, amounts.T, strict=True):
             yield ContractColumn(f"{action}_owed", f"Owed {action}", column)
 
@@ -48,7 +48,7 @@ def _affine_columns(contracts: ComingContracts) -> Iterator[ContractColumn]:
 
 def _formula_columns(contracts: ComingContracts) -> Iterator[ContractColumn]:
     for name, values in (contracts.circumstances | contracts.terms).items():
-        is_shown = name in contracts.terms or bool((values != values[:1]).any())
+        is_shown = name not in contracts.game.names.conditions or bool((values != values[:1]).any())
         yield ContractColumn(name, name * is_shown, values)
     for curves in contracts.curves:
         yield from _threshold_columns(curves, is_alone=len(contracts.curves) == 1)
@@ -84,7 +84,7 @@ def _threshold_columns(curves: PayCurves, is_alone: bool) -> Iterator[ContractCo
 def merged(
     parts: Sequence[tuple[np.ndarray, Sequence[ContractColumn]]], count: int, taken: Sequence[str]
 ) -> list[ContractColumn]:
-    """Each arm's columns, put at its places among `count` rows. A name that is taken gains `_`."""
+    """Each batch's columns, at its places among `count` rows. A name that is taken gains `_`."""
     found: dict[str, ContractColumn] = {}
     for places, columns in parts:
         used = {*taken}

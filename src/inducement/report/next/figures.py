@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from inducement.announcing.data import NextData, ReplayedArm
+from inducement.announcing.data import ContractBatch, NextData
 from inducement.report.content import Figure
 from inducement.report.next.columns import case_words
 from inducement.report.style import panels, plain, series_style
@@ -33,17 +33,17 @@ def next_figures(data: NextData) -> list[Figure]:
                 (6.4, 4.0 if len(types) < 3 else 6.4),
             )
         )
-    if arms := [each for each in data.arms if each.contracts.curves][:_MOST_PANELS]:
+    if batches := [each for each in data.batches if each.contracts.curves][:_MOST_PANELS]:
         figures.append(
             Figure(
                 "pay-curves",
                 "Pay, for the agents whose first threshold is lowest, in the middle and highest. "
                 "Any other signal, or open Gaussian condition, is at a usual value.",
                 lambda figure: [
-                    draw_pay(ax, data, arm)
-                    for ax, arm in zip(panels(figure, len(arms), 2), arms, strict=True)
+                    draw_pay(ax, data, batch)
+                    for ax, batch in zip(panels(figure, len(batches), 2), batches, strict=True)
                 ],
-                (6.4, 4.0 if len(arms) < 3 else 6.4),
+                (6.4, 4.0 if len(batches) < 3 else 6.4),
             )
         )
     return figures
@@ -75,21 +75,21 @@ def draw_estimates(ax: Axes, data: NextData, index: int) -> Axes:
     return ax
 
 
-def draw_pay(ax: Axes, data: NextData, arm: ReplayedArm) -> Axes:
+def draw_pay(ax: Axes, data: NextData, batch: ContractBatch) -> Axes:
     """Three agents' pay along the first signal that has thresholds."""
-    curves = arm.contracts.curves[0]
+    curves = batch.contracts.curves[0]
     firsts = curves.corners.level[0]
     order = np.argsort(firsts)[: np.isfinite(firsts).sum()]
     chosen = order[np.unique([0, len(order) // 2, len(order) - 1])]
-    levels, spread = curves.corners.level[:, chosen], arm.contracts.spreads[curves.signal]
+    levels, spread = curves.corners.level[:, chosen], batch.contracts.spreads[curves.signal]
     low, high = np.nanmin(levels), np.nanmax(levels)
     margin = max(2 * spread, (high - low) / 8)
     along = np.linspace(low - margin, high + margin, 2000)
-    pay = arm.contracts.take(chosen).pay_along(curves, along[:, None])
-    for i, agent in enumerate(data.records.log.agent_ids[arm.served[chosen]]):
+    pay = batch.contracts.take(chosen).pay_along(curves, along[:, None])
+    for i, agent in enumerate(data.records.log.agent_ids[batch.served[chosen]]):
         ax.plot(along, pay[:, i % pay.shape[1]], label=plain(agent[:24]), **series_style(i))
     ax.set_xlabel(plain(curves.signal))
     ax.set_ylabel(plain(f"{curves.action} {case_words(curves.when)}".strip()))
-    ax.set_title(plain(arm.arm.name * (len(data.arms) > 1)))
+    ax.set_title(plain(batch.rule * (len(data.arms) > 1)))
     ax.legend()
     return ax

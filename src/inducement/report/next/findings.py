@@ -109,6 +109,19 @@ def next_notes(data: NextData) -> list[str]:
             f"The scenario ends after {counted(game.clock.rounds, 'round')}, and this is round "
             f"{last + 1:,}. The rule is carried on; set `horizon` to the real length."
         )
+    if records.log.actions is None and all(each.records.past_slopes is None for each in data.arms):
+        matters = has_linear_signals(game) and not all(each.raw_types.all() for each in data.arms)
+        advice = " If their slope was another, give --past-slope." * matters
+        notes.append(
+            absence_note("' and '".join(x.arm.name for x in data.arms), game.names) + advice
+        )
+    stocks = [x for x in game.names.stocks if any(x in each.contracts.reads for each in data.arms)]
+    if stocks and records.stocks is None and records.rounds[records.edges[:-1]].any():
+        notes.append(
+            f"An agent whose first row is after the game's first round has the stated start of "
+            f"{listed(stocks)} in it. If that is wrong, give each round's opening value with "
+            f"--column {stocks[0]}=HEADER."
+        )
     for arm in data.arms:
         notes += _start_notes(arm) + _past_contract_notes(arm, data.seed)
     return notes
@@ -131,8 +144,7 @@ def _start_notes(arm: ReplayedArm) -> list[str]:
 
 
 def _past_contract_notes(arm: ReplayedArm, seed: int) -> list[str]:
-    records, game, rule, notes = arm.records, arm.arm.game, arm.arm.name, []
-    names = game.names
+    records, names, rule, notes = arm.records, arm.arm.game.names, arm.arm.name, []
     if arm.past.assumes_draws:
         notes.append(
             f"'{rule}' draws at random. Its earlier draws are taken to be those of seed "
@@ -142,10 +154,6 @@ def _past_contract_notes(arm: ReplayedArm, seed: int) -> list[str]:
         notes.append(departure_note(rule, records, arm.past.departing))
     if records.past_slopes is not None:
         notes.append(_slopes_note(rule, names, records.log, records.past_slopes))
-    elif records.log.actions is None:
-        matters = has_linear_signals(game) and not arm.raw_types.all()
-        advice = " If their slope was another, give --past-slope." * matters
-        notes.append(absence_note(rule, names) + advice)
     if arm.past.left_out:
         notes.append(left_out_note(records, arm.past.left_out))
     return notes

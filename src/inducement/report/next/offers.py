@@ -6,7 +6,7 @@ import numpy as np
 
 from inducement.announcing.coming import last_values
 from inducement.announcing.contracts import ComingContracts, PayCurves
-from inducement.announcing.data import NextData, ReplayedArm
+from inducement.announcing.data import ContractBatch, NextData
 from inducement.announcing.pay_curves import CAP, JUMP
 from inducement.model.conditions import Chance
 from inducement.report.formulas import formula
@@ -17,21 +17,28 @@ from inducement.report.wording import counted, listed
 _DIGITS = 6
 
 
-def offer_findings(data: NextData, arm: ReplayedArm) -> list[str]:
-    """What to announce under one rule."""
-    contracts, log = arm.contracts, data.records.log
+def offer_findings(data: NextData) -> list[str]:
+    """What to announce under each rule, from its agents of whom most is known."""
+    firsts = {each.rule: each for each in reversed(data.batches) if len(each.served)}
+    return [text for each in reversed(firsts.values()) for text in _batch_findings(data, each)]
+
+
+def _batch_findings(data: NextData, batch: ContractBatch) -> list[str]:
+    contracts, log = batch.contracts, data.records.log
     if not contracts.formulas:
         found = _affine_findings(contracts)
     else:
-        agent, first = log.agent_ids[arm.served[0]], np.zeros(1, int)
+        agent, first = log.agent_ids[batch.served[0]], np.zeros(1, int)
         texts = (f"{x} = {y.texts(first, _DIGITS)[0]}" for x, y in contracts.formulas.items())
         differ = any(slot.ndim for each in contracts.formulas.values() for slot in each.slots)
-        whom = f"agent '{agent}'" if differ or len(contracts) == 1 else "all"
+        whom = (
+            f"agent '{agent}'" if differ or len(contracts) < max(len(log.agent_ids), 2) else "all"
+        )
         others = " The others have the same formula, with their own numbers." * differ
         found = [f"Announce to {whom}: {'; '.join(texts)}.{others}"]
         found += filter(None, (_shape(curves, agent) for curves in contracts.curves))
     if log.arms is not None:
-        under = f"Under '{arm.arm.name}' ({counted(len(contracts), 'agent')}), a"
+        under = f"Under '{batch.rule}', a"
         found = [under + x[1:] if x.startswith("Announce") else x for x in found]
     return found
 
@@ -84,7 +91,8 @@ def open_condition_findings(data: NextData) -> list[str]:
     """On conditions that the contracts need, and that nobody has given."""
     game = data.case.game
     kinds = dict(zip(game.names.conditions, game.conditions.each, strict=True))
-    names = [x for x in kinds if any(x in each.contracts.open_conditions for each in data.arms)]
+    batches = [each.contracts for each in data.batches if each.contracts.open_conditions]
+    names = [x for x in kinds if any(x in each.open_conditions for each in batches)]
     if not names:
         return []
     options = " ".join(
@@ -95,8 +103,9 @@ def open_condition_findings(data: NextData) -> list[str]:
         if all(isinstance(kinds[x], Chance) for x in names)
         else (" (or =last, for each agent's latest value)")
     )
+    some = f" of {counted(sum(map(len, batches)), 'agent')}" * (len(batches) < len(data.batches))
     return [
-        f"The formulas leave {listed(names)} open, and any amount that varies with "
+        f"The formulas{some} leave {listed(names)} open, and any amount that varies with "
         f"{'it' if len(names) == 1 else 'them'} is left out. For the coming round, give "
         f"{options}{repeat}, or end the log with that round's rows, with blank signals."
     ]
@@ -112,7 +121,7 @@ def totals(data: NextData, amounts: np.ndarray) -> dict[str, Any]:
     sizes = last_values(records, weights)
     is_active = log.rounds[records.edges[1:] - 1] == log.round_count - 1
     last = log.round_count - 1 - records.ends_in_coming
-    rows = (log.rounds == last) & records.has_signal & ~np.isnan(amounts).any(axis=1)
+    rows = (log.rounds == last) & records.has_signal & np.isfinite(amounts).all(axis=1)
 
     def summed(keys: tuple[str, ...], values: list[np.ndarray]) -> dict[str, float]:
         pairs = zip(data.arms, values, strict=True)
@@ -158,8 +167,8 @@ def total_findings(found: dict[str, Any], is_weighted: bool) -> list[str]:
     present = f"the {counted(found['agents'], 'agent')} of the log's last round"
     if is_weighted and found["agents"] and (estimates := amounts(found["estimate"])):
         findings.append(
-            f"The new estimates total {estimates}, over {present}, whose sizes total "
-            f"{_in_full(found['weight'])}."
+            f"Weighted by size, the new estimates total {estimates}, over {present}, whose "
+            f"sizes total {_in_full(found['weight'])}."
         )
     if found["agents"] and (owed := amounts(found.get("owed", {}))):
         findings.append(f"The given results would earn {owed}, over {present}{sized}.")

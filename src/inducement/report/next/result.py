@@ -75,9 +75,9 @@ class NextContracts(NextData, Result):
         """By agent. One who is held back has none."""
         ids = self.records.log.agent_ids
         found: dict[str, Announcement] = {}
-        for each in self.arms:
-            whom = (ids[each.served].tolist(), self.records.coming[each.served].tolist())
-            found |= {x.agent: x for x in announcements(each.contracts, each.arm.name, *whom)}
+        for rule, served, contracts in self.batches:
+            whom = (ids[served].tolist(), self.records.coming[served].tolist())
+            found |= {each.agent: each for each in announcements(contracts, rule, *whom)}
         return {agent: found[agent] for agent in ids[~self._is_held]}
 
     @property
@@ -101,7 +101,7 @@ class NextContracts(NextData, Result):
             >>> result.owed({"spend": 10_000}).bonus_owed.tolist()
             [255.0]
         """
-        contracts = [each.contracts for each in self.arms]
+        contracts = [each.contracts for each in self.batches]
         table = replace(self, results=priced_results(results, self.records, contracts)).table
         return table[["agent", *(f"{x}_owed" for x in self.case.game.names.principal_actions)]]
 
@@ -151,7 +151,7 @@ class NextContracts(NextData, Result):
             found.append(
                 column("weight", "Size", sizes if (sizes % 1).any() else sizes.astype(int))
             )
-        parts = [(each.served, list(tidy.contract_columns(self, each))) for each in self.arms]
+        parts = [(each.served, list(tidy.contract_columns(self, each))) for each in self.batches]
         return found + tidy.merged(parts, count, ["held_back", *(each.name for each in found)])
 
     @cached_property
@@ -211,8 +211,7 @@ class NextContracts(NextData, Result):
         return Report(title, findings, tables, self.notes, log.summary)
 
     def _contract_findings(self) -> list[str]:
-        log, arms = self.records.log, [each for each in self.arms if len(each.served)]
-        findings = [text for each in arms for text in offers.offer_findings(self, each)]
+        log, findings = self.records.log, offers.offer_findings(self)
         findings += offers.open_condition_findings(self)
         is_weighted = log.weights is not None
         if is_weighted or self.results is not None or not self.case.game.contract_is_affine:
@@ -237,7 +236,7 @@ class NextContracts(NextData, Result):
         """Each agent's estimate of the first type, in order. With no type, some agents' pay."""
         if self.case.game.names.types:
             return figures.draw_estimates(axes_or_new(ax), self, 0)
-        for each in self.arms:
+        for each in self.batches:
             if each.contracts.curves:
                 return figures.draw_pay(axes_or_new(ax), self, each)
         raise InputError("these contracts have no estimate and no threshold to draw.")
