@@ -73,7 +73,8 @@ def usable_panel(
     """The rows that have a signal and all that it depends on; their indices; and what was lost."""
     log, offsets = records.log, np.where(depends.offsets, offered.offsets, 0.0)
     has_signal, has_offset = records.has_signal, ~np.isnan(offsets).any(axis=1)
-    rows = np.flatnonzero(has_signal & has_offset)
+    is_lost = _follows_gap(records, has_offset) if depends.stocks else np.zeros(len(log), bool)
+    rows = np.flatnonzero(has_signal & has_offset & ~is_lost)
     if not len(rows):
         remedy = (
             "This rule draws at random, so it cannot stand in for them. Add them."
@@ -85,11 +86,9 @@ def usable_panel(
             f"{log.source}: the signals depend on the principal's actions, and no row gives them. "
             + remedy
         )
-    sources = offered.sources._replace(left_out=marked_rows(has_signal & ~has_offset))
-    if depends.stocks:
-        is_lost = np.zeros(len(log), bool)
-        is_lost[rows] = _follows_gap(records, rows)
-        rows, sources = rows[~is_lost[rows]], sources._replace(after_gap=marked_rows(is_lost))
+    sources = offered.sources._replace(
+        left_out=marked_rows(has_signal & ~has_offset & ~is_lost), after_gap=marked_rows(is_lost)
+    )
     keep = slice(None) if len(rows) == len(log) else rows
     memories = () if offered.memories is None else (offered.memories,)
     gaussians = queues_in(game, records, Stationary)
@@ -119,11 +118,14 @@ def usable_panel(
     return replace(panel, noise_scales=scales, openings=openings), rows, sources
 
 
-def _follows_gap(records: Records, rows: np.ndarray) -> np.ndarray:
-    """Which of these rows come after a missing round or a blank, where a stock is lost track of."""
-    agents, is_blank = records.log.agents[rows], np.isnan(records.signals[rows]).any(axis=1)
+def _follows_gap(records: Records, has_offset: np.ndarray) -> np.ndarray:
+    """The rows with a signal that come after a missing round or a blank, which hides the stocks."""
+    rows, is_lost = np.flatnonzero(records.has_signal), np.zeros(len(has_offset), bool)
+    agents = records.log.agents[rows]
+    is_blank = np.isnan(records.signals[rows]).any(axis=1) | ~has_offset[rows]
     breaks = (np.diff(records.rounds[rows]) > 1) | is_blank[:-1]
-    return marked_so_far(agents, np.r_[False, breaks & (np.diff(agents) == 0)]) > 0
+    is_lost[rows] = marked_so_far(agents, np.r_[False, breaks & (np.diff(agents) == 0)]) > 0
+    return is_lost
 
 
 def _distinct(by_row: Contexts) -> tuple[Contexts, np.ndarray | None]:

@@ -172,7 +172,7 @@ def fit_notes(fit: FitData) -> list[str]:
             f"The estimate lies at the end of its range for {listed(bounded)}, so standard errors "
             "are only a rough guide."
         )
-    if open_ := [name for name in fit.found if name in fit.unidentified and name != DISCOUNT]:
+    if open_ := [x for x in fit.found if x in fit.unidentified and (x != DISCOUNT or fit.gaming)]:
         notes.append(
             f"For {listed(open_)}, the fitted scenario holds just one of many values that fit "
             "equally well."

@@ -111,7 +111,9 @@ class Fit(FitData, Result):
         if self.gaming is not None:
             found = asdict(self.gaming)
             del found["profile"]
-            gaming = {"gaming": {"identified": True, **found}}
+            if reason := self.estimates[DISCOUNT].reason:
+                found |= {"discount": None, "interval": None, "reason": reason}
+            gaming = {"gaming": {"identified": not reason, **found}}
         elif DISCOUNT in self.estimates:
             blanks = dict.fromkeys(
                 ("detected", "discount", "interval", "likelihood_ratio", "p_value")
