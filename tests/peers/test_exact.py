@@ -90,7 +90,7 @@ def test_two_agents_play_as_in_quantecon():
     group = RandomGroup(2, 3)
     # `nnash` has no product of the state and the other's action, and no trend.
     group.trend[:], group.signal[:, -2:], group.contract[:, -2:], group.terms[..., -5:] = 0, 0, 0, 0
-    costs, following = group.round(0)
+    costs, following, _ = group.round(0)
     state, (first, second) = np.arange(group.states), map(group.own_actions, range(2))
 
     def blocks(rows, columns):

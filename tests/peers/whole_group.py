@@ -94,7 +94,7 @@ class RandomGroup:
         }
 
     def round(self, t):
-        """`[agents, costs, X, X]` and `[S, X]`: the costs and the next state, on X = (S, v, e)."""
+        """The costs `[agents, costs, X, X]`, next state and signals, on X = (S, v, e)."""
         count, n = self.count, self.size
         unit = np.eye(1 + (5 * count + 2) * n)
         one, blocks = unit[:1], unit[1:].reshape(-1, n, len(unit))
@@ -116,7 +116,7 @@ class RandomGroup:
         theta = path + trend + self.persistence[:, None] * (theta - path)
         theta += self.drift[:, None] * drift + self.shared_drift[:, None] * blocks[-1]
         estimate = (1 - self.rate) * estimate + self.rate * self.reading @ with_peers(signal)
-        return costs, np.vstack([one, *theta, *(estimate + trend)])
+        return costs, np.vstack([one, *theta, *(estimate + trend)]), np.vstack(signal)
 
     @property
     def states(self):
@@ -136,7 +136,7 @@ class RandomGroup:
         size, actions = self.states, slice(self.states, self.states + self.count * self.size)
         values, gains = np.zeros((self.count, size, size)), []
         for t in reversed(range(HISTORY + HORIZON)):
-            (costs, following), is_scored = self.round(t), t >= HISTORY
+            (costs, following, _), is_scored = self.round(t), t >= HISTORY
             forms = costs[:, 1] + is_scored * discount * following.T @ values @ following
             aims = [forms.sum(axis=0)] * self.count if colludes and is_scored else forms
             rows = np.vstack([aim[self.own_actions(i)] for i, aim in enumerate(aims)])
@@ -157,13 +157,28 @@ class RandomGroup:
             mean[1 : 1 + self.size], sd[1 : 1 + self.size] = first_type, 0
         moment, found = np.outer(mean, mean) + np.diag(sd**2), []
         for t, gain in enumerate(gains):
-            (costs, following), closed = self.round(t), self.closed(gain)
+            (costs, following, _), closed = self.round(t), self.closed(gain)
             joint = np.eye(closed.shape[1])
             joint[: self.states, : self.states] = moment
             joint = closed @ joint @ closed.T
             found.append((costs[0] * joint).sum(axis=(1, 2)))
             moment = following @ joint @ following.T
         return np.array(found[HISTORY:])
+
+    def signals(self, gains):
+        """Every signal by round, agent and name, as a matrix on (1, first types' draws, shocks)."""
+        n, shocks = self.count * self.size, (2 * self.count + 2) * self.size
+        draws = np.eye(1 + n + len(gains) * shocks)
+        means = np.tile(self.mean, self.count)[:, None] * draws[0]
+        types = means + np.tile(self.sd, self.count)[:, None] * draws[1 : 1 + n]
+        state, found = np.vstack([draws[0], types, means]), []
+        for t, (gain, own) in enumerate(
+            zip(gains, np.split(draws[1 + n :], len(gains)), strict=True)
+        ):
+            played, (_, following, signals) = self.closed(gain) @ np.r_[state, own], self.round(t)
+            state = following @ played
+            found.append(signals @ played)
+        return np.vstack(found)
 
     def figures(self, gains, discount, first_type=None):
         """As in an audit's row."""

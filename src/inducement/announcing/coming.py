@@ -15,6 +15,7 @@ from inducement.replay.conditions import cycle_names
 from inducement.replay.records import Records
 from inducement.spec.checking import require_known
 from inducement.spec.errors import InputError, listed, located, suggest
+from inducement.spec.formulas import own_name
 
 LAST = "last"
 _TRUTHS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
@@ -99,7 +100,8 @@ def priced_results(
     with located("the results"):
         results = by_agent(given, signals, records.log.agent_ids, "a signal")
         for each in contracts:
-            if lacking := [name for name in signals if name in each.reads and name not in given]:
+            reads = set(map(own_name, each.reads))
+            if lacking := [name for name in signals if name in reads and name not in given]:
                 raise InputError(f"the pay depends on {listed(lacking)} too. Give a value.")
         if all(names := each.open_conditions for each in contracts):
             raise InputError(

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -21,7 +21,7 @@ from inducement.model.players import Contract
 from inducement.model.thresholds import thresholds_in
 from inducement.replay.pay import contract_formulas, pay_under
 from inducement.spec.errors import InputError
-from inducement.spec.formulas import Scope
+from inducement.spec.formulas import peers_of
 from inducement.spec.syntax import Expression, parse
 
 _MOST_OPEN = 3
@@ -49,12 +49,14 @@ class ComingContracts:
     """NaN where the coming round's is not known."""
     stocks: np.ndarray
     """NaN for those that the principal cannot compute."""
+    peers: Variables | None = None
+    """The mean estimates and stocks of each agent's peers."""
 
     def __len__(self) -> int:
         return len(self.conditions)
 
     def take(self, agents: np.ndarray) -> "ComingContracts":
-        arrays = (self.contract, self.sd, self.conditions, self.stocks)
+        arrays = (self.contract, self.sd, self.conditions, self.stocks, self.peers)
         return ComingContracts(self.game, *jax.tree.map(lambda leaf: leaf[agents], arrays))
 
     def alike(self) -> list[np.ndarray]:
@@ -88,9 +90,10 @@ class ComingContracts:
                 f"principal.contract at an estimate of {self.contract.estimate[at].tolist()}."
             )
 
-    def owed(self, signals: np.ndarray) -> np.ndarray:
-        """`[agents, actions]`, for signals `[agents, signals]`."""
-        return pay_under(self.game, self.contract, signals, self.conditions, self.stocks)
+    def owed(self, signals: np.ndarray, others: np.ndarray | None = None) -> np.ndarray:
+        """`[agents, actions]`, for signals and their means over any peers, `[agents, signals]`."""
+        peers = self.peers and jax.tree.map(np.transpose, self.peers._replace(signals=others))
+        return pay_under(self.game, self.contract, signals, self.conditions, self.stocks, peers)
 
     @cached_property
     def reads(self) -> set[str]:
@@ -104,9 +107,10 @@ class ComingContracts:
         if not (formulas := contract_formulas(self.game)):
             return {}
         offset, slope, estimate = self.contract
-        values = formulas.values(
-            Variables(estimate.T, None, None, None, self.conditions.T, self.stocks.T)
+        known = Variables(
+            estimate, None, None, None, self.conditions, self.stocks, peers=self.peers
         )
+        values = formulas.values(jax.tree.map(np.transpose, known))
         for action in range(offset.shape[1]):
             for place, column in enumerate((offset[:, action], *slope[:, action].T)):
                 values[_coefficient(action, place)] = column
@@ -159,8 +163,7 @@ class ComingContracts:
         while pending:
             found = parse(str(pending.pop())).names() & texts.keys() - used
             used, pending = used | found, pending + [texts[name] for name in found]
-        scope = Scope(game.parameters, game.names.variables, game.names.types, definitions=texts)
-        trees = {name: scope.formula(name) for name in texts if name in used}
+        trees = {name: game.scope().formula(name) for name in texts if name in used}
         with np.errstate(all="ignore"):
             return {
                 name: evaluate(tree, self._known) + np.zeros(len(self))
@@ -176,7 +179,7 @@ class ComingContracts:
         situation = (resting_action(game), conditions, self.stocks)
         signals = np.nan_to_num(signal_means(game, self.contract.estimate, *situation))
         stand_ins = zip(names.signals + names.conditions, np.c_[signals, conditions].T, strict=True)
-        return self._values | dict(stand_ins)
+        return self._values | _and_for_peers(dict(stand_ins), names.signals)
 
     @cached_property
     def spreads(self) -> dict[str, float]:
@@ -184,10 +187,11 @@ class ComingContracts:
         names, each = self.game.names, self.game.conditions.each
         noise_sds = np.sqrt(self.game.noise_covariance.diagonal()).tolist()
         sds = [*noise_sds, *(float(getattr(condition, "sd", 0)) for condition in each)]
-        return {
+        spreads = {
             name: sd or 0.01 * float(abs(self.usual[name]).max(initial=0)) or 1.0
             for name, sd in zip(names.signals + names.conditions, sds, strict=True)
         }
+        return _and_for_peers(spreads, names.signals)
 
     @cached_property
     def curves(self) -> list[PayCurves]:
@@ -233,6 +237,10 @@ class ComingContracts:
             return np.pad(part, ((0, most - len(part)), (0, 0)), constant_values=np.nan)
 
         return Corners(*(np.hstack([*map(padded, parts)]) for parts in zip(*blocks, strict=True)))
+
+
+def _and_for_peers(values: dict[str, Any], signals: tuple[str, ...]) -> dict[str, Any]:
+    return values | {peers_of(name): values[name] for name in signals}
 
 
 def _coefficient(action: int, place: int) -> str:

@@ -15,6 +15,7 @@ from inducement.announcing.coming import (
 )
 from inducement.announcing.contracts import ComingContracts
 from inducement.announcing.expected_signals import SignalModel, rows_of
+from inducement.announcing.groups import coming_peers, holds_on_peers
 from inducement.announcing.holding import (
     STOCK,
     UNREAD,
@@ -34,6 +35,7 @@ from inducement.cases.designed_for import Mismatch, mismatches
 from inducement.model.quadratic.linear import LinearRule
 from inducement.replay.arms import Arm, arms_of
 from inducement.replay.departures import departures
+from inducement.replay.groups import others_mean
 from inducement.replay.pay import PayCheck, check_pay, joined_checks
 from inducement.replay.recorded_rule import raw_types
 from inducement.replay.records import LogSource, MarkedRows, Records, marked_rows, read_records
@@ -115,6 +117,14 @@ class NextData:
     mismatches: dict[str, Mismatch]
     """The saved rules that were, or may have been, designed for other numbers."""
 
+    def owed_in(self, batch: ContractBatch) -> np.ndarray:
+        """`[its agents, actions]`: the pay for the results that were given."""
+        assert self.results is not None
+        groups, others = self.records.log.groups, None
+        if groups is not None and self.case.game.peers:
+            others = others_mean(groups, self.results)[batch.served]
+        return batch.contracts.owed(self.results[batch.served], others)
+
 
 def run_next(
     case: Case, source: LogSource, options: NextOptions, log_options: Mapping[str, Any]
@@ -138,7 +148,7 @@ def run_next(
     holds = [hold for each in arms for hold in each.holds]
     pay = joined_checks([each.arm for each in arms], [each.pay for each in arms])
     used = {each.arm.name.partition(".")[0] for each in arms}
-    others = {name: x for name, x in mismatches(case).items() if name in used or len(arms) == 1}
+    others = {name: x for name, x in mismatches(case).items() if name in used or len(used) == 1}
     batches = [
         ContractBatch(each.arm.name, each.served[agents], each.contracts.take(agents))
         for each in arms
@@ -195,6 +205,7 @@ def _replayed(
     holds += holds_for(log, unread.take(~accepted[unread.rows]))
     unknown = np.isnan(contracts.stocks) & np.isin(game.names.stocks, [*contracts.reads])
     holds += holds_for(log, last_rows_lacking(records.edges, unknown, STOCK, game.names.stocks))
+    holds += holds_on_peers(arm, holds)
     is_held = held_agents(log, holds)
     require_contracts(replayer, records, played, excused=is_held)
     is_own = records.past_slopes is None and not past.assumes_draws
@@ -214,7 +225,8 @@ def _coming_contracts(
     stated = in_coming_round(records, records.log.estimates, len(game.names.types))
     contract = republished(game.offers, contract, stated) if records.ends_in_coming else contract
     stocks = np.zeros((len(conditions), 0)) if stocks is None else stocks
-    return ComingContracts(game, contract, sd, conditions, stocks)
+    peers = coming_peers(records, contract.estimate, stocks) if game.peers else None
+    return ComingContracts(game, contract, sd, conditions, stocks, peers)
 
 
 def _without_unreadable_rows(

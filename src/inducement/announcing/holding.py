@@ -12,6 +12,8 @@ from inducement.spec.errors import InputError, suggest
 Accept: TypeAlias = Iterable[object] | str | int
 """Agents, and single records as "AGENT@ROUND"; or True for the whole log."""
 
+PEER = "peer"
+"""The kind of hold on an agent whose contract rests on a peer's wild record."""
 UNREAD = "unread"
 """The kind of hold on a late entrant who has no reading yet to start from."""
 STOCK = "stock"

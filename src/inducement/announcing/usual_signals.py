@@ -1,7 +1,8 @@
 """What to expect of the signals of a game that is not quadratic."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +12,13 @@ from inducement.announcing.expected_signals import (
     RecordedRounds,
     SignalModel,
 )
+from inducement.model.action_ranges import resting_action
 from inducement.model.best_action import default_ranges
 from inducement.model.conditions import Chance, Stationary
 from inducement.model.functions import Formulas
 from inducement.model.game import Game
 from inducement.model.names import Variables
+from inducement.spec.formulas import own_name
 
 _FAR = 3.0
 """A type's effect on a signal is measured over this many sds, as a lognormal one's grows."""
@@ -38,7 +41,7 @@ def signal_means(
     assert isinstance(game.signal, Formulas)
     stocks = np.where(np.isnan(stocks), game.first_stocks, stocks)
     known = Variables(types.T, None, action, None, conditions.T, stocks.T)
-    return game.signal.by_row(known, len(conditions))
+    return game.signal.by_row(known._replace(peers=known if game.peers else None), len(conditions))
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,12 +129,39 @@ def has_linear_signals(game: Game) -> bool:
     return game.with_choice_at_start().why_not_quadratic is None
 
 
+def _among_usual_peers(game: Game) -> Game:
+    """One agent alone, whose peers are all of the mean type and take no action."""
+    situation = (game.prior.mean[None], resting_action(game), mean_conditions(game)[None])
+    (signals,) = signal_means(game, *situation, game.first_stocks[None])
+    pay = np.zeros(len(game.names.principal_actions))
+    usual = Variables(game.prior.mean, pay, situation[1], signals, None, game.first_stocks)
+    functions = {
+        key: _with_peers_at(getattr(game, key), usual._replace(estimates=game.prior.mean))
+        for key in ("signal", "contract", "costs", "next_stocks")
+    }
+    return replace(game.alone.with_choice_at_start(), **functions).with_parameters({})
+
+
+def _with_peers_at(function: Any, values: Variables | None) -> Any:
+    """The same formulas, with the peers' means as constants. With no `values`, they are NaN."""
+    if not isinstance(function, Formulas):
+        return function
+    names = (x for tree in function.trees for x in tree.names() if own_name(x) != x)
+    known = function.values(Variables(peers=values))
+    constants = {name: np.asarray(known.get(name, np.nan)) for name in names}
+    return replace(function, parameters=function.parameters | constants)
+
+
 class SignalModels:
     """Gives the model of any rows of one game."""
 
     def __init__(self, game: Game) -> None:
         self._game = game.with_choice_at_start()
-        self._ranges = None if has_linear_signals(game) else default_ranges(self._game)
+        acting = self._game
+        if game.peers is not None:
+            acting = _among_usual_peers(game)
+            self._game = replace(acting, costs=_with_peers_at(game.costs, None))
+        self._ranges = None if has_linear_signals(game) else default_ranges(acting)
 
     def __call__(self, rows: RecordedRounds) -> SignalModel:
         if self._ranges is None:

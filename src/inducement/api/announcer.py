@@ -71,6 +71,7 @@ class Announcer:
         self._lock = threading.Lock()
         with located(case.name):
             require_replayable(case.game, "an `Announcer`")
+            case.game.require_alone("an `Announcer`", "Use `next_contracts` on the whole log.")
             for name in self._offers if len(self._offers) == 1 else ():
                 self._under(name)
 

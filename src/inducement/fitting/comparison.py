@@ -7,6 +7,7 @@ earlier rounds. So both sides have the same agents, contracts, conditions and ga
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from inducement.fitting.estimates import REACH
@@ -96,7 +97,8 @@ def log_beside_model(
         assert replay.estimates is not None
         contract = Contract(replay.offsets[at], replay.slopes[at], replay.estimates[at])
         given = [x if x is None else x[at] for x in (arm.records.log.conditions, replay.stocks)]
-        pay = np.stack([pay_under(arm.game, contract, each, *given) for each in own.signals])
+        peers = jax.tree.map(lambda leaf, at=at: leaf[:, at], replay.peers)
+        pay = np.stack([pay_under(arm.game, contract, x, *given, peers) for x in own.signals])
         by_round += _round_means(own, game.names.signals, own.signals)
         by_round += _round_means(own, game.names.principal_actions, pay)
         near += _near(arm.game, own, contract.estimate, given)

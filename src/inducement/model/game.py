@@ -242,16 +242,18 @@ class Game(GameBasics):
 
     def formulas_of(self, rule: ReadingSettings | FormulaSettings) -> dict[str, Expression]:
         """A rule's formulas by dotted key, checked against what the principal can see."""
-        names, definitions = self.names, dict(self.definitions)
-        scope = Scope(
+        return rule_formulas(rule, self.scope(), self.roles)
+
+    def scope(self) -> Scope:
+        """What the names in a further formula mean."""
+        return Scope(
             self.parameters,
-            names.variables,
-            names.types,
-            definitions=definitions,
-            conditions=names.conditions,
+            self.names.variables,
+            self.names.types,
+            definitions=dict(self.definitions),
+            conditions=self.names.conditions,
             has_peers=self.peers is not None,
         )
-        return rule_formulas(rule, scope, self.roles)
 
     def function_of(
         self, trees: Mapping[str, Expression], memory: tuple[str, ...] = ()

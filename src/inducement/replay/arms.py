@@ -1,6 +1,6 @@
 """Which rule each of a log's agents was under."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from inducement.cases.case import Case, Source, case_of
 from inducement.files.logs.cells import composed, shown
 from inducement.model.game import Game
 from inducement.model.protocol import Rule
+from inducement.replay.groups import count_key, group_sizes, with_count
 from inducement.replay.records import Records, logged_names
 from inducement.replay.replayer import Replayer, case_with_one_rule, replayer_for
 from inducement.rules.menu import Menu, Offer
@@ -79,7 +80,37 @@ def offer_named(label: str, offers: Mapping[str, Offer]) -> str:
 
 
 def arms_of(case: Case, records: Records) -> list[Arm]:
-    """The log in parts. With no column of rules, the case has one rule, and the log one part."""
+    """The log in parts. With no column of rules, the case has one rule, and the log one part.
+
+    With peers, the groups of each size are a part of their own.
+    """
+    arms = _by_rule(case, records)
+    if case.game.peers is None:
+        return arms
+    sizes = group_sizes(records.log)
+    return [part for arm in arms for part in _by_size(case, arm, sizes[arm.agents])]
+
+
+def _by_size(case: Case, arm: Arm, sizes: np.ndarray) -> Iterator[Arm]:
+    log, scenario = arm.records.log, case.scenario
+    assert log.groups is not None
+    if (is_split := np.bincount(log.groups)[log.groups] < sizes).any():
+        group = shown(log.group_names[log.groups[is_split.argmax()]])
+        raise InputError(
+            f"{log.source}: group {group} is under several rules, and peers must share one. Give "
+            "each rule groups of its own."
+        )
+    for size in np.unique(sizes).tolist():
+        game, rule = with_count(arm.game, size), arm.rule
+        if scenario is not None:
+            resized = scenario.set({count_key(scenario): size})
+            game = resized.game
+            rule = resized.rules[arm.name] if scenario.rules.get(arm.name) == rule else rule
+        members, rows = np.flatnonzero(sizes == size), arm.rows[(sizes == size)[log.agents]]
+        yield Arm(arm.name, game, rule, arm.agents[members], rows, arm.records.of_agents(members))
+
+
+def _by_rule(case: Case, records: Records) -> list[Arm]:
     log, agents = records.log, np.arange(len(records.log.agent_ids))
     if log.arms is None:
         ((name, rule),) = case.rules.items()

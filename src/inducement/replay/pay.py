@@ -52,23 +52,25 @@ def pay_under(
     signals: np.ndarray,
     conditions: np.ndarray | None,
     stocks: np.ndarray | None,
+    peers: Variables | None = None,
 ) -> np.ndarray:
     """`offset + slope·y + formula`, as `[rows, actions]`. It is NaN where it rests on a blank.
 
-    Every argument has a leading axis of rows.
+    Every argument has a leading axis of rows, but for `peers`, which is as in a `Replay`.
     """
     pay = -implied_offsets(contract.slope, signals, -contract.offset)
     if formulas := contract_formulas(game):
         conditions, stocks = (None if each is None else each.T for each in (conditions, stocks))
         variables = Variables(contract.estimate.T, None, None, signals.T, conditions, stocks)
-        pay += formulas.by_row(variables, len(pay), compared_as_written)
+        pay += formulas.by_row(variables._replace(peers=peers), len(pay), compared_as_written)
     return pay
 
 
 def owed(game: Game, records: Records, played: Replay, shift: np.ndarray | float = 0) -> np.ndarray:
     """`[rows, actions]`: the pay under the replayed contracts, for the signals plus `shift`."""
     contract = Contract(played.offsets, played.slopes, played.estimates)
-    return pay_under(game, contract, records.signals + shift, records.log.conditions, played.stocks)
+    given = records.log.conditions, played.stocks, played.peers
+    return pay_under(game, contract, records.signals + shift, *given)
 
 
 def check_pay(game: Game, records: Records, played: Replay) -> PayCheck | None:

@@ -18,6 +18,7 @@ from inducement.replay.conditions import LoggedConditions, checked_conditions, c
 from inducement.spec import limits
 from inducement.spec.checking import require_known, require_whole
 from inducement.spec.errors import InputError
+from inducement.spec.formulas import own_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -146,7 +147,7 @@ def read_records(
         conditions=[*names.conditions, *stocks],
         optional_conditions=[*cycle_names(game), *stocks],
         types=names.types,
-        **options,
+        **{"grouped": game.peers is not None, **options},
     )
     pa.default_memory_pool().release_unused()  # The cells' text outweighs their numbers.
     if first_round is None:
@@ -187,7 +188,7 @@ def group_key(game: Game) -> str:
 
 def cost_inputs(game: Game) -> np.ndarray | None:
     """Which of (u, y) enter the principal's cost; None if something unseen does too."""
-    names, reads = game.names, game.costs.reads(PRINCIPAL)
+    names, reads = game.names, set(map(own_name, game.costs.reads(PRINCIPAL)))
     if reads & {*names.types, *game.roles.hidden_from_rules()}:
         return None
     return np.array([name in reads for name in names.principal_actions + names.signals])

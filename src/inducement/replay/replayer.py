@@ -9,15 +9,16 @@ import numpy as np
 
 from inducement.cases.case import Case, Source, case_of
 from inducement.model.game import Game
+from inducement.model.group import world_for_checks
 from inducement.model.players import Principal
 from inducement.model.protocol import Rule, game_under
-from inducement.model.round import world_of
 from inducement.model.vetting import built_rule
 from inducement.numerics.programs import on_device
 from inducement.replay.recorded_rule import on_records, taker_of_estimates
 from inducement.replay.records import cost_inputs
 from inducement.replay.rounds import ReplayProgram, SeededRule
 from inducement.spec.errors import InfiniteRiskError, InputError, located
+from inducement.spec.formulas import peers_of
 from inducement.spec.kinds import FormulaSettings, ReadingSettings
 
 
@@ -46,6 +47,7 @@ class Replayer:
     """Those of its settings that are formulas, as `key = text`."""
     uses_actions: bool
     """Whether it learns from the principal's own actions, in a formula or through the cost."""
+    uses_peers_actions: bool
     program: ReplayProgram
 
     def changed(self, **fields: Any) -> Self:
@@ -89,7 +91,7 @@ def replayer_for(game: Game, name: str, rule: Rule, rounds: int, seed: int = 0) 
     trees = game.formulas_of(rule) if isinstance(rule, FormulaSettings | ReadingSettings) else {}
     actions = game.names.principal_actions
     program = ReplayProgram(
-        world_of(game),
+        world_for_checks(game),
         game.quadratic if game.has_quadratic_form else None,
         game.offers,
         SeededRule(on_records(principal), np.int64(seed)),
@@ -98,7 +100,9 @@ def replayer_for(game: Game, name: str, rule: Rule, rounds: int, seed: int = 0) 
     )
     formulas = tuple(f'{key} = "{tree.text}"' for key, tree in trees.items())
     uses_actions = rule.needs_cost or any(tree.names() & {*actions} for tree in trees.values())
-    return Replayer(name, game, principal, rounds, formulas, uses_actions, on_device(program))
+    peers_pay = any(tree.names() & {*map(peers_of, actions)} for tree in trees.values())
+    built = formulas, uses_actions or peers_pay, peers_pay, on_device(program)
+    return Replayer(name, game, principal, rounds, *built)
 
 
 def agent_keys(ids: Iterable[str]) -> np.ndarray:

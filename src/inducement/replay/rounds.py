@@ -1,5 +1,6 @@
 """Recorded rounds, put through the one round of `model.round` and a rule's three functions."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
@@ -13,6 +14,7 @@ from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.round import World
 from inducement.numerics.arrays import Array, Tree, beside, namespace, pytree
 from inducement.numerics.programs import Clock, compiled, over_rounds
+from inducement.replay.groups import RecordedPeersWorld, peer_variables
 from inducement.replay.recorded_rule import (
     RecordedRule,
     estimate_sd,
@@ -57,6 +59,8 @@ class Logged(NamedTuple):
     """The one that was published."""
     start: Array | None = None
     """An estimate for the rule to start from, in this round."""
+    peers: Array | None = None
+    """The peers' mean (y, u, estimates, stocks)."""
 
 
 class AgentState(NamedTuple):
@@ -136,6 +140,10 @@ class ReplayProgram:
         self, state: AgentState, t: Array, agent: Array, own: Contract, logged: Logged
     ) -> AgentState:
         """The state after round t. Any slope that is logged has no blanks."""
+        if logged.peers is not None:
+            peers = peer_variables(self.world.game, logged.peers)
+            program = replace(self, world=RecordedPeersWorld(**vars(self.world), recorded=peers))
+            return program.update(state, t, agent, own, logged._replace(peers=None))
         game, principal, slope = self.world.game, self.rule.principal, logged.slope
         offered = own if slope is None else own._replace(slope=slope)
         stocks = np.zeros(0) if state.stocks is None else state.stocks
@@ -167,7 +175,8 @@ class ReplayProgram:
             return state
         types, actions = (np.full(len(x), np.nan) for x in (estimate, game.names.agent_actions))
         seen = (record.signal, record.conditions, record.stocks, estimate)
-        stocks = game.next_stocks(Variables(types, record.action, actions, *seen))
+        peers = record.peers and record.peers._replace(types=types, agent_actions=actions)
+        stocks = game.next_stocks(Variables(types, record.action, actions, *seen, peers=peers))
         stocks = jnp.where(np.array(self.world.hidden_stocks), np.nan, stocks)
         has_played = state.has_played | record.observed.any()
         stocks = jnp.where(jnp.isnan(stocks) & ~has_played, state.stocks, stocks)
@@ -195,6 +204,7 @@ class ReplayProgram:
         has_action, inputs = (seen | (view.contract.slope == 0)).all(axis=1), self.cost_inputs
         if game.contract is not None and not game.contract_is_affine:
             known = Variables(view.type, None, None, signal, view.conditions, view.stocks)
+            known = self.world.with_peers(known)
             has_action = has_action & ~jnp.isnan(game.contract(known)) | ~jnp.isnan(action)
             paid = jnp.where(jnp.isnan(action), played.variables.principal_actions, action)
             played = played._replace(variables=played.variables._replace(principal_actions=paid))

@@ -6,9 +6,11 @@ from typing import Any
 import jax
 import numpy as np
 
+from inducement.model.names import Variables
 from inducement.numerics.arrays import Tree
 from inducement.numerics.machine import require_memory
 from inducement.numerics.programs import Clock
+from inducement.replay.groups import PeerTable, peer_variables, peers_by_row
 from inducement.replay.recorded_rule import states_in_play, taker_of_estimates
 from inducement.replay.records import Records
 from inducement.replay.replayer import Replayer, agent_keys
@@ -21,7 +23,7 @@ from inducement.replay.rounds import (
     play_rounds,
     start_agents,
 )
-from inducement.spec.errors import InputError
+from inducement.spec.errors import InputError, listed
 
 _CELLS = 2**16
 """Agents times rounds in one call."""
@@ -48,6 +50,8 @@ class Replay:
     """By agent, after the log's last round."""
     coming: Announced | None
     """By agent, the contract for the round that follows, if asked for."""
+    peers: Variables | None = None
+    """In a game with peers, their means. Each vector has a last axis of rows."""
 
 
 def replay(
@@ -62,6 +66,36 @@ def replay(
 
     With `in_full`, each row has its estimate, stocks and rule's state.
     """
+    wants = announce, memories, in_full
+    if replayer.game.peers is None:
+        return _replay(replayer, records, None, *wants)
+    # Peers' estimates and stocks come from the replay itself. Each pass settles one more round.
+    log, names = records.log, replayer.game.names
+    if log.actions is None and replayer.uses_peers_actions:
+        raise InputError(
+            f"{log.source}: '{replayer.name}' reads the peers' pay. Add a column for "
+            f"{listed(names.principal_actions)}."
+        )
+    no_pay = np.full((len(log), len(names.principal_actions)), np.nan)
+    seen = np.c_[records.signals, no_pay if log.actions is None else log.actions]
+    guess = np.full((len(log), len(names.types) + len(names.stocks)), np.nan)
+    for _ in range(log.round_count + 2):
+        played = _replay(replayer, records, PeerTable(log, np.c_[seen, guess]), *wants)
+        earlier, guess = guess, np.c_[played.estimates, played.stocks]
+        if np.allclose(earlier, guess, rtol=1e-13, atol=0, equal_nan=True):
+            break
+    means = peers_by_row(log, np.c_[seen, guess])
+    return replace(played, peers=peer_variables(replayer.game, means.T))
+
+
+def _replay(
+    replayer: Replayer,
+    records: Records,
+    peers: PeerTable | None,
+    announce: bool,
+    memories: bool,
+    in_full: bool,
+) -> Replay:
     log, edges, program, game = records.log, records.edges, replayer.program, replayer.game
     count, longest = len(log.agent_ids), int(records.coming.max())
     if count * longest > _MOST_CELLS:
@@ -74,9 +108,10 @@ def replay(
     span, keys = min(_CELLS // width, 1024), agent_keys(log.agent_ids)
     wanted = ("memory",) * memories + ("state",) * in_full
     wanted += ("estimate", "stocks") * (
-        in_full or not game.contract_is_affine or bool(game.names.stocks)
+        in_full or not game.contract_is_affine or bool(game.names.stocks or peers)
     )
     by_row, last = _by_row(replayer, records), int(records.ends_in_coming)
+    by_row = by_row._replace(peers=peers.values if peers else None)
     kept: Any = None
     finals = []
     for start in range(0, count, width):
@@ -90,8 +125,11 @@ def replay(
             at = (records.rounds[rows] - first, log.agents[rows] - start)
             cells = _laid_out(replayer, records, by_row, rows, at, (span, width))
             stretch = Clock(min(span, int(ends.max()) + last - first), 0, span)
+            rounds = np.arange(first, first + stretch.rounds)[:, None] - records.starts[agents]
+            if peers and cells.peers is not None:
+                own = cells.peers[: stretch.rounds]
+                own[:] = peers.around(agents, rounds, own)
             if cells.conditions is not None:  # An agent's gap has the conditions that all shared.
-                rounds = np.arange(first, first + stretch.rounds)[:, None] - records.starts[agents]
                 own = cells.conditions[: stretch.rounds]
                 np.copyto(own, records.conditions.in_rounds(rounds), where=np.isnan(own))
             states, played = play_rounds(

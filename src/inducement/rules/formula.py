@@ -14,7 +14,13 @@ from inducement.model.quadratic.form import QuadraticForm
 from inducement.model.quadratic.records import ReadsAnySlope, TakesEstimates
 from inducement.numerics.arrays import Array, Tree, beside, namespace, pytree, static
 from inducement.rules.estimating import EstimatingRule, publisher_for
-from inducement.rules.readings import has_records, records_read, seen_by_rules, switches_in
+from inducement.rules.readings import (
+    has_records,
+    lacks_peers,
+    records_read,
+    seen_by_rules,
+    switches_in,
+)
 from inducement.spec.kinds import FormulaSettings
 from inducement.spec.syntax import parse
 
@@ -67,6 +73,7 @@ class _FormulaRule(EstimatingRule, ReadsAnySlope, TakesEstimates):
         )
         gaps = self.publisher.mean_path.gap(values[:types], observation.t + 1)
         is_known = self.is_given & has_records(observation, self.sources)
+        is_known &= ~lacks_peers(observation, values)
         following = jnp.where(is_known, beside(gaps, values[types:]), beside(*state))
         return _FormulaState(following[:types], following[types:])
 

@@ -49,6 +49,14 @@ def has_records(observation: Observation, sources: Array) -> Array:
     return (known | ~sources[:, : len(known)]).all(axis=1)
 
 
+def lacks_peers(observation: Observation, values: Array) -> Array:
+    """For each of a rule's formulas, whether it has no value because no peer has a record."""
+    if observation.peers is None or not is_traced(observation.observed):
+        return np.False_
+    recorded = beside(observation.peers.signals, observation.peers.principal_actions)
+    return jnp.isnan(values) & jnp.isnan(recorded).any()
+
+
 def switches_in(
     functions: Sequence[RoundFunction | None], observation: Observation, memory: Array = None
 ) -> Array:
@@ -90,6 +98,7 @@ class Reader:
         has_gaps = is_traced(seen) or not seen.all()
         gap = self.mean_path.gap(self.raw(variables), observation.t)
         is_read = has_records(observation, self.raw_sources) if has_gaps else np.True_
+        is_read &= ~lacks_peers(observation, gap)
         if self.modelled is not None:
             measured = self.residuals.of(observation) if self.residuals else observation
             gap = jnp.where(self.is_raw, gap, self.modelled.gap(measured, published))
@@ -99,6 +108,7 @@ class Reader:
         if self.skip is not None:
             test = self.skip(variables)[0]
             is_read &= has_records(observation, self.skip_sources)[0] & ~(abs(test) > 0)
+            is_read &= ~lacks_peers(observation, test)
             gap += 0 * test  # A test with no value must not pass for one of zero.
         return gap, is_read
 

@@ -48,6 +48,13 @@ def reads_peers(tree: Expression) -> bool:
     return any(own_name(name) != name for name in tree.names())
 
 
+def with_peers_named(tree: Expression) -> Expression:
+    """A parsed formula, with each `peers(name)` as the one name that a checked formula has."""
+    if tree.kind == "call" and tree.word == "peers":
+        return Expression("name", peers_of(tree.parts[0].word), (), tree.text)
+    return tree._replace(parts=tuple(map(with_peers_named, tree.parts)))
+
+
 class Scope:
     """A scenario's names, and its folder. Each parameter is evaluated when first used."""
 

@@ -12,6 +12,7 @@ from inducement.model.functions import evaluate
 from inducement.replay.pay import compared_as_written
 from inducement.report.formulas import CONSTANT, by_names, formula
 from inducement.spec.errors import InputError, listed
+from inducement.spec.formulas import with_peers_named
 from inducement.spec.syntax import parse
 
 
@@ -59,7 +60,7 @@ class Announcement(NamedTuple):
                 action: self.offset[action] + sum(q * signals[x] for x, q in row.items() if q)
                 for action, row in self.slope.items()
             }
-        trees = {action: parse(text) for action, text in self.formula.items()}
+        trees = {action: with_peers_named(parse(text)) for action, text in self.formula.items()}
         names = sorted(set().union(*(tree.names() for tree in trees.values())))
         _require(signals, set(names))
         (numbers,) = by_agent({x: signals[x] for x in names}, names, [self.agent], "a signal")

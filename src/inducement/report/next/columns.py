@@ -30,7 +30,7 @@ def contract_columns(data: NextData, batch: ContractBatch) -> Iterator[ContractC
             yield ContractColumn(f"{name}_sd", header, contracts.sd[:, i])
     yield from _formula_columns(contracts) if contracts.formulas else _affine_columns(contracts)
     if data.results is not None:
-        amounts = contracts.owed(data.results[batch.served])
+        amounts = data.owed_in(batch)
         for action, column in zip(names.principal_actions, amounts.T, strict=True):
             yield ContractColumn(f"{action}_owed", f"Owed {action}", column)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from inducement.announcing.data import NextData, ReplayedArm
-from inducement.announcing.holding import STOCK, UNREAD, Hold
+from inducement.announcing.holding import PEER, STOCK, UNREAD, Hold
 from inducement.announcing.screening import CHANGE, RANGE
 from inducement.announcing.usual_signals import has_linear_signals
 from inducement.files.logs import Log
@@ -22,6 +22,8 @@ def reason(hold: Hold) -> str:
     """What is wrong with one record."""
     if hold.kind == UNREAD:
         return f"there is no reading of {hold.name} yet for the rule to start from"
+    if hold.kind == PEER:
+        return f"the contract rests on this record of {hold.name}, a peer, which is in doubt"
     if hold.kind == STOCK:
         return f"the contract needs {hold.name}, which a missing record leaves unknown"
     value, reference = f"{hold.value:,.10g}", format_number(hold.reference)
@@ -124,7 +126,7 @@ def next_notes(data: NextData) -> list[str]:
         )
     for arm in data.arms:
         notes += _start_notes(arm) + _past_contract_notes(arm, data.seed)
-    return notes
+    return list(dict.fromkeys(notes))
 
 
 def _start_notes(arm: ReplayedArm) -> list[str]:

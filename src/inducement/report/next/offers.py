@@ -37,8 +37,12 @@ def _batch_findings(data: NextData, batch: ContractBatch) -> list[str]:
         others = " The others have the same formula, with their own numbers." * differ
         found = [f"Announce to {whom}: {'; '.join(texts)}.{others}"]
         found += filter(None, (_shape(curves, agent) for curves in contracts.curves))
-    if log.arms is not None:
-        under = f"Under '{batch.rule}', a"
+    places = [f"Under '{batch.rule}'"] * (log.arms is not None)
+    if (peers := contracts.game.peers) and sum(x.arm.name == batch.rule for x in data.arms) > 1:
+        places.append(f"{'in' if places else 'In'} groups of {int(peers.count):,}")
+        found.append("The table has the contracts in groups of other sizes.")
+    if places:
+        under = f"{' '.join(places)}, a"
         found = [under + x[1:] if x.startswith("Announce") else x for x in found]
     return found
 
@@ -124,7 +128,7 @@ def totals(data: NextData, amounts: np.ndarray) -> dict[str, Any]:
     rows = (log.rounds == last) & records.has_signal & np.isfinite(amounts).all(axis=1)
 
     def summed(keys: tuple[str, ...], values: list[np.ndarray]) -> dict[str, float]:
-        pairs = zip(data.arms, values, strict=True)
+        pairs = zip(data.batches, values, strict=True)
         total = sum(sizes[x.served][is_active[x.served]] @ y[is_active[x.served]] for x, y in pairs)
         return dict(zip(keys, np.asarray(total).tolist(), strict=True))
 
@@ -133,7 +137,7 @@ def totals(data: NextData, amounts: np.ndarray) -> dict[str, Any]:
     found = {
         "agents": int(is_active[served].sum()),
         "weight": float(sizes[served][is_active[served]].sum()),
-        "estimate": summed(names.types, [x.contracts.contract.estimate for x in data.arms]),
+        "estimate": summed(names.types, [x.contracts.contract.estimate for x in data.batches]),
         "last_round": {
             "round": log.round_label(last),
             "agents": int(rows.sum()),
@@ -141,7 +145,7 @@ def totals(data: NextData, amounts: np.ndarray) -> dict[str, Any]:
         },
     }
     if data.results is not None:
-        owed = [each.contracts.owed(data.results[each.served]) for each in data.arms]
+        owed = [data.owed_in(each) for each in data.batches]
         found["owed"] = summed(names.principal_actions, owed)
     return found
 

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+
 class NextContracts(NextData, Result):
     """For each agent in a log, the estimate of the type and the contract to announce next."""
 
@@ -62,7 +63,7 @@ class NextContracts(NextData, Result):
     @property
     def rule(self) -> str:
         """The rule's name, or the names of all that the log's agents are under."""
-        return ", ".join(each.arm.name for each in self.arms)
+        return ", ".join(dict.fromkeys(each.arm.name for each in self.arms))
 
     @property
     def round(self) -> str:
