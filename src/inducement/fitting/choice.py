@@ -1,6 +1,7 @@
 """The one place that chooses a fit's engine."""
 
 from inducement.fitting.engine import Engine
+from inducement.fitting.groups.engine import GroupEngine
 from inducement.fitting.kalman.engine import KalmanEngine
 from inducement.fitting.request import FitRequest
 from inducement.spec.errors import NoSolutionError, located
@@ -13,11 +14,18 @@ ENGINES: dict[str, Engine] = {
 METHODS = ("auto", *ENGINES)
 
 
+def engines_for(request: FitRequest) -> dict[str, Engine]:
+    """Those of `ENGINES` take one agent at a time, so a game with peers has its own."""
+    return ENGINES if request.game.peers is None else {"exact": GroupEngine()}
+
+
 def method_for(request: FitRequest, method: str = "auto") -> str:
     """The key of the most accurate engine that can take a request, or of the one that is forced."""
-    obstacles = {}
-    for name in ENGINES if method == "auto" else [method]:
-        if (obstacle := ENGINES[name].obstacle(request)) is None:
+    engines, obstacles = engines_for(request), {}
+    if method not in ("auto", *engines):
+        request.game.require_alone(f"the method {method}", "Leave the method at auto.")
+    for name in engines if method == "auto" else [method]:
+        if (obstacle := engines[name].obstacle(request)) is None:
             return name
         obstacles[name] = obstacle
     reasons = "; and ".join(f"no {name} fit, because {why}" for name, why in obstacles.items())

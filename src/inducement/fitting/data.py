@@ -7,7 +7,7 @@ from typing import Any
 
 from inducement.cases.guesses import Guess
 from inducement.files.scenario import Scenario
-from inducement.fitting.choice import ENGINES, method_for
+from inducement.fitting.choice import engines_for, method_for
 from inducement.fitting.comparison import LogBesideModel, log_beside_model
 from inducement.fitting.engine import EngineFit
 from inducement.fitting.knowledge import Knowledge, knowledge_from, same_sign, shapes_play
@@ -91,7 +91,7 @@ class FitData(EngineFit):
         asked = [*self.unidentified, *(each.name for each in self.knowledge.loose)]
         names = [x for x in self.found if x in asked and shapes_play(self.stated, x)]
         names = [x for x in names if x not in self.knowledge.following]  # Another's pilot serves.
-        if not self.gives_advice:
+        if not self.gives_advice or self.request.game.peers:  # Pilots assign agents one by one.
             return {}
         return pilots_for(names, self.scenario, self.request, self.maximum, self.method)
 
@@ -125,7 +125,7 @@ class FitData(EngineFit):
 def run_fit(request: FitRequest, method: str = "auto", advice: bool = True) -> FitData:
     """Fit with the engine that suits the request, then check the residuals."""
     method = method_for(request, method)
-    found = ENGINES[method].fit(request)
+    found = engines_for(request)[method].fit(request)
     failed = failed_checks(found.errors, request.game.names.signals)
     return FitData(
         **vars(found), request=request, method=method, failed_checks=failed, gives_advice=advice

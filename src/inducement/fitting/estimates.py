@@ -31,6 +31,7 @@ class Obstacle(Enum):
     NO_EFFECT = auto()
     CONFOUNDED = auto()
     FEW_AGENTS = auto()
+    FEW_GROUPS = auto()
     FEW_ROUNDS = auto()
     UNBOUNDED_GAIN = auto()
     EFFECTS_UNCONVERGED = auto()

@@ -62,6 +62,7 @@ def fit_request(
         unknowns = unknowns_of(stated, estimate, fix)
     # Logged pay shows a linear contract's offset, but not where a kinked one's thresholds lay.
     needs_rule = not case.game.contract_is_affine or any(x.name == DISCOUNT for x in unknowns)
+    needs_rule |= case.game.peers is not None
     if rule is None and not needs_rule and not has_rule_column(case.game, log_options):
         records = read_records(case.game, log, **log_options)
         return FitRequest(stated, records, unknowns, [], round_effects)

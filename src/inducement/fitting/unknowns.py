@@ -12,10 +12,10 @@ DISCOUNT = "discount"
 RISK_AVERSION, OUTSIDE_COST = "agent.risk_aversion", "agent.outside_cost"
 
 _SETTINGS = {
-    "types": ("mean", "sd", "persistence", "drift_sd", "trend"),
-    "signals": ("noise_sd",),
+    "types": ("mean", "sd", "persistence", "drift_sd", "common_drift_sd", "trend"),
+    "signals": ("noise_sd", "common_sd"),
 }
-_BY_DEFAULT = ("mean", "sd", "noise_sd")
+_BY_DEFAULT = ("mean", "sd", "noise_sd", "common_sd")
 _ALL = "all"
 _LEAST_POSITIVE = 1e-12
 _RANGES = {"persistence": (-1.0, 1.0)}
@@ -57,6 +57,8 @@ def settings_of(scenario: Scenario) -> dict[str, Unknown]:
             if getattr(entry, "values", None) is not None:
                 continue  # A type with listed values is estimated through its parameters.
             for setting in settings:
+                if setting.startswith("common_") and scenario.checked.spec.peers is None:
+                    continue
                 path, value = f"{table}.{name}.{setting}", float(getattr(entry, setting))
                 if setting.endswith("sd"):
                     found[path] = Unknown(path, value**2, 0.0, is_sd=True)
@@ -94,7 +96,7 @@ def nameable(scenario: Scenario) -> dict[str, Unknown]:
 
 def _about_agents(scenario: Scenario, known: dict[str, Unknown]) -> list[str]:
     """The effort costs, and any drift, risk aversion and outside cost that the scenario has."""
-    drifts = [name for name in known if name.endswith(".drift_sd")]
+    drifts = [name for name in known if name.endswith((".drift_sd", ".common_drift_sd"))]
     stated = [name for name in (*drifts, RISK_AVERSION) if known[name].start]
     return [*effort_costs(scenario), *stated, *[OUTSIDE_COST] * (OUTSIDE_COST in known)]
 
@@ -109,7 +111,8 @@ def unknowns_of(scenario: Scenario, estimate: Sequence[str], fix: Sequence[str])
     defaults = [x for x in settings_of(scenario) if x.rpartition(".")[2] in _BY_DEFAULT]
     wants_all = _ALL in estimate and _ALL not in known
     optional = _about_agents(scenario, known)
-    defaults += optional if wants_all or not scenario.game.contract_is_affine else []
+    is_kinked = not (scenario.game.contract_is_affine or scenario.game.peers)
+    defaults += optional if wants_all or is_kinked else []
     defaults += [DISCOUNT] * wants_all
     estimate = [name for name in estimate if not (wants_all and name == _ALL)]
     added, fixed = _matching("estimate", estimate, known), _matching("fix", fix, known)

@@ -5,18 +5,21 @@ sees. The *residual* y − b is then the signal of a plain quadratic game, whose
 serve unchanged. That needs an M which is the same under all conditions.
 """
 
-from typing import ClassVar, NoReturn, cast
+from typing import ClassVar, NoReturn
 
 import jax.numpy as jnp
 import numpy as np
 
 from inducement.model.game import Game
-from inducement.model.group import MemberWorld
 from inducement.model.matrices import from_matrices
 from inducement.model.players import Contract, Observation, Offers, Principal, View
 from inducement.model.quadratic.conditional import myopic_loading, why_not_conditionally_quadratic
 from inducement.model.quadratic.conditional_play import ConditionalAgent, conditional_myopic
-from inducement.model.quadratic.group_play import group_loading, group_myopic, myopic_signal
+from inducement.model.quadratic.group_play import (
+    GroupAgent,
+    group_loading,
+    group_myopic,
+)
 from inducement.model.quadratic.linear import LinearRule
 from inducement.model.quadratic.records import RecordState
 from inducement.numerics.arrays import Array, is_traced, namespace, pytree
@@ -49,15 +52,16 @@ class SignalResiduals:
 class GroupResiduals(SignalResiduals):
     """Reads one agent's own signals, and takes the other agents to be of their published types."""
 
+    myopic: GroupAgent
     offers: Offers
 
     def expected(self, view: View, observation: Observation) -> Array:
-        world, others = cast(MemberWorld, self.myopic.world), observation.peers
+        world, others = self.myopic.world, observation.peers
         assert others is not None
         stocks = jnp.where(np.array(world.hidden_stocks, bool), 0.0, others.stocks)
         contract = self.offers.at(others.estimates)
         peers = view._replace(type=others.estimates, contract=contract, stocks=stocks)
-        return myopic_signal(world, view._replace(peers=peers))
+        return self.myopic.mean_signal(view._replace(peers=peers))
 
 
 @pytree

@@ -40,16 +40,27 @@ class GroupAgent(ConditionalAgent):
     world: MemberWorld
 
     def act(self, state: Tree, view: View, key: Array) -> Array:
+        return self._actions(view)[0]
+
+    def mean_signal(self, view: View) -> Array:
+        """The agent's signal before noise, if the whole group plays in this way."""
+        noise = np.zeros((2, len(self.world.noise_root)))
+        played = _played(self.world, view, _members(view), self._actions(view), noise)
+        return played.variables.signals
+
+    def _actions(self, view: View) -> Array:
+        """`[2, actions]`: the agent's, and the others' mean."""
         others = view.peers
         assert others is not None
         own, posed = (x._replace(type=self.shown(x.type, view.t)) for x in (view, others))
-        action = _equilibrium(self.world, own._replace(peers=posed)).actions[0]
+        actions = _equilibrium(self.world, own._replace(peers=posed)).actions
         if self.pushes is None:
-            return action
+            return actions
         game, memory = self.game, ravel_pytree(others.principal_state)[0]
         gap = game.types.mean_path.gap(others.type, view.t)
-        push = entry_at(entry_at(self.pushes, view.t), mode_of(game, view))[: len(action)]
-        return action + apply(push, beside(state_of(game, view), others.stocks, memory, gap))
+        state = beside(state_of(game, view), others.stocks, memory, gap)
+        push = entry_at(entry_at(self.pushes, view.t), mode_of(game, view))
+        return actions + apply(push, state).reshape(actions.shape)
 
     def shown_facing(self, facing: Array, t: Array) -> Array:
         others = slice(len(facing) - len(self.game.names.types), len(facing))
@@ -63,13 +74,6 @@ def group_myopic(game: Game, pose: Pose | None = None) -> GroupAgent:
     if not is_traced(world):
         _require_equilibrium(game, _in_each_case(world, *_cases(game))[0])
     return GroupAgent(world, pose)
-
-
-def myopic_signal(world: MemberWorld, view: View) -> Array:
-    """An agent's mean signal, if the whole group is myopic."""
-    actions = _equilibrium(world, view).actions
-    noise = np.zeros((2, len(world.noise_root)))
-    return _played(world, view, _members(view), actions, noise).variables.signals
 
 
 def group_loading(game: Game, known: Sequence[str]) -> Array:
@@ -170,7 +174,7 @@ def _in_each_case(world: MemberWorld, contract: Contract, conditions: Array) -> 
             others = View(np.int64(0), typical[:types], contract, (), conditions, typical[types:])
             return others._replace(type=own[:types], stocks=own[types:], peers=others)
 
-        loading = jax.jacfwd(lambda own: myopic_signal(world, view_at(own)))(typical)
+        loading = jax.jacfwd(lambda own: GroupAgent(world).mean_signal(view_at(own)))(typical)
         return _equilibrium(world, view_at(typical)), loading
 
     return jax.vmap(in_case)(conditions)

@@ -30,6 +30,9 @@ _REASONS = {
     Obstacle.FEW_AGENTS: (
         f"it takes at least {FEWEST_AGENTS} agents to tell a shared pattern from chance"
     ),
+    Obstacle.FEW_GROUPS: (
+        f"it takes at least {FEWEST_AGENTS} groups to tell a shared pattern from chance"
+    ),
     Obstacle.FEW_ROUNDS: (
         f"with under {FEWEST_ROUNDS} rounds, drift or other effort costs could imitate it"
     ),

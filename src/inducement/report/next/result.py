@@ -207,7 +207,7 @@ class NextContracts(NextData, Result):
         if self.pay is not None and (differs or not self.case.game.contract_is_affine):
             findings.append(pay_finding(self.records, self.pay))
             tables += [pay_table(self.case.game.names, self.records, self.pay)] * differs
-        rules = listed(f"'{each.arm.name}'" for each in self.arms)
+        rules = listed(dict.fromkeys(f"'{each.arm.name}'" for each in self.arms))
         title = f"Contracts for round {self.round} under {rules}"
         return Report(title, findings, tables, self.notes, log.summary)
 
