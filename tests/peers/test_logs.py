@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from peers.whole_group import HISTORY, HORIZON, RandomGroup
 from scipy.stats import multivariate_normal
 
 import inducement
-from peers.whole_group import HISTORY, HORIZON, RandomGroup
 
 EXAMPLE = inducement.load("regional-benchmark")
 ROUNDS = 15

@@ -66,7 +66,9 @@ def _typical_round(game: Game, trace: Trace) -> _Typical | None:
     if not np.isfinite(curves.mean[row]).all():
         return None
     kinds = np.cumsum([len(each) for each in game.names[: len(Positions._fields)]])
-    means, variances = (Variables(*np.split(x[row], kinds)) for x in (curves.mean, curves.variance))
+    means, variances = (
+        Variables(*np.split(x[row], kinds), peers=None) for x in (curves.mean, curves.variance)
+    )
     noise = np.sqrt(game.noise_covariance.diagonal())
     steps = np.where(noise > 0, 1.5 * noise, np.sqrt(variances.signals))
     return _Typical(int(trace.rounds[row]), means, steps)

@@ -98,7 +98,9 @@ def log_beside_model(
         contract = Contract(replay.offsets[at], replay.slopes[at], replay.estimates[at])
         given = [x if x is None else x[at] for x in (arm.records.log.conditions, replay.stocks)]
         peers = jax.tree.map(lambda leaf, at=at: leaf[:, at], replay.peers)
-        pay = np.stack([pay_under(arm.game, contract, x, *given, peers) for x in own.signals])
+        pay = np.stack(
+            [pay_under(arm.game, contract, x, given[0], given[1], peers) for x in own.signals]
+        )
         by_round += _round_means(own, game.names.signals, own.signals)
         by_round += _round_means(own, game.names.principal_actions, pay)
         near += _near(arm.game, own, contract.estimate, given)

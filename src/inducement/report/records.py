@@ -29,9 +29,10 @@ def clock_notes(records: Records) -> list[str]:
         )
     late = int(np.count_nonzero(records.log.rounds[records.edges[:-1]]))
     if late and records.clock == "shared":
+        remedy = " To start each agent at round 1, give --clock own." * (records.log.groups is None)
         notes.append(
             f"{counted(late, 'agent')} joined after the log's first round, and the rounds "
-            "before that count as gaps. To start each agent at round 1, give --clock own."
+            f"before that count as gaps.{remedy}"
         )
     return notes
 

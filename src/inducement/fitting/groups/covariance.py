@@ -49,7 +49,7 @@ class GroupCovariance:
         return np.where(seen[:, :, None] & seen[:, None], covariances, np.eye(seen.shape[1]))
 
     def _own_solve(self, x: np.ndarray) -> np.ndarray:
-        flat = x.reshape(-1, *x.shape[2:])
+        flat = x.reshape(self.which.size, *x.shape[2:])
         solved = np.empty(flat.shape)
         for inverse, agents in zip(self.inverses, self.panel.sharers, strict=True):
             solved[agents] = inverse @ flat[agents]

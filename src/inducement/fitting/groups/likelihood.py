@@ -149,7 +149,7 @@ class GroupLikelihood:
                 gradient[i] -= each.trace(change[place]) / 2
             gradient += np.tensordot(weighted, means + spreads / 2, 3)
             for x, share in ((means, 1.0), (spreads, 0.5)):
-                information += share * np.tensordot(x, each.solve(x), [(0, 1, 2)] * 2)
+                information += share * np.tensordot(x, each.solve(x), ((0, 1, 2), (0, 1, 2)))
             rises.append(means)
         explained, pull = self._best_effects(here.covariances, rises)
         return Information(gradient, information - pull.T @ explained, information.diagonal())

@@ -195,7 +195,7 @@ def fit_notes(fit: FitData) -> list[str]:
             "Some types are not normal, and this fit matches only the signals' means and "
             "covariances. Its log-likelihood is that of normal types with the same ones."
         )
-    if len(fit.request.arms) > 1:
+    if len(fit.request.rules) > 1:
         notes.append(
             "The arms do not seem to have been assigned at random, so each has its own mean type. "
             "A type's mean and sd are those of all arms together."

@@ -36,7 +36,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-
 class NextContracts(NextData, Result):
     """For each agent in a log, the estimate of the type and the contract to announce next."""
 
