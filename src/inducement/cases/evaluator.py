@@ -130,8 +130,8 @@ class Evaluator:
 
     def _finished(self, key: RowKey, row: Row | None) -> Row:
         if row is None:
-            row = Row(key.rule, key.strategy or "", "exact", has_regret=False)
-            row = dataclasses.replace(row, has_no_equilibrium=True, equilibria_found=0)
+            row = self._scored(key, Evaluation("exact", has_no_equilibrium=True))
+            row = dataclasses.replace(row, equilibria_found=0)
         row = with_equilibria(row, self.principals.get(key.rule))
         return with_regret_of(row, self.rules[key.rule])
 

@@ -32,7 +32,7 @@ _STARTS = np.array(
     ]
 )
 _LONG_GAME = 2000
-"""Past this many rounds only two starts are tried, unless a later equilibrium is wanted."""
+"""Past this many rounds the search ends at its first equilibrium, or after two starts."""
 _DISTINCT = 1e-4
 """Two equilibria differ if what some round's signals show does, by this share of a deviation."""
 
@@ -83,7 +83,11 @@ def _attempts(problem: EquilibriumProblem, starts: Array, plans: Array) -> Attem
     each = detached(starts), plans[:, 2], plans[:, 3]
     if is_traced(problem, starts):
         return jax.lax.map(lambda plan: attempt(problem, *plan), each)
-    ends = [attempt(problem, *plan) for plan in zip(*each, strict=True)]
+    ends = []
+    for plan in zip(*each, strict=True):
+        ends.append(attempt(problem, *plan))
+        if ends[-1].is_solution and len(plans) < len(_STARTS):
+            break
     return jax.tree.map(lambda *leaves: np.stack(leaves), *ends)
 
 
