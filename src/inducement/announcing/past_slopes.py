@@ -102,6 +102,8 @@ def slopes_that_applied(
     If `slope_is_new`, the scenario's slope says nothing about the past.
     """
     game, log, (stated, is_given) = replayer.game.quadratic, records.log, given
+    if not game.has_contract:  # Nothing was announced, so no slope swayed the agents.
+        return None
     apart, follows = departures(records, played)
     if not is_given.any() and follows.any() and not apart.any():
         return None

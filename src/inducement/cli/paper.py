@@ -1,11 +1,19 @@
 """`inducement paper`."""
 
+from typing import Annotated
+
+import typer
+
 from inducement.cli import common
 
 
 def paper(
     scenario: common.ScenarioArgument = "prototype",
     overrides: common.SetOption = None,
+    with_designs: Annotated[
+        bool,
+        typer.Option("--with-designs", help="Also design a linear rule and a menu. It is slower."),
+    ] = False,
     as_json: common.JsonOption = False,
     out: common.OutOption = None,
     force: common.ForceOption = False,
@@ -17,7 +25,7 @@ def paper(
 
     from inducement.api.paper import check_paper
 
-    result = check_paper(loaded)
+    result = check_paper(loaded, with_designs=with_designs)
     if out is not None:
         common.say("Drawing the figures...")
     common.show(result, as_json, out, guard)

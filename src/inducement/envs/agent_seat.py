@@ -15,7 +15,7 @@ from inducement.model.game import Game
 from inducement.model.myopic import myopic_agent
 from inducement.model.names import AGENT
 from inducement.model.players import Agent, Contract, Principal, View
-from inducement.model.protocol import Rule
+from inducement.model.protocol import Rule, game_under
 from inducement.model.round import Played, RoundBurden, World, world_of
 from inducement.model.round_burden import round_burden
 from inducement.model.vetting import built_rule
@@ -62,6 +62,7 @@ class AgentEnv(Episodes):
         game, chosen = case.game, next(iter(case.rules.values()))
         game.require_alone("a Gymnasium environment")
         chosen = chosen if rule or game.why_not_quadratic or not game.names.types else Bayes()
+        game = game_under(game, [chosen])
         self._opponent = Resident(_Opponent, game, chosen)
         self.rule, view, ends = self._opponent.run(_Opponent.described)
         super().__init__(game, ends, len(_flattened(view)), render_mode)

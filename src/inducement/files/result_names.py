@@ -25,8 +25,8 @@ _TABLES_AND_FIGURES = {
         "outcome_.+",
     ),
     "paper": (
-        "claims|comparisons|rent|exploration|growth|estimate|gain",
-        "rent|exploration|growth|estimate|gain",
+        "claims|comparisons|commitment|rent|exploration|growth|estimate|gain",
+        "commitment|rent|exploration|growth|estimate|gain",
     ),
 }
 

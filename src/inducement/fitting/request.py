@@ -59,6 +59,11 @@ def fit_request(
     stated = case.scenario
     with located(case.name):
         case.game.require_types("`fit`", "get the one contract for every round from `solve`")
+        if not case_of(stated, rule).as_played().game.has_contract:
+            raise InputError(
+                "`fit` reads a log of announced contracts, and a rule that `responds` announces "
+                "none. Name another rule."
+            )
         unknowns = unknowns_of(stated, estimate, fix)
     # Logged pay shows a linear contract's offset, but not where a kinked one's thresholds lay.
     needs_rule = not case.game.contract_is_affine or any(x.name == DISCOUNT for x in unknowns)

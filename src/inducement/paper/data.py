@@ -3,15 +3,26 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from inducement.cases.case import Case
 from inducement.files.scenario import load
+from inducement.model.game import Game
+from inducement.numerics.machine import cores, in_threads
 from inducement.paper import assertions, equations
 from inducement.paper.claims import CORRECTED, FAILS, QUALIFIED, SLIP, Claim, Comparison
+from inducement.paper.commitment import (
+    ORDER,
+    Arrangement,
+    played_arrangements,
+    timeless_arrangements,
+)
 from inducement.paper.evidence import Evidence
 from inducement.paper.experiments import Experiments
 from inducement.paper.setting import paper_for
+
+Designer: TypeAlias = Callable[[Game], list[Arrangement]]
+"""Gives the rules that `design` finds for a game."""
 
 
 class _Check(NamedTuple):
@@ -50,6 +61,8 @@ class PaperData:
     checked: list[Claim]
     has_own_line_up: bool
     """Whether the scenario changes the rules or strategies, which no claim uses."""
+    arrangements: list[Arrangement]
+    """With and without commitment, against a patient agent, at `experiments.horizon`."""
 
     @property
     def verdicts(self) -> dict[str, str]:
@@ -69,9 +82,17 @@ def check_claim(name: str, evidence: Evidence) -> Claim:
     return Claim(name, check.compare(evidence) if applies else [], check.verdict_if_corrected)
 
 
-def run_checks(case: Case) -> PaperData:
+def run_checks(case: Case, designer: Designer | None = None) -> PaperData:
     """Check every claim. Raises `InputError` if the game is not the paper's."""
     evidence, usual = Evidence(paper_for(case.game)), load("prototype")
     differs = (case.rules, case.strategies) != (usual.rules, usual.strategies)
-    claims = [check_claim(name, evidence) for name in _CHECKS]
-    return PaperData(case, evidence, claims, case.scenario is not None and differs)
+    game = evidence.game.with_horizon(Experiments(evidence).horizon)
+    jobs: list[Callable[[], list]] = [
+        lambda: [check_claim(name, evidence) for name in _CHECKS],
+        lambda: played_arrangements(game, learns=evidence.learns),
+    ]
+    # Nearly all the time goes on compiling, which threads can share.
+    claims, found = in_threads(lambda job: job(), jobs, cores())
+    found += timeless_arrangements(evidence) + (designer(game) if designer else [])
+    found.sort(key=lambda each: ORDER.index(each.name))
+    return PaperData(case, evidence, claims, case.scenario is not None and differs, found)

@@ -17,7 +17,7 @@ from inducement.model.quadratic.game import QuadraticGame
 from inducement.model.quadratic.one_round import unlinked_stage
 from inducement.numerics.arrays import Array
 
-_CELLS, _MOST_STEPS = 40, 200
+_CELLS, _MOST_STEPS = 60, 200
 
 
 class Screening(NamedTuple):

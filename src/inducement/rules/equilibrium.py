@@ -18,7 +18,12 @@ from inducement.numerics.small import matmul
 from inducement.rules.filtered import filtered_game
 from inducement.rules.published import BelievingRule
 from inducement.solvers.equilibrium.search import find_equilibrium
-from inducement.solvers.equilibrium.terms import Terms, best_offsets, best_replies, usual_contracts
+from inducement.solvers.equilibrium.conduct import (
+    Conduct,
+    best_offsets,
+    best_replies,
+    usual_contracts,
+)
 from inducement.spec.errors import InputError
 from inducement.spec.kinds import EquilibriumSettings, WarySettings
 
@@ -85,8 +90,8 @@ class _ReplyingRule(_ExpectingRule):
         return jnp.where(observation.observed, observation.signal, 0)
 
 
-def _rule_for(game: QuadraticGame, terms: Terms, settings: WarySettings) -> _ExpectingRule:
-    found = find_equilibrium(game, terms, settings.discount, settings.number)
+def _rule_for(game: QuadraticGame, conduct: Conduct, settings: WarySettings) -> _ExpectingRule:
+    found = find_equilibrium(game, conduct, settings.discount, settings.number)
     at, response, play = game.positions, game.family.stage.response, found.play
     means = game.prior.mean + np.arange(len(play.gain))[:, None] * game.trend
     by_type = response[:, at.types]
@@ -149,12 +154,12 @@ class Equilibrium(EquilibriumSettings, Rule, kind="equilibrium"):
     def build(self, game: Game) -> BelievingRule:
         game.require_alone("an `equilibrium` rule", _WITHOUT_PEERS)
         quadratic = filtered_game(game := game_under(game, [self]))
-        if game.bounds or game.leaves_any_round:
+        if game.bounds or game.leaves_any_round or (self.responds and game.why_not_quadratic):
             raise InputError(
                 f"an equilibrium is solved only in a quadratic game, but {game.why_not_quadratic}. "
-                "Remove that, or use a `wary` rule, which ignores it."
+                "Remove that, or use another kind of rule, such as `wary`."
             )
         if self.responds:
             return _rule_for(quadratic, best_replies(quadratic), self)
-        terms = usual_contracts if quadratic.stated_offset is not None else best_offsets
-        return _rule_for(quadratic, terms(quadratic), self)
+        conduct = usual_contracts if quadratic.stated_offset is not None else best_offsets
+        return _rule_for(quadratic, conduct(quadratic), self)

@@ -36,6 +36,11 @@ def solver_for(game: Game, match: Match, method: str = "auto") -> Solver:
     """The most accurate solver that can take a match, or the one that `method` forces."""
     if game.peers is not None:
         return _EXACT if is_exact_for_group(game, match, method) else _SAMPLING
+    if method in ("grid", "search") and not game.has_contract:
+        raise NoSolutionError(
+            f"the {method} method needs a contract, and no rule here announces one. Leave the "
+            "method at auto."
+        )
     if method == "simulate" or (method == "search" and match.discount is not None):
         return _SAMPLING
     if method in ("auto", "search"):

@@ -23,7 +23,7 @@ from inducement.model.protocol import Rule
 from inducement.numerics.machine import one_blas_thread
 from inducement.rules.menu import Menu
 from inducement.rules.tabulated import Tabulated, tabulate
-from inducement.spec.errors import NoSolutionError, located
+from inducement.spec.errors import NoEquilibriumError, NoSolutionError, located
 from inducement.spec.keep import Keep
 
 
@@ -120,7 +120,7 @@ def design_linear(
     goal, others = Goal(game, brief.strategies, brief.shares), []
     for name, start in starts.items():
         with located(f"principal.rules.{name}"):
-            if not isinstance(start, Menu) and exact_rule(game, start) is not None:
+            if _can_start_from(game, start):
                 others.append(Other(name, start, judged(brief, goal, start)))
     if not np.isfinite(todays_cost):
         todays_cost = goal.known[PRINCIPAL]
@@ -145,6 +145,16 @@ def design_linear(
         tuple(name for name, is_plain in actions if is_plain and goal.swings_are_free),
         found.steadiness_cost,
     )
+
+
+def _can_start_from(game: Game, rule: Rule) -> bool:
+    """A rule that announces nothing has slopes that the design may not be free to use."""
+    if isinstance(rule, Menu) or not rule.announces:
+        return False
+    try:
+        return exact_rule(game, rule) is not None
+    except NoEquilibriumError:
+        return False
 
 
 def _table_of(goal: Goal, found: Found) -> Tabulated:

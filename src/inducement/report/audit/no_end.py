@@ -20,6 +20,8 @@ def length_of(game: Game) -> str:
 
 def meaning_of_figures(game: Game) -> str:
     """For the note under the main table."""
+    if not game.has_contract:
+        return "All figures are per round."
     if not game.is_endless:
         return "Regret is a total over all rounds; the rest are per round."
     if game.principal_discount == 1:

@@ -15,6 +15,12 @@ from inducement.report.content import Figure, Report, Table
 from inducement.report.numbers import format_number
 from inducement.report.paper import figures
 from inducement.report.paper.claims import StatedClaim, stated
+from inducement.report.paper.commitment import (
+    commitment_figure,
+    commitment_finding,
+    commitment_records,
+    commitment_table,
+)
 from inducement.report.result import Result, data_frame
 from inducement.report.style import axes_or_new
 from inducement.report.wording import listed
@@ -55,6 +61,7 @@ class PaperCheck(PaperData, Result):
             "horizon": paper.horizon,
             "claims": [claim.summary() | {"comparisons": claim.records()} for claim in self.claims],
             "exponents": exponents,
+            "commitment": {"horizon": self.experiments.horizon, "rows": commitment_records(self)},
             "notes": list(self._notes()),
         }
 
@@ -71,9 +78,9 @@ class PaperCheck(PaperData, Result):
         return Report(
             title="The paper, checked",
             subtitle=f"{_SOURCE}, at {figures.setting(self.evidence.paper)}.",
-            tables=[Table("", columns, note)],
+            tables=[Table("", columns, note), commitment_table(self)],
             notes=list(self._notes()),
-            findings=[*self._comments(), self._tally()],
+            findings=[*self._comments(), self._tally(), commitment_finding(self)],
         )
 
     def _notes(self) -> Iterator[str]:
@@ -118,11 +125,12 @@ class PaperCheck(PaperData, Result):
         return {
             "claims": _columns([claim.summary() for claim in self.claims]),
             "comparisons": _columns(compared),
+            "commitment": _columns(commitment_records(self)),
             **self.experiments.datasets(),
         }
 
     def figures(self) -> Sequence[Figure]:
-        return figures.paper_figures(self.experiments)
+        return [*figures.paper_figures(self.experiments), commitment_figure(self)]
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Regret against the horizon or, if there is nothing to learn from, the rent."""

@@ -30,8 +30,8 @@ from inducement.numerics.small import (
     solve_square,
 )
 from inducement.numerics.steps import kalman_step
-from inducement.numerics.two_point import Balance, TwoPointProblem
-from inducement.solvers.equilibrium.terms import Terms
+from inducement.numerics.two_point.problem import Balance, TwoPointProblem
+from inducement.solvers.equilibrium.conduct import Conduct
 
 _LARGEST_TINY_FORM = 15
 """A product of forms this large has the most terms that one kernel can take."""
@@ -63,7 +63,7 @@ class EquilibriumProblem(TwoPointProblem):
     game: QuadraticGame
     measurement: Measurement
     """Its loading is the type's own effect on the signals, with no reaction."""
-    terms: Terms
+    conduct: Conduct
     discount: Array
 
     @property
@@ -176,9 +176,9 @@ class EquilibriumProblem(TwoPointProblem):
 
     def _slope(self, root: Array, reaction: Array, update: _Update) -> Array:
         """With no contract, it is how the best reply follows the signals."""
-        if self.terms.reply is None:
-            return self.terms.slope
-        at, reply = self.game.positions, self.terms.reply
+        if self.conduct.reply is None:
+            return self.conduct.slope
+        at, reply = self.game.positions, self.conduct.reply
         by_error = reply[:, at.types] + matmul(reply[:, at.agent_actions], reaction)
         return matmul(by_error, root, update.shown.T, update.whiten) + reply[:, at.signals]
 
@@ -212,13 +212,13 @@ class EquilibriumProblem(TwoPointProblem):
 
         `mean` maps (1, r, offset) to the x that the principal expects.
         """
-        terms, at = self.terms, self.game.positions
+        conduct, at = self.conduct, self.game.positions
         known = at.types.stop
-        if terms.offset is not None:
-            return matmul(terms.offset, mean[:known, :known]), np.True_
-        if terms.reply is not None:
-            gap = mean[at.principal_actions] - matmul(terms.reply, mean)
+        if conduct.offset is not None:
+            return matmul(conduct.offset, mean[:known, :known]), np.True_
+        if conduct.reply is not None:
+            gap = mean[at.principal_actions] - matmul(conduct.reply, mean)
             return -solve_square(gap[:, known:], gap[:, :known]), np.True_
         rows = matmul(mean[:, known:].T, self.game.costs[PRINCIPAL], mean)
         curvature = rows[:, known:]
-        return solve_definite(curvature + terms.ties, -rows[:, :known], diagonal(curvature))
+        return solve_definite(curvature + conduct.ties, -rows[:, :known], diagonal(curvature))

@@ -13,22 +13,23 @@ from inducement.numerics.arrays import Array, detached, is_traced, namespace, re
 from inducement.numerics.least_norm import solve_least_norm
 from inducement.numerics.machine import require_memory
 from inducement.numerics.small import diagonal, safe_sqrt
-from inducement.numerics.two_point import Attempt, attempt, differentiable
+from inducement.numerics.two_point.derivatives import differentiable
+from inducement.numerics.two_point.search import Attempt, Pace, attempt
 from inducement.solvers.equilibrium.conditions import EquilibriumProblem, RoundPlay
-from inducement.solvers.equilibrium.terms import Terms
+from inducement.solvers.equilibrium.conduct import Conduct
 from inducement.spec.errors import NoEquilibriumError, NoSolutionError
 
 _STARTS = np.array(
     [
-        # Share of the way from pooling to myopic play, push in natural units, boldness, steps.
-        (1, 0, 1, 300),
-        (0.3, 0, 0.2, 100),
-        (-1, 0, 0.5, 40),
-        (3, 0, 0.5, 40),
-        (0, 0.3, 0.2, 40),
-        (0, -0.3, 0.2, 40),
-        (1, 3, 0.5, 40),
-        (1, -3, 0.5, 40),
+        # The share of the way from pooling to myopic play, a push in natural units, and a `Pace`.
+        (1, 0, 1, 1.5, 100),
+        (0.3, 0, 0.2, 0.3, 300),
+        (-1, 0, 0.5, 1.5, 40),
+        (3, 0, 0.5, 1.5, 40),
+        (0, 0.3, 0.2, 1.5, 40),
+        (0, -0.3, 0.2, 1.5, 40),
+        (1, 3, 0.5, 1.5, 40),
+        (1, -3, 0.5, 1.5, 40),
     ]
 )
 _LONG_GAME = 2000
@@ -50,16 +51,16 @@ class FoundEquilibrium(NamedTuple):
 
 
 def find_equilibrium(
-    game: QuadraticGame, terms: Terms, discount: Array, number: int = 1
+    game: QuadraticGame, conduct: Conduct, discount: Array, number: int = 1
 ) -> FoundEquilibrium:
     """The first that is reached from myopic play, or a later one, in the order of the starts.
 
     Raises `NoEquilibriumError` if none is found. Traced code gets NaN, and can be differentiated.
     """
     _require_room(game)
-    direct, reaction = game.signal[:, game.positions.types], _first_reaction(game, terms)
+    direct, reaction = game.signal[:, game.positions.types], _first_reaction(game, conduct)
     measurement = measurement_of(game, direct + game.signal_by_action @ reaction)
-    problem = EquilibriumProblem(game, measurement._replace(loading=direct), terms, discount)
+    problem = EquilibriumProblem(game, measurement._replace(loading=direct), conduct, discount)
     plans = _STARTS[: 2 if game.clock.rounds > _LONG_GAME and number == 1 else None]
     attempts = _attempts(jax.tree.map(detached, problem), _starts(game, reaction, plans), plans)
     places = _distinct(attempts)
@@ -80,12 +81,12 @@ def find_equilibrium(
 
 def _attempts(problem: EquilibriumProblem, starts: Array, plans: Array) -> Attempt:
     """Stacked, with a first axis of starts."""
-    each = detached(starts), plans[:, 2], plans[:, 3]
+    starts, paces = detached(starts), plans[:, 2:]
     if is_traced(problem, starts):
-        return jax.lax.map(lambda plan: attempt(problem, *plan), each)
+        return jax.lax.map(lambda x: attempt(problem, x[0], Pace(*x[1])), (starts, paces))
     ends = []
-    for plan in zip(*each, strict=True):
-        ends.append(attempt(problem, *plan))
+    for start, pace in zip(starts, paces, strict=True):
+        ends.append(attempt(problem, start, Pace(*pace)))
         if ends[-1].is_solution and len(plans) < len(_STARTS):
             break
     return jax.tree.map(lambda *leaves: np.stack(leaves), *ends)
@@ -110,13 +111,15 @@ def _units(game: QuadraticGame, loading: Array) -> Array:
     return xp.where(size > 0, 1 / xp.where(size > 0, size, 1.0), 0.0)
 
 
-def _first_reaction(game: QuadraticGame, terms: Terms) -> Array:
+def _first_reaction(game: QuadraticGame, conduct: Conduct) -> Array:
     """A myopic agent's, if the principal learned nothing.
 
     Where the agent's cost then has no minimum, it is a modest one in the direction that pays.
     """
     at = game.positions
-    stage = stage_for(game, terms.slope if terms.reply is None else terms.reply[:, at.signals])
+    stage = stage_for(
+        game, conduct.slope if conduct.reply is None else conduct.reply[:, at.signals]
+    )
     pull = stage.costs[AGENT][-len(stage.response) :, at.types]
     xp, units = namespace(stage, game.prior), _units(game, game.signal[:, at.types])
     modest = -xp.sign(pull) * units / game.clock.rounds**0.5
