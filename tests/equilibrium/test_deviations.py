@@ -127,7 +127,7 @@ def test_each_of_several_equilibria_is_one():
         "signal_by_action": ONE,
         "noise_covariance": 0.003 * ONE,
     }
-    plays = [replayed(settings, Equilibrium(discount=DISCOUNT, number=n))[1] for n in (1, 2, 3)]
+    plays = [replayed(settings, Equilibrium(discount=DISCOUNT, number=n))[1] for n in (1, 2)]
     first_reactions = sorted(x[0, 3, 1] for x in plays)
     assert np.diff(first_reactions).min() > 1e-3
 

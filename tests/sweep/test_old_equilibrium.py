@@ -45,7 +45,8 @@ def test_the_two_kinds_never_share_a_folder(edition, tmp_path):
     old = inducement.Sweep.open(STORED / edition / "finished")
     true = inducement.sweep(SCENARIO, VARY, out=tmp_path / "new")
     gaps = (old.table["principal_cost"] - true.table["principal_cost"]).abs()
-    assert ((gaps > 1e-5) == (old.table["rule"] == "alert")).all() and not says_it_is_wary(true)
+    largest = gaps.groupby(old.table["rule"]).max()
+    assert largest["bayes"] < 1e-12 < 1e-3 < largest["alert"] and not says_it_is_wary(true)
     begun = shutil.copytree(STORED / edition / "unfinished", tmp_path / "old")
     for sweep, folder in ((true, begun), (old, tmp_path / "new")):
         with pytest.raises(inducement.InputError, match="different sweep"):

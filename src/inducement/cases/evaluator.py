@@ -67,7 +67,8 @@ class Evaluator:
         self.job = Job(self.game, accuracy, (1.0, *sorted(patiences - {1.0})), for_choice)
         held = len(case.rules) * len(case.strategies) if accuracy.method == "simulate" else 1
         require_room(self.game, case.rules, self.job.wants_curves, held)
-        self.game.offers  # noqa: B018  A fault in the contract is no rule's, so raise it here.
+        if self.game.has_contract:
+            self.game.offers  # noqa: B018  A fault in the contract is no rule's, so raise it here.
         if self.game.peers is not None:
             myopic_agent(self.game, None)  # Nor is a fault in a group's round.
         self._matches: list[Match] = []

@@ -17,13 +17,13 @@ from inducement.numerics.arrays import Array, above, beside, pytree
 from inducement.numerics.small import matmul
 from inducement.rules.filtered import filtered_game
 from inducement.rules.published import BelievingRule
-from inducement.solvers.equilibrium.search import find_equilibrium
 from inducement.solvers.equilibrium.conduct import (
     Conduct,
     best_offsets,
     best_replies,
     usual_contracts,
 )
+from inducement.solvers.equilibrium.search import find_equilibrium
 from inducement.spec.errors import InputError
 from inducement.spec.kinds import EquilibriumSettings, WarySettings
 

@@ -65,15 +65,16 @@ def _size(ruler: Array, change: Array) -> Array:
 
 
 def forwards(
-    problem: TwoPointProblem, path: Trajectory, correction: Correction, most: Array = 1.0
+    problem: TwoPointProblem, path: Trajectory, correction: Correction, most: Array = None
 ) -> Trajectory:
     """Play the corrected controls, none of which moves by more than `most`."""
 
     def step(state: Array, t: Array, entry: Tree) -> Tree:
         old, (change, feedback) = entry
         change = change + matmul(feedback, state - old.states)
-        size = _size(problem.moved(state, old.controls)[1], change)
-        control = old.controls + change / jnp.maximum(size / most, 1)
+        if most is not None:
+            change /= jnp.maximum(_size(problem.moved(state, old.controls)[1], change) / most, 1)
+        control = old.controls + change
         following = problem.moved(state, control)[0]
         return following, Trajectory(state, following, control)
 
