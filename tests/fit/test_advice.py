@@ -110,7 +110,7 @@ def test_a_single_round_needs_only_a_longer_log():
     log = piece_rate_log(0, agents=200)
     fit = inducement.fit(piece_rate(k=150), log[log["round"] == 1])
     assert [len(each.arms) for each in fit.pilots.values()] == [1, 1]
-    assert "a longer log" in " ".join(fit.report().findings)
+    assert "a larger log" in " ".join(fit.report().findings)
 
 
 def test_pay_that_is_not_the_contracts_is_listed_everywhere(cli, quota_log):

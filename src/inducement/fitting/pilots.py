@@ -35,7 +35,7 @@ _MOST_ROUNDS = 24
 _AS_GOOD, _FAR_MORE = 1.15, 10
 """By its agents over the long pilot's, a short one replaces it, stands beside it, or is dropped."""
 _MOST_TRIED = {"exact": 6, "grid": 3}
-"""Of the rules, and of the contract's parameters."""
+"""Of the rules, of the contract's parameters, and of the pilots for one number."""
 
 
 class PilotSize(NamedTuple):
@@ -94,10 +94,12 @@ class _PilotPlanner:
             # A lower discount shows less, and so sets how far down the interval reaches.
             value = self._assumed_discount()
             discount = max(value - _DISCOUNT_MARGIN / 2, value / 2)
-        designs = list(self._designs(name, discount))
-        errors = [self._stderr(name, arms, discount, self.rounds) for arms in designs]
-        if not math.isfinite(least := min(errors, default=math.inf)):
+        tried = itertools.islice(self._designs(name, discount), self.most)
+        able = (x for x in tried if self._stderr(name, x, discount, self.rounds) < math.inf)
+        if not (designs := list(itertools.islice(able, 1 if self.method == "grid" else 2))):
             return None
+        errors = [self._stderr(name, arms, discount, self.rounds) for arms in designs]
+        least = min(errors)
         # An earlier design is simpler, and serves unless it needs over twice as many agents.
         arms = next(x for x, error in zip(designs, errors, strict=True) if error**2 <= 2 * least**2)
         longest = self._stderr(name, arms, discount, self.rounds)
@@ -143,7 +145,7 @@ class _PilotPlanner:
             yield own, PilotArm(self.rules[1])
 
     def _two_rules(self, discount: float) -> Iterator[tuple[PilotArm, ...]]:
-        """The pair under which looking ahead differs most: with the log's own rule, then of all."""
+        """Pairs, by how much looking ahead differs in them. The first has the log's own rule."""
         shifts = {}
         for arm in map(PilotArm, self.rules):
             with contextlib.suppress(InducementError):
@@ -152,7 +154,7 @@ class _PilotPlanner:
         pairs = list(itertools.combinations(shifts, 2))
         pairs.sort(key=lambda pair: -_contrast(shifts[pair[0]], shifts[pair[1]]))
         with_own = [pair for pair in pairs if pair[0].rule in self.request.rules]
-        yield from dict.fromkeys([*with_own[:1], *pairs[: self.method != "grid" or not with_own]])
+        yield from dict.fromkeys([*with_own[:1], *pairs])
 
     def _other_setting(self, own: PilotArm, discount: float) -> PilotArm | None:
         """The same rule, with whichever parameter of the contract moves the signals most."""

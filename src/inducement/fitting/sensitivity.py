@@ -153,7 +153,8 @@ def _with_cost_changes(
     scenario: Scenario, guesses: Sequence[Guess]
 ) -> tuple[Scenario, dict[tuple[str, float], str]]:
     """An outcome for what each end of each guess adds to the principal's cost, and their names."""
-    cost, names, added = scenario.document["principal"]["cost"], {}, {}
+    cost, added = scenario.document["principal"]["cost"], {}
+    names: dict[tuple[str, float], str] = {}
     for guess in guesses:
         for end in (guess.low, guess.high):
             names[guess.name, end] = name = f"change_in_principal_cost_{len(names)}"

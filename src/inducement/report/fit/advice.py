@@ -37,8 +37,16 @@ def sources_finding(fit: FitData) -> str:
 
 
 def choice_finding(fit: FitData) -> Iterator[str]:
-    """A paragraph, if there are rules to choose among and numbers left open."""
+    """A paragraph on the best rule, or on why none is named."""
     if (best := fit.best_rule) is None:
+        if fit.gives_advice and fit.open_numbers:
+            yield (
+                "The scenario has one rule, so there is no choice for these numbers to change. "
+                "`design` seeks a better one, and says which of them that turns on."
+                if len(fit.scenario.rules) == 1
+                else "The rules are too slow to audit here, or have no finite cost. `sweep` shows "
+                "whether the choice among them turns on these numbers."
+            )
         return
     agents = f"a discount of {format_number(best.discount)}" if best.discount else "myopic agents"
     every = len(best.compared) == len(fit.scenario.rules)

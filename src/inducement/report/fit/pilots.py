@@ -45,7 +45,7 @@ def _assignment(fit: FitData, arms: tuple[PilotArm, ...]) -> str:
         for arm in arms
     ]
     if len(arms) == 1:
-        return f"a longer log under {rules[0]} would do."
+        return f"a larger log under {rules[0]} would do."
     if not arms[1].settings:
         halves = f"half of the agents under {rules[0]} and half under {rules[1]}"
         return f"run a pilot that puts {halves}, at random."
