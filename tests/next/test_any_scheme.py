@@ -102,6 +102,19 @@ def test_a_menus_offers_keep_their_own_commissions():
     assert table.bonus_offset.tolist() == pytest.approx([27 - 0.1 * 1050, 12 - 0.33 * 1010])
 
 
+def test_a_saved_menus_offers_are_arms_and_take_no_start():
+    saved = {"kind": "saved", "path": str(TESTS / "design/menu-format-1.json")}
+    scenario = inducement.load("prototype", {"horizon": 3, "principal.rules.saved": saved})
+    log = pd.DataFrame({"agent": [1, 2], "round": 1, "y": 0.5, "offer": ["offer_1", "offer_2"]})
+    result = next_contracts(scenario, log, columns={"rule": "offer"}, past_slope="rule")
+    for agent, offer in zip("12", log.offer, strict=True):
+        alone = scenario.set({"principal.rules.saved.offer": offer})
+        expected = next_contracts(alone, log, rule="saved", past_slope="rule").contracts[agent]
+        assert result.contracts[agent] == expected._replace(rule=offer)
+    with pytest.raises(InputError, match="cannot start from an agent's own estimate"):
+        next_contracts(scenario, log, columns={"rule": "offer", "start.theta": "y"})
+
+
 def test_a_filter_goes_on_from_a_start_and_pays_on_a_logged_estimate():
     log = pd.DataFrame({"agent": "a", "round": [1, 2], "spend": [14_100, 14_300], "b": 14_000})
     own = inducement.load("shared-savings", {"types.need.mean": 14_000})

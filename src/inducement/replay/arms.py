@@ -8,6 +8,7 @@ import numpy as np
 
 from inducement.cases.case import Case, Source, case_of
 from inducement.files.logs.cells import composed, shown
+from inducement.files.saved_rules import SavedRule
 from inducement.model.game import Game
 from inducement.model.protocol import Rule
 from inducement.replay.groups import count_key, group_sizes, with_count
@@ -57,6 +58,9 @@ def offers_of(case: Case) -> dict[str, Offer]:
     offers: dict[str, Offer] = {}
     short: dict[str, list[Offer]] = {}
     for name, rule in case.rules.items():
+        if isinstance(rule, SavedRule):
+            with located(f"rule '{name}'"):
+                rule = rule.resolved(case.game)  # Its file may hold a menu.
         if not isinstance(rule, Menu):
             offers[name] = Offer(case.game, rule)
             continue
