@@ -25,7 +25,7 @@ class Dependence(NamedTuple):
     """What the agents' signals depend on, near the scenario's values of the unknowns."""
 
     offsets: np.ndarray
-    """For each of the principal's actions, whether they respond to its offset."""
+    """For each of the principal's actions, whether they may respond to its offset."""
     stocks: bool
     frees_effort: bool
     """Whether some unknown changes how costly, or how effective, an action is."""
@@ -64,6 +64,9 @@ def dependence_in(games: Sequence[Game], records: Records, offered: Offered) -> 
     stocks = bool(by_signals[len(by_signals) - len(names.stocks) :].any())
     stocks |= bool(names.stocks) and offered.memories is not None
     offsets = (reads.any(axis=0) if stocks else by_signals)[games[0].positions.principal_actions]
+    # In a contrast, a response that the scenario lacks could pass for gaming, so all count.
+    may_contrast = len(offered.plans) > 1 or bool(names.conditions)
+    offsets = offsets | (may_contrast and offered.memories is not None)
     return Dependence(offsets, stocks, frees_effort)
 
 
@@ -72,7 +75,7 @@ def usable_panel(
 ) -> tuple[Panel, np.ndarray, ContractSources]:
     """The rows that have a signal and all that it depends on; their indices; and what was lost."""
     log, offsets = records.log, np.where(depends.offsets, offered.offsets, 0.0)
-    has_signal, has_offset = records.has_signal, ~np.isnan(offsets).any(axis=1)
+    has_signal, has_offset = records.has_signal, np.asarray(~np.isnan(offsets).any(axis=1))
     is_lost = _follows_gap(records, has_offset) if depends.stocks else np.zeros(len(log), bool)
     rows = np.flatnonzero(has_signal & has_offset & ~is_lost)
     if not len(rows):
