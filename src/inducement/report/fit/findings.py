@@ -19,7 +19,7 @@ from inducement.report.records import (
     pay_finding,
     pay_table,
 )
-from inducement.report.wording import apart, counted, listed
+from inducement.report.wording import apart, counted, listed, percent
 
 _FEW_AGENTS = 30
 _MOST_LISTED_ROUNDS = 12
@@ -104,11 +104,15 @@ def _chance(p_value: float) -> str:
     return "p < 0.0001" if p_value < 1e-4 else f"p = {format_number(p_value, 2)}"
 
 
+def _rules_of(fit: FitData) -> str:
+    return listed([f"'{name}'" for name in fit.request.rules])
+
+
 def _verdict(fit: FitData, gaming: Gaming) -> str:
     low, high = apart(*gaming.interval)
     ratio = format_number(gaming.likelihood_ratio, 3)
     test = f"likelihood ratio {ratio}, {_chance(gaming.p_value)}"
-    rules = listed([f"'{name}'" for name in fit.request.rules])
+    rules = _rules_of(fit)
     if gaming.detected:
         discount = f"is {format_number(gaming.discount)}, with a 95% interval of {low} to {high}"
         if DISCOUNT in fit.unidentified:
@@ -146,8 +150,8 @@ def remarks(fit: FitData) -> list[str]:
         notes.append(departure_note(rule, records, sources.departing))
     if sources.departing and DISCOUNT in fit.found:
         notes.append(
-            f"The test for gaming assumes that the agents faced '{rule}' with this scenario's "
-            "prior and noise. Make those the ones that the rule really used."
+            f"The test for gaming assumes that the agents faced {_rules_of(fit)} with this "
+            "scenario's prior and noise. Make those the ones that the rule really used."
         )
     if rule and sources.from_rule_alone:
         notes.append(absence_note(rule, fit.stated.game.names))
@@ -204,7 +208,7 @@ def fit_notes(fit: FitData) -> list[str]:
         )
     if fit.share_out is not None:
         notes.append(
-            f"At these numbers {fit.share_out:.0%} of agents stayed out at the start. The types' "
+            f"At these numbers {percent(fit.share_out)} of agents stayed out at the start. The types' "
             "means and sds are corrected for that, and describe all agents."
         )
     elif fit.stated.game.outside_cost is not None:
