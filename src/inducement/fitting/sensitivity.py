@@ -23,8 +23,9 @@ from inducement.spec.errors import InducementError
 from inducement.spec.uses import parameters_in
 from inducement.strategies.forward_looking import ForwardLooking
 
-_MOST_GUESSES = {"exact": 12, "grid": 2}
-_HALVINGS = {"exact": 3, "grid": 0}
+_MOST_GUESSES = {"exact": 12, "endless": 3, "grid": 2}
+"""By what sets an audit's pace. Only the quickest also seek where the best rule changes."""
+_HALVINGS = 3
 
 
 class GuessEnd(NamedTuple):
@@ -36,7 +37,7 @@ class GuessEnd(NamedTuple):
     saving: float
     """By how much that other is cheaper per round. Infinite if the first no longer competes."""
     switch: float | None
-    """About where, on the way to this end, the first rule stops being the cheapest."""
+    """About where, on the way to this end, the first rule stops being the cheapest, if sought."""
 
 
 class MovedGuess(NamedTuple):
@@ -101,6 +102,7 @@ def best_rule(
     if len(methods) < 2:
         return None
     method = "grid" if "grid" in methods.values() else "exact"
+    pace = "endless" if method == "exact" and scenario.game.is_endless else method
 
     # A grid is slow, so one audit also prices each end of the numbers that no agent responds to.
     priced = [x for x in guesses if method == "grid" and _only_prices(scenario, x.name)]
@@ -128,10 +130,13 @@ def best_rule(
         def at(x: float) -> _Comparison:
             return centre if x == guess.value else compared(guess.name, x)
 
-        switch = crossing(lambda x: at(x).lead(best), guess.value, value, _HALVINGS[method])
+        switch = None
+        if pace == "exact" or guess in priced:
+            steps = _HALVINGS * (guess not in priced)
+            switch = crossing(lambda x: at(x).lead(best), guess.value, value, steps)
         return at(value).end(best, value, switch)
 
-    audited = [each for each in guesses if each not in priced][: _MOST_GUESSES[method]]
+    audited = [each for each in guesses if each not in priced][: _MOST_GUESSES[pace]]
     tried = [each for each in guesses if each in (*priced, *audited)]
     moved = [MovedGuess(each, (end(each, each.low), end(each, each.high))) for each in tried]
     tied = tuple(row.rule for row in centre.rows[1:] if centre.lead(row.rule) >= 0)
