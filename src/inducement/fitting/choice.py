@@ -2,12 +2,14 @@
 
 from inducement.fitting.engine import Engine
 from inducement.fitting.groups.engine import GroupEngine
+from inducement.fitting.general.engine import GridEngine
 from inducement.fitting.kalman.engine import KalmanEngine
 from inducement.fitting.request import FitRequest
 from inducement.spec.errors import NoSolutionError, located
 
 ENGINES: dict[str, Engine] = {
     "exact": KalmanEngine(),
+    "grid": GridEngine(),
     "moments": KalmanEngine(is_exact=False),
 }
 """By the method that forces each, the most accurate first."""

@@ -36,6 +36,8 @@ class EngineFit:
     """Whether each arm was given its own mean type, because the log rejects a shared one."""
     share_out: float | None = field(default=None, kw_only=True)
     """The share of agents who stayed out at the start, if the types were corrected for them."""
+    grid_error: float | None = field(default=None, kw_only=True)
+    """For a fit on a grid: its estimates' largest numerical error, in standard errors."""
 
 
 class Engine(ABC):

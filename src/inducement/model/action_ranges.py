@@ -40,6 +40,11 @@ def is_open(bound: Bound) -> bool:
     return bound.values is None and (bound.lowest is None or bound.highest is None)
 
 
+def open_ends(game: Game) -> Array:
+    """`[2, actions]`: whether each action can go on without limit, downwards and upwards."""
+    return np.array([[is_open(x) and end is None for end in x[:2]] for x in bounds_of(game)]).T
+
+
 def resting_action(game: Game) -> Array:
     """The allowed action that is closest to zero."""
     return within(game.bounds, np.zeros(len(game.names.agent_actions)))

@@ -33,7 +33,15 @@ from inducement.model.round import Played, World, world_of
 from inducement.model.switches import apart, bends_sharply, switches_of
 from inducement.model.tilt import TILTS, round_tilt
 from inducement.numerics.arrays import Array, is_traced, pytree, static
-from inducement.numerics.global_minimum import ROUGH, SHARP, SMOOTH, Objective, Scan, global_minimum
+from inducement.numerics.global_minimum import (
+    ROUGH,
+    SHARP,
+    SMOOTH,
+    Objective,
+    Scan,
+    global_minimum,
+    local_minima,
+)
 from inducement.numerics.lagrange import interpolated
 from inducement.numerics.programs import stored
 from inducement.numerics.small import apply
@@ -97,16 +105,24 @@ class ActionSearch:
         self, view: View, continuation: Continuation | None = None, breaks: Breaks | None = None
     ) -> tuple[Array, Array]:
         """The best action and its expected cost, which is infinite if no action's has a value."""
-        shares_nodes = self.noise.whitening is not None
-        objective = (self._on_shared_nodes if shares_nodes else self._on_own_nodes)(
-            view, continuation, breaks
-        )
+        objective = self._objective(view, continuation, breaks)
         rest = jnp.asarray(resting_action(self.world.game), float)
         if len(self.scans) <= MOST_JOINT_ACTIONS:
             action, cost = self._joint(objective, self.scans)
         else:
             action, cost = self._in_turn(objective, rest)
         return jnp.where(cost == jnp.inf, rest, action), cost
+
+    def peaks(
+        self, view: View, continuation: Continuation | None = None, breaks: Breaks | None = None
+    ) -> tuple[Array, Array]:
+        """`[2, actions]` and `[2]`: as `minimum`, then the next best local minimum, or the same."""
+        objective = self._objective(view, continuation, breaks)
+        actions, costs = local_minima(objective, self.scans, finest=self.finest, starts=self.starts)
+        best = costs.argmin()
+        second = jnp.where(np.arange(len(costs)) == best, jnp.inf, costs).argmin()
+        actions, costs = (jnp.stack([each[best], each[second]]) for each in (actions, costs))
+        return jnp.where(costs[:, None] == jnp.inf, resting_action(self.world.game), actions), costs
 
     def expected_cost(
         self,
@@ -123,6 +139,12 @@ class ActionSearch:
 
         nodes = self.noise.nodes(view, action, None, breaks)
         return self.noise.equivalent(nodes, jax.vmap(cost)(nodes.signals), self._risk_aversion)
+
+    def _objective(
+        self, view: View, continuation: Continuation | None, breaks: Breaks | None
+    ) -> Objective:
+        on_nodes = self._on_own_nodes if self.noise.whitening is None else self._on_shared_nodes
+        return on_nodes(view, continuation, breaks)
 
     def _joint(self, objective: Objective, scans: Sequence[Scan]) -> tuple[Array, Array]:
         return global_minimum(objective, scans, finest=self.finest, starts=self.starts)

@@ -68,6 +68,14 @@ def global_minimum(
         finest: `SMOOTH`, `SHARP` or `ROUGH`. The last only compares values, and is far slower.
         starts: How many local minima to refine.
     """
+    points, values = local_minima(objective, scans, finest=finest, starts=starts)
+    return points[values.argmin()], values.min()
+
+
+def local_minima(
+    objective: Objective, scans: Sequence[Scan], *, finest: float, starts: int
+) -> tuple[Array, Array]:
+    """The `[starts, variables]` minima that `global_minimum` compares, and their values."""
 
     def ranked(lists: Sequence[Array]) -> Array:
         values = objective(lists)
@@ -76,11 +84,12 @@ def global_minimum(
         return jnp.where(jnp.isnan(values), jnp.inf, values)
 
     table = ranked([scan.candidates for scan in scans])
-    if all(scan.is_discrete for scan in scans):
-        return _at(scans, table.argmin(), "candidates"), table.min()
     places = _best_minima(table, scans, starts)
-    points, values = jax.vmap(lambda place: _refined(ranked, scans, place, finest))(places)
-    return points[values.argmin()], values.min()
+    if all(scan.is_discrete for scan in scans):
+        return jax.vmap(lambda place: _at(scans, place, "candidates"))(places), table.ravel()[
+            places
+        ]
+    return jax.vmap(lambda place: _refined(ranked, scans, place, finest))(places)
 
 
 def _distance(scan: Scan, values: Array) -> Array:

@@ -21,6 +21,8 @@ from inducement.report.records import (
 )
 from inducement.report.wording import apart, counted, listed, percent
 
+_GRID_ERROR = 0.5
+"""In standard errors."""
 _FEW_AGENTS = 30
 _MOST_LISTED_ROUNDS = 12
 
@@ -199,6 +201,11 @@ def fit_notes(fit: FitData) -> list[str]:
             "Some types are not normal, and this fit matches only the signals' means and "
             "covariances. Its log-likelihood is that of normal types with the same ones."
         )
+    if fit.grid_error is not None and fit.grid_error > _GRID_ERROR:
+        notes.append(
+            f"The grids' own error may move an estimate by {fit.grid_error:.2g} standard errors. "
+            "The standard errors and intervals are widened to allow for that."
+        )
     if len(fit.request.rules) > 1:
         notes.append(
             "The arms do not seem to have been assigned at random, so each has its own mean type. "
@@ -210,6 +217,11 @@ def fit_notes(fit: FitData) -> list[str]:
         notes.append(
             f"At these numbers {percent(fit.share_out)} of agents stayed out at the start. The types' "
             "means and sds are corrected for that, and describe all agents."
+        )
+    elif fit.grid_error is not None and fit.stated.game.prices_leaving:
+        notes.append(
+            "Who joins and who leaves is part of the evidence, so the types' means and sds "
+            "describe all agents. Some may join, stay or go for reasons outside the scenario."
         )
     elif fit.stated.game.outside_cost is not None:
         notes.append(

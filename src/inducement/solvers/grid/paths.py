@@ -96,11 +96,16 @@ def among_present(rounds: Rounds, paths: Paths, present: Array) -> Paths:
 def explored(rounds: Rounds, myopic: Paths, ranges: Array) -> list[Array]:
     """Each round's states under myopic play, and where random or constant actions would lead."""
     setting, rng = rounds.setting, np.random.default_rng(rounds.setting.seed)
-    habits, clouds = _random_actions(rounds, ranges, rng, _EXPLORERS), list(myopic.clouds)
+    habits, clouds = (
+        random_actions(rounds.setting.game, ranges, rng, _EXPLORERS),
+        list(myopic.clouds),
+    )
     states = clouds[setting.game.clock.history][:_EXPLORERS]
     for t in range(setting.game.clock.history, len(clouds) - 1):
         keeps_habit = rng.random((_EXPLORERS, 1)) < np.linspace(0, 2, _EXPLORERS)[:, None]
-        actions = np.where(keeps_habit, habits, _random_actions(rounds, ranges, rng, _EXPLORERS))
+        actions = np.where(
+            keeps_habit, habits, random_actions(rounds.setting.game, ranges, rng, _EXPLORERS)
+        )
         states = _after(rounds, t, states, actions, clouds[t + 1])
         clouds[t + 1] = np.vstack([states, clouds[t + 1]])
     return clouds
@@ -110,7 +115,7 @@ def with_detours(rounds: Rounds, paths: Paths, ranges: Array) -> list[Array]:
     """Each round's states, and those that one random action would lead to from the last round's."""
     rng, clouds = np.random.default_rng(rounds.setting.seed), list(paths.clouds)
     for t in range(rounds.setting.game.clock.history, len(clouds) - 1):
-        actions = _random_actions(rounds, ranges, rng, _DETOURS)
+        actions = random_actions(rounds.setting.game, ranges, rng, _DETOURS)
         detours = _after(rounds, t, paths.states[t, :_DETOURS], actions, clouds[t + 1])
         clouds[t + 1] = np.vstack([clouds[t + 1], detours])
     return clouds
@@ -122,11 +127,11 @@ def _after(rounds: Rounds, t: int, states: Array, actions: Array, safe: Array) -
     return np.where(is_number(following).all(axis=1)[:, None], following, safe[: len(states)])
 
 
-def _random_actions(rounds: Rounds, ranges: Array, rng: np.random.Generator, runs: int) -> Array:
+def random_actions(game: Game, ranges: Array, rng: np.random.Generator, runs: int) -> Array:
     """`[runs, actions]`, spread over the ranges, with a share at each end."""
     shares = rng.uniform(-0.1, 1.1, (runs, ranges.shape[1])).clip(0, 1)
     actions = ranges[0] + shares * np.ptp(ranges, axis=0)
-    for i, bound in enumerate(bounds_of(rounds.setting.game)):
+    for i, bound in enumerate(bounds_of(game)):
         if bound.values is not None:
             actions[:, i] = rng.choice(bound.values, runs)
     return actions

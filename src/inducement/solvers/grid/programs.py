@@ -50,7 +50,7 @@ def chunk_for(numbers_per_row: float) -> int:
     return 2 ** int(np.clip(np.log2(_IN_CACHE / numbers_per_row), 4, 7))
 
 
-def _each_row(function: Callable, rows: Tree, count: Array, chunk: int) -> Tree:
+def each_row(function: Callable, rows: Tree, count: Array, chunk: int) -> Tree:
     """`vmap` over the first `count` rows, a chunk at a time."""
     batched = jax.jit(
         functools.partial(in_lanes, function)
@@ -92,7 +92,7 @@ def advance(
 def act(given: Packed, views: View, count: Array, *, chunk: int) -> Array:
     """The actions of an agent who ignores the rule's memory. All rules share this program."""
     agent = given.opened()
-    return _each_row(lambda view: agent.act((), view, jax.random.key(0)), views, count, chunk)
+    return each_row(lambda view: agent.act((), view, jax.random.key(0)), views, count, chunk)
 
 
 @compiled(options=("chunk",), saved=True)
@@ -117,7 +117,7 @@ def plan(
             search, players.principal, view, run.situation, lambda x: discount * table.at(x, column)
         )[0]
 
-    return _each_row(one, states, count, chunk)
+    return each_row(one, states, count, chunk)
 
 
 class Expected(NamedTuple):
@@ -175,4 +175,4 @@ def expect(
             alone = noise.equivalent(nodes, values[AGENT], game.risk_aversion) if burdens else alone
         return Expected(means[:-columns], means[-columns:], own, alone, absent)
 
-    return _each_row(one, rows, count, chunk)
+    return each_row(one, rows, count, chunk)

@@ -58,7 +58,7 @@ class Rounds:
         game, world = setting.game, setting.world
         self.setting, self.principal = setting, principal
         pairing = Pairing if principal else KnownType
-        players = pairing(principal or Informed(game.offers), _Bystander(), None)
+        players = pairing(principal or Informed(game.offers), Bystander(), None)
         self.is_quadratic = setting.is_quadratic and (not principal or principal.is_linear)
         self._ahead = Ahead(
             memory_of(game, principal).switches if principal else 0, self.is_quadratic
@@ -182,7 +182,7 @@ def _chunk(search: ActionSearch) -> int:
 
 
 @pytree
-class _Bystander(Agent):
+class Bystander(Agent):
     """Fills the agent's place in a pairing whose actions are chosen elsewhere."""
 
     def act(self, state: Tree, view: View, key: Array) -> Array:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from inducement.model.action_ranges import bounds_of, is_open
+from inducement.model.action_ranges import open_ends
 from inducement.model.best_action import action_search, default_ranges
 from inducement.model.conditions import Chance
 from inducement.model.game import Game
@@ -37,7 +37,7 @@ class Setting:
         self.myopic = myopic_agent(game, None, is_precise=True)
         if isinstance(self.myopic, SearchingMyopic) and self.detail > 1:
             self.myopic = SearchingMyopic(action_search(game, detail=self.detail))
-        self.is_quadratic = _has_quadratic_values(game)
+        self.is_quadratic = has_quadratic_values(game)
         self._bundles: dict[tuple[int, int], Array] = {}
 
     @cached_property
@@ -65,8 +65,7 @@ class Setting:
     @cached_property
     def is_open_end(self) -> Array:
         """`[2, actions]`."""
-        ends = [[is_open(x) and end is None for end in x[:2]] for x in bounds_of(self.game)]
-        return np.array(ends).T
+        return open_ends(self.game)
 
     @staticmethod
     def widened(ranges: Array, ends: Array, by: float) -> Array:
@@ -74,7 +73,7 @@ class Setting:
         return ranges + ends * np.array([[-by], [by]]) * np.ptp(ranges, axis=0)
 
 
-def _has_quadratic_values(game: Game) -> bool:
+def has_quadratic_values(game: Game) -> bool:
     """Under a linear rule. A certainty equivalent over several quadratics is not one."""
     is_mixed = any(isinstance(x, Chance) for x in game.conditions.each)
     is_skewed = any(isinstance(x, Lognormal) for x in game.types.shapes)

@@ -1,0 +1,255 @@
+"""One cohort's grids and windows, and its agents' likelihood in any game."""
+
+import dataclasses
+import threading
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from inducement.fitting.general.cohorts import Cohort, in_offer
+from inducement.fitting.general.coordinates import with_scaled_costs
+from inducement.fitting.general.filtering import (
+    BLOCK,
+    Adjustments,
+    Filtered,
+    filtered,
+    filtered_with_scores,
+)
+from inducement.fitting.general.layout import Layout, layout_for, share_outside
+from inducement.fitting.general.policy import PolicyTable, policy_table
+from inducement.fitting.general.population import PopulationShape, Windows, nodes_in
+from inducement.model.action_ranges import open_ends
+from inducement.model.best_action import default_ranges
+from inducement.model.game import Game
+from inducement.numerics.arrays import Array, Tree
+from inducement.numerics.programs import Packed
+from inducement.solvers.grid.peaks import PeakSolver, chooses_once, peak_solver, plain_world
+from inducement.solvers.grid.setting import Setting
+from inducement.solvers.grid.tables import GridTable
+from inducement.spec.errors import UnboundedGainError
+
+_NOISE_MARGIN = 0.85
+"""The nodes for noise suit this share of the present sd, and are made anew below its cube."""
+_STRAYS = 0.01
+_KEPT = 12
+
+
+class Agents(NamedTuple):
+    """Who the agents are taken to be."""
+
+    game: Game
+    discount: float
+    cost_factor: float
+    shape: PopulationShape
+    adjustments: Adjustments
+    fineness: float
+    """Of the grids on which their plans are found."""
+
+
+class _Policy(NamedTuple):
+    table: PolicyTable
+    deters: dict[int, GridTable]
+    pressed: Array
+    """`[2, actions]`: the share of the nodes at which an action is at each end of its range."""
+
+
+class _Run(NamedTuple):
+    found: Filtered
+    weights: Array
+    scores: Adjustments | None = None
+    by_weight: Array | None = None
+
+
+class _Recent:
+    """The last few results by key. Threads that want the same one wait for the first to make it."""
+
+    def __init__(self) -> None:
+        self._lock, self._entries = threading.Lock(), dict[Hashable, tuple[Any, list[Any]]]()
+
+    def get(self, key: Hashable, make: Callable[[], Any], serves: Callable[[Any], bool]) -> Any:
+        with self._lock:
+            lock, held = self._entries[key] = self._entries.pop(key, (threading.Lock(), []))
+            for old in list(self._entries)[:-_KEPT]:
+                del self._entries[old]
+        with lock:
+            if not (held and serves(held[0])):
+                held[:] = [make()]
+            return held[0]
+
+
+class CohortModel:
+    """`prepare` lays out the grids. The agents are chosen by `use`, and their windows by `move`."""
+
+    solver: PeakSolver
+    layout: Layout
+
+    def __init__(
+        self, whole: Cohort, windows: Windows, rounds: range, kind: "PlayKind", least_scale: float
+    ) -> None:
+        self.whole, self.all_windows, self.rounds, self.kind = whole, windows, rounds, kind
+        self.cohort, self.windows = whole, windows
+        self.carries, self._least_scale = whole.carries, least_scale
+        self._policies, self._runs = _Recent(), _Recent()
+        self._pressed = np.zeros(())
+
+    def use(self, agents: int) -> None:
+        """Read only the first agents."""
+        ends = self.all_windows.ends.copy()
+        ends[:, : len(self.cohort.places)] = self.windows.ends
+        self.all_windows = self.windows._replace(ends=ends)
+        arrays = jax.tree.map(lambda x: x[:agents], self.whole[-3:])
+        self.cohort = Cohort(*self.whole[:-3], *arrays)
+        self.move(self.windows._replace(ends=ends[:, :agents]))
+
+    @property
+    def work(self) -> float:
+        """About how many nanoseconds a planner's pass takes at a fineness of 1."""
+        solver = self.solver
+        costs, lookups = (solver.planning or solver.search).trials()
+        grids = self.layout.grids(solver.search.world.game, 1.0, solver.is_quadratic).values()
+        each = 3 * costs + (4 + 1.5 * 3 ** len(self.layout.free)) * lookups * solver.looks_ahead
+        return each * sum(grid.size for grid in grids)
+
+    def move(self, windows: Windows) -> None:
+        self.windows, self._runs = windows, _Recent()
+
+    def prepare(self, game: Game, *, anew: bool = False) -> bool:
+        """Make sure that the search for actions and the grids suit a game. True if either changed."""
+        game, earlier = self._played(game, 1.0, self._least_scale), getattr(self, "layout", None)
+        changed = self._renew_solver(game)
+        if earlier and not (anew or changed):
+            if share_outside(earlier, game, self.cohort, self.windows) <= _STRAYS:
+                return False
+        game = dataclasses.replace(
+            game,
+            noise_covariance=game.noise_covariance
+            * (self.cohort.noise_scale / self._least_scale) ** 2,
+        )
+        self.layout = layout_for(self.solver, game, self.cohort, self.windows, self.rounds, earlier)
+        self._policies, self._runs = _Recent(), _Recent()
+        return True
+
+    def run(self, agents: Agents, with_scores: bool = False) -> tuple[Filtered, Adjustments | None]:
+        """The filter's results for each agent, and if asked for, their scores."""
+        key, policy = self._policy(agents)
+        nodes = nodes_in(self.windows, agents.game, self.cohort, agents.shape, policy.deters)
+
+        def make() -> _Run:
+            if not with_scores:
+                return _Run(self._filter(filtered, agents, policy, nodes), nodes.weights)
+            found, *scores = self._filter(filtered_with_scores, agents, policy, nodes)
+            return _Run(found, nodes.weights, *scores)
+
+        def serves(run: _Run) -> bool:
+            if np.array_equal(run.weights, nodes.weights):
+                return run.scores is not None or not with_scores
+            return (
+                run.scores is not None
+                and not with_scores
+                and abs(run.weights - nodes.weights).sum(1).max() < 0.1
+            )
+
+        moves = agents.game.types.persistence != 1
+        centre = agents.game.types.first_deviation.mean * (
+            moves | (agents.adjustments.persistence != 0)
+        )
+        run = self._runs.get((key, _bytes_of((agents.adjustments, centre))), make, serves)
+        if run.weights is nodes.weights or run.by_weight is None:
+            return run.found, run.scores
+        # The likelihood is linear in the first weights, so new ones need no new run.
+        terms = run.found.log_likelihoods.copy()
+        terms[:, 0] += np.log1p((run.by_weight * (nodes.weights - run.weights)).sum(axis=1))
+        return run.found._replace(log_likelihoods=terms), run.scores
+
+    def predictions(self, agents: Agents, windows: Windows) -> Filtered:
+        """With each signal's one-step prediction, from these windows."""
+        policy = self._policy(agents)[1]
+        nodes = nodes_in(windows, agents.game, self.cohort, agents.shape, policy.deters)
+        return self._filter(filtered, agents, policy, nodes, predicts=True)
+
+    def _played(self, game: Game, cost_factor: float, noise_scale: float) -> Game:
+        """The game that this cohort's agents plan in."""
+        game = in_offer(game, self.cohort)
+        game = with_scaled_costs(game, cost_factor) if self.kind.scales_costs else game
+        return dataclasses.replace(game, noise_covariance=game.noise_covariance * noise_scale**2)
+
+    def _renew_solver(self, game: Game) -> bool:
+        """For the first time, or if the noise has shrunk or play has moved beyond an open end."""
+        solver, is_open = getattr(self, "solver", None), open_ends(game)
+        wanted = solver.ranges if solver else default_ranges(game)
+        if solver is None:
+            ranges = Setting.widened(wanted, is_open, 0.25)
+        else:
+            ranges = solver.ranges
+            if is_open.any() and not solver.is_quadratic:
+                with suppress(UnboundedGainError):
+                    wanted = default_ranges(game)
+                is_past = (wanted - ranges) * np.array([[-1], [1]]) > 0
+                if (is_past & is_open).any() or (
+                    np.ptp(ranges, axis=0) > 4 * np.ptp(wanted, axis=0)
+                ).any():
+                    ranges = Setting.widened(wanted, is_open, 0.25)
+                elif (pressed := is_open & (self._pressed > _STRAYS)).any():
+                    ranges = Setting.widened(ranges, pressed, 0.5)
+            suited = solver.search.world.game.noise_covariance.diagonal() * _NOISE_MARGIN**4
+            if ranges is solver.ranges and (game.noise_covariance.diagonal() >= suited).all():
+                return False
+        quiet = dataclasses.replace(game, noise_covariance=game.noise_covariance * _NOISE_MARGIN**2)
+        kind, principal = self.kind, self.cohort.principal
+        self.solver = peak_solver(quiet, principal, ranges, kind.looks_ahead, kind.is_quadratic)
+        self._pressed = np.zeros(())
+        return True
+
+    def _policy(self, agents: Agents) -> tuple[Hashable, _Policy]:
+        game = self._played(agents.game, agents.cost_factor, self.cohort.noise_scale)
+        # The agent's plans do not depend on what other agents are like.
+        types = dataclasses.replace(game.types, population=game.types.gaussian_prior)
+        game, rounds = dataclasses.replace(game, types=types), len(agents.adjustments.log_noise)
+
+        def make() -> _Policy:
+            grids = self.layout.grids(game, agents.fineness, self.solver.is_quadratic)
+            if not agents.discount and not chooses_once(game):
+                grids = {t: grid for t, grid in grids.items() if t < rounds}
+            solved, ranges = self.solver.backward(game, agents.discount, grids), self.solver.ranges
+            widths = np.ptp(ranges, axis=0).clip(1e-300)
+            best = np.vstack([each.peaks.actions[:, 0] for each in solved.values()])
+            pressed = (abs(best[:, None] - ranges) <= 1e-6 * widths).mean(axis=0)
+            deters = {t: each.deters for t, each in solved.items() if each.deters}
+            return _Policy(
+                policy_table(grids, solved, rounds, widths, game.leaves_any_round), deters, pressed
+            )
+
+        key = agents.discount, agents.fineness, _bytes_of(game)
+        policy = self._policies.get(key, make, lambda _: True)
+        self._pressed = policy.pressed
+        return key, policy
+
+    def _filter(
+        self, program: Callable, agents: Agents, policy: _Policy, nodes: Tree, **options: bool
+    ) -> Tree:
+        world = plain_world(in_offer(agents.game, self.cohort))
+        given, count, parts = (
+            Packed.of((world, self.solver.players, agents.adjustments)),
+            len(nodes.weights),
+            [],
+        )
+        for start in range(0, count, BLOCK):
+            block = np.minimum(np.arange(start, start + BLOCK), count - 1)
+            own = jax.tree.map(lambda x: x[block], (self.cohort.rows, nodes))  # noqa: B023
+            parts.append(program(given, policy.table, *own, carries=self.carries, **options))
+        return jax.tree.map(lambda *each: np.concatenate(each)[:count], *parts)
+
+
+class PlayKind(NamedTuple):
+    """What the programs of a fit must be able to do."""
+
+    looks_ahead: bool
+    is_quadratic: bool
+    scales_costs: bool
+
+
+def _bytes_of(tree: Tree) -> bytes:
+    return b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(tree))

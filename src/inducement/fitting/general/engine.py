@@ -1,0 +1,260 @@
+"""The grid engine: from a rough start on coarse grids, through the test, to the maximum."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from inducement.fitting.engine import Engine, EngineFit
+from inducement.fitting.estimates import NOT_IDENTIFIED, Fitted, Obstacle, Unidentified, fitted_at
+from inducement.fitting.general.curvature import Peak, covariance_of, numerical_errors, polished
+from inducement.fitting.general.gaming import (
+    FIRST_DISCOUNT,
+    GridVerdict,
+    discount_stderr,
+    grid_verdict,
+    why_no_discount,
+    with_allowances,
+    with_discount,
+)
+from inducement.fitting.general.likelihood import GridLikelihood
+from inducement.fitting.general.one_step import residuals_at
+from inducement.fitting.general.reading import NODES, GridLog, grid_log
+from inducement.fitting.general.search import ScoreInformation, Summit, climb
+from inducement.fitting.request import FitRequest
+from inducement.fitting.sources import ContractSources
+from inducement.fitting.unknowns import DISCOUNT
+from inducement.fitting.verdict import FEWEST_AGENTS, FEWEST_ROUNDS, Gaming
+from inducement.model.type_process import Listed
+from inducement.numerics.arrays import Array
+from inducement.solvers.grid.size import memory_of, why_too_large
+from inducement.spec.errors import located
+
+_FIRST_ROWS, _TESTED_ROWS, _FEWEST_SAMPLED = 6_000, 60_000, 300
+"""The first searches and the test read a sample of the agents with about this many rows."""
+_ROUGH, _CLOSE = 0.3, 0.05
+"""The gains in log-likelihood at which a search on coarse grids, and on fine ones, stops."""
+_QUICK_PASS, _LONGEST_PASS = 1e8, 5e9
+"""Nanoseconds, as they are counted: below which the first grids need not be coarse, and the most."""
+_FIRST_STEPS = 3
+"""Of a myopic fit, before a discount is tried."""
+_MOST_NODES = 1024
+_SMALL_ERROR = 0.4
+"""In standard errors. A larger numerical error calls for finer grids, and then for a note."""
+_COST_FACTOR, _MOST_FACTORS = 2.5, 8
+
+
+class GridEngine(Engine):
+    """For any game whose state fits a grid."""
+
+    def obstacle(self, request: FitRequest) -> str | None:
+        game = request.game
+        if not request.arms:
+            return "it needs the rule that set the contracts, which --rule names"
+        listed = sum(isinstance(x, Listed) for x in game.types.shapes)
+        if len(game.names.types) - listed >= len(NODES):
+            return f"it integrates over at most {len(NODES) - 1} types that are not listed"
+        for arm in request.arms:
+            memory = len(game.names.types)
+            if request.tests_gaming:
+                memory = memory_of(game, arm.replayer().principal).numbers
+            if why := why_too_large(game, memory):
+                return why
+        return None
+
+    def fit(self, request: FitRequest) -> EngineFit:
+        with located(request.stated.name):
+            return _fit(request, grid_log(request, request.arms))
+
+    def standard_errors(self, request: FitRequest, at: Mapping[str, float]) -> dict[str, float]:
+        likelihood, point, varied, _ = grid_log(request, request.arms, dict(at))
+        own, stderrs = likelihood.coordinates, {x.name: math.inf for x in request.unknowns}
+        likelihood.fineness = 0.5
+        if (here := likelihood.settle(point, with_scores=request.tests_gaming)) is None:
+            return stderrs
+        discount = [own.discount] * request.tests_gaming
+        allowed = with_allowances(likelihood, point, varied)[0] if discount else []
+        every = list(dict.fromkeys([*varied, *allowed, *discount]))
+        scores = likelihood.scores(here, every)
+
+        def information(chosen: list[int]) -> ScoreInformation:
+            return ScoreInformation.of(scores[..., [every.index(i) for i in chosen]], False)
+
+        plain = information(varied + discount * bool(point[own.discount]))
+        reasons, variances = (
+            _unidentified(likelihood, plain, varied + discount),
+            covariance_of(plain).diagonal(),
+        )
+        for i in own.groups["asked"]:
+            if (unknown := own.unknowns[i]).name not in reasons:
+                stderrs[unknown.name] = unknown.stderr(point[i], math.sqrt(variances[i]))
+        if discount:
+            stderrs[DISCOUNT] = discount_stderr(information(allowed + discount))
+        return stderrs
+
+
+def _fit(request: FitRequest, read: GridLog) -> EngineFit:
+    likelihood, own = read.likelihood, read.likelihood.coordinates
+    per_agent = len(request.records.log) / likelihood.agents
+    likelihood.use(max(_FIRST_ROWS / per_agent, _FEWEST_SAMPLED, 10 * len(read.varied)))
+    _locate(likelihood, read.start)
+    verdict, tested = None, (0, 0, 0.0)
+    obstacle = _why_untestable(request) if request.tests_gaming else None
+    start = _with_likely_costs(likelihood, read.start)
+    if request.tests_gaming and not obstacle:
+        start = climb(likelihood, start, read.varied, _ROUGH, most_steps=_FIRST_STEPS).point
+        start = with_discount(own, start, FIRST_DISCOUNT)
+        near = climb(likelihood, start, [*read.varied, own.discount], _ROUGH)
+        start = with_discount(own, near.point, 0.0)
+        if not (obstacle := why_no_discount(likelihood, near)):
+            verdict, near, tested = _tested(likelihood, near, _TESTED_ROWS / per_agent)
+    if verdict is None:
+        near = climb(likelihood, start, read.varied, _ROUGH)
+    likelihood.use(math.inf)
+    likelihood.fineness = 1.0
+    peak, errors = _accurate_peak(likelihood, near)
+
+    point, reasons = peak.here.point, _unidentified(likelihood, peak.information, peak.varied)
+    stderrs = np.sqrt(peak.covariance().diagonal())
+    widened = dict(zip(peak.varied, np.hypot(stderrs, errors).tolist(), strict=True))
+    found = {
+        own.unknowns[i].name: NOT_IDENTIFIED
+        if own.unknowns[i].name in reasons
+        else fitted_at(own.unknowns[i], point[i], widened[i])
+        for i in peak.varied
+        if i in own.places("asked", DISCOUNT)
+    }
+    maximum = {name: x for name, x in own.settings(point).items() if name in found}
+    gaming_found = None
+    if request.tests_gaming:
+        maximum[DISCOUNT] = float(point[own.discount])
+        if obstacle:
+            found[DISCOUNT], reasons[DISCOUNT] = NOT_IDENTIFIED, obstacle
+    if verdict is not None:
+        highest = verdict.highest
+        fitted = found.setdefault(DISCOUNT, Fitted(0.0, highest / 1.96, (0.0, highest), "at bound"))
+        interval = fitted.interval or (0.0, 1.0)
+        gaming_found = Gaming(
+            verdict.detected,
+            maximum[DISCOUNT],
+            interval,
+            *verdict[1:4],
+            *tested[:2],
+            False,
+            tested[2],
+            verdict.profile,
+        )
+    logged = np.unique(request.records.rounds[request.records.has_signal])
+    return EngineFit(
+        found,
+        reasons,
+        peak.here.total,
+        peak.converged,
+        gaming_found,
+        maximum,
+        own.adjustments(point).signal_shifts[logged] if request.round_effects else None,
+        residuals_at(likelihood, point, read.estimates),
+        ContractSources(),
+        bool(likelihood.moves.any() or likelihood.game(point).trend.any()),
+        grid_error=_largest_share(errors, stderrs),
+    )
+
+
+def _locate(likelihood: GridLikelihood, start: Array) -> None:
+    """Find the agents' types, with enough nodes, and lay out the first searches' grids."""
+    likelihood.fineness = 0.5
+    here = likelihood.settle(start)
+    while (
+        here is not None and likelihood.has_sparse_nodes(here) and likelihood.add_nodes(_MOST_NODES)
+    ):
+        here = likelihood.settle(start)
+    for model in likelihood.models:
+        model.prepare(likelihood.game(start), anew=True)
+    likelihood.fineness = 1.0 if likelihood.work < _QUICK_PASS else 0.5
+
+
+def _with_likely_costs(likelihood: GridLikelihood, start: Array) -> Array:
+    """Each effort cost, scaled while that helps. Far out, effort is at a bound, and no slope shows."""
+    own = likelihood.coordinates
+    for i in (x for x in own.groups["asked"] if own.unknowns[x].name in own.request.effort_costs):
+        best = likelihood.settle(start)
+        for factor in (_COST_FACTOR, 1 / _COST_FACTOR):
+            point = start.copy()
+            for _ in range(_MOST_FACTORS):
+                point[i] *= factor
+                there = likelihood.settle(point.copy(), moves=2)
+                if (
+                    best is None
+                    or there is None
+                    or there.total < best.total - 0.01 * likelihood.agents
+                ):
+                    break
+                best = max(best, there, key=lambda each: each.total)
+        start = start if best is None else best.point
+    return start
+
+
+def _why_untestable(request: FitRequest) -> Unidentified | None:
+    records = request.records
+    if len(np.unique(records.log.agents[records.has_signal])) < FEWEST_AGENTS:
+        return Unidentified(Obstacle.FEW_AGENTS)
+    if len(np.unique(records.rounds[records.has_signal])) < FEWEST_ROUNDS:
+        return Unidentified(Obstacle.FEW_ROUNDS)
+    return None
+
+
+def _tested(
+    likelihood: GridLikelihood, gaming: Summit, most_agents: float
+) -> tuple[GridVerdict, Summit, tuple[int, int, float]]:
+    """The verdict, the fit that goes with it, and the agents, rows and myopic log-likelihood."""
+    sampled = likelihood.agents
+    likelihood.use(max(most_agents, sampled))
+    if likelihood.agents > sampled:
+        gaming = climb(likelihood, gaming.point, gaming.varied, _ROUGH)
+    verdict, myopic = grid_verdict(likelihood, gaming)
+    rows = sum(int((model.cohort.places >= 0).sum()) for model in likelihood.models)
+    return (
+        verdict,
+        gaming if verdict.detected else myopic,
+        (likelihood.agents, rows, myopic.here.total),
+    )
+
+
+def _accurate_peak(likelihood: GridLikelihood, near: Summit) -> tuple[Peak, Array]:
+    """The maximum and its numerical errors, refined while they matter and that is affordable."""
+    peak = polished(likelihood, near, _CLOSE)
+    for turn in range(3):
+        errors, stderrs = numerical_errors(likelihood, peak), np.sqrt(peak.covariance().diagonal())
+        grids, nodes = (turn < 2 and _largest_share(x, stderrs) > _SMALL_ERROR for x in errors)
+        axes = max(len(model.layout.free) for model in likelihood.models)
+        grids &= likelihood.work * (2 * likelihood.fineness) ** axes < _LONGEST_PASS
+        if not (nodes and likelihood.add_nodes(_MOST_NODES)) and not grids:
+            break
+        likelihood.fineness *= 1 + grids
+        peak = polished(likelihood, peak, _CLOSE)
+    return peak, np.hypot(*errors)
+
+
+def _largest_share(errors: Array, stderrs: Array) -> float:
+    return float((errors[stderrs > 0] / stderrs[stderrs > 0]).max(initial=0.0))
+
+
+def _unidentified(
+    likelihood: GridLikelihood, information: ScoreInformation, varied: list[int]
+) -> dict[str, Unidentified]:
+    """The reason for each of the user's unknowns that has no effect, or that others can imitate."""
+    own, reasons = likelihood.coordinates, dict[str, Unidentified]()
+    named = own.places("asked", DISCOUNT)
+    for i in sorted(set(range(len(information.alone))) - set(information.independent())):
+        group = [
+            varied[j]
+            for j in (i, *(information.confounded_with(i) if information.alone[i] else ()))
+        ]
+        names = [own.unknowns[j].name for j in group if j in named]
+        with_effects = bool(set(group) & set(own.groups["signal_shifts"]))
+        for name in names:
+            others = tuple(x for x in names if x != name)
+            is_imitated = bool(others) or with_effects
+            obstacle = Obstacle.CONFOUNDED if is_imitated else Obstacle.NO_EFFECT
+            reasons.setdefault(name, Unidentified(obstacle, others, with_effects))
+    return reasons

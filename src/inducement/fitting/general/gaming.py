@@ -1,0 +1,165 @@
+"""The test for gaming on a grid: does a discount explain what no mistake in the scenario can?"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from inducement.fitting.estimates import REACH, Obstacle, Unidentified
+from inducement.fitting.general.coordinates import Coordinates
+from inducement.fitting.general.curvature import covariance_of
+from inducement.fitting.general.likelihood import Evaluated, GridLikelihood
+from inducement.fitting.general.search import ScoreInformation, Summit, climb
+from inducement.fitting.misfit import chi_square_distance
+from inducement.fitting.verdict import LEVEL, clustered_ratio, one_sided
+from inducement.numerics.arrays import Array
+
+FIRST_DISCOUNT = 0.7
+_TOLERANCE = 0.2
+_GRID_SLACK = 1.0
+"""Of a likelihood ratio: what the grids' irregularities and the searches' tolerance may add."""
+_CLEAR_LEAD = 10.0
+"""In log-likelihood. A search for a myopic fit stops once it is sure to stay this far behind."""
+_MISFIT = 3.0
+"""In sds of a χ² statistic."""
+_LEAST_PERSISTENCE = 0.5
+_DISCOUNTS = 0.15, 0.3, 0.5, 0.7, 0.85, 1.0
+_NO_INFORMATION = 1e-2
+"""It gives a standard error of ten times the discount's whole range."""
+
+
+class GridVerdict(NamedTuple):
+    detected: bool
+    likelihood_ratio: float
+    p_value: float
+    converged: bool
+    highest: float
+    """Unless gaming is detected: the highest discount that the log does not reject."""
+    profile: dict[float, float]
+
+
+def why_no_discount(likelihood: GridLikelihood, gaming: Summit) -> Unidentified | None:
+    """From a search in which the discount was the last coordinate."""
+    information, last = gaming.information, len(gaming.varied) - 1
+    if information.alone[last] < _NO_INFORMATION and gaming.point[gaming.varied[last]] > 0:
+        return Unidentified(Obstacle.SAME_AS_MYOPIC)
+    if last in information.independent() or not information.alone[last]:
+        return None
+    own = likelihood.coordinates
+    places = [gaming.varied[i] for i in information.confounded_with(last)]
+    names = [own.unknowns[i].name for i in places if i in own.groups["asked"]]
+    if others := tuple(name for name in names if not name.endswith(".mean")):
+        return Unidentified(Obstacle.CONFOUNDED, others)
+    return Unidentified(Obstacle.SAME_FOR_ALL)
+
+
+def with_allowances(
+    likelihood: GridLikelihood, point: Array, varied: list[int]
+) -> tuple[list[int], tuple[Array, Array]]:
+    """The coordinates of a fit that leaves room for the scenario's mistakes, and all bounds.
+
+    The filter's own drift and persistence take the place of the scenario's, which the agents go on
+    planning with.
+    """
+    own, game = likelihood.coordinates, likelihood.game(point)
+    is_varied = np.array(likelihood.models[0].windows.counts) > 1
+    replaced = (".drift_sd", ".persistence", ".trend")
+    kept = [i for i in varied if not own.unknowns[i].name.endswith(replaced) and i != own.discount]
+    groups = ["fixed costs", "cost variance", "signal_shifts", "log_noise", "tails"]
+    groups += ["cost scale"] * (len(own.request.effort_costs) < len(game.names.agent_actions))
+    more = own.places(*groups)
+    for group in ("arm shifts", "skews", "type tails", "type_shifts", "drift", "persistence"):
+        by_type = np.reshape(own.groups[group], (-1, len(is_varied)))[group == "type_shifts" :]
+        more += by_type[:, is_varied].ravel().tolist()
+    lower, upper, persistence = own.lower.copy(), own.upper.copy(), game.types.persistence
+    lower[own.groups["drift"]] = -game.types.drift_covariance.diagonal()
+    lower[own.groups["persistence"]] = np.minimum(_LEAST_PERSISTENCE - persistence, 0.0)
+    upper[own.groups["persistence"]] = 1 - persistence
+    return list(dict.fromkeys([*kept, *more])), (lower, upper)
+
+
+def discount_stderr(information: ScoreInformation) -> float:
+    """From an information in which the discount is last."""
+    return math.sqrt(covariance_of(information)[-1, -1]) or math.inf
+
+
+def with_discount(own: Coordinates, point: Array, discount: float) -> Array:
+    return np.where(np.arange(len(point)) == own.discount, discount, point)
+
+
+def grid_verdict(likelihood: GridLikelihood, gaming: Summit) -> tuple[GridVerdict, Summit]:
+    """The verdict and the scenario's own myopic fit, from its own fit with a discount.
+
+    Gaming must beat myopic play with room for every mistake. It may do so as the scenario stands,
+    which is quick to show, or else with the same room.
+    """
+    own, goal = likelihood.coordinates, gaming.here.total - _CLEAR_LEAD
+    start, plain = with_discount(own, gaming.point, 0.0), gaming.varied[:-1]
+    myopic = climb(likelihood, start, plain, _TOLERANCE, goal=goal)
+    varied, bounds = with_allowances(likelihood, myopic.point, plain)
+    if not _leads(likelihood, gaming, myopic):
+        trial = climb(likelihood, myopic.point, varied, math.inf, bounds)
+        if chi_square_distance(2 * trial.gain, len(varied) - len(plain)) < _MISFIT:
+            return _undetected(likelihood, myopic, gaming, None), myopic
+
+    honest = climb(likelihood, myopic.point, varied, _TOLERANCE, bounds, goal)
+    if honest.here.total >= goal or not _leads(likelihood, gaming, honest):
+        start = max(honest, gaming, key=lambda each: each.here.total).point
+        start = with_discount(own, start, max(gaming.point[own.discount], _DISCOUNTS[0]))
+        its_bounds = with_allowances(likelihood, start, plain)[1]
+        gaming = climb(likelihood, start, [*varied, own.discount], _TOLERANCE, its_bounds)
+        # Stopping short, or at a local maximum, would count against the agents.
+        for start, limits in ((honest.point, bounds), (gaming.point, its_bounds)):
+            if _leads(likelihood, gaming, honest):
+                start, goal = with_discount(own, start, 0.0), gaming.here.total - _CLEAR_LEAD
+                again = climb(likelihood, start, varied, _TOLERANCE, limits, goal)
+                honest = max(again, honest, key=lambda each: each.here.total)
+        if not (honest.converged and _leads(likelihood, gaming, honest)):
+            return _undetected(likelihood, honest, gaming, its_bounds), myopic
+    ratio = _ratio(likelihood, gaming, honest)
+    profile = {0.0: -ratio / 2, float(gaming.point[own.discount]): 0.0}
+    return GridVerdict(True, ratio, one_sided(ratio, likelihood.agents), True, 1.0, profile), myopic
+
+
+def _ratio(likelihood: GridLikelihood, better: Summit, worse: Summit) -> float:
+    """Clustered by agent. Where it is small, it must also hold with both fits on the same nodes."""
+
+    def of(first: Evaluated, second: Evaluated) -> float:
+        gains = first.by_agent - second.by_agent
+        return clustered_ratio(2 * float(gains.sum()) - _GRID_SLACK, gains)
+
+    if not 0 < (ratio := of(better.here, worse.here)) < 4 * _CLEAR_LEAD:
+        return ratio
+    return min(ratio, of(*(likelihood.at(x.point) or x.here for x in (better, worse))))
+
+
+def _leads(likelihood: GridLikelihood, gaming: Summit, myopic: Summit) -> bool:
+    return one_sided(_ratio(likelihood, gaming, myopic), likelihood.agents) < LEVEL
+
+
+def _undetected(
+    likelihood: GridLikelihood, myopic: Summit, gaming: Summit, bounds: tuple[Array, Array] | None
+) -> GridVerdict:
+    """The interval's end is from the standard error if that is small, and else from the profile."""
+    place, ratio = likelihood.coordinates.discount, _ratio(likelihood, gaming, myopic)
+    best, peak = max(myopic, gaming, key=lambda each: each.here.total), float(gaming.point[place])
+    highest = peak + REACH * discount_stderr(gaming.information)
+    profile = {0.0: -ratio / 2, peak: 0.0 if peak else -ratio / 2}
+    if highest > peak + _DISCOUNTS[0]:
+        highest, inside, near = 1.0, (peak, 0.0), gaming
+        for discount in (x for x in _DISCOUNTS if x > peak + 0.05):
+            start, goal = (
+                with_discount(likelihood.coordinates, near.point, discount),
+                best.here.total - _CLEAR_LEAD,
+            )
+            near = climb(likelihood, start, myopic.varied, 2 * _TOLERANCE, bounds, goal)
+            distance = math.sqrt(_ratio(likelihood, best, near))
+            profile[discount] = -(distance**2) / 2
+            if distance > REACH:
+                highest = float(np.interp(REACH, [inside[1], distance], [inside[0], discount]))
+                break
+            inside = discount, distance
+    p_value = one_sided(ratio, likelihood.agents)
+    return GridVerdict(
+        False, ratio, p_value, myopic.converged, min(highest, 1.0), dict(sorted(profile.items()))
+    )

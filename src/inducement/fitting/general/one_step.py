@@ -1,0 +1,36 @@
+"""The grid fit's one-step errors."""
+
+import numpy as np
+
+from inducement.fitting.general.likelihood import GridLikelihood
+from inducement.fitting.general.population import prior_windows
+from inducement.fitting.residuals import Residuals
+from inducement.numerics.arrays import Array
+
+_MOST_MOVES = 4
+_LEAST_CHANCE = 1e-15
+
+
+def residuals_at(likelihood: GridLikelihood, point: Array, estimates: Array) -> Residuals:
+    """It moves the windows: a prediction needs every type that earlier rows allow, not later ones."""
+    from scipy.special import ndtri
+
+    request = likelihood.coordinates.request
+    for _ in range(_MOST_MOVES):
+        here = likelihood.at(point)
+        if here is None or likelihood.follow(here, is_wide=True) < 0.02:
+            break
+    predicted, chances = np.full((2, *request.records.signals.shape), np.nan)
+    for model in likelihood.models:
+        agents, cohort = likelihood.agents_at(point, model, 1.0), model.cohort
+        everyone = prior_windows(agents.game, cohort, agents.shape, model.windows.counts)
+        later, first = (model.predictions(agents, x) for x in (model.windows, everyone))
+        is_read = ~np.isnan(cohort.rows.signals).all(axis=2)
+        is_first = (np.cumsum(is_read, axis=1) == 1)[..., None]
+        for whole, one, other in zip((predicted, chances), first[-2:], later[-2:], strict=True):
+            whole[cohort.places[is_read]] = np.where(is_first, one, other)[is_read]
+    rows = np.flatnonzero(request.records.has_signal)
+    errors = ndtri(np.nan_to_num(chances[rows], nan=0.5).clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE))
+    errors[np.isnan(request.records.signals[rows])] = 0.0
+    terms = dict(zip(request.game.names.types, estimates[rows].T, strict=True))
+    return Residuals(request.records, rows, errors, predicted[rows], terms)
