@@ -119,7 +119,10 @@ def _best(scheme: Scheme, state: list, pays, reads, later, steepness, noise) -> 
             )
             if scheme.called:  # Only the gap matters, so the type's axis can be coarse.
                 following = [0 * following[0] + 10, following[1] - kind + 10, held]
-            places = [(x - a) / (b - a) * (n - 1) for x, (a, b, n) in zip(following, scheme.axes)]
+            places = [
+                (x - a) / (b - a) * (n - 1)
+                for x, (a, b, n) in zip(following, scheme.axes, strict=True)
+            ]
             values = values + map_coordinates(later, places, order=1, mode="nearest")
         centres = tried[np.arange(len(kind)), values.argmin(axis=1)]
         reach, counts = (

@@ -1,8 +1,8 @@
 """The one place that chooses a fit's engine."""
 
 from inducement.fitting.engine import Engine
-from inducement.fitting.groups.engine import GroupEngine
 from inducement.fitting.general.engine import GridEngine
+from inducement.fitting.groups.engine import GroupEngine
 from inducement.fitting.kalman.engine import KalmanEngine
 from inducement.fitting.request import FitRequest
 from inducement.spec.errors import NoSolutionError, located

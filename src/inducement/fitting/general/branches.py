@@ -21,7 +21,7 @@ _CARRIED = 0.06
 
 
 def both_branches(grid: Grid, peaks: Peaks, widths: Array) -> tuple[Array, Array]:
-    """`[nodes, 2, actions]`, and how much worse the second is, which is infinite if there is none."""
+    """`[nodes, 2, actions]`, and how much worse the second is: infinitely, if there is none."""
     actions = peaks.actions.copy()
     with np.errstate(invalid="ignore"):
         gaps = peaks.values[:, 1] - peaks.values[:, 0]

@@ -116,13 +116,13 @@ class CohortModel:
     def move(self, windows: Windows) -> None:
         self.windows, self._runs = windows, _Recent()
 
-    def prepare(self, game: Game, *, anew: bool = False) -> bool:
-        """Make sure that the search for actions and the grids suit a game. True if either changed."""
+    def prepare(self, game: Game, *, anew: bool = False) -> None:
+        """Make sure that the search for actions and the grids suit a game."""
         game, earlier = self._played(game, 1.0, self._least_scale), getattr(self, "layout", None)
         changed = self._renew_solver(game)
-        if earlier and not (anew or changed):
-            if share_outside(earlier, game, self.cohort, self.windows) <= _STRAYS:
-                return False
+        strays = share_outside(earlier, game, self.cohort, self.windows) if earlier else 1.0
+        if not (anew or changed or strays > _STRAYS):
+            return
         game = dataclasses.replace(
             game,
             noise_covariance=game.noise_covariance
@@ -130,7 +130,6 @@ class CohortModel:
         )
         self.layout = layout_for(self.solver, game, self.cohort, self.windows, self.rounds, earlier)
         self._policies, self._runs = _Recent(), _Recent()
-        return True
 
     def run(self, agents: Agents, with_scores: bool = False) -> tuple[Filtered, Adjustments | None]:
         """The filter's results for each agent, and if asked for, their scores."""

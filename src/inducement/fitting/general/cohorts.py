@@ -57,7 +57,7 @@ class LoggedRule(Principal):
 
 
 class Cohort(NamedTuple):
-    """Arrays are indexed by agent first, in a seeded random order, so that any first few are a sample."""
+    """Arrays go by agent, in a seeded random order, so that the first few are a sample."""
 
     arm: int
     parameters: dict[str, Array]
@@ -166,7 +166,7 @@ def _rows_of(
     spans: tuple[Array, Array, Array],
     length: int,
 ) -> tuple[AgentRows, Array]:
-    """A round in a gap has the state of the agent's next record, with conditions that are unknown."""
+    """A round in a gap has the state of the agent's next record, but unknown conditions."""
     log, (first, last, leaves), types = records.log, spans, len(game.names.types)
     upcoming = records.upcoming(game.conditions)
     states = np.hstack([np.zeros((len(log), types)), upcoming, played.stocks, memories])

@@ -27,7 +27,7 @@ _MOST_PERSISTENCE_LOST = 0.5
 
 
 class Coordinates:
-    """`groups` gives the places of each kind of number, and `unknowns` each one's start and range."""
+    """`groups` gives the places of each kind of number, and `unknowns` their ranges."""
 
     def __init__(self, request: FitRequest, arms: int, rounds: int) -> None:
         self.request, self.unknowns = request, list[Unknown]()
@@ -125,7 +125,7 @@ class Coordinates:
 
 
 def with_scaled_costs(game: Game, factor: float) -> Game:
-    """The game in which whatever the actions cost the agent, pay aside, costs this many times more."""
+    """The game in which the actions cost the agent this many times as much, pay aside."""
     costs, names = game.costs, game.names
     assert isinstance(costs, Formulas)
     whole, scale = costs.trees[AGENT], Expression("name", _COST_SCALE, (), _COST_SCALE)

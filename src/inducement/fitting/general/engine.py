@@ -35,7 +35,7 @@ _FIRST_ROWS, _TESTED_ROWS, _FEWEST_SAMPLED = 6_000, 60_000, 300
 _ROUGH, _CLOSE = 0.3, 0.05
 """The gains in log-likelihood at which a search on coarse grids, and on fine ones, stops."""
 _QUICK_PASS, _LONGEST_PASS = 1e8, 5e9
-"""Nanoseconds, as they are counted: below which the first grids need not be coarse, and the most."""
+"""Nanoseconds, as they are counted: below which no grid need be coarse, and the most."""
 _FIRST_STEPS = 3
 """Of a myopic fit, before a discount is tried."""
 _MOST_NODES = 1024
@@ -174,7 +174,7 @@ def _locate(likelihood: GridLikelihood, start: Array) -> None:
 
 
 def _with_likely_costs(likelihood: GridLikelihood, start: Array) -> Array:
-    """Each effort cost, scaled while that helps. Far out, effort is at a bound, and no slope shows."""
+    """Each effort cost, scaled while that helps. Far out, a bound on effort hides any slope."""
     own = likelihood.coordinates
     for i in (x for x in own.groups["asked"] if own.unknowns[x].name in own.request.effort_costs):
         best = likelihood.settle(start)

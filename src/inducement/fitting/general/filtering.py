@@ -23,6 +23,7 @@ from inducement.solvers.grid.states import unflattened
 
 BLOCK = 128
 """Agents in one call."""
+SAMPLES = 12
 _WIDER = 1.5, 3.0
 """The noise's sd in the rows that make up its heavy tails, in usual sds."""
 _FLOOR = 1e-12
@@ -90,6 +91,8 @@ class Filtered(NamedTuple):
     """Each signal's mean, given the records before it."""
     chances: Array | None = None
     """Likewise, the chance of a signal that is no higher."""
+    samples: Array | None = None
+    """Likewise, `[..., signals, SAMPLES]`: equally likely means of the signals."""
 
 
 @compiled(options=("carries", "predicts"), saved=True)
@@ -201,7 +204,10 @@ def _one_agent(
             below = [ndtr((signals[:, None] - x) / sd) for x in means]
             mass = sum(shares) @ weights
             predicted, chances = (_mixed(shares, x) @ weights / mass for x in (means, below))
-            found = found._replace(predicted=predicted, chances=chances)
+            so_far = jnp.cumsum(jnp.concatenate([x * weights for x in shares])) / mass
+            offset = 1e6 * (weights.max() + signals.sum()) % 1  # As good as a random number.
+            picked = (so_far[:-1, None] < (np.arange(SAMPLES) + offset) / SAMPLES).sum(axis=0)
+            found = Filtered(*found[:3], predicted, chances, jnp.hstack(means)[:, picked])
         if not carries:
             return (jnp.maximum(drifted(after)[0], 0.0), stocks), found
         stocks = _mixed(joint, following) / evidence

@@ -48,7 +48,7 @@ class Evaluated(NamedTuple):
 
 
 class GridLikelihood:
-    """Values can be compared only between two calls of `settle`, which moves the nodes and grids."""
+    """Compare its values between two calls of `settle`, which moves the nodes and grids."""
 
     def __init__(self, coordinates: Coordinates, models: list[CohortModel], moves: Array) -> None:
         self.coordinates, self.models, self.moves = coordinates, models, moves
@@ -123,7 +123,7 @@ class GridLikelihood:
     def settle(
         self, point: Array, moves: int = _MOST_MOVES, with_scores: bool = False
     ) -> Evaluated | None:
-        """The same, after moving the windows and grids to where the agents' types now seem to be."""
+        """The same, after moving the windows and grids to where the types now seem to be."""
         game = self.game(point)
         for left in range(moves, -1, -1):
             for model in self.models:
@@ -145,7 +145,7 @@ class GridLikelihood:
         return moved / self.agents
 
     def scores(self, here: Evaluated, varied: Sequence[int]) -> Array:
-        """`[agents, rounds, varied]`. Those that the filter gives are all put in the first round."""
+        """`[agents, rounds, varied]`. Those that the filter gives are put in the first round."""
         adjusted = self.coordinates.adjusted if here.scores is not None else []
         scores = np.zeros((*here.terms.shape, len(varied)))
         others = [place for place, i in enumerate(varied) if i not in adjusted]

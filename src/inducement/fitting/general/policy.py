@@ -58,7 +58,7 @@ class PolicyTable(NamedTuple):
     overhang: Array
 
     def at(self, t: Array, states: Array, steps: Array, actions: int, may_leave: bool) -> Choice:
-        """At `states[entries, n]`. Each stands for the box with the edges `steps[edges, entries]`."""
+        """At `states[entries, n]`. Each stands for a box with edges `steps[edges, entries]`."""
         here, columns = entry_at(self.places, t), 2 * actions + 1 + may_leave
         axes = len(here.counts)
         index = here.start + here.per_mode * self.modes.of(states) + jnp.zeros(states.shape[1], int)
@@ -125,7 +125,7 @@ def _cells(grid: Grid, solved: Solved, widths: Array, may_leave: bool) -> Array:
     """`[cells, corners, columns]`.
 
     A cell's branches are the two peaks of its corner that is nearest to a switch. Every other
-    corner gives each peak to the nearer branch. One that lacks a branch borrows it, with the widest gap.
+    corner gives each peak to the nearer branch. One that lacks a branch borrows its action.
     """
     (actions, gaps), corners = both_branches(grid, solved.peaks, widths), _corners(grid)
     gaps = gaps[corners]

@@ -41,7 +41,7 @@ def path_of(game: Game, t: Array) -> Array:
 
 
 def first_moments(game: Game, cohort: Cohort, shape: PopulationShape) -> tuple[Array, Array]:
-    """`[agents, types]` and `[agents, types, types]`: of the deviation in each one's first round."""
+    """`[agents, types]` and `[agents, types, types]`: of each one's first deviation."""
     process, entries = game.types, cohort.rows.t[:, 0]
     kept = process.persistence ** np.arange(entries.max() + 1)[:, None]
     drifts = (np.cumsum(kept**2, axis=0) - kept**2)[entries] * process.drift_covariance.diagonal()

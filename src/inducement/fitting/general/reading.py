@@ -50,8 +50,9 @@ def grid_log(
     if game.is_endless or last >= game.clock.rounds:
         if request.tests_gaming and not game.is_endless:
             raise InputError(
-                f"horizon: the game ends after round {game.clock.rounds:,}, and the log reaches round "
-                f"{last + 1:,}. Set `horizon` to the number of rounds that the agents expect in all."
+                f"horizon: the game ends after round {game.clock.rounds:,}, and the log reaches "
+                f"round {last + 1:,}. Set `horizon` to the number of rounds that the agents expect "
+                "in all."
             )
         game = game.with_horizon(last + 1 + _FORESIGHT * game.is_endless - game.clock.history)
     estimates = np.zeros((len(records.log), len(game.names.types)))

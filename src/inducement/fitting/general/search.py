@@ -64,12 +64,12 @@ def climb(
 ) -> Summit:
     """The nearest maximum over some coordinates. One that adds nothing to earlier ones stays put.
 
-    It also stops once four times the gain in sight would not reach a log-likelihood of `goal`.
+    It also stops once neither its last gain, nor four times the one in sight, would reach `goal`.
     """
     own, varied = likelihood.coordinates, list(varied)
     lower, upper = bounds or (own.lower, own.upper)
     with_scores = bool(set(varied) & set(own.adjusted))
-    point, stalls = np.clip(start, lower, upper), 0
+    point, stalls, progress = np.clip(start, lower, upper), 0, 0.0
     for count in range(most_steps + 1):
         here = likelihood.settle(point, with_scores=with_scores)
         if here is None:
@@ -84,13 +84,14 @@ def climb(
         step[varied] = information.bounded_step(*room)
         rise = float(information.gradient @ step[varied])
         gain = rise - float(step[varied] @ information.information @ step[varied]) / 2
-        is_hopeless = count > 1 and here.total + 4 * gain < goal
+        is_hopeless = count > 1 and here.total + max(4 * gain, progress) < goal
         if gain < tolerance or is_hopeless or count == most_steps or stalls == 2:
             break
         better = _line_search(likelihood, here, step, rise, (lower, upper))
         if better is None:
             break
-        point, stalls = better.point, (stalls + 1) * (better.total - here.total < tolerance / 2)
+        point, progress = better.point, better.total - here.total
+        stalls = (stalls + 1) * (progress < tolerance / 2)
     converged = is_hopeless or gain < max(tolerance, _NEAR_ENOUGH)
     return Summit(here, varied, scores.sum(axis=1), information, gain, converged)
 
