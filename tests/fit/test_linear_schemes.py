@@ -1,6 +1,7 @@
 """Fits of linear schemes with arms, conditions, stocks, starts and sizes."""
 
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -217,6 +218,28 @@ def test_a_pilot_with_no_start_or_end_on_record_says_what_it_assumes():
     start = 1000 + 50 * (log["agent"] % 2) + log["agent"] % 25
     fit = inducement.fit("sales-quota", log.assign(start=start), **options)
     assert fit.arms_differ and not fit.gaming.needs_random_arms
+
+
+def test_called_days_show_gaming_unless_all_agents_share_them():
+    scenario = inducement.load(Path(__file__).parents[1] / "exact/linear-events.toml", stiff=2)
+
+    def fit(calendars):
+        """Under `fast`, a unit of baseline earns 1 on a called day, and halves on any other."""
+        rng, worth, shift = np.random.default_rng(0), np.zeros(2), np.zeros((300, 23))
+        called = 1 * np.broadcast_to(rng.random((calendars, 24)) < 0.15, (300, 24))
+        for t in reversed(range(23)):
+            shift[:, t] = np.where(called[:, t], -2, 0.9 * worth[called[:, t + 1]] * (t >= 3))
+            worth = np.array([0, 1]) + 0.9 * (worth @ [0.85, 0.15]) * np.array([0.5, 1])
+        use = rng.normal(10, 2, (300, 1)) + shift + rng.normal(size=shift.shape)
+        agent, round_ = np.indices(use.shape).reshape(2, -1)
+        columns = {"round": round_ + 1, "use": use.ravel(), "called": called[:, :-1].ravel()}
+        log = pd.DataFrame({"agent": agent, **columns})
+        return inducement.fit(scenario, log, rule="fast", estimate=["stiff", "discount"])
+
+    own = fit(300)
+    assert own.gaming.detected and own.method == "exact"
+    assert_near(own, {"stiff": 0.5, "discount": 0.9, "types.habit.mean": 10})
+    assert fit(1).estimates["discount"].status == "not identified"
 
 
 def test_an_opening_estimate_is_a_covariate_of_the_random_intercept():

@@ -215,8 +215,8 @@ def fit_notes(fit: FitData) -> list[str]:
         )
     if fit.share_out is not None:
         notes.append(
-            f"At these numbers {percent(fit.share_out)} of agents stayed out at the start. The types' "
-            "means and sds are corrected for that, and describe all agents."
+            f"At these numbers {percent(fit.share_out)} of agents stayed out at the start. The "
+            "types' means and sds are corrected for that, and describe all agents."
         )
     elif fit.grid_error is not None and fit.stated.game.prices_leaving:
         notes.append(
