@@ -48,6 +48,7 @@ nav:
       - theory/search.md
       - theory/paper.md
       - theory/meta-game.md
+      - theory/no-commitment.md
       - theory/grid.md
       - theory/no-end.md
       - theory/risk-and-leaving.md

@@ -54,7 +54,10 @@ def commitment_table(data: PaperData) -> Table:
         "figure": [_kind(each) for each in rows],
     }
     title = f"Against a patient agent, per round over {data.experiments.horizon:,} rounds"
-    note = "No rule of that kind costs less than its floor, at any horizon."
+    note = (
+        "The equilibrium and etc keep the paper's slope, and the others choose their own. No rule "
+        "of a floor's kind costs less, at any horizon."
+    )
     if not any(each.name in (LINEAR, MENU) for each in rows):
         note += " With --with-designs, the table shows how near a design comes."
     return Table(title, columns, note)
