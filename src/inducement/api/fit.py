@@ -24,22 +24,25 @@ def fit(
     rule: str | Rule | None = None,
     round_effects: bool = False,
     method: str = "auto",
-    advice: bool = True,
+    advice: bool | None = None,
     **log_options: Any,
 ) -> Fit:
-    """Estimate each type's mean and sd, and each signal's noise, by maximum likelihood.
+    """Estimate a scenario's numbers from a log, by maximum likelihood.
+
+    It estimates each type's mean and sd and each signal's noise. Under a kinked contract it also
+    estimates the effort costs, and any drift and risk aversion that the scenario has.
 
     Args:
-        scenario: A scenario, a file, or the name of a built-in example. The game must be
-            quadratic, with no conditions or stocks.
+        scenario: A scenario, a file, or the name of a built-in example.
         log: A file or DataFrame with a row for each agent and round.
         estimate: More to estimate: parameters, and dotted paths such as `types.theta.drift_sd`.
-            `discount` tests whether the agents game the rule.
-        fix: Means, sds or noise to keep as the scenario has them.
+            `discount` tests whether the agents game the rule, and `all` adds the effort costs.
+        fix: Numbers to keep as the scenario has them.
         rule: The rule that set the contracts, or its name. It keeps the scenario's numbers.
         round_effects: Let each round shift all agents' signals. The test for gaming always does.
         method: `exact` or `grid` forces that engine. `auto` takes the exact one where it can.
         advice: Whether the report compares the rules and plans pilots, which takes some audits.
+            By default it does, except after a grid's test for gaming.
         **log_options: `clock`, `first_round`, and the options for reading a log.
 
     Returns:

@@ -17,12 +17,13 @@ def fit(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="Also estimate this parameter or dotted path. `discount` tests for gaming.",
+            help="Also estimate this parameter or dotted path. `discount` tests for gaming, and "
+            "`all` adds the effort costs.",
         ),
     ] = None,
     fix: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Keep this mean, sd or noise as the scenario has it."),
+        typer.Option(metavar="NAME", help="Keep this number as the scenario has it."),
     ] = None,
     rule: Annotated[
         str | None, typer.Option(metavar="NAME", help="The rule that set the log's contracts.")
@@ -37,9 +38,15 @@ def fit(
             metavar="NAME", help="auto, exact (quadratic games) or grid (any with a small state)."
         ),
     ] = "auto",
-    no_advice: Annotated[
-        bool, typer.Option("--no-advice", help="Do not compare the rules or plan pilots.")
-    ] = False,
+    advice: Annotated[
+        bool | None,
+        typer.Option(
+            "--advice/--no-advice",
+            help="Compare the rules and plan pilots. On by default, but after a grid's test for "
+            "gaming only with --out.",
+            show_default=False,
+        ),
+    ] = None,
     save: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the fitted scenario here.")
     ] = None,
@@ -66,7 +73,7 @@ def fit(
         rule=rule,
         round_effects=round_effects,
         method=method,
-        advice=not no_advice,
+        advice=True if advice is None and out else advice,
         **log_options,
     )
     logs.warn(result.errors.records.log.warnings, as_json)

@@ -25,6 +25,7 @@ _MOST_ROWS = 30_000
 _DRAWS, _FEWEST_DRAWS, _MOST_DRAWS = 200_000, 10, 100
 _WINDOW = 4.0
 """A threshold's window reaches this many sds of the one-step error each way."""
+_LOPSIDED = 20
 _FEWEST_ON_A_SIDE, _ROWS_IN_A_BIN, _MOST_BINS = 10, 40, 32
 
 
@@ -138,13 +139,20 @@ def _near(
         width = _WINDOW * np.nanstd(signals[1:] - signals[1:].mean(axis=0))
         reach = 20 * (float(np.nanmax(signals) - np.nanmin(signals)) or 1.0)
         for each, level in _levels(formulas.trees, signal, values, reach):
-            gaps = signals - level
-            sides = [((side * gaps > 0) & (abs(gaps) < width)).sum(axis=1) for side in (-1, 1)]
-            if min(max(side[0], side.mean()) for side in sides) >= _FEWEST_ON_A_SIDE:
-                half = np.clip(int(np.add(*sides).mean()) // _ROWS_IN_A_BIN, 8, _MOST_BINS) // 2
-                edges = np.linspace(-width, width, 2 * half + 1)
+            if (edges := _bins(gaps := signals - level, width)) is not None:
                 label = f"{each.left.text} = {each.right.text}"
                 yield NearThreshold(own.name, signal, label, edges, _counts(gaps, edges))
+
+
+def _bins(gaps: np.ndarray, width: float) -> np.ndarray | None:
+    """Their edges, or None if few rows lie on one side. `gaps` is `[1 + draws, rows]`."""
+    for reach in (width, width / 2, width / 4):
+        counts = [((side * gaps > 0) & (abs(gaps) < reach)).sum(axis=1) for side in (-1, 1)]
+        fewer, more = sorted(max(each[0], each.mean()) for each in counts)
+        if more < _LOPSIDED * fewer:  # Otherwise the bulk, far away, would dwarf the threshold.
+            break
+    half = int(np.clip((fewer + more) // _ROWS_IN_A_BIN, 8, _MOST_BINS)) // 2
+    return np.linspace(-reach, reach, 2 * half + 1) if fewer >= _FEWEST_ON_A_SIDE else None
 
 
 def _levels(

@@ -32,8 +32,15 @@ class FitData(EngineFit):
     method: str
     """The engine: `exact` or `grid`."""
     failed_checks: list[FailedCheck]
-    gives_advice: bool = True
-    """Whether to compare the rules, and to plan pilots. Both wait until they are first needed."""
+    wants_advice: bool | None = None
+    """The user's say in `gives_advice`."""
+
+    @property
+    def gives_advice(self) -> bool:
+        """Whether to compare the rules and plan pilots. A grid's test for gaming is slow enough."""
+        if self.wants_advice is None:
+            return self.method != "grid" or self.gaming is None
+        return self.wants_advice
 
     @property
     def stated(self) -> Scenario:
@@ -122,11 +129,11 @@ class FitData(EngineFit):
         return log_beside_model(self.request.game, self.errors, arms, self._replays)
 
 
-def run_fit(request: FitRequest, method: str = "auto", advice: bool = True) -> FitData:
+def run_fit(request: FitRequest, method: str = "auto", advice: bool | None = None) -> FitData:
     """Fit with the engine that suits the request, then check the residuals."""
     method = method_for(request, method)
     found = engines_for(request)[method].fit(request)
     failed = failed_checks(found.errors, request.game.names.signals)
     return FitData(
-        **vars(found), request=request, method=method, failed_checks=failed, gives_advice=advice
+        **vars(found), request=request, method=method, failed_checks=failed, wants_advice=advice
     )

@@ -39,7 +39,12 @@ def sources_finding(fit: FitData) -> str:
 def choice_finding(fit: FitData) -> Iterator[str]:
     """A paragraph on the best rule, or on why none is named."""
     if (best := fit.best_rule) is None:
-        if fit.gives_advice and fit.open_numbers:
+        if fit.open_numbers and fit.wants_advice is None and not fit.gives_advice:
+            yield (
+                f"To see whether the choice of rule turns on {_names(fit.open_numbers)}"
+                f"{', and what pilot would help' * bool(fit.knowledge.loose)}, add --advice."
+            )
+        elif fit.open_numbers and fit.gives_advice:
             yield (
                 "The scenario has one rule, so there is no choice for these numbers to change. "
                 "`design` seeks a better one, and says which of them that turns on."

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_SIGNALS, _MOST_POINTS, _MOST_MARKED = 4, 3000, 40
+_FEWEST_DISCOUNTS = 4
+"""A line through fewer would not show the likelihood's shape."""
 _COLOUR = series_style(0)["color"]
 
 
@@ -36,7 +38,7 @@ def fit_figures(fit: FitData) -> list[Figure]:
         for index, signal in enumerate(signals)
         if fit.errors.seen[:, index].any()
     ]
-    if (gaming := fit.gaming) is not None:
+    if (gaming := fit.gaming) is not None and len(gaming.profile) >= _FEWEST_DISCOUNTS:
         caption = (
             "The log-likelihood at each discount tried, below its peak and clustered by agent. "
             "The shaded 95% interval holds the discounts above the dashed line, and reaches down "
