@@ -67,7 +67,8 @@ def _typical_round(game: Game, trace: Trace) -> _Typical | None:
         return None
     kinds = np.cumsum([len(each) for each in game.names[: len(Positions._fields)]])
     means, variances = (
-        Variables(*np.split(x[row], kinds), peers=None) for x in (curves.mean, curves.variance)
+        Variables(**dict(zip(Variables._fields, np.split(x[row], kinds), strict=False)))
+        for x in (curves.mean, curves.variance)
     )
     noise = np.sqrt(game.noise_covariance.diagonal())
     steps = np.where(noise > 0, 1.5 * noise, np.sqrt(variances.signals))

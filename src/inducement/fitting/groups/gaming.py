@@ -26,7 +26,10 @@ from inducement.fitting.verdict import (
 )
 
 _DISCOUNTS = (0.0, 0.25, 0.5, 0.7, 0.85, 0.95, 1.0)
-_PRECISION = 1e-3
+_PRECISION = 3e-3
+"""Of a discount."""
+_TOLERANCE = 5e-3
+"""Of a log-likelihood, which is small beside the 1.35 at which the test rejects."""
 _NO_INFORMATION = 1e-6
 
 
@@ -39,13 +42,13 @@ def gaming_test(likelihood: GroupLikelihood, myopic: GroupMaximum) -> Gaming | U
         return Unidentified(Obstacle.FEW_ROUNDS)
     tolerant, start = _with_allowances(likelihood, myopic.point)
     last = len(tolerant.unknowns) - 1
-    null = maximised(tolerant, start, range(last))
+    null = maximised(tolerant, start, range(last), _TOLERANCE / 10)
     free = null.slopes.independent()
     if obstacle := _why_untestable(tolerant, null.point, free):
         return obstacle
     # Gaming inflates the variances of the myopic fit, so they are fitted again near the peak.
     rough = _Profile(tolerant, null.point, free)
-    refitted = maximised(tolerant, rough.peak(), free).point
+    refitted = maximised(tolerant, rough.best_of(_DISCOUNTS[2::3]), free, _TOLERANCE).point
     profile = _Profile(tolerant, refitted, free)
     profile.found[0.0] = null.point
     peak = profile.peak()
@@ -118,11 +121,20 @@ class _Profile:
 
     def at(self, discount: float) -> GroupPoint | None:
         if discount not in self.found:
-            here = self.likelihood.at(with_value(self.start.values, -1, discount))
+            known = [self.start, *filter(None, self.found.values())]
+            nearest = min(known, key=lambda each: abs(each.values[-1] - discount))
+            varied = np.isin(np.arange(len(nearest.values)), self.varied)
+            values = np.where(varied, nearest.values, self.start.values)
+            here = self.likelihood.at(with_value(values, -1, discount))
             if here is not None and self.varied:
-                here = maximised(self.likelihood, here, self.varied).point
+                here = maximised(self.likelihood, here, self.varied, _TOLERANCE).point
             self.found[discount] = here
         return self.found[discount]
+
+    def best_of(self, discounts: Sequence[float]) -> GroupPoint:
+        """Or the start, if that is better."""
+        tried = (self.start, *map(self.at, discounts))
+        return max(filter(None, tried), key=lambda each: each.log_likelihood)
 
     def peak(self) -> GroupPoint:
         from scipy.optimize import minimize_scalar
@@ -134,7 +146,7 @@ class _Profile:
         best = int(np.argmin([loss(each) for each in _DISCOUNTS]))
         around = _DISCOUNTS[max(best - 1, 0)], _DISCOUNTS[min(best + 1, len(_DISCOUNTS) - 1)]
         minimize_scalar(loss, bounds=around, options={"xatol": _PRECISION})
-        return max(filter(None, self.found.values()), key=lambda each: each.log_likelihood)
+        return self.best_of(list(self.found))
 
     def end(self, peak: GroupPoint, limit: float) -> float:
         """The farthest discount from the peak, towards `limit`, that the log does not reject."""

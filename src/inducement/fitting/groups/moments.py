@@ -54,8 +54,8 @@ def response_of(panel: GroupPanel, agent: GroupAgent) -> Response:
     by_round[:, rounds] = loadings
     if (abs(by_round[:, rounds] - loadings) > 1e-9 * abs(by_round).max(axis=(0, 1))).any():
         raise NoSolutionError(
-            "the type's weight in the signals changes with conditions that differ between agents, "
-            "and a fit of groups cannot follow that. Fit the agents of like conditions apart."
+            "the type's weight in the signals changes with conditions that differ between groups "
+            "or agents, and a fit of groups cannot follow that. Fit groups that are alike apart."
         )
     return Response(panel.laid_out(constant), *by_round)
 

@@ -11,8 +11,8 @@ from inducement.fitting.groups.likelihood import GroupLikelihood, GroupPoint
 from inducement.fitting.information import Information
 
 _MOST_STEPS, _MOST_HALVINGS = 150, 40
-_TOLERANCE, _NEAR_ENOUGH = 1e-8, 1e-3
-"""The gain in sight at which a search stops, and at which one that stalls has converged."""
+_NEAR_ENOUGH = 1e-3
+"""A search that stalls with no more log-likelihood than this in sight has converged."""
 
 
 class GroupMaximum(NamedTuple):
@@ -21,26 +21,36 @@ class GroupMaximum(NamedTuple):
     converged: bool
 
 
-def maximised(likelihood: GroupLikelihood, here: GroupPoint, varied: Sequence[int]) -> GroupMaximum:
+def maximised(
+    likelihood: GroupLikelihood, here: GroupPoint, varied: Sequence[int], tolerance: float = 1e-7
+) -> GroupMaximum:
     """The nearest maximum over some unknowns. One that adds nothing to the others stays."""
     for _ in range(_MOST_STEPS):
         here = _rescaled(likelihood, here, varied)
         slopes = likelihood.slopes(here, varied)
         step = slopes.bounded_step(*(likelihood.bounds - here.values))
         gain = slopes.gradient @ step - step @ slopes.information @ step / 2
-        if gain < _TOLERANCE or (better := _along(likelihood, here, step)) is None:
+        if gain < tolerance or (better := _along(likelihood, here, step, gain)) is None:
             break
         here = better
-    return GroupMaximum(here, slopes, bool(gain < _NEAR_ENOUGH))
+    return GroupMaximum(here, slopes, bool(gain < max(tolerance, _NEAR_ENOUGH)))
 
 
-def _along(likelihood: GroupLikelihood, here: GroupPoint, step: np.ndarray) -> GroupPoint | None:
-    """The longest of some ever shorter steps that gains. A step to a bound lands on it exactly."""
+def _along(
+    likelihood: GroupLikelihood, here: GroupPoint, step: np.ndarray, gain: float
+) -> GroupPoint | None:
+    """The longest of some ever shorter steps that gains, or a better one where that is plain."""
+
+    def reached(length: float) -> tuple[float, GroupPoint | None]:
+        there = likelihood.at((here.values + length * step).clip(*likelihood.bounds))
+        return -math.inf if there is None else there.log_likelihood - here.log_likelihood, there
+
     for length in 0.5 ** np.arange(_MOST_HALVINGS):
-        values = (here.values + length * step).clip(*likelihood.bounds)
-        there = likelihood.at(values)
-        if there is not None and there.log_likelihood > here.log_likelihood:
-            return there
+        if (found := reached(length))[0] > 0:
+            # A full step that gains another share than was foreseen shows the real curvature.
+            if length == 1 and abs((share := found[0] / gain) - 1) > 0.2:
+                found = max(found, reached(1 / max(2 - share, 0.125)), key=lambda each: each[0])
+            return found[1]
     return None
 
 
