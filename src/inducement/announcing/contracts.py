@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from inducement.announcing.folding import Written, folded
-from inducement.announcing.pay_curves import Corners, corners_of
+from inducement.announcing.pay_curves import Corners, corners_of, to_digits
 from inducement.announcing.usual_signals import mean_conditions, signal_means
 from inducement.model.action_ranges import resting_action
 from inducement.model.conditions import Chance
@@ -166,7 +166,7 @@ class ComingContracts:
         trees = {name: game.scope().formula(name) for name in texts if name in used}
         with np.errstate(all="ignore"):
             return {
-                name: evaluate(tree, self._known) + np.zeros(len(self))
+                name: to_digits(evaluate(tree, self._known) + np.zeros(len(self)), 12)
                 for name, tree in trees.items()
                 if tree.names() <= self._known.keys() and tree.names() - game.parameters.keys()
             }

@@ -14,7 +14,7 @@ from inducement.announcing.coming import (
     with_coming_round_marked,
 )
 from inducement.announcing.contracts import ComingContracts
-from inducement.announcing.expected_signals import SignalModel, rows_of
+from inducement.announcing.expected_signals import ScreeningModel, rows_of
 from inducement.announcing.groups import coming_peers, holds_on_peers
 from inducement.announcing.holding import (
     STOCK,
@@ -29,7 +29,7 @@ from inducement.announcing.past_slopes import Slope, given_slopes, slopes_that_a
 from inducement.announcing.refusals import RefusedError, require_replayable, require_slopes_apply
 from inducement.announcing.screening import screen, unexplained_by
 from inducement.announcing.units import wrong_units
-from inducement.announcing.usual_signals import SignalModels, has_linear_signals
+from inducement.announcing.usual_signals import ScreeningModels, has_linear_signals
 from inducement.cases.case import Case
 from inducement.cases.designed_for import Mismatch, mismatches
 from inducement.model.quadratic.linear import LinearRule
@@ -167,9 +167,9 @@ def _replayed(
 ) -> ReplayedArm:
     game, records, log = arm.game, arm.records, arm.records.log
     with located(case.name):
-        replayer, model_of = arm.replayer(options.seed), SignalModels(game)
+        replayer, model_of = arm.replayer(options.seed), ScreeningModels(game)
 
-    def expected(records: Records, played: Replay) -> SignalModel:
+    def expected(records: Records, played: Replay) -> ScreeningModel:
         model = model_of(rows_of(records, played, accepted))
         if options.accept is not True and (found := wrong_units(model, log.rounds)):
             label = None if found.round is None else log.round_label(found.round)

@@ -68,7 +68,7 @@ class RangedValues(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class SignalModel(ABC):
+class ScreeningModel(ABC):
     """Means and spreads of the signals, a signal at a time, since a log may be very long.
 
     The type has the prior's distribution for the row's round. Every method gives a value for each
@@ -147,7 +147,7 @@ class SignalModel(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class ExpectedSignals(SignalModel):
+class ExpectedSignals(ScreeningModel):
     """In a quadratic game, under a row's slope and offset a: `y = c + H·θ + N·a + noise`."""
 
     game: QuadraticGame

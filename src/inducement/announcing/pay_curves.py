@@ -73,8 +73,8 @@ def corners_of(
     at_level = evaluate(pay, {**values, signal: levels})
     limits = (np.where(jumps, 3 * a - 3 * b + c, at_level) for a, b, c in sides)
     below, above = (cleaned(4 * (b - a) - 1.5 * (c - a), b - a) / step for a, b, c in sides)
-    pays = (_tidied(cleaned(limit, size), 9) for limit in limits)
-    slopes = (_tidied(slope, 6) for slope in (-below, above))
+    pays = (to_digits(cleaned(limit, size), 9) for limit in limits)
+    slopes = (to_digits(slope, 6) for slope in (-below, above))
     found = Corners(levels, np.where(jumps, JUMP, BEND), *pays, *slopes)
     return _with_caps(found.only(is_new & (jumps | bends)))
 
@@ -96,7 +96,7 @@ def _levels(
         levels = threshold.between(signal, own, steps[places, agents], steps[places + 1, agents])
         ranks = np.cumsum(is_past[1:] != is_past[:-1], axis=0)[places, agents] - 1
         table = np.full((ranks.max(initial=-1) + 1, ladder.shape[1]), np.nan)
-        table[ranks, agents] = _tidied(np.where(abs(levels) > 1e-11 * spread, levels, 0), 12)
+        table[ranks, agents] = to_digits(np.where(abs(levels) > 1e-11 * spread, levels, 0), 12)
         found = np.r_[found, table]
     return found
 
@@ -112,7 +112,7 @@ def _with_caps(found: Corners) -> Corners:
     return found._replace(kind=np.where(is_cap, CAP, found.kind))
 
 
-def _tidied(values: np.ndarray, digits: int) -> np.ndarray:
+def to_digits(values: np.ndarray, digits: int) -> np.ndarray:
     """Rounded to significant digits, so that a quota of 1100 is not 1100.0000000000002."""
     powers = digits - 1 - np.floor(np.log10(np.where(values == 0, 1, abs(values))))
     up, down = 10.0 ** np.maximum(powers, 0), 10.0 ** np.maximum(-powers, 0)

@@ -7,7 +7,7 @@ import numpy as np
 from inducement.announcing.expected_signals import RecordedRounds
 from inducement.announcing.screening import Suspects, screen, surprises_model
 from inducement.announcing.units import WrongUnits, wrong_units
-from inducement.announcing.usual_signals import SignalModels
+from inducement.announcing.usual_signals import ScreeningModels
 
 _REMEMBERED = 1000
 _PER_AGENT = 2
@@ -51,12 +51,12 @@ class RecentRecords:
             self._sequences.append(sequence)
             self._last[agent] = _last_records(sequence)
 
-    def wrong_units(self, model_of: SignalModels, sequence: RecordedRounds) -> WrongUnits | None:
+    def wrong_units(self, model_of: ScreeningModels, sequence: RecordedRounds) -> WrongUnits | None:
         """Only the first record is judged so. Later ones have others to be compared with."""
         return None if self._sequences else wrong_units(model_of(sequence), sequence.rounds)
 
     def suspects(
-        self, model_of: SignalModels, sequence: RecordedRounds, uses_actions: bool
+        self, model_of: ScreeningModels, sequence: RecordedRounds, uses_actions: bool
     ) -> Suspects | None:
         """The sequence's suspect rows, if it has any."""
         # Nearly every record is one that the model finds ordinary, and needs no comparing.

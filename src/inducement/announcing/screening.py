@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.announcing.expected_signals import SignalModel
+from inducement.announcing.expected_signals import ScreeningModel
 from inducement.replay.records import COST
 
 LEVEL, CHANGE, RANGE = "level", "change", "range"
@@ -47,7 +47,7 @@ def _suspects(
     return Suspects(rows, kinds, names, values, references + np.zeros(len(rows)))
 
 
-def screen(model: SignalModel, *, uses_actions: bool) -> Suspects:
+def screen(model: ScreeningModel, *, uses_actions: bool) -> Suspects:
     """The rows that are wild or implausible, and not accepted, each with its first reason."""
     found = [_suspects(np.zeros(0, int), LEVEL, "", np.zeros(0), 0.0)]
     found += _implausible_records(model)
@@ -60,7 +60,7 @@ def screen(model: SignalModel, *, uses_actions: bool) -> Suspects:
     return joined.take(firsts[~model.rows.accepted[rows]])
 
 
-def unexplained_by(estimates: np.ndarray, model: SignalModel, found: Suspects) -> Suspects:
+def unexplained_by(estimates: np.ndarray, model: ScreeningModel, found: Suspects) -> Suspects:
     """The suspects, less the levels that the agent's own estimate, `[rows, types]`, foretold.
 
     An agent who is known to be ten times the usual size is no slip.
@@ -75,7 +75,7 @@ def unexplained_by(estimates: np.ndarray, model: SignalModel, found: Suspects) -
     return found.take(kept)
 
 
-def surprises_model(model: SignalModel) -> bool:
+def surprises_model(model: ScreeningModel) -> bool:
     """If false, the signals give `screen` no suspect, whatever other agents the log may have."""
     signals = range(model.rows.signals.shape[1])
     return any(_model_objections(model, signal).exist for signal in signals) or any(
@@ -103,7 +103,7 @@ class _ModelObjections(NamedTuple):
         return bool(self.unusual.any())
 
 
-def _model_objections(model: SignalModel, signal: int) -> _ModelObjections:
+def _model_objections(model: ScreeningModel, signal: int) -> _ModelObjections:
     surprises = model.rows.signals[:, signal] - model.mean(signal)
     seen = np.flatnonzero(~np.isnan(surprises))
     same_agent = np.diff(model.rows.agents[seen]) == 0
@@ -118,7 +118,7 @@ def _model_objections(model: SignalModel, signal: int) -> _ModelObjections:
     return _ModelObjections(seen, unusual, far, earlier, later, jumps)
 
 
-def _wild_records(model: SignalModel, signal: int) -> Iterator[Suspects]:
+def _wild_records(model: ScreeningModel, signal: int) -> Iterator[Suspects]:
     """Where the model is surprised by a signal: is that signal, or an action behind it, odd too?"""
     rows, names = model.rows, model.game.names
     objections = _model_objections(model, signal)
@@ -206,7 +206,7 @@ def _near_or_past_zero(values: np.ndarray) -> np.ndarray:
     return (sizes < small) & (least > max(abs(middle) / 3, spread))
 
 
-def _wild_costs(model: SignalModel) -> Iterator[Suspects]:
+def _wild_costs(model: ScreeningModel) -> Iterator[Suspects]:
     """For a rule that learns from the cost or from the principal's actions: both of those."""
     rows, actions = model.rows, model.game.names.principal_actions
     for name, values in zip((COST, *actions), (rows.costs, *rows.actions.T), strict=True):
@@ -217,7 +217,7 @@ def _wild_costs(model: SignalModel) -> Iterator[Suspects]:
             yield _suspects(at, LEVEL, name, values[at], centre)
 
 
-def _implausible_records(model: SignalModel) -> Iterator[Suspects]:
+def _implausible_records(model: ScreeningModel) -> Iterator[Suspects]:
     for name, values, allowed, lower, upper in model.plausible_values():
         slack = allowed + 1e-12 * abs(values)
         outside = np.flatnonzero((values < lower - slack) | (values > upper + slack))

@@ -22,7 +22,7 @@ from inducement.announcing.past_slopes import nearby, same_states, slope_matrix
 from inducement.announcing.recent import RecentRecords
 from inducement.announcing.refusals import RefusedError, require_slopes_apply
 from inducement.announcing.screening import unexplained_by
-from inducement.announcing.usual_signals import SignalModels, has_linear_signals
+from inducement.announcing.usual_signals import ScreeningModels, has_linear_signals
 from inducement.model.game import Game
 from inducement.model.protocol import Rule
 from inducement.numerics.arrays import Array
@@ -80,7 +80,7 @@ class RunningRule:
         """Whether anything shows that actions unlike the rule's have the rule's slope."""
         self._replayer: Replayer | None = None
         self._replayer_for(0)
-        self._model_of = SignalModels(game)
+        self._model_of = ScreeningModels(game)
 
     def enrol(self, agent: str, start: Values) -> None:
         """Give a newcomer an opening estimate."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.announcing.expected_signals import SignalModel
+from inducement.announcing.expected_signals import ScreeningModel
 
 _FACTOR, _SDS = 3, 3
 """A record is off the model's scale if it differs by this factor and by this many sds."""
@@ -25,7 +25,7 @@ class WrongUnits(NamedTuple):
     sd: float
 
 
-def wrong_units(model: SignalModel, calendar: np.ndarray) -> WrongUnits | None:
+def wrong_units(model: ScreeningModel, calendar: np.ndarray) -> WrongUnits | None:
     """The first signal that is mostly on another scale. `calendar` has each row's round."""
     for signal, values in enumerate(model.rows.signals.T):
         mean, sd, seen = model.mean(signal), model.sd(signal), ~np.isnan(values)

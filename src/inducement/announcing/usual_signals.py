@@ -10,7 +10,7 @@ from inducement.announcing.expected_signals import (
     ExpectedSignals,
     RangedValues,
     RecordedRounds,
-    SignalModel,
+    ScreeningModel,
 )
 from inducement.model.action_ranges import resting_action
 from inducement.model.best_action import default_ranges
@@ -45,7 +45,7 @@ def signal_means(
 
 
 @dataclass(frozen=True, eq=False)
-class UsualSignals(SignalModel):
+class UsualSignals(ScreeningModel):
     """The agent may take any action in its range, so the spreads are wider than a solver's."""
 
     game: Game
@@ -152,7 +152,7 @@ def _with_peers_at(function: Any, values: Variables | None) -> Any:
     return replace(function, parameters=function.parameters | constants)
 
 
-class SignalModels:
+class ScreeningModels:
     """Gives the model of any rows of one game."""
 
     def __init__(self, game: Game) -> None:
@@ -163,7 +163,7 @@ class SignalModels:
             self._game = replace(acting, costs=_with_peers_at(game.costs, None))
         self._ranges = None if has_linear_signals(game) else default_ranges(acting)
 
-    def __call__(self, rows: RecordedRounds) -> SignalModel:
+    def __call__(self, rows: RecordedRounds) -> ScreeningModel:
         if self._ranges is None:
             return ExpectedSignals(self._game.quadratic, rows)
         return UsualSignals(self._game, rows, self._ranges)
