@@ -15,7 +15,7 @@ from inducement.fitting.misfit import FailedCheck, failed_checks
 from inducement.fitting.pilots import Pilot, pilots_for
 from inducement.fitting.request import FitRequest
 from inducement.fitting.sensitivity import BestRule, best_rule
-from inducement.fitting.unknowns import DISCOUNT
+from inducement.fitting.unknowns import DISCOUNT, nameable
 from inducement.replay.pay import PayCheck, check_pay, joined_checks
 from inducement.replay.replayer import replayer_for
 from inducement.replay.whole_log import Replay, is_random, replay
@@ -100,7 +100,15 @@ class FitData(EngineFit):
         names = [x for x in names if x not in self.knowledge.following]  # Another's pilot serves.
         if not self.gives_advice or self.request.game.peers:  # Pilots assign agents one by one.
             return {}
-        return pilots_for(names, self.scenario, self.request, self.maximum, self.method)
+        # No pilot gives a share of next to nothing, so plan for the scenario's own number.
+        known = nameable(self.stated)
+        stated = {
+            name: known[name].value(known[name].start)
+            for name in names
+            if name != DISCOUNT and (ends := self.found[name].interval) and ends[0] <= 0
+        }
+        scenario, maximum = self.scenario.set(stated), self.maximum | stated
+        return pilots_for(names, scenario, self.request, maximum, self.method)
 
     @cached_property
     def _replays(self) -> list[Replay]:

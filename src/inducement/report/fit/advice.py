@@ -33,7 +33,8 @@ def sources_finding(fit: FitData) -> str:
         ("From the log, given your guesses", listed(known.following) if known.following else ""),
         ("Still your guesses", _names(known.guesses) if known.guesses else ""),
     ]
-    return " ".join(f"{label}: {names}." for label, names in parts if names)
+    doubt = " The search did not converge, so treat all of these as guesses." * (not fit.converged)
+    return " ".join(f"{label}: {names}." for label, names in parts if names) + doubt
 
 
 def choice_finding(fit: FitData) -> Iterator[str]:
