@@ -11,6 +11,13 @@ from scipy.stats import norm
 
 import inducement
 from inducement import InputError, NoSolutionError
+from inducement.cases.case import case_of
+from inducement.designing.plans.knobs import knobs_for
+from inducement.designing.plans.ranges import over_narrow_ranges
+from inducement.designing.plans.run import scorer_for
+from inducement.designing.plans.search import settled
+from inducement.designing.requests import brief_for
+from inducement.designing.scoring import score
 
 QUOTA = Path(__file__).with_name("linear-quota.toml")
 ONLY_PLAN = {"linear": False, "stress": False}
@@ -148,6 +155,21 @@ def test_an_uncertain_number(worst_case):
     assert record["principal_cost"] == pytest.approx(
         inducement.audit(design.scenario).rows[0].principal_cost
     )
+
+
+@pytest.mark.parametrize(("low", "high", "is_narrow"), [(1.97, 2.03, True), (1, 3, False)])
+def test_a_slow_search_takes_a_short_cut_only_over_narrow_ranges(low, high, is_narrow):
+    """Exact audits stand in for a grid's. The agent must stay at the lowest ease."""
+    case = case_of(piece_rate())
+    brief, knobs = brief_for(case, uncertain={"ease": (low, high)}), knobs_for(case, FREE["vary"])
+    whole, centre = (scorer_for(x, lambda v: ("flat", v), None) for x in (brief, brief.at_centre()))
+    start, today = {"base": -1.0, "slope": 1.0}, score(brief, "flat")
+    tuning = over_narrow_ranges(knobs["flat"], whole, centre, start, today)
+    assert (tuning is not None) == is_narrow
+    if is_narrow:
+        found, least = settled(tuning, whole)[1], -2 / (4 - low)
+        gain = today.principal_cost - least
+        assert found.acceptable and found.principal_cost == pytest.approx(least, abs=0.01 * gain)
 
 
 def test_the_scenarios_own_ranges_are_used_unless_a_number_was_set_outside_its_own():

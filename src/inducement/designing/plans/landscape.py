@@ -7,7 +7,7 @@ are rough and slow, so COBYQA fits quadratics through points that are far apart.
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -21,11 +21,23 @@ from inducement.designing.plans.optimisers import (
     follow_slopes,
     smoothed_minimum,
 )
-from inducement.designing.scoring import Score
+from inducement.designing.scoring import Demand, Score
 from inducement.numerics.arrays import Array
+
+
+class ScoreSketch(NamedTuple):
+    """What a search reads of a `Score`, where that is estimated without its audits."""
+
+    terms: Array
+    demands: list[Demand]
+    error: float
+    stderr: float
+    is_bounded: bool = True
+
 
 Scorer: TypeAlias = Callable[[Mapping[str, Any]], Score | None]
 """From each knob's value to the score, or None where the scenario makes no sense."""
+Estimator: TypeAlias = Callable[[Mapping[str, Any]], Score | ScoreSketch | None]
 
 _STEP = 1e-6
 _NOTICEABLE = 0.005
@@ -39,7 +51,7 @@ _NEARLY = 3e-3
 class Landscape:
     """It remembers every point that it has scored."""
 
-    def __init__(self, knobs: Sequence[Knob], scorer: Scorer, *, is_smooth: bool) -> None:
+    def __init__(self, knobs: Sequence[Knob], scorer: Estimator, *, is_smooth: bool) -> None:
         self.knobs, self.scorer, self.is_smooth = knobs, scorer, is_smooth
         self._edges = np.cumsum([len(knob.place_of(knob.today)) for knob in knobs], dtype=int)
         self._figures: dict[tuple[float, ...], Array | None] = {}
@@ -63,7 +75,7 @@ class Landscape:
             self._figures[key] = self.figures_of(self.scorer(self.values_at(place)))
         return self._figures[key]
 
-    def figures_of(self, score: Score | None) -> Array | None:
+    def figures_of(self, score: Score | ScoreSketch | None) -> Array | None:
         if score is None or not score.is_bounded:
             return None
         self._terms, self._error = len(score.terms), score.error + score.stderr

@@ -11,6 +11,7 @@ from inducement.designing.candidates import Candidate
 from inducement.designing.conflicts import conflict_in
 from inducement.designing.plans.knobs import Knob
 from inducement.designing.plans.landscape import Scorer
+from inducement.designing.plans.ranges import over_narrow_ranges
 from inducement.designing.plans.search import KnobSearch, Tuning, settled
 from inducement.designing.progress import DesignProgress, Listener
 from inducement.designing.scoring import Score, score
@@ -80,15 +81,18 @@ def design_plan(
     """`rivals` are today's rules, the best first. Raises `NoSolutionError` if no plan will do."""
     todays_cost, entrants = rivals[0].score.principal_cost, list[_Entrant]()
 
-    def search_for(rival: Candidate, brief: Brief) -> KnobSearch:
-        is_exact = rival.score.method == "exact"
-        scorer = scorer_for(
+    def trials_of(rival: Candidate, brief: Brief) -> Scorer:
+        return scorer_for(
             brief,
             _under(rival.name),
-            accuracy if is_exact else ROUGH,
+            accuracy if rival.score.method == "exact" else ROUGH,
             lambda: listen(DesignProgress("trying", rival.name)),
         )
-        return KnobSearch(knobs[rival.name], scorer, is_smooth=rival.score.is_smooth)
+
+    def search_for(rival: Candidate, brief: Brief) -> KnobSearch:
+        return KnobSearch(
+            knobs[rival.name], trials_of(rival, brief), is_smooth=rival.score.is_smooth
+        )
 
     def best() -> _Entrant:
         return min(entrants, key=lambda each: each.tuning.rank)
@@ -100,11 +104,14 @@ def design_plan(
     for rival in _distinct(brief, [each for each in rivals if knobs[each.name]], knobs):
         listen(DesignProgress("planning", rival.name))
         start = best().tuning.values if entrants and rival.score.method != "exact" else {}
+        search, tuning = search_for(rival, brief), None
         if brief.uncertain:  # The centre of the ranges gives a start at a fraction of the work.
             central = search_for(rival, brief.at_centre())
             start = central.with_best_counts(central.from_start(start)).values
-        search = search_for(rival, brief)
-        tuning = search.from_start(start, (), is_hopeless)
+            if rival.score.method != "exact":
+                whole, centre = trials_of(rival, brief), trials_of(rival, brief.at_centre())
+                tuning = over_narrow_ranges(search.knobs, whole, centre, start, rival.score)
+        tuning = tuning or search.from_start(start, (), is_hopeless)
         if not brief.uncertain and (search.is_smooth or not is_hopeless(tuning.rank[1])):
             tuning = search.with_best_counts(tuning)
         entrants.append(_Entrant(rival, search, tuning))

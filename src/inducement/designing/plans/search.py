@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from inducement.designing.plans.knobs import Knob
-from inducement.designing.plans.landscape import Landscape, Scorer
+from inducement.designing.plans.landscape import Estimator, Landscape, Scorer
 from inducement.designing.scoring import Score
 from inducement.numerics.arrays import Array
 
@@ -26,7 +26,7 @@ class Tuning(NamedTuple):
 
 
 class KnobSearch:
-    def __init__(self, knobs: Sequence[Knob], scorer: Scorer, *, is_smooth: bool) -> None:
+    def __init__(self, knobs: Sequence[Knob], scorer: Estimator, *, is_smooth: bool) -> None:
         self.knobs, self.scorer, self.is_smooth = knobs, scorer, is_smooth
 
     def from_start(
