@@ -47,8 +47,16 @@ def _solve_scaled(matrix: Array, right: Array, rows: Array, columns: Array) -> L
     return LeastNorm(value - free @ (pseudo_inverse(free) @ value), exists, ~is_free.any())
 
 
+def _divided(matrix: Array, right: Array) -> LeastNorm:
+    """One equation in one unknown needs no scaling, and so compiles far faster."""
+    is_regular = matrix[0, 0] != 0
+    return LeastNorm(pseudo_inverse(matrix) * right, is_regular | (right == 0).all(), is_regular)
+
+
 def solve_least_norm(matrix: Array, right: Array) -> LeastNorm:
     """The least-norm X with `matrix @ X == right`; least squares if there is none."""
+    if matrix.shape == (1, 1):
+        return _divided(matrix, right)
     rows = _nonzero(abs(matrix).max(axis=1))
     return _solve_scaled(matrix, right, rows, _nonzero(abs(matrix / rows[:, None]).max(axis=0)))
 
@@ -60,10 +68,13 @@ def minimise_last(form: Array, given: int) -> LeastNorm:
     """
     xp = namespace(form)
     curvature = form[given:, given:]
+    if len(curvature) == 1:
+        value, exists, unique = _divided(curvature, -form[given:, :given])
+        return LeastNorm(above(np.eye(given), value), exists & (curvature[0, 0] >= 0), unique)
     scale = _nonzero(safe_sqrt(abs(diagonal(curvature))))
     best = _solve_scaled(curvature, -form[given:, :given], scale, scale)
     scaled = detached(curvature) / scale[:, None] / scale
-    lowest = scaled[0, 0] if len(scaled) == 1 else xp.linalg.eigvalsh(scaled)[0]
+    lowest = xp.linalg.eigvalsh(scaled)[0]
     # A variable with no curvature of its own has no scale, so its cross terms are tested apart.
     saddle = ((diagonal(curvature) == 0) & (curvature != 0)).any()
     convex = (lowest > -_RANK_TOLERANCE) & ~saddle

@@ -37,11 +37,14 @@ def reaching_slope(game: QuadraticForm) -> tuple[LeastNorm, Array]:
 
 def best_slope(game: QuadraticForm) -> tuple[Array, Array]:
     """The `ideal` or `tuned` slope, and whether other slopes do as well."""
+    if game.slope_kind == "tuned" and is_traced(_slope_inputs(game)):
+        return _traced_search(game, np.False_)
     reaching, settled = reaching_slope(game)
     if not is_traced(settled) and settled:
         return reaching.value, ~reaching.unique
     if is_traced(settled, _slope_inputs(game)):
-        return _traced_search(game, reaching.value, settled), ~reaching.unique
+        searched = _traced_search(game, settled)[0]
+        return jnp.where(settled, reaching.value, searched), ~reaching.unique
     return _search(game, reaching.value)
 
 
@@ -162,46 +165,55 @@ def _search(game: QuadraticForm, guess: Array) -> tuple[Array, Array]:
     return found.value, ~found.unique
 
 
-def _traced_search(game: QuadraticForm, guess: Array, settled: Array) -> Array:
+def _traced_search(game: QuadraticForm, settled: Array) -> tuple[Array, Array]:
     """Search outside the program, then take one Newton step, which carries the derivative."""
-    shapes = [jax.ShapeDtypeStruct(s, jnp.float64) for s in (guess.shape, (guess.size,) * 2)]
-    inputs = jax.tree.map(lambda leaf: detached(jnp.asarray(leaf)), (game, guess, settled))
-    # JAX calls back on its own threads, which would narrow float64 arrays; bytes pass unchanged.
+    names = game.names
+    shape = len(names.principal_actions), len(names.signals)
+    blanks = [np.zeros(shape), np.zeros((shape[0] * shape[1],) * 2), np.zeros(())]
+    inputs = jax.tree.map(lambda x: detached(x) if is_traced(x) else np.asarray(x), (game, settled))
     leaves, structure = jax.tree.flatten(jax.tree.map(_to_bytes, inputs))
-    found, inverse = map(
-        _from_bytes,
-        jax.pure_callback(
-            functools.partial(_search_each, structure),
-            jax.eval_shape(lambda arrays: [_to_bytes(array) for array in arrays], shapes),
-            *leaves,
-            vmap_method="broadcast_all",
-        ),
-    )
-    gradient = slope_cost(game, found)[1].ravel()
-    searched = found - (inverse @ (gradient - detached(gradient))).reshape(found.shape)
-    return jnp.where(settled, guess, searched)
+    search = functools.partial(_search_each, structure)
+    if is_traced(leaves):
+        wanted = list(map(_to_bytes, blanks))
+        results = jax.pure_callback(search, wanted, *leaves, vmap_method="broadcast_all")
+    else:  # Under `grad` alone, the numbers are at hand.
+        results = search(*leaves)
+    found, inverse, is_tied = map(_from_bytes, results)
+    return _newton_step(game, found, inverse), is_tied > 0
+
+
+def _newton_step(game: QuadraticForm, slope: Array, inverse: Array) -> Array:
+    gradient = slope_cost(game, slope)[1].ravel()
+    return slope - (inverse @ (gradient - detached(gradient))).reshape(slope.shape)
 
 
 def _to_bytes(array: Array) -> Array:
-    return jax.lax.bitcast_convert_type(array.astype(jnp.float64), jnp.uint8)
+    """JAX calls back on its own threads, which would narrow float64. Bytes pass unchanged."""
+    if is_traced(array):
+        return jax.lax.bitcast_convert_type(array.astype(jnp.float64), jnp.uint8)
+    return np.array(array, float, order="C")[..., None].view(np.uint8)
 
 
 def _from_bytes(array: Array) -> Array:
-    return jax.lax.bitcast_convert_type(array, jnp.float64)
+    if is_traced(array):
+        return jax.lax.bitcast_convert_type(array, jnp.float64)
+    return np.ascontiguousarray(array).view(np.float64)[..., 0]
 
 
 @np.errstate(all="ignore")
 def _search_each(structure: jax.tree_util.PyTreeDef, *leaves: Array) -> list[Array]:
-    """The slope and its inverse Hessian for each unsettled game of a batch; NaN if it has none."""
-    arrays = [np.ascontiguousarray(leaf).view(np.float64)[..., 0] for leaf in leaves]
-    games, slopes, settled = jax.tree.unflatten(structure, arrays)
-    slopes, size = slopes.copy(), slopes.shape[-2] * slopes.shape[-1]
-    inverses = np.zeros((*settled.shape, size, size))
+    """For each unsettled game of a batch: the slope, its inverse Hessian, and whether others tie.
+
+    The slope is NaN if there is none.
+    """
+    games, settled = jax.tree.unflatten(structure, map(_from_bytes, leaves))
+    actions, signals = len(games.names.principal_actions), len(games.names.signals)
+    slopes, ties = np.zeros((*settled.shape, actions, signals)), np.zeros(settled.shape)
+    inverses = np.zeros((*settled.shape, actions * signals, actions * signals))
     for index in map(tuple, np.argwhere(settled == 0)):
-        game = jax.tree.map(lambda leaf, index=index: leaf[index], games)
-        guess, slopes[index] = slopes[index].copy(), np.nan
+        game, slopes[index] = jax.tree.map(lambda leaf, index=index: leaf[index], games), np.nan
         if all(np.isfinite(numbers).all() for numbers in _slope_inputs(game)):
             with contextlib.suppress(NoSolutionError, np.linalg.LinAlgError):
-                found = _search(game, guess)[0]
+                found, ties[index] = _search(game, reaching_slope(game)[0].value)
                 inverses[index], slopes[index] = curvature_inverse(_objective(game), found), found
-    return [array[..., None].view(np.uint8) for array in (slopes, inverses)]
+    return list(map(_to_bytes, (slopes, inverses, ties)))
