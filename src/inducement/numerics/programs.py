@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from inducement.numerics.arrays import Array, Tree, is_traced, pytree, static
+from inducement.numerics.arrays import Array, Tree, detached, is_traced, pytree, static
 from inducement.numerics.internals.kernel import WIDE_VECTORS, one_kernel
 from inducement.numerics.internals.saved_programs import SavedProgram
 from inducement.numerics.internals.switch import internals_are_on
@@ -86,6 +86,22 @@ def _as_array(leaf: Any) -> Any:
     return np.asarray(leaf) if isinstance(leaf, int | float) else leaf
 
 
+def staged(function: Function, options: tuple[str, ...] = ()) -> Function:
+    """Compile a function as a whole when it is under `grad` with no `jit` around it.
+
+    JAX would otherwise compile each of its operations alone, which takes several times as long.
+    """
+    jitted = jax.jit(function, static_argnames=options)
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        traced = [leaf for leaf in jax.tree.leaves(args) if is_traced(leaf)]
+        is_eager = bool(traced) and not any(is_traced(detached(leaf)) for leaf in traced)
+        return (jitted if is_eager else function)(*args, **kwargs)
+
+    return cast(Function, call)
+
+
 def compiled(
     *,
     options: tuple[str, ...] = (),
@@ -124,10 +140,12 @@ def compiled(
                 return SavedProgram(jit, function.__name__, structure)
             return jit(function.__name__)
 
+        whole = staged(function, options)
+
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
             if is_traced(args):
-                return function(*args, **kwargs)
+                return whole(*args, **kwargs)
             prepare = _as_array if fixed_clock else _as_input
             inputs = jax.tree.map(prepare, args, is_leaf=lambda node: isinstance(node, Clock))
             leaves, structure = jax.tree.flatten(inputs)

@@ -10,6 +10,7 @@ from inducement.model.quadratic.one_round import best_offset, linear_cost_advice
 from inducement.model.quadratic.slopes import best_slope
 from inducement.model.quadratic.stage import Stage, stage_for
 from inducement.numerics.arrays import Array, above, is_traced, required
+from inducement.numerics.programs import staged
 from inducement.numerics.small import without_rounding
 
 
@@ -50,20 +51,26 @@ def contract_family(game: QuadraticForm) -> ContractFamily:
         slope, tied = best_slope(game)
     else:
         slope, tied = game.stated_slope, np.False_
-    stage = stage_for(game, slope)
-    types = game.positions.types.stop
+    family, holds = _family_for(game, slope)
+    problem = "" if is_traced(holds) or holds else _why_no_contract(game, family.stage)
+    offset, costs = required(holds, (family.offset, family.known_costs), problem)
+    return family._replace(offset=offset, known_costs=costs, slope_is_tied=tied)
+
+
+@staged
+def _family_for(game: QuadraticForm, slope: Array) -> tuple[ContractFamily, Array]:
+    """The family under this slope, and whether it exists."""
+    stage, types = stage_for(game, slope), game.positions.types.stop
     if game.stated_offset is None:
         best = best_offset(game, stage)
         offset, exists = best.value[types:], best.exists
     else:
         offset, exists = game.stated_offset, np.True_
-    holds = stage.convex & exists
-    problem = "" if is_traced(holds) or holds else _why_no_contract(game, stage)
-    offset = required(holds, offset, problem)
     known = stage.myopic @ above(np.eye(types), offset)
     measurement = myopic_play(stage)[game.positions.signals]
     costs, sizes = known.T @ stage.costs @ known, abs(known).T @ abs(stage.costs) @ abs(known)
-    return ContractFamily(stage, offset, measurement, without_rounding(costs, sizes), tied)
+    family = ContractFamily(stage, offset, measurement, without_rounding(costs, sizes), np.False_)
+    return family, stage.convex & exists
 
 
 def _no_contract(game: QuadraticForm) -> ContractFamily:

@@ -7,7 +7,7 @@ import numpy as np
 from inducement.model.quadratic.form import QuadraticForm
 from inducement.numerics.arrays import Array, beside, detached, namespace
 from inducement.numerics.least_norm import pseudo_inverse
-from inducement.numerics.programs import Clock, compiled, over_rounds
+from inducement.numerics.programs import Clock, compiled, over_rounds, staged
 from inducement.numerics.small import (
     TINY,
     covariance_root,
@@ -48,6 +48,7 @@ class Filter(NamedTuple):
     gains: Array
 
 
+@staged
 def measurement_of(game: QuadraticForm, loading: Array) -> Measurement:
     """The filter's model of a signal `loading·θ + noise`."""
     return Measurement(

@@ -24,6 +24,7 @@ from inducement.model.quadratic.stage import stage_for
 from inducement.numerics.arrays import Array, detached, is_traced, namespace
 from inducement.numerics.least_norm import LeastNorm, solve_least_norm
 from inducement.numerics.minimise import Objective, curvature_inverse, least_norm_minimum
+from inducement.numerics.programs import staged
 from inducement.spec.errors import NoSolutionError
 
 
@@ -182,6 +183,7 @@ def _traced_search(game: QuadraticForm, settled: Array) -> tuple[Array, Array]:
     return _newton_step(game, found, inverse), is_tied > 0
 
 
+@staged
 def _newton_step(game: QuadraticForm, slope: Array, inverse: Array) -> Array:
     gradient = slope_cost(game, slope)[1].ravel()
     return slope - (inverse @ (gradient - detached(gradient))).reshape(slope.shape)
