@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inducement.numerics.arrays import Array, above, detached, namespace
+from inducement.numerics.arrays import Array, above, detached, is_traced, namespace
 from inducement.numerics.small import clean_matmul, diagonal, safe_sqrt
 
 _RANK_TOLERANCE = 1e-11
@@ -49,13 +49,14 @@ def _solve_scaled(matrix: Array, right: Array, rows: Array, columns: Array) -> L
 
 def _divided(matrix: Array, right: Array) -> LeastNorm:
     """One equation in one unknown needs no scaling, and so compiles far faster."""
-    is_regular = matrix[0, 0] != 0
-    return LeastNorm(pseudo_inverse(matrix) * right, is_regular | (right == 0).all(), is_regular)
+    xp, is_regular = namespace(matrix, right), matrix[0, 0] != 0
+    value = xp.where(is_regular, right / xp.where(is_regular, matrix, 1.0), 0.0)
+    return LeastNorm(value, is_regular | (right == 0).all(), is_regular)
 
 
 def solve_least_norm(matrix: Array, right: Array) -> LeastNorm:
     """The least-norm X with `matrix @ X == right`; least squares if there is none."""
-    if matrix.shape == (1, 1):
+    if matrix.shape == (1, 1) and is_traced(matrix, right):
         return _divided(matrix, right)
     rows = _nonzero(abs(matrix).max(axis=1))
     return _solve_scaled(matrix, right, rows, _nonzero(abs(matrix / rows[:, None]).max(axis=0)))
@@ -68,13 +69,13 @@ def minimise_last(form: Array, given: int) -> LeastNorm:
     """
     xp = namespace(form)
     curvature = form[given:, given:]
-    if len(curvature) == 1:
+    if len(curvature) == 1 and is_traced(form):
         value, exists, unique = _divided(curvature, -form[given:, :given])
         return LeastNorm(above(np.eye(given), value), exists & (curvature[0, 0] >= 0), unique)
     scale = _nonzero(safe_sqrt(abs(diagonal(curvature))))
     best = _solve_scaled(curvature, -form[given:, :given], scale, scale)
     scaled = detached(curvature) / scale[:, None] / scale
-    lowest = xp.linalg.eigvalsh(scaled)[0]
+    lowest = scaled[0, 0] if len(scaled) == 1 else xp.linalg.eigvalsh(scaled)[0]
     # A variable with no curvature of its own has no scale, so its cross terms are tested apart.
     saddle = ((diagonal(curvature) == 0) & (curvature != 0)).any()
     convex = (lowest > -_RANK_TOLERANCE) & ~saddle
