@@ -53,8 +53,10 @@ def principal_formulas(game: Game, rule: Rule) -> list[Expression]:
 
 def game_under(game: Game, rules: Iterable[Rule]) -> Game:
     """The game as these rules play it: without a contract, if none of them announces one."""
-    needs_change = game.has_contract and not any(rule.announces for rule in rules)
-    return game.without_contract() if needs_change else game
+    if not game.has_contract or any(rule.announces for rule in rules):
+        return game
+    game.require_alone("a rule that `responds`", "Remove [peers].")
+    return game.without_contract()
 
 
 class Strategy(Settings, ABC):
