@@ -54,6 +54,7 @@ nav:
       - theory/risk-and-leaving.md
       - theory/peers.md
       - theory/likelihood.md
+      - theory/grid-fit.md
   - Reference:
       - reference/scenario.md
       - reference/rules.md

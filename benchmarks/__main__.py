@@ -24,6 +24,7 @@ BENCHMARKS = {
     "eight-pairings": simulation.eight_pairings,
     "ucb": bandit.ucb,
     "fit": fitting.fit,
+    "kinked-fit": fitting.kinked,
     "start-up": processes.start_up,
     "commands": commands.commands,
     "scaling": scaling.time_taken,

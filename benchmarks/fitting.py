@@ -1,13 +1,18 @@
-"""Fitting a log, beside statsmodels. A myopic worker's output is a random intercept plus noise."""
+"""Fitting a log: beside statsmodels for a random intercept plus noise, and on a grid."""
 
 from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
 
 import numpy as np
 import pandas as pd
 from statsmodels.regression.mixed_linear_model import MixedLM
 
 import inducement
-from benchmarks.measure import Line, race, require_close
+from benchmarks.kinked_fit import SCENARIOS
+from benchmarks.measure import Line, peak_gigabytes, python, race, require_close
+from benchmarks.peers.kinked_logs import SCHEMES, log_of
+from benchmarks.processes import BASELINE, COMMAND, import_jax
 
 ESTIMATES = ["types.talent.mean", "types.talent.sd", "signals.output.noise_sd"]
 
@@ -30,3 +35,28 @@ def fit() -> Iterator[Line]:
     require_close(work, found, [*model.fe_params, *sds], 1e-3)
     require_close(work, ours.answer.log_likelihood, model.llf, 1e-2)
     yield Line(work, "statsmodels `MixedLM`", ours.seconds, theirs.seconds, at_least=20)
+
+
+def _kinked_command(name: str, rows: int, folder: str) -> tuple[object, ...]:
+    """Tests a log of gamers, with the effort cost three times off."""
+    scheme, path = SCHEMES[name], Path(folder, f"{name}-{rows}.csv")
+    log_of(name, rows // (scheme.history + scheme.horizon), True, 0).to_csv(path, index=False)
+    options = "--rule", scheme.rule, "--set", f"{scheme.cost_name}={3 * scheme.cost}"
+    return *COMMAND, "fit", SCENARIOS / f"{name}.toml", path, *options, "--estimate", "discount"
+
+
+def kinked() -> Iterator[Line]:
+    with TemporaryDirectory() as folder:
+        for name in SCHEMES:
+            command = _kinked_command(name, 20_000, folder)
+            baseline, ours = race(
+                import_jax, lambda command=command: python(*command, cache=mkdtemp(dir=folder))
+            )
+            work = f"`inducement fit` of {name}, 20,000 rows, with the test, first ever run"
+            yield Line(work, BASELINE, ours.seconds, baseline.seconds, at_most=40)
+        commands = [_kinked_command("one-sided-quota", x, folder) for x in (200_000, 20_000)]
+        large, small = race(*(lambda x=x: python(*x, cache=folder) for x in commands))
+        work, beside = "A kinked fit of 200,000 rows", "the same with 20,000"
+        yield Line(work, beside, large.seconds, small.seconds, at_most=10)
+        peaks = (peak_gigabytes(*x) for x in commands)
+        yield Line("Its peak memory", beside, *peaks, at_most=10, unit="GB")

@@ -31,8 +31,7 @@ def both_branches(grid: Grid, peaks: Peaks, widths: Array) -> tuple[Array, Array
         return actions, gaps
 
     count = grid.counts[0]
-    nodes = np.moveaxis(np.arange(grid.size).reshape(grid.modes.count, count, -1), 1, -1)
-    nodes = nodes.reshape(-1, count)
+    nodes = np.arange(grid.size).reshape(grid.modes.count, count, -1).mT.reshape(-1, count)
     best, values = actions[nodes, 0], grid.shaped(peaks.values[:, :1]).ravel()[nodes]
     changes = np.diff(best, axis=1)
     sizes = np.linalg.norm(changes / widths, axis=2)

@@ -138,8 +138,12 @@ class CohortModel:
 
         def make() -> _Run:
             if not with_scores:
-                return _Run(self._filter(filtered, agents, policy, nodes), nodes.weights)
-            found, *scores = self._filter(filtered_with_scores, agents, policy, nodes)
+                return _Run(
+                    self._filter(filtered, agents, policy, self.cohort.rows, nodes), nodes.weights
+                )
+            found, *scores = self._filter(
+                filtered_with_scores, agents, policy, self.cohort.rows, nodes
+            )
             return _Run(found, nodes.weights, *scores)
 
         def serves(run: _Run) -> bool:
@@ -163,11 +167,18 @@ class CohortModel:
         terms[:, 0] += np.log1p((run.by_weight * (nodes.weights - run.weights)).sum(axis=1))
         return run.found._replace(log_likelihoods=terms), run.scores
 
+    def compiler(self, agents: Agents) -> Callable[[], object]:
+        """A job that compiles the program for scores, and that another thread can run."""
+        policy, rows = self._policy(agents)[1], self.cohort.rows
+        nodes = nodes_in(self.windows, agents.game, self.cohort, agents.shape, policy.deters)
+        few = jax.tree.map(lambda x: x[:1], (rows, nodes))
+        return lambda: self._filter(filtered_with_scores, agents, policy, *few)
+
     def predictions(self, agents: Agents, windows: Windows) -> Filtered:
         """With each signal's one-step prediction, from these windows."""
         policy = self._policy(agents)[1]
         nodes = nodes_in(windows, agents.game, self.cohort, agents.shape, policy.deters)
-        return self._filter(filtered, agents, policy, nodes, predicts=True)
+        return self._filter(filtered, agents, policy, self.cohort.rows, nodes, predicts=True)
 
     def _played(self, game: Game, cost_factor: float, noise_scale: float) -> Game:
         """The game that this cohort's agents plan in."""
@@ -227,7 +238,13 @@ class CohortModel:
         return key, policy
 
     def _filter(
-        self, program: Callable, agents: Agents, policy: _Policy, nodes: Tree, **options: bool
+        self,
+        program: Callable,
+        agents: Agents,
+        policy: _Policy,
+        rows: Tree,
+        nodes: Tree,
+        **options: bool,
     ) -> Tree:
         world = plain_world(in_offer(agents.game, self.cohort))
         given, count, parts = (
@@ -237,7 +254,7 @@ class CohortModel:
         )
         for start in range(0, count, BLOCK):
             block = np.minimum(np.arange(start, start + BLOCK), count - 1)
-            own = jax.tree.map(lambda x: x[block], (self.cohort.rows, nodes))  # noqa: B023
+            own = jax.tree.map(lambda x: x[block], (rows, nodes))  # noqa: B023
             parts.append(program(given, policy.table, *own, carries=self.carries, **options))
         return jax.tree.map(lambda *each: np.concatenate(each)[:count], *parts)
 

@@ -85,6 +85,7 @@ def cohorts_of(game: Game, arms: list[Arm], looks_ahead: bool, estimates: Array)
         records, replayer = arm.records, arm.replayer()
         played = replay(replayer, records, in_full=True)
         require_contracts(replayer, records, played)
+        assert played.estimates is not None
         estimates[arm.rows] = played.estimates
         principal, memories = _principal_in(arm, replayer.principal, played, looks_ahead)
         rows, places = _rows_of(game, principal, records, played, memories, span, length)
@@ -133,12 +134,15 @@ def _principal_in(
 ) -> tuple[Principal, Array]:
     """The rule as the agents see it, and its state `[rows, memory]`."""
     offers, estimates = arm.game.offers, played.estimates
+    assert estimates is not None
     is_offered = np.allclose(played.slopes, offers.slope) and np.allclose(
         played.offsets, offers.offset[:, 0] + estimates @ offers.offset[:, 1:].T
     )
-    if is_offered and not looks_ahead:
+    is_plain = rule.has_plain_memory or rule.is_linear
+    # An agent who left saw one more contract, which only the rule can give.
+    if is_offered and not looks_ahead and not (is_plain and arm.game.leaves_any_round):
         return LoggedRule(None, offers), estimates
-    if not (rule.has_plain_memory or rule.is_linear):
+    if not is_plain:
         raise InputError(
             f"a grid cannot follow '{arm.name}', which draws at random or keeps more than plain "
             "numbers. Fit a log that was made under another rule"
@@ -168,6 +172,7 @@ def _rows_of(
 ) -> tuple[AgentRows, Array]:
     """A round in a gap has the state of the agent's next record, but unknown conditions."""
     log, (first, last, leaves), types = records.log, spans, len(game.names.types)
+    assert played.stocks is not None
     upcoming = records.upcoming(game.conditions)
     states = np.hstack([np.zeros((len(log), types)), upcoming, played.stocks, memories])
     places = np.full((len(first), length), -1)

@@ -79,6 +79,10 @@ class Coordinates:
     def places(self, *groups: str) -> list[int]:
         return [i for group in groups for i in self.groups[group]]
 
+    def bounded(self, place: int) -> Unknown:
+        """An unknown, with any bound that a search has found it to need."""
+        return self.unknowns[place]._replace(lower=self.lower[place], upper=self.upper[place])
+
     def settings(self, point: Array) -> dict[str, float]:
         """The scenario's numbers, in the user's terms."""
         chosen = self.places("asked", "fixed costs")

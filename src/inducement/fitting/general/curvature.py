@@ -16,7 +16,7 @@ from inducement.fitting.general.likelihood import (
     relative_change,
     together,
 )
-from inducement.fitting.general.search import ScoreInformation, Summit, climb
+from inducement.fitting.general.search import ScoreInformation, Summit, climb, settled
 from inducement.numerics.arrays import Array
 
 _CHANGE, _PROBES = 0.06, (0.6, 3.0)
@@ -56,8 +56,7 @@ def polished(likelihood: GridLikelihood, near: Summit | Peak, tolerance: float) 
     scale = likelihood.agents / len(near.scores)
     guess = ScoreInformation(*(scale * x for x in vars(near.information).values()))
     for turn in range(_MOST_TURNS):
-        here = likelihood.settle(point, with_scores=with_scores)
-        assert here is not None  # It had a value on the other grids.
+        here = settled(likelihood, point, with_scores)
         information, scores = _probed(likelihood, here, varied, guess)
         step = information.bounded_step(
             *(x[varied] - point[varied] for x in (own.lower, own.upper))
@@ -93,7 +92,8 @@ def _probed(
     inner = [i for i in chosen if i not in known and room[:, i].min() > 1.5 * reach[i]]
     edge = [i for i in np.flatnonzero(guess.alone).tolist() if i not in known + inner]
 
-    axes, before = np.eye(count), [i for i in known if i in chosen]
+    axes: Array = np.eye(count)
+    before = [i for i in known if i in chosen]
     for i in inner + edge:
         axes[before, i] = -guess.solve(before, guess.information[before, i])
         left = max(axes[:, i] @ guess.information @ axes[:, i], guess.resolution * guess.alone[i])
@@ -108,11 +108,11 @@ def _probed(
         moved[varied] += move
         is_allowed = (moved >= own.lower).all() and (moved <= upper).all()
         there = likelihood.at(moved) if is_allowed else None
-        return there and there.terms - here.terms  # type: ignore[return-value]
+        return there.terms - here.terms if there else None
 
     sides = [(i, 1) for i in inner + edge] + [(i, -1) for i in inner]
     found = dict(zip(sides, together(lambda x: change(x[1] * axes[:, x[0]]), sides), strict=True))
-    along, bends = np.zeros((*here.terms.shape, count)), {}
+    along, bends = np.zeros((*here.terms.shape, count)), dict[int, float]()
     along[..., known] = likelihood.scores(here, [varied[i] for i in known])
     for i in inner + edge:
         up, down = found[i, 1], found.get((i, -1))

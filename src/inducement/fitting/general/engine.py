@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -41,7 +42,9 @@ _FIRST_STEPS = 3
 _MOST_NODES = 1024
 _SMALL_ERROR = 0.4
 """In standard errors. A larger numerical error calls for finer grids, and then for a note."""
-_COST_FACTOR, _MOST_FACTORS = 2.5, 8
+_COST_FACTOR, _MOST_FACTORS = 2.5, 5
+_CLEAR_GAIN = 0.05
+"""In log-likelihood, for each agent."""
 
 
 class GridEngine(Engine):
@@ -102,9 +105,7 @@ def _fit(request: FitRequest, read: GridLog) -> EngineFit:
     obstacle = _why_untestable(request) if request.tests_gaming else None
     start = _with_likely_costs(likelihood, read.start)
     if request.tests_gaming and not obstacle:
-        start = climb(likelihood, start, read.varied, _ROUGH, most_steps=_FIRST_STEPS).point
-        start = with_discount(own, start, FIRST_DISCOUNT)
-        near = climb(likelihood, start, [*read.varied, own.discount], _ROUGH)
+        near = _with_free_discount(likelihood, start, read.varied)
         start = with_discount(own, near.point, 0.0)
         if not (obstacle := why_no_discount(likelihood, near)):
             verdict, near, tested = _tested(likelihood, near, _TESTED_ROWS / per_agent)
@@ -116,11 +117,12 @@ def _fit(request: FitRequest, read: GridLog) -> EngineFit:
 
     point, reasons = peak.here.point, _unidentified(likelihood, peak.information, peak.varied)
     stderrs = np.sqrt(peak.covariance().diagonal())
-    widened = dict(zip(peak.varied, np.hypot(stderrs, errors).tolist(), strict=True))
+    variances = stderrs**2 + errors**2 + _from_openings(likelihood, point)[peak.varied]
+    widened = dict(zip(peak.varied, np.sqrt(variances).tolist(), strict=True))
     found = {
         own.unknowns[i].name: NOT_IDENTIFIED
         if own.unknowns[i].name in reasons
-        else fitted_at(own.unknowns[i], point[i], widened[i])
+        else fitted_at(own.bounded(i), point[i], widened[i])
         for i in peak.varied
         if i in own.places("asked", DISCOUNT)
     }
@@ -177,21 +179,27 @@ def _with_likely_costs(likelihood: GridLikelihood, start: Array) -> Array:
     """Each effort cost, scaled while that helps. Far out, a bound on effort hides any slope."""
     own = likelihood.coordinates
     for i in (x for x in own.groups["asked"] if own.unknowns[x].name in own.request.effort_costs):
-        best = likelihood.settle(start)
+        best, clear = likelihood.settle(start), _CLEAR_GAIN * likelihood.agents
         for factor in (_COST_FACTOR, 1 / _COST_FACTOR):
             point = start.copy()
             for _ in range(_MOST_FACTORS):
                 point[i] *= factor
                 there = likelihood.settle(point.copy(), moves=2)
-                if (
-                    best is None
-                    or there is None
-                    or there.total < best.total - 0.01 * likelihood.agents
-                ):
+                if best is None or there is None or there.total < best.total - clear:
                     break
-                best = max(best, there, key=lambda each: each.total)
+                best = there if there.total > best.total + clear else best
         start = start if best is None else best.point
     return start
+
+
+def _with_free_discount(likelihood: GridLikelihood, start: Array, varied: list[int]) -> Summit:
+    """The first fit with a discount. Meanwhile, a thread compiles what the test will need."""
+    own, model = likelihood.coordinates, likelihood.models[0]
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(model.compiler(likelihood.agents_at(start, model, 1.0)))
+        start = climb(likelihood, start, varied, _ROUGH, most_steps=_FIRST_STEPS).point
+        start = with_discount(own, start, FIRST_DISCOUNT)
+        return climb(likelihood, start, [*varied, own.discount], _ROUGH)
 
 
 def _why_untestable(request: FitRequest) -> Unidentified | None:
@@ -233,6 +241,21 @@ def _accurate_peak(likelihood: GridLikelihood, near: Summit) -> tuple[Peak, Arra
         likelihood.fineness *= 1 + grids
         peak = polished(likelihood, peak, _CLOSE)
     return peak, np.hypot(*errors)
+
+
+def _from_openings(likelihood: GridLikelihood, point: Array) -> Array:
+    """The variance that a type's mean and variance take from which opening estimates were drawn.
+
+    The likelihood takes those as given. With correlation ρ, it is `ρ²σ²/n` and `2ρ⁴σ⁴/n`.
+    """
+    own, variances = likelihood.coordinates, np.zeros(len(point))
+    game, names = own.game(point), [each.name for each in own.unknowns]
+    explained = own.shape(point, 0).correlations ** 2 * game.prior.covariance.diagonal()
+    for name, part in zip(game.names.types, explained, strict=True):
+        for setting, variance in (("mean", part), ("sd", 2 * part**2)):
+            if (key := f"types.{name}.{setting}") in names:
+                variances[names.index(key)] = variance / likelihood.agents
+    return variances
 
 
 def _largest_share(errors: Array, stderrs: Array) -> float:

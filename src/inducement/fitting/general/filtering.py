@@ -100,7 +100,9 @@ def filtered(
     given: Packed, table: PolicyTable, rows: AgentRows, nodes: TypeNodes, **options: bool
 ) -> Filtered:
     """`given` holds the world, the players and the adjustments."""
-    return jax.vmap(functools.partial(_one_agent, *given.opened(), table, **options))(rows, nodes)
+    world, players, adjustments = given.opened()
+    one = functools.partial(_one_agent, world, players, adjustments, table, **options)
+    return jax.vmap(one)(rows, nodes)
 
 
 @compiled(options=("carries",), saved=True)

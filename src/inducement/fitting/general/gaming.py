@@ -23,6 +23,8 @@ _CLEAR_LEAD = 10.0
 _MISFIT = 3.0
 """In sds of a χ² statistic."""
 _LEAST_PERSISTENCE = 0.5
+_FIRST_SHARES = 0.02, 0.1, 0.01
+"""The variance of costs, and the shares of wider noise. A search leaves zero only slowly."""
 _DISCOUNTS = 0.15, 0.3, 0.5, 0.7, 0.85, 1.0
 _NO_INFORMATION = 1e-2
 """It gives a standard error of ten times the discount's whole range."""
@@ -102,10 +104,12 @@ def grid_verdict(likelihood: GridLikelihood, gaming: Summit) -> tuple[GridVerdic
         if chi_square_distance(2 * trial.gain, len(varied) - len(plain)) < _MISFIT:
             return _undetected(likelihood, myopic, gaming, None), myopic
 
-    honest = climb(likelihood, myopic.point, varied, _TOLERANCE, bounds, goal)
+    start = myopic.point.copy()
+    start[own.places("cost variance", "tails")] = _FIRST_SHARES
+    honest = climb(likelihood, start, varied, _TOLERANCE, bounds, goal)
     if honest.here.total >= goal or not _leads(likelihood, gaming, honest):
         start = max(honest, gaming, key=lambda each: each.here.total).point
-        start = with_discount(own, start, max(gaming.point[own.discount], _DISCOUNTS[0]))
+        start = with_discount(own, start, start[own.discount] or _DISCOUNTS[0])
         its_bounds = with_allowances(likelihood, start, plain)[1]
         gaming = climb(likelihood, start, [*varied, own.discount], _TOLERANCE, its_bounds)
         # Stopping short, or at a local maximum, would count against the agents.

@@ -109,7 +109,7 @@ def _clouds(
     habits = random_actions(game, solver.ranges, rng, _EXPLORERS)
     shocks = len(game.names.signals) + types + game.conditions.shocks_per_round
     stocks = types + game.conditions.queue_length + np.arange(len(game.first_stocks))
-    explorers, clouds = np.zeros((_EXPLORERS, rows.states.shape[-1])), {}
+    explorers, clouds = np.zeros((_EXPLORERS, rows.states.shape[-1])), dict[int, Array]()
     explorers[:, stocks] = game.first_stocks
     for t in rounds:
         agents, places = np.nonzero((rows.t == t) & rows.counts)

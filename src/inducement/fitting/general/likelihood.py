@@ -16,9 +16,10 @@ from inducement.numerics.arrays import Array
 from inducement.numerics.machine import cores, in_threads
 from inducement.spec.errors import InducementError
 
-Job, Outcome = TypeVar("Job"), TypeVar("Outcome")
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
 
-_MOST_MOVES = 14
+_MOST_MOVES, _FEW_WINDOWS = 14, 0.002
 _MOST_THREADS = 4
 _WIDEST_STEP = 1.3
 """In sds. Even nodes this far apart integrate a Gaussian to five digits."""
@@ -128,28 +129,32 @@ class GridLikelihood:
         for left in range(moves, -1, -1):
             for model in self.models:
                 model.prepare(game)
-            here = self.at(point, with_scores and not left)
-            if here is None or not left or self.follow(here) <= 0.01:
+            here = self.at(point, with_scores and left == moves)
+            if here is None or not left or not self.follow(here):
                 break
-        return here and self.at(point, with_scores)
+        return self.at(point, True) if here and with_scores and left < moves else here
 
-    def follow(self, here: Evaluated, is_wide: bool = False) -> float:
-        """Move the windows that do not suit these results. It gives the share that were moved."""
-        game, moved = self.game(here.point), 0
-        adjusted = self.coordinates.adjustments(here.point)
+    def follow(self, here: Evaluated, is_wide: bool = False) -> bool:
+        """Move the windows that do not suit these results, unless they are very few."""
+        game, adjusted = self.game(here.point), self.coordinates.adjustments(here.point)
         moves = self.moves | (adjusted.drift > 0) | (adjusted.persistence != 0)
-        for model, found in zip(self.models, here.found, strict=True):
-            if windows := followed(model.windows, game, model.cohort, found, moves, is_wide):
-                moved += (windows.ends != model.windows.ends).any(axis=(0, 2)).sum()
-                model.move(windows)
-        return moved / self.agents
+        changes = [
+            (model, followed(model.windows, game, model.cohort, found, moves, is_wide))
+            for model, found in zip(self.models, here.found, strict=True)
+        ]
+        moved = sum((x.windows.ends != y.ends).any(axis=(0, 2)).sum() for x, y in changes)
+        if moved <= _FEW_WINDOWS * self.agents:
+            return False
+        for model, windows in changes:
+            model.move(windows)
+        return True
 
-    def scores(self, here: Evaluated, varied: Sequence[int]) -> Array:
+    def scores(self, here: Evaluated, varied: Sequence[int], is_central: bool = False) -> Array:
         """`[agents, rounds, varied]`. Those that the filter gives are put in the first round."""
         adjusted = self.coordinates.adjusted if here.scores is not None else []
         scores = np.zeros((*here.terms.shape, len(varied)))
         others = [place for place, i in enumerate(varied) if i not in adjusted]
-        columns = together(lambda place: self._difference(here, varied[place]), others)
+        columns = together(lambda place: self._difference(here, varied[place], is_central), others)
         for place, column in zip(others, columns, strict=True):
             scores[..., place] = column
         for place, i in enumerate(varied):
@@ -157,10 +162,11 @@ class GridLikelihood:
                 scores[:, 0, place] = here.scores[:, adjusted.index(i)]
         return scores
 
-    def _difference(self, here: Evaluated, index: int) -> Array:
+    def _difference(self, here: Evaluated, index: int, is_central: bool) -> Array:
         """`(L(x + h)/L(x) − 1)/h` for each agent, to second order.
 
         Unlike a difference of logarithms, it has a mean of zero at the truth for any step h.
+        Where the model misfits it is biased, and a central difference is worth its cost.
         """
         own, value = self.coordinates, here.point[index]
         widest = (own.upper[index] - own.lower[index]) / 20
@@ -189,6 +195,13 @@ class GridLikelihood:
         if size <= _NOTHING:
             self.steps[index] = np.nan
             return 0 * change
+        point[index] = value - signed
+        if (
+            is_central
+            and own.lower[index] <= point[index] <= own.upper[index]
+            and (there := self.at(point))
+        ):
+            return (change + here.terms - there.terms) / (2 * signed)
         return relative_change(change) / signed
 
 

@@ -20,7 +20,7 @@ def residuals_at(likelihood: GridLikelihood, point: Array, estimates: Array) -> 
     request = likelihood.coordinates.request
     for _ in range(_MOST_MOVES):
         here = likelihood.at(point)
-        if here is None or likelihood.follow(here, is_wide=True) < 0.02:
+        if here is None or not likelihood.follow(here, is_wide=True):
             break
     shape = request.records.signals.shape
     predicted, chances, samples = np.zeros(shape), np.zeros(shape), np.zeros((*shape, SAMPLES))
@@ -32,6 +32,7 @@ def residuals_at(likelihood: GridLikelihood, point: Array, estimates: Array) -> 
         is_first = is_read & (np.cumsum(is_read, axis=1) == 1)
         for found, marks in ((later, is_read), (first, is_first)):
             for whole, part in zip((predicted, chances, samples), found[3:], strict=True):
+                assert part is not None
                 whole[cohort.places[marks]] = part[marks]
     rows = np.flatnonzero(request.records.has_signal)
     errors = ndtri(np.nan_to_num(chances[rows], nan=0.5).clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE))

@@ -86,8 +86,8 @@ def prior_windows(
 
 def followed(
     windows: Windows, game: Game, cohort: Cohort, found: Filtered, moves: Array, is_wide: bool
-) -> Windows | None:
-    """Windows that hold each type's distribution in every round; None if these do already.
+) -> Windows:
+    """Windows that hold each type's distribution in every round. Those that do already stay.
 
     Unless `is_wide`, one is cut short where the nodes would be too far apart for the last round.
     """
@@ -111,8 +111,6 @@ def followed(
     least, wanted = needed(_LEAST_REACH), needed(_REACH)
     is_off = (least[0] < ends[0]) | (least[1] > ends[1])
     is_off |= np.ptp(ends, axis=0) > 1.3 * np.ptp(wanted, axis=0)
-    if not (is_off & (counts > 1)).any():
-        return None
     # Weight that is piled against an end says only that the type lies somewhere beyond it.
     width = np.ptp(ends, axis=0)
     wanted[0] = np.where(low < ends[0] + steps, np.minimum(wanted[0], low - width), wanted[0])
@@ -163,9 +161,10 @@ def _unselected(windows: Windows, game: Game, cohort: Cohort, shape: PopulationS
     # A spread below the nodes' own spacing would fall between them.
     short = (0.6 * steps[:, varied]) ** 2 - covariance.diagonal(0, 1, 2) * (1 - 1e-9)
     root = np.linalg.cholesky(covariance + np.maximum(short, 0)[:, :, None] * np.eye(len(varied)))
-    points, draws, weights = _spread(axes), [], functools.reduce(np.multiply, _spread(factors), 1.0)
+    points, draws = _spread(axes), list[Array]()
+    weights: Array = functools.reduce(np.multiply, _spread(factors))
     pad = (slice(None), *[None] * len(counts))
-    for place, i in enumerate(varied):
+    for place, i in enumerate(varied.tolist()):
         known = mean[:, i][pad] + sum(root[:, place, j][pad] * z for j, z in enumerate(draws))
         draws.append((points[i] - known) / root[:, place, place][pad])
         weights = weights * _density(draws[-1], shape.skews[i], shape.tails[i])
@@ -180,11 +179,15 @@ def _spread(axes: list[Array]) -> list[Array]:
 
 
 def _density(z: Array, skew: float, tail: float) -> Array:
-    """That of z, if `sinh(exp(−tail)·asinh(z) − skew)` is standard normal."""
+    """That of `sinh(exp(tail)·(asinh(x) + skew))` for a normal x, standardised."""
     slope = 1.0
     if skew or tail:
-        angle = np.exp(-tail) * np.arcsinh(z) - skew
-        slope, z = np.exp(-tail) * np.cosh(angle) / np.hypot(1, z), np.sinh(angle)
+        nodes, chances = np.polynomial.hermite_e.hermegauss(40)
+        values = np.sinh(np.exp(tail) * (np.arcsinh(nodes) + skew))
+        mean = np.average(values, weights=chances)
+        sd = np.sqrt(np.average((values - mean) ** 2, weights=chances))
+        angle = np.exp(-tail) * np.arcsinh(mean + sd * z) - skew
+        slope, z = sd * np.exp(-tail) * np.cosh(angle) / np.hypot(1, mean + sd * z), np.sinh(angle)
     return slope * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
 
 

@@ -65,8 +65,9 @@ def grid_log(
         own.start.copy(),
         ~np.isnan(np.vstack([x.openings for x in cohorts])).all(0),
     )
-    for i, unknown in enumerate(own.unknowns) if given else ():
-        start[i] = unknown.searched(given.get(unknown.name, unknown.value(start[i])))
+    for i, unknown in enumerate(own.unknowns):
+        if given and unknown.name in given:
+            start[i] = unknown.searched(given[unknown.name])
     start = start if given else _rough_start(own, start)
     nudged = _nudged_game(own, start)
     varies, moves = _what_varies(own, nudged)

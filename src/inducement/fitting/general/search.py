@@ -1,5 +1,6 @@
 """Maximising the likelihood by scoring, with the information taken from the agents' own scores."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,8 +13,12 @@ from inducement.fitting.information import Information
 from inducement.numerics.arrays import Array
 from inducement.spec.errors import NoSolutionError
 
-_MOST_TRIES = 7
-_NEAR_ENOUGH = 0.5
+_MOST_TRIES, _MOST_STALLS, _REMEMBERED = 5, 1, 4
+_CLEAR_MOVE = 1.0
+"""In squared standard errors. The gradient changes too little over a shorter one to learn from."""
+_LEAST_SHARE = 1e-3
+"""Of its start: the bound of a number that cannot change its sign."""
+_NEAR_ENOUGH = 1.0
 """A search that stalls with no more log-likelihood than this in sight has converged."""
 AGENTS_PER_UNKNOWN = 8
 """With fewer, the information comes from each row's scores instead."""
@@ -68,32 +73,59 @@ def climb(
     """
     own, varied = likelihood.coordinates, list(varied)
     lower, upper = bounds or (own.lower, own.upper)
-    with_scores = bool(set(varied) & set(own.adjusted))
-    point, stalls, progress = np.clip(start, lower, upper), 0, 0.0
-    for count in range(most_steps + 1):
-        here = likelihood.settle(point, with_scores=with_scores)
-        if here is None:
-            raise NoSolutionError(
-                "the log has no likelihood at the scenario's own numbers, since a formula has no "
-                "value in some of its rows. Check the formulas, and the units of the log."
-            )
-        scores = likelihood.scores(here, varied)
+    with_scores, point = bool(set(varied) & set(own.adjusted)), np.clip(start, lower, upper)
+    count, stalls, progress, is_central, trail = 0, 0, 0.0, False, list[tuple[Array, Array]]()
+    while True:
+        here = settled(likelihood, point, with_scores)
+        scores = likelihood.scores(here, varied, is_central)
         information = ScoreInformation.of(scores, not with_scores)
-        room = _room(likelihood, here.point, varied, information, lower, upper)
-        step = np.zeros(len(point))
-        step[varied] = information.bounded_step(*room)
-        rise = float(information.gradient @ step[varied])
-        gain = rise - float(step[varied] @ information.information @ step[varied]) / 2
+        trail = [*trail[-_REMEMBERED:], (point[varied], information.gradient)]
+        model, step = _corrected(information, trail), np.zeros(len(point))
+        room = _room(likelihood, point, varied, information, lower, upper)
+        step[varied] = model.bounded_step(*room)
+        if _stop_short_of_zero(likelihood, here, varied, step, room):
+            step[varied] = model.bounded_step(*room)
+        rise = float(model.gradient @ step[varied])
+        gain = rise - float(step[varied] @ model.information @ step[varied]) / 2
         is_hopeless = count > 1 and here.total + max(4 * gain, progress) < goal
-        if gain < tolerance or is_hopeless or count == most_steps or stalls == 2:
+        if gain < tolerance or is_hopeless or count == most_steps:
             break
-        better = _line_search(likelihood, here, step, rise, (lower, upper))
-        if better is None:
-            break
-        point, progress = better.point, better.total - here.total
-        stalls = (stalls + 1) * (progress < tolerance / 2)
+        better = _line_search(likelihood, here, step, rise, (lower, upper)) or here
+        count, point, progress = count + 1, better.point, better.total - here.total
+        if progress < min(gain / 4, 1.0):
+            if stalls == _MOST_STALLS:
+                break
+            stalls, is_central, trail = stalls + 1, True, []
     converged = is_hopeless or gain < max(tolerance, _NEAR_ENOUGH)
     return Summit(here, varied, scores.sum(axis=1), information, gain, converged)
+
+
+def settled(likelihood: GridLikelihood, point: Array, with_scores: bool) -> Evaluated:
+    """The likelihood at a point from which a search must go on."""
+    if (here := likelihood.settle(point, with_scores=with_scores)) is None:
+        raise NoSolutionError(
+            "the log has no likelihood at the scenario's own numbers, since a formula has no "
+            "value in some of its rows. Check the formulas, and the units of the log."
+        )
+    return here
+
+
+def _corrected(information: Information, trail: list[tuple[Array, Array]]) -> Information:
+    """With the curvature that the last points and gradients showed, by damped BFGS updates.
+
+    Where the model misfits, the scores' spread is not the curvature, and scoring alone is slow.
+    """
+    matrix = information.information
+    for (start, before), (end, after) in itertools.pairwise(trail):
+        move, change = end - start, before - after
+        expected = matrix @ move
+        if (size := move @ expected) > _CLEAR_MOVE:
+            ratio = move @ change / size
+            share = 1.0 if 0.2 < ratio < 5 else (np.clip(ratio, 0.2, 5) - 1) / (ratio - 1)
+            change = expected + share * (change - expected)
+            matrix = matrix + np.outer(change, change) / (move @ change)
+            matrix = matrix - np.outer(expected, expected) / size
+    return ScoreInformation(information.gradient, matrix, information.alone)
 
 
 def _room(
@@ -112,6 +144,23 @@ def _room(
         slack = np.where(is_scale, 3 / np.sqrt(information.alone), np.inf)
     ends = np.sort([values / 3, 3 * values], axis=0) + np.array([-slack, slack])
     return np.clip(ends, lower[varied], upper[varied]) - values
+
+
+def _stop_short_of_zero(
+    likelihood: GridLikelihood, here: Evaluated, varied: list[int], step: Array, room: Array
+) -> bool:
+    """Bound each number that turns out unable to change its sign, so that it holds none back."""
+    own, is_narrowed = likelihood.coordinates, False
+    for place, i in enumerate(varied):
+        value = here.point[i]
+        is_open = own.unknowns[i].lower == -math.inf or own.unknowns[i].name.endswith(".noise_sd")
+        if i < own.discount and is_open and value and value * (value + step[i]) <= 0:
+            there = likelihood.at(here.point + step * (np.arange(len(step)) == i))
+            if there is None or there.total < here.total - 0.05 * likelihood.agents:
+                room[int(value < 0), place], is_narrowed = -2 * value / 3, True
+                least = _LEAST_SHARE * min(abs(value), abs(own.start[i]) or math.inf)
+                (own.lower if value > 0 else own.upper)[i] = math.copysign(least, value)
+    return is_narrowed
 
 
 def _line_search(
