@@ -34,7 +34,7 @@ from inducement.spec.errors import UnboundedGainError
 _NOISE_MARGIN = 0.85
 """The nodes for noise suit this share of the present sd, and are made anew below its cube."""
 _STRAYS = 0.01
-_KEPT = 12
+_MOST_WIDENINGS, _KEPT = 6, 12
 
 
 class Agents(NamedTuple):
@@ -93,7 +93,7 @@ class CohortModel:
         self.cohort, self.windows = whole, windows
         self.carries, self._least_scale = whole.carries, least_scale
         self._policies, self._runs = _Recent(), _Recent()
-        self._pressed = np.zeros(())
+        self._pressed, self._widenings = np.zeros(()), 0
 
     def use(self, agents: int) -> None:
         """Read only the first agents."""
@@ -186,26 +186,37 @@ class CohortModel:
         game = with_scaled_costs(game, cost_factor) if self.kind.scales_costs else game
         return dataclasses.replace(game, noise_covariance=game.noise_covariance * noise_scale**2)
 
-    def _renew_solver(self, game: Game) -> bool:
-        """For the first time, or if the noise has shrunk or play has moved beyond an open end."""
+    def _ranges(self, game: Game) -> Array:
+        """Where to look for the actions. An open end moves once play nears it, or is far inside."""
         solver, is_open = getattr(self, "solver", None), open_ends(game)
-        wanted = solver.ranges if solver else default_ranges(game)
         if solver is None:
-            ranges = Setting.widened(wanted, is_open, 0.25)
-        else:
-            ranges = solver.ranges
-            if is_open.any() and not solver.is_quadratic:
-                with suppress(UnboundedGainError):
-                    wanted = default_ranges(game)
-                is_past = (wanted - ranges) * np.array([[-1], [1]]) > 0
-                if (is_past & is_open).any() or (
-                    np.ptp(ranges, axis=0) > 4 * np.ptp(wanted, axis=0)
-                ).any():
-                    ranges = Setting.widened(wanted, is_open, 0.25)
-                elif (pressed := is_open & (self._pressed > _STRAYS)).any():
-                    ranges = Setting.widened(ranges, pressed, 0.5)
+            return Setting.widened(default_ranges(game), is_open, 0.25)
+        ranges, pressed = solver.ranges, is_open & (self._pressed > _STRAYS)
+        if solver.is_quadratic or not is_open.any():
+            return ranges
+        if pressed.any() and self._widenings < _MOST_WIDENINGS:
+            self._widenings += 1
+            return Setting.widened(ranges, pressed, 1.0)
+        with suppress(UnboundedGainError):
+            wanted = Setting.widened(default_ranges(game), is_open, 0.25)
+            is_loose = (
+                not self._widenings and (np.ptp(ranges, axis=0) > 4 * np.ptp(wanted, axis=0)).any()
+            )
+            if (
+                is_loose
+                or (
+                    is_open & (abs(wanted - ranges.mean(axis=0)) > 0.8 * np.ptp(ranges, axis=0))
+                ).any()
+            ):
+                return wanted
+        return ranges
+
+    def _renew_solver(self, game: Game) -> bool:
+        """For the first time, or if the noise has shrunk or the actions' ranges have moved."""
+        solver, ranges = getattr(self, "solver", None), self._ranges(game)
+        if solver is not None and ranges is solver.ranges:
             suited = solver.search.world.game.noise_covariance.diagonal() * _NOISE_MARGIN**4
-            if ranges is solver.ranges and (game.noise_covariance.diagonal() >= suited).all():
+            if (game.noise_covariance.diagonal() >= suited).all():
                 return False
         quiet = dataclasses.replace(game, noise_covariance=game.noise_covariance * _NOISE_MARGIN**2)
         kind, principal = self.kind, self.cohort.principal

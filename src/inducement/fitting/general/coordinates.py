@@ -24,6 +24,8 @@ _COST_SCALE = "cost scale"
 """A parameter's name. No user's has a space."""
 _MOST_STRETCHES, _AGENTS_PER_STRETCH = 32, 30
 _MOST_PERSISTENCE_LOST = 0.5
+_LEAST_EXCEPTIONS = 1e-4
+"""With none, one agent whom the leaving rule cannot explain would outweigh the rest."""
 
 
 class Coordinates:
@@ -52,7 +54,7 @@ class Coordinates:
         """The same for the signals' shifts."""
         for group, size, lower, upper in (
             ("openings", types, -4.0, 4.0),
-            ("exceptions", 2, 0.0, 1.0),
+            ("exceptions", 2, _LEAST_EXCEPTIONS, 1.0),
             ("cost scale", 1, -3.0, 3.0),
             ("cost variance", 1, 0.0, COST_LADDER**2),
             ("arm shifts", (arms - 1) * types, -math.inf, math.inf),
@@ -78,6 +80,9 @@ class Coordinates:
 
     def places(self, *groups: str) -> list[int]:
         return [i for group in groups for i in self.groups[group]]
+
+    def with_discount(self, point: Array, discount: float) -> Array:
+        return np.where(np.arange(len(point)) == self.discount, discount, point)
 
     def bounded(self, place: int) -> Unknown:
         """An unknown, with any bound that a search has found it to need."""

@@ -25,7 +25,7 @@ _MANY_AGENTS, _AGREES = 400, 0.25
 """With this many, scores give the information, if the curvature on each axis is this close."""
 _FAR, _LAST_STEP = 10.0, 1.5
 """Gains in sight: past which scoring takes over again, and below which one more step will do."""
-_MOST_TURNS = 4
+_MOST_TURNS, _CLOSE = 4, 0.05
 
 
 class Peak(NamedTuple):
@@ -49,7 +49,7 @@ def covariance_of(information: ScoreInformation) -> Array:
     return covariance
 
 
-def polished(likelihood: GridLikelihood, near: Summit | Peak, tolerance: float) -> Peak:
+def polished(likelihood: GridLikelihood, near: Summit | Peak) -> Peak:
     """The maximum, from one that was found on other grids or with fewer agents."""
     own, varied, point = likelihood.coordinates, near.varied, near.here.point
     with_scores = bool(set(varied) & set(own.adjusted))
@@ -72,7 +72,7 @@ def polished(likelihood: GridLikelihood, near: Summit | Peak, tolerance: float) 
         elif gain < _LAST_STEP or turn == _MOST_TURNS - 1:
             break
         else:
-            summit = climb(likelihood, here.point, varied, tolerance)
+            summit = climb(likelihood, here.point, varied, _CLOSE)
             point, guess = summit.point, summit.information
     return Peak(here, varied, information, scores, bool(gain < _LAST_STEP))
 

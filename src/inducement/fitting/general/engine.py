@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -10,18 +9,17 @@ from inducement.fitting.engine import Engine, EngineFit
 from inducement.fitting.estimates import NOT_IDENTIFIED, Fitted, Obstacle, Unidentified, fitted_at
 from inducement.fitting.general.curvature import Peak, covariance_of, numerical_errors, polished
 from inducement.fitting.general.gaming import (
-    FIRST_DISCOUNT,
     GridVerdict,
     discount_stderr,
     grid_verdict,
     why_no_discount,
     with_allowances,
-    with_discount,
 )
 from inducement.fitting.general.likelihood import GridLikelihood
 from inducement.fitting.general.one_step import residuals_at
 from inducement.fitting.general.reading import NODES, GridLog, grid_log
 from inducement.fitting.general.search import ScoreInformation, Summit, climb
+from inducement.fitting.general.starts import ROUGH, first_point, with_free_discount
 from inducement.fitting.request import FitRequest
 from inducement.fitting.sources import ContractSources
 from inducement.fitting.unknowns import DISCOUNT
@@ -33,18 +31,10 @@ from inducement.spec.errors import located
 
 _FIRST_ROWS, _TESTED_ROWS, _FEWEST_SAMPLED = 6_000, 60_000, 300
 """The first searches and the test read a sample of the agents with about this many rows."""
-_ROUGH, _CLOSE = 0.3, 0.05
-"""The gains in log-likelihood at which a search on coarse grids, and on fine ones, stops."""
-_QUICK_PASS, _LONGEST_PASS = 1e8, 5e9
-"""Nanoseconds, as they are counted: below which no grid need be coarse, and the most."""
-_FIRST_STEPS = 3
-"""Of a myopic fit, before a discount is tried."""
-_MOST_NODES = 1024
+_LONGEST_PASS = 5e9
+"""Nanoseconds, as they are counted."""
 _SMALL_ERROR = 0.4
 """In standard errors. A larger numerical error calls for finer grids, and then for a note."""
-_COST_FACTOR, _MOST_FACTORS = 2.5, 5
-_CLEAR_GAIN = 0.05
-"""In log-likelihood, for each agent."""
 
 
 class GridEngine(Engine):
@@ -100,17 +90,15 @@ def _fit(request: FitRequest, read: GridLog) -> EngineFit:
     likelihood, own = read.likelihood, read.likelihood.coordinates
     per_agent = len(request.records.log) / likelihood.agents
     likelihood.use(max(_FIRST_ROWS / per_agent, _FEWEST_SAMPLED, 10 * len(read.varied)))
-    _locate(likelihood, read.start)
-    verdict, tested = None, (0, 0, 0.0)
+    start, verdict, tested = first_point(likelihood, read.start), None, (0, 0, 0.0)
     obstacle = _why_untestable(request) if request.tests_gaming else None
-    start = _with_likely_costs(likelihood, read.start)
     if request.tests_gaming and not obstacle:
-        near = _with_free_discount(likelihood, start, read.varied)
-        start = with_discount(own, near.point, 0.0)
-        if not (obstacle := why_no_discount(likelihood, near)):
-            verdict, near, tested = _tested(likelihood, near, _TESTED_ROWS / per_agent)
+        gaming = with_free_discount(likelihood, start, read.varied)
+        obstacle = why_no_discount(likelihood, gaming)
+        if gaming and not obstacle:
+            verdict, near, tested = _tested(likelihood, gaming, _TESTED_ROWS / per_agent)
     if verdict is None:
-        near = climb(likelihood, start, read.varied, _ROUGH)
+        near = climb(likelihood, start, read.varied, ROUGH)
     likelihood.use(math.inf)
     likelihood.fineness = 1.0
     peak, errors = _accurate_peak(likelihood, near)
@@ -162,46 +150,6 @@ def _fit(request: FitRequest, read: GridLog) -> EngineFit:
     )
 
 
-def _locate(likelihood: GridLikelihood, start: Array) -> None:
-    """Find the agents' types, with enough nodes, and lay out the first searches' grids."""
-    likelihood.fineness = 0.5
-    here = likelihood.settle(start)
-    while (
-        here is not None and likelihood.has_sparse_nodes(here) and likelihood.add_nodes(_MOST_NODES)
-    ):
-        here = likelihood.settle(start)
-    for model in likelihood.models:
-        model.prepare(likelihood.game(start), anew=True)
-    likelihood.fineness = 1.0 if likelihood.work < _QUICK_PASS else 0.5
-
-
-def _with_likely_costs(likelihood: GridLikelihood, start: Array) -> Array:
-    """Each effort cost, scaled while that helps. Far out, a bound on effort hides any slope."""
-    own = likelihood.coordinates
-    for i in (x for x in own.groups["asked"] if own.unknowns[x].name in own.request.effort_costs):
-        best, clear = likelihood.settle(start), _CLEAR_GAIN * likelihood.agents
-        for factor in (_COST_FACTOR, 1 / _COST_FACTOR):
-            point = start.copy()
-            for _ in range(_MOST_FACTORS):
-                point[i] *= factor
-                there = likelihood.settle(point.copy(), moves=2)
-                if best is None or there is None or there.total < best.total - clear:
-                    break
-                best = there if there.total > best.total + clear else best
-        start = start if best is None else best.point
-    return start
-
-
-def _with_free_discount(likelihood: GridLikelihood, start: Array, varied: list[int]) -> Summit:
-    """The first fit with a discount. Meanwhile, a thread compiles what the test will need."""
-    own, model = likelihood.coordinates, likelihood.models[0]
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(model.compiler(likelihood.agents_at(start, model, 1.0)))
-        start = climb(likelihood, start, varied, _ROUGH, most_steps=_FIRST_STEPS).point
-        start = with_discount(own, start, FIRST_DISCOUNT)
-        return climb(likelihood, start, [*varied, own.discount], _ROUGH)
-
-
 def _why_untestable(request: FitRequest) -> Unidentified | None:
     records = request.records
     if len(np.unique(records.log.agents[records.has_signal])) < FEWEST_AGENTS:
@@ -218,7 +166,7 @@ def _tested(
     sampled = likelihood.agents
     likelihood.use(max(most_agents, sampled))
     if likelihood.agents > sampled:
-        gaming = climb(likelihood, gaming.point, gaming.varied, _ROUGH)
+        gaming = climb(likelihood, gaming.point, gaming.varied, ROUGH)
     verdict, myopic = grid_verdict(likelihood, gaming)
     rows = sum(int((model.cohort.places >= 0).sum()) for model in likelihood.models)
     return (
@@ -230,16 +178,16 @@ def _tested(
 
 def _accurate_peak(likelihood: GridLikelihood, near: Summit) -> tuple[Peak, Array]:
     """The maximum and its numerical errors, refined while they matter and that is affordable."""
-    peak = polished(likelihood, near, _CLOSE)
+    peak = polished(likelihood, near)
     for turn in range(3):
         errors, stderrs = numerical_errors(likelihood, peak), np.sqrt(peak.covariance().diagonal())
         grids, nodes = (turn < 2 and _largest_share(x, stderrs) > _SMALL_ERROR for x in errors)
         axes = max(len(model.layout.free) for model in likelihood.models)
         grids &= likelihood.work * (2 * likelihood.fineness) ** axes < _LONGEST_PASS
-        if not (nodes and likelihood.add_nodes(_MOST_NODES)) and not grids:
+        if not (nodes and likelihood.add_nodes()) and not grids:
             break
         likelihood.fineness *= 1 + grids
-        peak = polished(likelihood, peak, _CLOSE)
+        peak = polished(likelihood, peak)
     return peak, np.hypot(*errors)
 
 

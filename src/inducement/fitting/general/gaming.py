@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from inducement.fitting.estimates import REACH, Obstacle, Unidentified
-from inducement.fitting.general.coordinates import Coordinates
 from inducement.fitting.general.curvature import covariance_of
 from inducement.fitting.general.likelihood import Evaluated, GridLikelihood
 from inducement.fitting.general.search import ScoreInformation, Summit, climb
@@ -14,7 +13,6 @@ from inducement.fitting.misfit import chi_square_distance
 from inducement.fitting.verdict import LEVEL, clustered_ratio, one_sided
 from inducement.numerics.arrays import Array
 
-FIRST_DISCOUNT = 0.7
 _TOLERANCE = 0.2
 _GRID_SLACK = 1.0
 """Of a likelihood ratio: what the grids' irregularities and the searches' tolerance may add."""
@@ -25,9 +23,8 @@ _MISFIT = 3.0
 _LEAST_PERSISTENCE = 0.5
 _FIRST_SHARES = 0.02, 0.1, 0.01
 """The variance of costs, and the shares of wider noise. A search leaves zero only slowly."""
+_LEAST_TAILS = 3e-4
 _DISCOUNTS = 0.15, 0.3, 0.5, 0.7, 0.85, 1.0
-_NO_INFORMATION = 1e-2
-"""It gives a standard error of ten times the discount's whole range."""
 
 
 class GridVerdict(NamedTuple):
@@ -40,11 +37,11 @@ class GridVerdict(NamedTuple):
     profile: dict[float, float]
 
 
-def why_no_discount(likelihood: GridLikelihood, gaming: Summit) -> Unidentified | None:
-    """From a search in which the discount was the last coordinate."""
-    information, last = gaming.information, len(gaming.varied) - 1
-    if information.alone[last] < _NO_INFORMATION and gaming.point[gaming.varied[last]] > 0:
+def why_no_discount(likelihood: GridLikelihood, gaming: Summit | None) -> Unidentified | None:
+    """From a search in which the discount was the last coordinate, if it has any effect."""
+    if gaming is None:
         return Unidentified(Obstacle.SAME_AS_MYOPIC)
+    information, last = gaming.information, len(gaming.varied) - 1
     if last in information.independent() or not information.alone[last]:
         return None
     own = likelihood.coordinates
@@ -74,6 +71,7 @@ def with_allowances(
         by_type = np.reshape(own.groups[group], (-1, len(is_varied)))[group == "type_shifts" :]
         more += by_type[:, is_varied].ravel().tolist()
     lower, upper, persistence = own.lower.copy(), own.upper.copy(), game.types.persistence
+    lower[own.groups["tails"]] = _LEAST_TAILS
     lower[own.groups["drift"]] = -game.types.drift_covariance.diagonal()
     lower[own.groups["persistence"]] = np.minimum(_LEAST_PERSISTENCE - persistence, 0.0)
     upper[own.groups["persistence"]] = 1 - persistence
@@ -85,10 +83,6 @@ def discount_stderr(information: ScoreInformation) -> float:
     return math.sqrt(covariance_of(information)[-1, -1]) or math.inf
 
 
-def with_discount(own: Coordinates, point: Array, discount: float) -> Array:
-    return np.where(np.arange(len(point)) == own.discount, discount, point)
-
-
 def grid_verdict(likelihood: GridLikelihood, gaming: Summit) -> tuple[GridVerdict, Summit]:
     """The verdict and the scenario's own myopic fit, from its own fit with a discount.
 
@@ -96,7 +90,7 @@ def grid_verdict(likelihood: GridLikelihood, gaming: Summit) -> tuple[GridVerdic
     which is quick to show, or else with the same room.
     """
     own, goal = likelihood.coordinates, gaming.here.total - _CLEAR_LEAD
-    start, plain = with_discount(own, gaming.point, 0.0), gaming.varied[:-1]
+    start, plain = own.with_discount(gaming.point, 0.0), gaming.varied[:-1]
     myopic = climb(likelihood, start, plain, _TOLERANCE, goal=goal)
     varied, bounds = with_allowances(likelihood, myopic.point, plain)
     if not _leads(likelihood, gaming, myopic):
@@ -109,13 +103,13 @@ def grid_verdict(likelihood: GridLikelihood, gaming: Summit) -> tuple[GridVerdic
     honest = climb(likelihood, start, varied, _TOLERANCE, bounds, goal)
     if honest.here.total >= goal or not _leads(likelihood, gaming, honest):
         start = max(honest, gaming, key=lambda each: each.here.total).point
-        start = with_discount(own, start, start[own.discount] or _DISCOUNTS[0])
+        start = own.with_discount(start, start[own.discount] or _DISCOUNTS[0])
         its_bounds = with_allowances(likelihood, start, plain)[1]
         gaming = climb(likelihood, start, [*varied, own.discount], _TOLERANCE, its_bounds)
         # Stopping short, or at a local maximum, would count against the agents.
         for start, limits in ((honest.point, bounds), (gaming.point, its_bounds)):
             if _leads(likelihood, gaming, honest):
-                start, goal = with_discount(own, start, 0.0), gaming.here.total - _CLEAR_LEAD
+                start, goal = own.with_discount(start, 0.0), gaming.here.total - _CLEAR_LEAD
                 again = climb(likelihood, start, varied, _TOLERANCE, limits, goal)
                 honest = max(again, honest, key=lambda each: each.here.total)
         if not (honest.converged and _leads(likelihood, gaming, honest)):
@@ -153,7 +147,7 @@ def _undetected(
         highest, inside, near = 1.0, (peak, 0.0), gaming
         for discount in (x for x in _DISCOUNTS if x > peak + 0.05):
             start, goal = (
-                with_discount(likelihood.coordinates, near.point, discount),
+                likelihood.coordinates.with_discount(near.point, discount),
                 best.here.total - _CLEAR_LEAD,
             )
             near = climb(likelihood, start, myopic.varied, 2 * _TOLERANCE, bounds, goal)

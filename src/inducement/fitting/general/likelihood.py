@@ -20,7 +20,7 @@ Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
 _MOST_MOVES, _FEW_WINDOWS = 14, 0.002
-_MOST_THREADS = 4
+_MOST_THREADS, _MOST_NODES = 4, 1024
 _WIDEST_STEP = 1.3
 """In sds. Even nodes this far apart integrate a Gaussian to five digits."""
 _CHANGE = 0.02
@@ -79,12 +79,12 @@ class GridLikelihood:
         sds = np.sqrt(np.vstack([found.variances.min(axis=1) for found in here.found]))
         return bool((np.median(steps - _WIDEST_STEP * sds, axis=0) > 0).any())
 
-    def add_nodes(self, most: int) -> bool:
-        """Double each agent's nodes for the types, unless there would be more than this many."""
+    def add_nodes(self) -> bool:
+        """Double each agent's nodes for the types, unless there would be too many."""
         counts = np.array(self.models[0].windows.counts)
         growth = 2 ** (1 / max((counts > 1).sum(), 1))
         more = np.where(counts > 1, np.ceil(counts * growth), 1).astype(int)
-        if not counts.prod() < more.prod() <= most or more.max() > most / 4:
+        if not counts.prod() < more.prod() <= _MOST_NODES or more.max() > _MOST_NODES / 4:
             return False
         for model in self.models:
             model.move(model.windows._replace(counts=tuple(more.tolist())))
@@ -121,18 +121,16 @@ class GridLikelihood:
         here = Evaluated(point, np.vstack(terms), found, np.vstack(scores) if scores else None)
         return here if math.isfinite(here.total) else None
 
-    def settle(
-        self, point: Array, moves: int = _MOST_MOVES, with_scores: bool = False
-    ) -> Evaluated | None:
+    def settle(self, point: Array, with_scores: bool = False) -> Evaluated | None:
         """The same, after moving the windows and grids to where the types now seem to be."""
         game = self.game(point)
-        for left in range(moves, -1, -1):
+        for left in range(_MOST_MOVES, -1, -1):
             for model in self.models:
                 model.prepare(game)
-            here = self.at(point, with_scores and left == moves)
+            here = self.at(point, with_scores and left == _MOST_MOVES)
             if here is None or not left or not self.follow(here):
                 break
-        return self.at(point, True) if here and with_scores and left < moves else here
+        return self.at(point, True) if here and with_scores and left < _MOST_MOVES else here
 
     def follow(self, here: Evaluated, is_wide: bool = False) -> bool:
         """Move the windows that do not suit these results, unless they are very few."""

@@ -110,7 +110,9 @@ def followed(
 
     least, wanted = needed(_LEAST_REACH), needed(_REACH)
     is_off = (least[0] < ends[0]) | (least[1] > ends[1])
-    is_off |= np.ptp(ends, axis=0) > 1.3 * np.ptp(wanted, axis=0)
+    # A population with hardly any spread would shrink its windows to nothing.
+    spread = np.sqrt((game.types.population.covariance + game.types.drift_covariance).diagonal())
+    is_off |= (np.ptp(ends, axis=0) > 1.3 * np.ptp(wanted, axis=0)) & (spread > 2 * steps)
     # Weight that is piled against an end says only that the type lies somewhere beyond it.
     width = np.ptp(ends, axis=0)
     wanted[0] = np.where(low < ends[0] + steps, np.minimum(wanted[0], low - width), wanted[0])

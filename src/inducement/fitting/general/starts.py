@@ -1,0 +1,71 @@
+"""The first searches, which bring a grid fit near its maximum from a start that may be far off."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from inducement.fitting.general.likelihood import Evaluated, GridLikelihood
+from inducement.fitting.general.search import Summit, climb, settled
+from inducement.numerics.arrays import Array
+
+ROUGH = 0.3
+"""The gain in log-likelihood at which a search on coarse grids stops."""
+_QUICK_PASS = 1e8
+"""Nanoseconds, as they are counted, below which no grid need be coarse."""
+_COST_FACTOR, _MOST_FACTORS = 2.5, 5
+_CLEAR_GAIN = 0.05
+"""In log-likelihood, for each agent."""
+_FIRST_STEPS = 3
+"""Of a myopic fit, before a discount is tried."""
+_FIRST_DISCOUNTS = 0.9, 0.6, 0.3, 0.05
+_NO_CHANGE = 1e-4
+"""In any agent's log-likelihood."""
+
+
+def first_point(likelihood: GridLikelihood, start: Array) -> Array:
+    """Find the agents' types with enough nodes, lay out grids, and give a likelier start.
+
+    Each effort cost is scaled while that helps, since far out a bound on effort hides any slope.
+    """
+    own, likelihood.fineness = likelihood.coordinates, 0.5
+    while likelihood.has_sparse_nodes(settled(likelihood, start, False)) and likelihood.add_nodes():
+        pass
+    for model in likelihood.models:
+        model.prepare(likelihood.game(start), anew=True)
+    likelihood.fineness = 1.0 if likelihood.work < _QUICK_PASS else 0.5
+    for i in (x for x in own.groups["asked"] if own.unknowns[x].name in own.request.effort_costs):
+        best, clear = settled(likelihood, start, False), _CLEAR_GAIN * likelihood.agents
+        for factor in (_COST_FACTOR, 1 / _COST_FACTOR):
+            for power in range(1, 1 + _MOST_FACTORS):
+                there = _tried(likelihood, start * factor ** (power * (np.arange(len(start)) == i)))
+                if there is None or there.total < best.total - clear:
+                    break
+                best = there if there.total > best.total + clear else best
+        start = best.point
+    return start
+
+
+def with_free_discount(
+    likelihood: GridLikelihood, start: Array, varied: list[int]
+) -> Summit | None:
+    """The first fit with a discount; None if looking ahead changes nothing in the log.
+
+    It starts from the likeliest of a few discounts, as each may have its own pattern of play.
+    Meanwhile, a thread compiles what the test will need.
+    """
+    own, model = likelihood.coordinates, likelihood.models[0]
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(model.compiler(likelihood.agents_at(start, model, 1.0)))
+        myopic = climb(likelihood, start, varied, ROUGH, most_steps=_FIRST_STEPS).here
+        tried = [likelihood.at(own.with_discount(myopic.point, x)) for x in _FIRST_DISCOUNTS]
+        changed = [x for x in tried if x and abs(x.by_agent - myopic.by_agent).max() > _NO_CHANGE]
+        if not changed:
+            return None
+        start = max(changed, key=lambda each: each.total).point
+        return climb(likelihood, start, [*varied, own.discount], ROUGH)
+
+
+def _tried(likelihood: GridLikelihood, point: Array) -> Evaluated | None:
+    """On windows that follow it. The grids stay, as new ones may need a new program."""
+    there = likelihood.at(point)
+    return likelihood.at(point) if there and likelihood.follow(there) else there
