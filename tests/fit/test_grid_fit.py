@@ -28,6 +28,10 @@ def test_on_a_quadratic_game_the_likelihood_is_the_kalman_filters():
         assert grid.estimates[name].stderr == pytest.approx(each.stderr, rel=0.05)
     assert grid.errors.errors == pytest.approx(exact.errors.errors, abs=0.03)
 
+    options |= {"estimate": (), "fix": ["mean", "sd", "noise_sd"]}
+    grid, exact = (inducement.fit(scenario, log, method=x, **options) for x in ("grid", "exact"))
+    assert grid.log_likelihood == pytest.approx(exact.log_likelihood, abs=0.01)
+
 
 def test_gamers_of_a_quota_are_found_from_a_far_start():
     log = log_of("one-sided-quota", 250, True, 0)

@@ -13,6 +13,7 @@ from inducement.model.game import Game
 from inducement.model.players import Contract, Observation, Offers, Principal
 from inducement.model.round import World, world_of
 from inducement.numerics.arrays import Array, Tree, pytree
+from inducement.numerics.machine import require_memory
 from inducement.numerics.programs import compiled
 from inducement.replay.arms import Arm
 from inducement.replay.records import Records
@@ -21,6 +22,8 @@ from inducement.solvers.grid.agent import following_state
 from inducement.solvers.grid.states import unflattened
 from inducement.spec.errors import InputError
 
+_BYTES_PER_ROUND = 1000.0
+"""For each agent, with the results that are kept."""
 _NOISE_CLASSES, _NOISE_RATIO = 4, 1.4
 """Agents whose noise differs by up to this ratio plan alike, unless that takes more classes."""
 
@@ -81,6 +84,8 @@ def cohorts_of(game: Game, arms: list[Arm], looks_ahead: bool, estimates: Array)
     """Every agent who has a signal. Each row's published estimate is written to `estimates`."""
     spans = [_spans(game, arm.records) for arm in arms]
     length, cohorts = max(int((last - first).max()) + 1 for first, last, _ in spans), []
+    cells = length * sum(len(arm.agents) for arm in arms)
+    require_memory(_BYTES_PER_ROUND * cells, "this fit", "Fit a sample of the agents.")
     for number, (arm, span) in enumerate(zip(arms, spans, strict=True)):
         records, replayer = arm.records, arm.replayer()
         played = replay(replayer, records, in_full=True)

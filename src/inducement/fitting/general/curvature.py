@@ -25,6 +25,8 @@ _MANY_AGENTS, _AGREES = 400, 0.25
 """With this many, scores give the information, if the curvature on each axis is this close."""
 _FAR, _LAST_STEP = 10.0, 1.5
 """Gains in sight: past which scoring takes over again, and below which one more step will do."""
+_SHORT_STEP = 6e-4
+"""A gain for each agent. Over a longer step, the information itself changes."""
 _MOST_TURNS, _CLOSE = 4, 0.05
 
 
@@ -67,7 +69,7 @@ def polished(likelihood: GridLikelihood, near: Summit | Peak) -> Peak:
         there = likelihood.at(point)
         if there is not None and there.total > here.total - 0.3 and gain < _FAR:
             here = there
-            if gain < _LAST_STEP:
+            if gain < np.clip(_SHORT_STEP * likelihood.agents, _CLOSE / 2, _LAST_STEP):
                 break
         elif gain < _LAST_STEP or turn == _MOST_TURNS - 1:
             break
@@ -112,12 +114,13 @@ def _probed(
 
     sides = [(i, 1) for i in inner + edge] + [(i, -1) for i in inner]
     found = dict(zip(sides, together(lambda x: change(x[1] * axes[:, x[0]]), sides), strict=True))
-    along, bends = np.zeros((*here.terms.shape, count)), dict[int, float]()
+    along, bends, rises = np.zeros((*here.terms.shape, count)), dict[int, float](), np.zeros(count)
     along[..., known] = likelihood.scores(here, [varied[i] for i in known])
     for i in inner + edge:
         up, down = found[i, 1], found.get((i, -1))
         if up is not None and down is not None:
             along[..., i], bends[i] = (up - down) / 2, -float((up + down).sum())
+            rises[i] = float(up.sum())
         elif up is not None and i in edge:
             along[..., i] = relative_change(up)
         else:  # The probe left the scenario's range, so a plain difference must serve.
@@ -131,7 +134,7 @@ def _probed(
         both = together(lambda pair: change(axes[:, pair].sum(axis=1)), pairs)
         for (i, j), each in zip(pairs, both, strict=True):
             if each is not None:
-                matrix[i, j] = matrix[j, i] = (found[i, 1] + found[j, 1] - each).sum()
+                matrix[i, j] = matrix[j, i] = rises[i] + rises[j] - each.sum()
         matrix[list(bends), list(bends)] = list(bends.values())
         used = np.ix_(*[local.independent()] * 2)
         if np.linalg.eigvalsh(matrix[used]).min(initial=1.0) <= 0:

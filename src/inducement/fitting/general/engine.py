@@ -27,10 +27,11 @@ from inducement.fitting.verdict import FEWEST_AGENTS, FEWEST_ROUNDS, Gaming
 from inducement.model.type_process import Listed
 from inducement.numerics.arrays import Array
 from inducement.solvers.grid.size import memory_of, why_too_large
-from inducement.spec.errors import located
+from inducement.spec.errors import InputError, located
 
 _FIRST_ROWS, _TESTED_ROWS, _FEWEST_SAMPLED = 6_000, 60_000, 300
 """The first searches and the test read a sample of the agents with about this many rows."""
+_AGENTS_PER_EFFECT = 2
 _LONGEST_PASS = 5e9
 """Nanoseconds, as they are counted."""
 _SMALL_ERROR = 0.4
@@ -88,6 +89,11 @@ class GridEngine(Engine):
 
 def _fit(request: FitRequest, read: GridLog) -> EngineFit:
     likelihood, own = read.likelihood, read.likelihood.coordinates
+    if request.round_effects and likelihood.agents < _AGENTS_PER_EFFECT * len(read.varied):
+        raise InputError(
+            f"with round effects this fit has {len(read.varied):,} numbers, which takes at least "
+            f"{_AGENTS_PER_EFFECT * len(read.varied):,} agents. Leave the effects out."
+        )
     per_agent = len(request.records.log) / likelihood.agents
     likelihood.use(max(_FIRST_ROWS / per_agent, _FEWEST_SAMPLED, 10 * len(read.varied)))
     start, verdict, tested = first_point(likelihood, read.start), None, (0, 0, 0.0)

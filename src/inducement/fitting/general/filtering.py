@@ -5,7 +5,6 @@ where b runs over the two branches of the agent's action. The weights then take 
 drift. Each node carries the private stocks that the agent would hold with that type.
 """
 
-import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -101,7 +100,10 @@ def filtered(
 ) -> Filtered:
     """`given` holds the world, the players and the adjustments."""
     world, players, adjustments = given.opened()
-    one = functools.partial(_one_agent, world, players, adjustments, table, **options)
+
+    def one(rows: AgentRows, nodes: TypeNodes) -> Filtered:
+        return _one_agent(world, players, adjustments, table, rows, nodes, **options)
+
     return jax.vmap(one)(rows, nodes)
 
 

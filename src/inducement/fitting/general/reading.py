@@ -46,7 +46,12 @@ def grid_log(
     """It starts from the `given` values of the unknowns, or else from rough moments of the log."""
     game, records = request.game, request.records
     looks_ahead = request.tests_gaming or chooses_once(game)
-    last = int(records.rounds.max())
+    last, seen = int(records.rounds.max()), int((~np.isnan(records.signals)).sum())
+    if seen <= len(request.unknowns):
+        raise InputError(
+            f"{seen:,} signals are too few to estimate {len(request.unknowns):,} numbers. Add more "
+            "agents, or estimate less with --fix."
+        )
     if game.is_endless or last >= game.clock.rounds:
         if request.tests_gaming and not game.is_endless:
             raise InputError(
