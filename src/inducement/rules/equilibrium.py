@@ -18,7 +18,7 @@ from inducement.numerics.small import matmul
 from inducement.rules.filtered import filtered_game
 from inducement.rules.published import BelievingRule
 from inducement.solvers.equilibrium.conduct import (
-    Conduct,
+    PrincipalConduct,
     best_offsets,
     best_replies,
     usual_contracts,
@@ -90,7 +90,9 @@ class _ReplyingRule(_ExpectingRule):
         return jnp.where(observation.observed, observation.signal, 0)
 
 
-def _rule_for(game: QuadraticGame, conduct: Conduct, settings: WarySettings) -> _ExpectingRule:
+def _rule_for(
+    game: QuadraticGame, conduct: PrincipalConduct, settings: WarySettings
+) -> _ExpectingRule:
     found = find_equilibrium(game, conduct, settings.discount, settings.number)
     at, response, play = game.positions, game.family.stage.response, found.play
     means = game.prior.mean + np.arange(len(play.gain))[:, None] * game.trend

@@ -31,7 +31,7 @@ from inducement.numerics.small import (
 )
 from inducement.numerics.steps import kalman_step
 from inducement.numerics.two_point.problem import Balance, TwoPointProblem
-from inducement.solvers.equilibrium.conduct import Conduct
+from inducement.solvers.equilibrium.conduct import PrincipalConduct
 
 _LARGEST_TINY_FORM = 15
 """A product of forms this large has the most terms that one kernel can take."""
@@ -63,7 +63,7 @@ class EquilibriumProblem(TwoPointProblem):
     game: QuadraticGame
     measurement: Measurement
     """Its loading is the type's own effect on the signals, with no reaction."""
-    conduct: Conduct
+    conduct: PrincipalConduct
     discount: Array
 
     @property

@@ -12,7 +12,7 @@ from inducement.numerics.least_norm import minimise_last, solve_least_norm
 from inducement.numerics.small import clean_matmul
 
 
-class Conduct(NamedTuple):
+class PrincipalConduct(NamedTuple):
     """The fields that are given say which way."""
 
     slope: Array | None = None
@@ -24,22 +24,22 @@ class Conduct(NamedTuple):
     """No contract: the action is reply·E[x | signals], with x = (1, θ, u, v, y)."""
 
 
-def usual_contracts(game: QuadraticGame) -> Conduct:
+def usual_contracts(game: QuadraticGame) -> PrincipalConduct:
     """The game's contract for the estimate, whatever the agent is expected to do."""
-    return Conduct(game.family.slope, offset=game.family.offset)
+    return PrincipalConduct(game.family.slope, offset=game.family.offset)
 
 
-def best_offsets(game: QuadraticGame) -> Conduct:
+def best_offsets(game: QuadraticGame) -> PrincipalConduct:
     """The game's slope, with the offset of least expected cost. Among ties, that of least norm."""
     moved = myopic_play(game.family.stage)[:, game.positions.principal_actions]
     curvature = detached(clean_matmul(moved.T, game.costs[PRINCIPAL], moved))
     tied = np.eye(len(curvature)) - solve_least_norm(curvature, curvature).value
     xp, size = namespace(tied), curvature.trace()
     ties = xp.where(abs(tied) > 1e-9, tied, 0.0) * xp.where(size > 0, size, 1.0)
-    return Conduct(game.family.slope, ties=ties)
+    return PrincipalConduct(game.family.slope, ties=ties)
 
 
-def best_replies(game: QuadraticGame) -> Conduct:
+def best_replies(game: QuadraticGame) -> PrincipalConduct:
     """The action of least expected cost, once the signals are seen."""
     form, actions = game.costs[PRINCIPAL], game.positions.principal_actions
     unit = np.eye(len(form))
@@ -51,4 +51,6 @@ def best_replies(game: QuadraticGame) -> Conduct:
         f"no minimum in {', '.join(game.names.principal_actions)}. Make it convex in those, or "
         "remove `responds`."
     )
-    return Conduct(reply=required(best.exists, best.value[len(others) :] @ others, message))
+    return PrincipalConduct(
+        reply=required(best.exists, best.value[len(others) :] @ others, message)
+    )

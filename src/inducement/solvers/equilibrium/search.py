@@ -16,7 +16,7 @@ from inducement.numerics.small import diagonal, safe_sqrt
 from inducement.numerics.two_point.derivatives import differentiable
 from inducement.numerics.two_point.search import Attempt, Pace, attempt
 from inducement.solvers.equilibrium.conditions import EquilibriumProblem, RoundPlay
-from inducement.solvers.equilibrium.conduct import Conduct
+from inducement.solvers.equilibrium.conduct import PrincipalConduct
 from inducement.spec.errors import NoEquilibriumError, NoSolutionError
 
 _STARTS = np.array(
@@ -51,7 +51,7 @@ class FoundEquilibrium(NamedTuple):
 
 
 def find_equilibrium(
-    game: QuadraticGame, conduct: Conduct, discount: Array, number: int = 1
+    game: QuadraticGame, conduct: PrincipalConduct, discount: Array, number: int = 1
 ) -> FoundEquilibrium:
     """The first that is reached from myopic play, or a later one, in the order of the starts.
 
@@ -111,7 +111,7 @@ def _units(game: QuadraticGame, loading: Array) -> Array:
     return xp.where(size > 0, 1 / xp.where(size > 0, size, 1.0), 0.0)
 
 
-def _first_reaction(game: QuadraticGame, conduct: Conduct) -> Array:
+def _first_reaction(game: QuadraticGame, conduct: PrincipalConduct) -> Array:
     """A myopic agent's, if the principal learned nothing.
 
     Where the agent's cost then has no minimum, it is a modest one in the direction that pays.
