@@ -28,7 +28,7 @@ _SPARE_ROWS = 3
 def scenario_slope(game: QuadraticForm) -> np.ndarray:
     """`[actions, signals]`: the slope that the scenario states, or else its best one."""
     if not game.has_contract:
-        return game.family.slope
+        return np.zeros((len(game.names.principal_actions), len(game.names.signals)))
     return np.asarray(best_slope(game)[0] if game.stated_slope is None else game.stated_slope)
 
 
