@@ -10,6 +10,8 @@ from inducement.numerics.arrays import Array
 from inducement.numerics.small import covariance_root
 
 _MOST_MOVES = 4
+_DRIFT_REACH = 2.0
+"""In its sds: the room that a window needs for where the type might have gone, and did not."""
 _LEAST_CHANCE = 1e-15
 
 
@@ -27,7 +29,9 @@ def residuals_at(likelihood: GridLikelihood, point: Array, estimates: Array) -> 
     for model in likelihood.models:
         agents, cohort = likelihood.agents_at(point, model, 1.0), model.cohort
         everyone = prior_windows(agents.game, cohort, agents.shape, model.windows.counts)
-        later, first = (model.predictions(agents, x) for x in (model.windows, everyone))
+        drift = _DRIFT_REACH * np.sqrt(agents.game.types.drift_covariance.diagonal())
+        wider = model.windows._replace(ends=model.windows.ends + np.array([[-drift], [drift]]))
+        later, first = (model.predictions(agents, x) for x in (wider, everyone))
         is_read = ~np.isnan(cohort.rows.signals).all(axis=2)
         is_first = is_read & (np.cumsum(is_read, axis=1) == 1)
         for found, marks in ((later, is_read), (first, is_first)):
