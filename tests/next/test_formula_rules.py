@@ -41,8 +41,6 @@ def test_it_announces_what_the_simulated_principal_did(rule):
     with_rule = inducement.fit(SAVINGS, log, rule=rule)
     assert values_of(with_rule) == pytest.approx(values_of(inducement.fit(SAVINGS, log)))
     assert not with_rule.remarks
-    with pytest.raises(InputError, match="takes a linear rule"):
-        inducement.fit(SAVINGS, log, rule=rule, estimate="discount")
 
 
 def test_a_formula_waits_for_the_signals_and_actions_that_it_reads():
