@@ -67,7 +67,7 @@ def _typical_round(game: Game, trace: Trace) -> _Typical | None:
         return None
     kinds = np.cumsum([len(each) for each in game.names[: len(Positions._fields)]])
     means, variances = (
-        Variables(**dict(zip(Variables._fields, np.split(x[row], kinds), strict=False)))
+        Variables._make([*np.split(x[row], kinds), None, None])
         for x in (curves.mean, curves.variance)
     )
     noise = np.sqrt(game.noise_covariance.diagonal())

@@ -68,7 +68,7 @@ class BestRule(NamedTuple):
     """Some guesses are left out, where there are too many to try them all."""
 
 
-class _Comparison(NamedTuple):
+class _Standings(NamedTuple):
     """The rows of the rules that may be called the best, cheapest first."""
 
     rows: list[Row]
@@ -117,7 +117,7 @@ def best_rule(
         except InducementError:
             return []
 
-    def compared(name: str, value: float) -> _Comparison:
+    def compared(name: str, value: float) -> _Standings:
         if outcome := outcomes.get((name, value)):
             return _ranked(scenario, [_plus(row, outcome) for row in rows(DISCOUNT, discount)])
         return _ranked(scenario, rows(name, value))
@@ -127,7 +127,7 @@ def best_rule(
     best = centre.rows[0].rule
 
     def end(guess: Guess, value: float) -> GuessEnd:
-        def at(x: float) -> _Comparison:
+        def at(x: float) -> _Standings:
             return centre if x == guess.value else compared(guess.name, x)
 
         switch = None
@@ -176,9 +176,9 @@ def _plus(row: Row, outcome: str) -> Row:
     return dataclasses.replace(row, **parts)  # type: ignore[arg-type]
 
 
-def _ranked(scenario: Scenario, rows: list[Row]) -> _Comparison:
+def _ranked(scenario: Scenario, rows: list[Row]) -> _Standings:
     rows = sorted(rows, key=lambda row: row.principal_cost)
     shares = np.array([row.quit_share or 0.0 for row in rows])
     kept = list(itertools.compress(rows, may_be_best(shares, scenario.game.prices_leaving)))
     cheaper = rows[: rows.index(kept[0])] if kept else []
-    return _Comparison(kept, tuple(row.rule for row in cheaper))
+    return _Standings(kept, tuple(row.rule for row in cheaper))

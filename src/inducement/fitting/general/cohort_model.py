@@ -13,7 +13,7 @@ from inducement.fitting.general.cohorts import Cohort, in_offer
 from inducement.fitting.general.coordinates import with_scaled_costs
 from inducement.fitting.general.filtering import (
     BLOCK,
-    Adjustments,
+    Departures,
     Filtered,
     filtered,
     filtered_with_scores,
@@ -44,7 +44,7 @@ class Agents(NamedTuple):
     discount: float
     cost_factor: float
     shape: PopulationShape
-    adjustments: Adjustments
+    adjustments: Departures
     fineness: float
     """Of the grids on which their plans are found."""
 
@@ -56,10 +56,10 @@ class _Policy(NamedTuple):
     """`[2, actions]`: the share of the nodes at which an action is at each end of its range."""
 
 
-class _Run(NamedTuple):
+class _FilterPass(NamedTuple):
     found: Filtered
     weights: Array
-    scores: Adjustments | None = None
+    scores: Departures | None = None
     by_weight: Array | None = None
 
 
@@ -131,22 +131,22 @@ class CohortModel:
         self.layout = layout_for(self.solver, game, self.cohort, self.windows, self.rounds, earlier)
         self._policies, self._runs = _Recent(), _Recent()
 
-    def run(self, agents: Agents, with_scores: bool = False) -> tuple[Filtered, Adjustments | None]:
+    def run(self, agents: Agents, with_scores: bool = False) -> tuple[Filtered, Departures | None]:
         """The filter's results for each agent, and if asked for, their scores."""
         key, policy = self._policy(agents)
         nodes = nodes_in(self.windows, agents.game, self.cohort, agents.shape, policy.deters)
 
-        def make() -> _Run:
+        def make() -> _FilterPass:
             if not with_scores:
-                return _Run(
+                return _FilterPass(
                     self._filter(filtered, agents, policy, self.cohort.rows, nodes), nodes.weights
                 )
             found, *scores = self._filter(
                 filtered_with_scores, agents, policy, self.cohort.rows, nodes
             )
-            return _Run(found, nodes.weights, *scores)
+            return _FilterPass(found, nodes.weights, *scores)
 
-        def serves(run: _Run) -> bool:
+        def serves(run: _FilterPass) -> bool:
             if np.array_equal(run.weights, nodes.weights):
                 return run.scores is not None or not with_scores
             return (

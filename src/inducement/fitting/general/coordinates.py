@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from inducement.fitting.general.filtering import Adjustments
+from inducement.fitting.general.filtering import Departures
 from inducement.fitting.general.population import PopulationShape
 from inducement.fitting.request import FitRequest
 from inducement.fitting.unknowns import DISCOUNT, RISK_AVERSION, Unknown, parameter_keys
@@ -69,7 +69,7 @@ class Coordinates:
         ):
             self._add(group, [Unknown(f"{group} {i}", 0.0, lower, upper) for i in range(size)])
         self.discount = self.groups[DISCOUNT][0]
-        self.adjusted = self.places(*Adjustments._fields[:-1])
+        self.adjusted = self.places(*Departures._fields[:-1])
         """Those whose derivatives the filter gives."""
         self.start, self.lower, self.upper = np.array([each[1:4] for each in self.unknowns]).T
         self._games: dict[bytes, Game] = {}
@@ -119,13 +119,13 @@ class Coordinates:
         regardless = point[self.groups["exceptions"][0]]
         return PopulationShape(np.tanh(openings), shift, skews, tails, regardless)
 
-    def adjustments(self, point: Array) -> Adjustments:
-        own = [point[self.groups[x]] for x in Adjustments._fields]
+    def adjustments(self, point: Array) -> Departures:
+        own = [point[self.groups[x]] for x in Departures._fields]
         for i, spread in enumerate((self.periods, self.stretches, self.stretches)):
             own[i] = spread @ own[i].reshape(spread.shape[1], len(own[i]) // spread.shape[1])
-        return Adjustments(*own)
+        return Departures(*own)
 
-    def scores(self, by_adjustment: Adjustments) -> Array:
+    def scores(self, by_adjustment: Departures) -> Array:
         """`[agents, adjusted]`, from each agent's derivatives in `adjustments`."""
         own = list(by_adjustment[:-1])
         for i, spread in enumerate((self.periods, self.stretches, self.stretches)):

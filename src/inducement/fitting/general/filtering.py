@@ -60,7 +60,7 @@ class TypeNodes(NamedTuple):
     """`[agents, nodes]`: the chances in the agent's first round."""
 
 
-class Adjustments(NamedTuple):
+class Departures(NamedTuple):
     """What the filter changes of the scenario, without the agents planning for it."""
 
     signal_shifts: Array
@@ -110,12 +110,12 @@ def filtered(
 @compiled(options=("carries",), saved=True)
 def filtered_with_scores(
     given: Packed, table: PolicyTable, rows: AgentRows, nodes: TypeNodes, *, carries: bool
-) -> tuple[Filtered, Adjustments, Array]:
+) -> tuple[Filtered, Departures, Array]:
     """The same, with the derivatives of each agent's log-likelihood in adjustments and weights."""
     world, players, adjustments = given.opened()
 
     def one(rows: AgentRows, nodes: TypeNodes) -> Tree:
-        def total(adjustments: Adjustments, weights: Array) -> tuple[Array, Filtered]:
+        def total(adjustments: Departures, weights: Array) -> tuple[Array, Filtered]:
             own = nodes._replace(weights=weights)
             found = _one_agent(world, players, adjustments, table, rows, own, carries=carries)
             return found.log_likelihoods.sum(), found
@@ -129,7 +129,7 @@ def filtered_with_scores(
 def _one_agent(
     world: World,
     players: Pairing,
-    adjustments: Adjustments,
+    adjustments: Departures,
     table: PolicyTable,
     rows: AgentRows,
     nodes: TypeNodes,

@@ -38,7 +38,7 @@ class _Places(NamedTuple):
     to_grid: Array
 
 
-class Choice(NamedTuple):
+class Decisions(NamedTuple):
     """What agents do at some states, which are each array's last axis."""
 
     actions: Array
@@ -57,7 +57,7 @@ class PolicyTable(NamedTuple):
     modes: DiscreteCases
     overhang: Array
 
-    def at(self, t: Array, states: Array, steps: Array, actions: int, may_leave: bool) -> Choice:
+    def at(self, t: Array, states: Array, steps: Array, actions: int, may_leave: bool) -> Decisions:
         """At `states[entries, n]`. Each stands for a box with edges `steps[edges, entries]`."""
         here, columns = entry_at(self.places, t), 2 * actions + 1 + may_leave
         axes = len(here.counts)
@@ -91,7 +91,7 @@ class PolicyTable(NamedTuple):
         width = jax.lax.stop_gradient(jnp.sqrt(squares + 1e-200))
         below = jnp.clip(0.5 - gaps / width, 0.0, 1.0)
         both, below = stored((blend(np.arange(2 * actions), 0, 0)[0], below))
-        return Choice(both.reshape(2, actions, -1), below[0], below[1] if may_leave else 1.0)
+        return Decisions(both.reshape(2, actions, -1), below[0], below[1] if may_leave else 1.0)
 
 
 def policy_table(

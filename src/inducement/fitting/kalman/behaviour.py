@@ -37,7 +37,7 @@ class _AsStated(LinearRule):
         return self.stated.step(t, entry, mode)
 
 
-class Plan(NamedTuple):
+class Faced(NamedTuple):
     """What the agents of one arm faced. No unknown changes it."""
 
     stated: Game
@@ -72,7 +72,7 @@ class Conduct:
     path. The stocks k, as columns and as outputs, are measured from their first values.
     """
 
-    def __init__(self, game: Game, plans: Sequence[Plan], panel: Panel) -> None:
+    def __init__(self, game: Game, plans: Sequence[Faced], panel: Panel) -> None:
         """Raises `NoSolutionError` if myopic agents have no best action in some situation."""
         self.game, self.plans, self.panel = game, plans, panel
         self.games = [plan.game_for(game) for plan in plans]

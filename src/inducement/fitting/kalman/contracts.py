@@ -7,7 +7,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from inducement.fitting.kalman.behaviour import Plan
+from inducement.fitting.kalman.behaviour import Faced
 from inducement.fitting.kalman.slopes import applied_slopes
 from inducement.fitting.kalman.stages import (
     affine_table,
@@ -39,7 +39,7 @@ class Offered(NamedTuple):
     """`[rows, actions]`, with NaN where it is not known."""
     slopes: np.ndarray
     """`[rows, actions, signals]`, or one row for all."""
-    plans: list[Plan]
+    plans: list[Faced]
     other_slope: OtherSlope | None
     from_rule_alone: bool = False
     departs: np.ndarray | None = None
@@ -74,7 +74,7 @@ def _stated_contracts(game: Game, records: Records) -> Offered:
     if log.actions is not None:
         logged = implied_offsets(slopes, records.signals, log.actions)
         offsets = np.where(np.isnan(logged), offsets, logged)
-    return Offered(offsets, slopes, [Plan(game, {}, None)], other)
+    return Offered(offsets, slopes, [Faced(game, {}, None)], other)
 
 
 def _replayed_contracts(stated: Game, arm: Arm, gaming: bool) -> Offered:
@@ -123,7 +123,7 @@ def _replayed_contracts(stated: Game, arm: Arm, gaming: bool) -> Offered:
         is_known = ~np.isnan(logged) | bool(departing and not gaming)
         offsets = np.where(is_known, logged, offsets)
     changed = {key: x for key, x in game.parameters.items() if x != stated.parameters[key]}
-    plan = Plan(game.far_past(replayer.rounds) if game.is_endless else game, changed, principal)
+    plan = Faced(game.far_past(replayer.rounds) if game.is_endless else game, changed, principal)
     alone, memories = log.actions is None and not random, _memories(played) if gaming else None
     return Offered(offsets, slopes, [plan], other, alone, departs, memories)
 

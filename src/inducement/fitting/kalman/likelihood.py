@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inducement.files.scenario import Scenario
-from inducement.fitting.kalman.behaviour import Conduct, Plan
+from inducement.fitting.kalman.behaviour import Conduct, Faced
 from inducement.fitting.kalman.openings import ARM_LEVELS, STARTS
 from inducement.fitting.kalman.signal_model import signal_model
 from inducement.fitting.kalman.whitening import SignalModel, Whitened, Whitener
@@ -59,7 +59,7 @@ class Likelihood:
     free_effects: np.ndarray
     """Which rounds and signals have an effect of their own."""
     signal_sizes: np.ndarray
-    plans: Sequence[Plan]
+    plans: Sequence[Faced]
     """What each arm's agents faced."""
 
     @property

@@ -91,7 +91,7 @@ class _Member(NamedTuple):
     stocks: Array
 
 
-class _OneRound(NamedTuple):
+class _GroupRound(NamedTuple):
     actions: Array
     """`[2, actions]`: one agent's, and the others' mean. NaN unless both verdicts hold."""
     curvatures: Array
@@ -120,7 +120,7 @@ def _played(
     return jax.tree.map(lambda leaf: leaf[0], among_members(play)(both, actions, noise))
 
 
-def _equilibrium(world: MemberWorld, view: View) -> _OneRound:
+def _equilibrium(world: MemberWorld, view: View) -> _GroupRound:
     """Solve every agent's first-order condition `H·v + C·peers(v) + g = 0`.
 
     H and C are the second derivatives of an agent's cost, and g is its gradient with no action. As
@@ -152,7 +152,7 @@ def _equilibrium(world: MemberWorld, view: View) -> _OneRound:
     actions, is_unique = peers.solved(curvature, cross, pulls[:count, :1], pulls[:count, 1:])
     is_convex = is_definite(curvature, diagonal(curvature))
     actions = jnp.where(is_convex & is_unique, actions.reshape(2, count), np.nan)
-    return _OneRound(actions, diagonal(curvature), is_convex, is_unique)
+    return _GroupRound(actions, diagonal(curvature), is_convex, is_unique)
 
 
 def _cases(game: Game) -> tuple[Contract, Array]:
@@ -194,7 +194,7 @@ def _require_quadratic_round(game: Game) -> None:
         )
 
 
-def _require_equilibrium(game: Game, found: _OneRound) -> None:
+def _require_equilibrium(game: Game, found: _GroupRound) -> None:
     if (fails := ~found.is_convex).any():
         curvatures, when = found.curvatures[fails.argmax()], cases_of(game).when(fails)
         raise NoSolutionError(no_minimum(game.names.agent_actions, curvatures, when))

@@ -119,7 +119,7 @@ def _centred(values: Array) -> Array:
     return values - values.mean(axis=0)
 
 
-class _Guess(NamedTuple):
+class _Prediction(NamedTuple):
     layer: Array
     outputs: Array
     """The weights of the linear part, then the heights."""
@@ -141,7 +141,7 @@ class _Problem:
         self.caution = caution / labels.size
         self.decay = 0.01 * self.caution
 
-    def begun(self, layer: Array, heights: Array, random: np.random.Generator) -> _Guess:
+    def begun(self, layer: Array, heights: Array, random: np.random.Generator) -> _Prediction:
         """The trial of a layer whose idle units are replaced by random ones."""
         sizes = np.linalg.norm(layer[:-1], axis=0)
         bend = abs(heights) * np.minimum(sizes, sizes**2)
@@ -150,7 +150,7 @@ class _Problem:
         fresh[:-1] *= 1.5 / np.sqrt(max(self.rank, 1))
         return self._trial(np.where(is_idle, fresh, layer))
 
-    def improved(self, trial: _Guess, steps: int) -> tuple[Array, Array]:
+    def improved(self, trial: _Prediction, steps: int) -> tuple[Array, Array]:
         damping, slow = 1e-3, 0
         for _ in range(steps):
             error = float(np.mean(trial.errors**2))
@@ -175,7 +175,7 @@ class _Problem:
     def _loss(self, layer: Array, outputs: Array, errors: Array) -> float:
         return float(np.mean(errors**2) + self.decay * ((layer**2).sum() + (outputs**2).sum()))
 
-    def _trial(self, layer: Array) -> _Guess:
+    def _trial(self, layer: Array) -> _Prediction:
         sums = self.points @ layer.astype(np.float32)
         terms = np.concatenate([self.linear, _centred(np.sqrt(1 + sums**2))], axis=-1)
         terms = terms.reshape(len(self.labels), -1)
@@ -183,9 +183,9 @@ class _Problem:
         outputs = _solved(precise.T @ precise / len(terms), self.decay, self.labels @ precise)
         outputs /= len(terms)
         errors = terms @ outputs.astype(np.float32) - self.labels
-        return _Guess(layer, outputs, sums, terms, errors, self._loss(layer, outputs, errors))
+        return _Prediction(layer, outputs, sums, terms, errors, self._loss(layer, outputs, errors))
 
-    def _linearised(self, trial: _Guess) -> tuple[Array, Array]:
+    def _linearised(self, trial: _Prediction) -> tuple[Array, Array]:
         """JᵀJ and the gradient, by each unit's weights and then the outputs."""
         heights = trial.outputs[self.rank :].astype(np.float32)
         slopes = heights * trial.sums / np.sqrt(1 + trial.sums**2)
