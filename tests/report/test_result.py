@@ -29,7 +29,7 @@ class Example(Result):
     def to_dict(self):
         return {"cost": np.float32(self.cost), "path": np.array([[1, np.nan]]), "ok": np.True_}
 
-    def report(self):
+    def _report(self):
         table = Table(NAME, {NAME: [NAME], "Cost": [self.cost]}, NAME)
         return Report(NAME, ["The finding."], [table], ["The note."], NAME)
 
@@ -44,7 +44,7 @@ class Example(Result):
         ax.legend()
         return ax
 
-    def figures(self):
+    def _figures(self):
         return [Figure("regret", NAME, lambda figure: self.plot(figure.subplots()), (3, 2))]
 
     def provenance(self):

@@ -117,6 +117,19 @@ class Verdicts:
         searched = [row for row in self.rows if row.method == "searched" and row.is_bounded]
         return [row for row in searched if row.agent_gain <= _gain_margin(row)]
 
+    def gains(self, row: Row) -> bool:
+        """Whether the agent's gain is clearly above zero."""
+        return row.agent_gain > _gain_margin(row)
+
+    def is_dearer(self, row: Row, other: Row) -> bool:
+        """Whether the principal's cost is clearly higher in the first."""
+        return _gap(row, other) > self._margin(row, other)
+
+    def is_flattered(self, row: Row, unending_cost: float) -> bool:
+        """Whether the game's ending hides much of the row's cost."""
+        regret = abs(row.principal_cost - self.known_type_cost)
+        return unending_cost - row.principal_cost > _FLATTERING * regret + self._margin(row)
+
     def flattery(self, ending: Ending) -> Flattery | None:
         costs = {
             row: math.inf if other.principal_cost is None else other.principal_cost
@@ -124,12 +137,7 @@ class Verdicts:
             if (other := ending.checked.get((row.rule, row.strategy)))
         }
         rises = {row: cost - row.principal_cost for row, cost in costs.items()}
-        flattered = [
-            row
-            for row, rise in rises.items()
-            if rise
-            > _FLATTERING * abs(row.principal_cost - self.known_type_cost) + self._margin(row)
-        ]
+        flattered = [row for row, cost in costs.items() if self.is_flattered(row, cost)]
         if not flattered:
             return None
         worst = max(flattered, key=lambda row: (rises[row], row.rule, row.strategy))

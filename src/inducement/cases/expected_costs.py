@@ -41,7 +41,7 @@ def expected_costs(game: Game, rule: Rule, strategy: Strategy) -> Costs:
 
     Returns:
         Both players' costs per round, the regret, the agent's gain and each outcome, as an audit
-        gives them.
+        gives them. `outcomes` is a tuple that also takes names, as in `outcomes["paid"]`.
 
     Example:
         >>> game = inducement.load("prototype").game
@@ -56,6 +56,7 @@ def expected_costs(game: Game, rule: Rule, strategy: Strategy) -> Costs:
         costs = endless_costs(game, lambda x: _finite_costs(x, rule, strategy), timing)
     else:
         costs = _finite_costs(game, rule, strategy)
+    costs = costs.with_named_outcomes(game.names)
     return costs if game.has_contract else costs._replace(regret=np.float64(np.nan))
 
 

@@ -30,12 +30,14 @@ def audit(
     threads: Annotated[int | None, typer.Option(help="The default is one for each core.")] = None,
     imports: common.ImportOption = None,
     as_json: common.JsonOption = False,
+    as_latex: common.LatexOption = False,
     out: common.OutOption = None,
     force: common.ForceOption = False,
 ) -> None:
     """What does each rule cost against each kind of agent?"""
     from inducement.files.tables import check_outputs, write_table
 
+    form = common.output_form(as_json, as_latex)
     loaded = common.load_scenario(scenario, overrides, imports)
     if paths and not (out or log):
         raise InputError("--paths needs somewhere to write them. Add --out DIR.")
@@ -66,4 +68,4 @@ def audit(
     if log:
         write_table(result.log_columns(), log, guard)
         common.say(f"Wrote the log to {log}.")
-    common.show(result, as_json, out, guard)
+    common.show(result, form, out, guard)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from inducement.report.messages import say as say
+from inducement.spec.errors import InputError
 
 if TYPE_CHECKING:
     from inducement.files.guard import Guard
@@ -39,6 +40,10 @@ ToleranceOption = Annotated[
     float, typer.Option(help="The relative error to which a grid is refined.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+LatexOption = Annotated[
+    bool, typer.Option("--latex", help="Print the main table as LaTeX and nothing else.")
+]
+OutputForm = Literal["report", "json", "latex"]
 OutOption = Annotated[
     Path | None,
     typer.Option("--out", metavar="DIR", help="Write tables, figures and report.html here."),
@@ -100,14 +105,20 @@ def guard_for(
     return Guard(command, scenario.files | modules | ({log: "the log"} if log else {}), force)
 
 
-def show(result: Result, as_json: bool, out: Path | None, guard: Guard) -> None:
+def output_form(as_json: bool, as_latex: bool) -> OutputForm:
+    if as_json and as_latex:
+        raise InputError("--json and --latex each print one thing and nothing else. Give one.")
+    return "json" if as_json else "latex" if as_latex else "report"
+
+
+def show(result: Result, form: OutputForm, out: Path | None, guard: Guard) -> None:
     """Save a result if asked, and print it."""
     from inducement.report.terminal import print_report
 
     if out is not None:
         result.write(out, guard)
         say(f"Saved to {out}. Start with {out / 'report.html'}.")
-    if as_json:
-        print(result.to_json())
-    else:
+    if form == "report":
         print_report(result.report())
+    else:
+        print(result.to_json() if form == "json" else result.to_latex())

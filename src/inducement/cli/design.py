@@ -77,12 +77,14 @@ def design(
     tolerance: common.ToleranceOption = DEFAULT_TOLERANCE,
     imports: common.ImportOption = None,
     as_json: common.JsonOption = False,
+    as_latex: common.LatexOption = False,
     out: common.OutOption = None,
     force: common.ForceOption = False,
 ) -> None:
     """Which rule should I use?"""
     from inducement.spec.checking import require_known
 
+    form = common.output_form(as_json, as_latex)
     loaded, named = common.load_scenario(scenario, overrides, imports), _named(against)
     with located(loaded.name):
         known = loaded.checked.spec.agent.strategies
@@ -133,7 +135,7 @@ def design(
         if save is not None:
             common.say(_saved(result, save, is_scenario, guard, loaded))
     finally:  # If what was to be saved was not found, the rest of the work is still worth seeing.
-        common.show(result, as_json, out, guard)
+        common.show(result, form, out, guard)
 
 
 def _ranges(texts: list[str] | None, option: str) -> dict[str, str | None] | None:

@@ -53,12 +53,14 @@ def fit(
     overrides: common.SetOption = None,
     imports: common.ImportOption = None,
     as_json: common.JsonOption = False,
+    as_latex: common.LatexOption = False,
     out: common.OutOption = None,
     force: common.ForceOption = False,
     *,
     log_options: dict[str, Any],
 ) -> None:
     """What do my records say about my agents?"""
+    form = common.output_form(as_json, as_latex)
     loaded = common.load_scenario(scenario, overrides, imports)
     guard = common.guard_for("fit", loaded, imports, force, log)
     guard.check(save, out)
@@ -76,8 +78,8 @@ def fit(
         advice=True if advice is None and out else advice,
         **log_options,
     )
-    logs.warn(result.errors.records.log.warnings, as_json)
+    logs.warn(result.errors.records.log.warnings, form != "report")
     if save:
         result.scenario.write(save, guard)
         common.say(f"Wrote the fitted scenario to {save}.")
-    common.show(result, as_json, out, guard)
+    common.show(result, form, out, guard)

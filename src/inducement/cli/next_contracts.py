@@ -71,6 +71,7 @@ def next_contracts(
     overrides: common.SetOption = None,
     imports: common.ImportOption = None,
     as_json: common.JsonOption = False,
+    as_latex: common.LatexOption = False,
     out: common.OutOption = None,
     force: common.ForceOption = False,
     *,
@@ -79,6 +80,7 @@ def next_contracts(
     """What do I announce to each agent next?"""
     from inducement.files.tables import check_outputs, write_table
 
+    form = common.output_form(as_json, as_latex)
     loaded = common.load_scenario(scenario, overrides, imports)
     guard = common.guard_for("next", loaded, imports, force, log)
     check_outputs(guard, save, out)
@@ -103,14 +105,14 @@ def next_contracts(
         own_start=own_start,
         **log_options,
     )
-    logs.warn(found.warnings + found.records.log.warnings, as_json)
+    logs.warn(found.warnings + found.records.log.warnings, form != "report")
     if save:
         write_table(found.columns, save, guard)
         common.say(f"Wrote the contracts to {save}.")
     if payments:
         write_table(found.payment_columns, payments, guard)
         common.say(f"Wrote the payments to {payments}.")
-    common.show(found, as_json, out, guard)
+    common.show(found, form, out, guard)
 
 
 def _changes_slope(source: str, overridden: "Scenario") -> bool:

@@ -11,10 +11,12 @@ def solve(
     keep: common.KeepOption = None,
     imports: common.ImportOption = None,
     as_json: common.JsonOption = False,
+    as_latex: common.LatexOption = False,
     out: common.OutOption = None,
     force: common.ForceOption = False,
 ) -> None:
     """What is the best one-round contract, and the information rent?"""
+    form = common.output_form(as_json, as_latex)
     loaded = common.load_scenario(scenario, overrides, imports)
     known_type = common.assignments(given_type, "--type")
     share = parse_keep(keep)
@@ -23,4 +25,4 @@ def solve(
 
     from inducement.api.solve import solve as run_solve
 
-    common.show(run_solve(loaded, given_type=known_type, keep=share), as_json, out, guard)
+    common.show(run_solve(loaded, given_type=known_type, keep=share), form, out, guard)

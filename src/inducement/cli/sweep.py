@@ -43,9 +43,11 @@ def sweep(
     threads: Annotated[int | None, typer.Option(help="The default is one for each core.")] = None,
     imports: common.ImportOption = None,
     as_json: common.JsonOption = False,
+    as_latex: common.LatexOption = False,
     force: common.ForceOption = False,
 ) -> None:
     """How does the audit change with the parameters?"""
+    form = common.output_form(as_json, as_latex)
     loaded = common.load_scenario(scenario, overrides, imports)
     varied = _varied(vary, list(common.assignments(overrides, "--set")))
     if csv and out is None:
@@ -87,7 +89,7 @@ def sweep(
         raise NoSolutionError(f"{loaded.name}: every point failed. At the first, {reason}")
     if out is not None:
         common.say("Drawing the figures...")
-    common.show(result, as_json, out, guard)
+    common.show(result, form, out, guard)
 
 
 def _varied(texts: list[str] | None, already_set: list[str]) -> dict[str, str]:

@@ -20,6 +20,7 @@ from inducement.spec import limits
 from inducement.spec.checking import Checked, check
 from inducement.spec.documents import LINE_UPS, Document, overridden, parse_document
 from inducement.spec.errors import InputError, located, suggest
+from inducement.spec.payoffs import SIDES, in_costs
 
 if TYPE_CHECKING:
     from inducement.model.game import Game
@@ -31,7 +32,7 @@ class Scenario:
     """A checked scenario. Get one from `load` or `from_formulas`."""
 
     name: str
-    document: Document = field(repr=False)
+    written: Document = field(repr=False)
     """Its tables, with overrides applied and the default line-ups filled in."""
     folder: Path = field(repr=False)
     """Where its relative paths start."""
@@ -43,7 +44,19 @@ class Scenario:
 
     def __post_init__(self) -> None:
         with located(self.name):
-            object.__setattr__(self, "checked", check(self.document, self.folder))
+            object.__setattr__(self, "checked", check(self.written, self.folder))
+
+    @cached_property
+    def document(self) -> Document:
+        """The tables that decide its numbers: with costs for any payoffs, and without labels."""
+        return {key: table for key, table in in_costs(self.written).items() if key != "labels"}
+
+    @property
+    def wording(self) -> dict[str, Any]:
+        """The rest, which decides how reports read: the labels, and who states a payoff."""
+        labels = self.checked.spec.labels
+        payoffs = [side for side in SIDES if "payoff" in self.written[side]]
+        return {"labels": labels.given() if labels else {}, "payoffs": payoffs}
 
     @cached_property
     def game(self) -> Game:
@@ -101,14 +114,14 @@ class Scenario:
         A value may be traced by JAX, so `grad` and `vmap` reach from here to a cost.
         """
         with located(self.name):
-            document = overridden(self.document, _merged(overrides, named))
+            document = overridden(self.written, _merged(overrides, named))
         return Scenario(self.name, document, self.folder, self.text, self.path)
 
     def to_toml(self) -> str:
         """The scenario as the text of a file."""
         from inducement.files.toml_text import to_toml
 
-        return to_toml(self.document)
+        return to_toml(self.written)
 
     def save(self, path: str | Path, *, force: bool = False) -> None:
         """Write the scenario to a file, in which its relative paths lead where they did.
@@ -133,7 +146,7 @@ class Scenario:
         """As `save`, for a command that has a guard of its own."""
         from inducement.files.toml_text import plain, to_toml
 
-        document, folder = plain(self.document), real_path(Path(path).parent)
+        document, folder = plain(self.written), real_path(Path(path).parent)
         for player, key, name, setting, file in self._path_settings():
             entry = document[player][key][name]
             given = entry.get(setting) if isinstance(entry, dict) else None

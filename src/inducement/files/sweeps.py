@@ -112,7 +112,8 @@ class SweepFolder:
             if manifest["format"] == FORMAT:
                 manifest.setdefault("tolerance", DEFAULT_TOLERANCE)  # The format allows none.
                 manifest.setdefault("meanings", 1)
-                return {key: manifest[key] for key in ("name", *_KEYS, "meanings")}
+                manifest.setdefault("wording", {})
+                return {key: manifest[key] for key in ("name", *_KEYS, "meanings", "wording")}
         except OSError as error:
             raise InputError(
                 f"{path}: cannot read this ({error.strerror}). Name a folder that a sweep wrote."

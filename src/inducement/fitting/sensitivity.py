@@ -13,7 +13,7 @@ import numpy as np
 from inducement.cases.case import case_of
 from inducement.cases.evaluator import Evaluator
 from inducement.cases.guesses import ROUGH, Guess, crossing
-from inducement.cases.ranking import may_be_best
+from inducement.cases.ranking import FEW_QUIT, may_be_best
 from inducement.cases.rows import Row
 from inducement.files.scenario import Scenario
 from inducement.fitting.comparable import comparable_rules
@@ -55,6 +55,9 @@ class BestRule(NamedTuple):
     """The cheapest rule at the fitted numbers, and what that turns on."""
 
     name: str
+    principal_cost: float
+    loses_agents: bool
+    """Whether that cost counts many agents who would quit, as no rule keeps them."""
     discount: float
     """The agents', at which the rules were compared."""
     compared: tuple[str, ...]
@@ -140,7 +143,19 @@ def best_rule(
     tried = [each for each in guesses if each in (*priced, *audited)]
     moved = [MovedGuess(each, (end(each, each.low), end(each, each.high))) for each in tried]
     tied = tuple(row.rule for row in centre.rows[1:] if centre.lead(row.rule) >= 0)
-    return BestRule(best, discount, tuple(methods), tied, centre.passed_over, method, moved)
+    first = centre.rows[0]
+    loses = (first.quit_share or 0) > FEW_QUIT and not scenario.game.prices_leaving
+    return BestRule(
+        best,
+        first.principal_cost,
+        loses,
+        discount,
+        tuple(methods),
+        tied,
+        centre.passed_over,
+        method,
+        moved,
+    )
 
 
 def _only_prices(scenario: Scenario, name: str) -> bool:

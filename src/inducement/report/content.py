@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -28,6 +28,17 @@ class Table:
     note: str = ""
     naming_columns: int | None = None
     """How many of the first columns name a row. By default, those before the first number."""
+    phrases: Collection[str] = ()
+    """The headers of the columns that hold our own words, and not the user's."""
+
+    def reworded(self, reword: Callable[[str], str]) -> Table:
+        """The same, with the title, note, headers and phrases changed."""
+        columns: dict[str, Sequence[object]] = {}
+        for header, cells in self.columns.items():
+            is_taken = reword(header) in (*self.columns, *columns)
+            own = [x and reword(str(x)) for x in cells] if header in self.phrases else cells
+            columns[header if is_taken else reword(header)] = own
+        return Table(reword(self.title), columns, reword(self.note), self.naming_columns)
 
 
 @dataclass(frozen=True)
@@ -49,3 +60,23 @@ class Report:
     tables: Sequence[Table] = ()
     notes: Sequence[str] = ()
     subtitle: str = ""
+    opening: Sequence[str] = ()
+    """The decision, its size and its main risk: a sentence each, for any reader."""
+    listing: Table | None = None
+    """A table that may be long, and so comes after all that needs attention."""
+
+    @property
+    def main_table(self) -> Table | None:
+        return self.listing or next(iter(self.tables), None)
+
+    def reworded(self, reword: Callable[[str], str]) -> Report:
+        """The same, with each sentence and heading changed. Cells stay as they are."""
+        return Report(
+            reword(self.title),
+            [reword(text) for text in self.findings],
+            [table.reworded(reword) for table in self.tables],
+            [reword(text) for text in self.notes],
+            reword(self.subtitle),
+            [reword(text) for text in self.opening],
+            self.listing and self.listing.reworded(reword),
+        )

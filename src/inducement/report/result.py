@@ -6,16 +6,19 @@ import dataclasses
 import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from inducement.files.guard import Guard
 from inducement.files.tables import Columns, write_csv
 from inducement.report.content import Figure, Report
+from inducement.report.glossary import Glossary
 from inducement.report.html import render_fragment, render_page
-from inducement.report.style import render_figure
+from inducement.report.latex import render_latex
+from inducement.report.style import axes_or_new, render_figure, reword_axes, reworded_figure
 from inducement.report.terminal import render_text
+from inducement.spec.errors import InputError, listed
 from inducement.spec.version import __version__
 
 if TYPE_CHECKING:
@@ -40,8 +43,16 @@ class Result(ABC):
         """The result as nested dictionaries and lists."""
 
     @abstractmethod
+    def _report(self) -> Report:
+        """The findings and tables, in the model's nouns."""
+
+    @property
+    def _glossary(self) -> Glossary:
+        return Glossary({})
+
     def report(self) -> Report:
         """The findings and tables, for people."""
+        return self._report().reworded(self._glossary)
 
     @abstractmethod
     def datasets(self) -> Mapping[str, Columns]:
@@ -51,9 +62,41 @@ class Result(ABC):
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the main figure on `ax`, or on new axes, and return the axes."""
 
+    def _figures(self) -> Sequence[Figure]:
+        return ()
+
     def figures(self) -> Sequence[Figure]:
         """The figures that `save` writes."""
-        return ()
+        return [reworded_figure(figure, self._glossary) for figure in self._figures()]
+
+    def _plotted(self, ax: Axes | None, draw: Callable[[Axes], object]) -> Axes:
+        """What each `plot` does: draw on the given axes or on new ones, in the reader's words."""
+        draw(ax := axes_or_new(ax))
+        reword_axes(ax, self._glossary)
+        return ax
+
+    def to_latex(self, title: str | None = None) -> str:
+        """One of the report's tables as a LaTeX `tabular`, which needs the package `booktabs`.
+
+        Args:
+            title: The start of the table's title. The default is the main table.
+
+        Returns:
+            The table, with the report's headers and rounding.
+
+        Example:
+            >>> result = inducement.audit("prototype", rules=["bayes"], strategies=["myopic"])
+            >>> print(result.to_latex().splitlines()[-3])
+            bayes & myopic & 1.2663 & 0.7364 & 9.8930 & 0.0000 \\\\
+        """
+        report = self.report()
+        tables = [*report.tables, *filter(None, [report.listing])]
+        named = (each for each in tables if each.title.startswith(title or ""))
+        if (table := report.main_table if title is None else next(named, None)) is None:
+            titles = [repr(each.title) for each in tables if each.title]
+            advice = f" The titles are {listed(titles)}." if titles else ""
+            raise InputError(f"this result has no {'such ' * bool(title)}table.{advice}")
+        return render_latex(table)
 
     def provenance(self) -> Mapping[str, str]:
         """What it takes to reproduce the result, by label. `save` adds the version."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from inducement.report.content import Figure
 if TYPE_CHECKING:
     import matplotlib.figure
     from matplotlib.axes import Axes
+    from matplotlib.text import Text
 
 # Okabe and Ito's colours. The lists' lengths share no factor, so pairs repeat only after 42 series.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#222222", "#CC79A7", "#E69F00", "#56B4E9")
@@ -87,6 +88,43 @@ def panels(
         axes[index].remove()
         axes[index - columns].tick_params(labelbottom=True)
     return axes[:count]
+
+
+def legend_over_rows(ax: Axes, rows: int) -> None:
+    """Set the rows 0, 1, ... from the top down, below room for a legend that is inside the axes."""
+    legend = ax.legend(loc="upper center", ncols=3, handlelength=1.2, columnspacing=1.2)
+    if legend.get_window_extent().width > ax.get_window_extent().width:
+        legend = ax.legend(loc="upper center", handlelength=1.2)
+    share = min(1.25 * legend.get_window_extent().height / ax.get_window_extent().height, 0.6)
+    ax.set_ylim(rows - 0.5, -0.5 - rows * share / (1 - share))
+
+
+def reword_axes(ax: Axes, reword: Callable[[str], str]) -> None:
+    """Change the titles and the labels of both axes. Ticks and series have the user's names."""
+    from matplotlib.text import Text
+
+    titles = [each for each in ax.get_children() if isinstance(each, Text)]
+    titles += [legend.get_title()] if (legend := ax.get_legend()) else []
+    _reword([*titles, ax.xaxis.label, ax.yaxis.label], reword)
+
+
+def _reword(texts: Iterable[Text], reword: Callable[[str], str]) -> None:
+    for text in texts:
+        typed = text.get_text().replace(r"\$", "$")
+        if (changed := reword(typed)) != typed:
+            text.set_text(plain(changed))
+
+
+def reworded_figure(figure: Figure, reword: Callable[[str], str]) -> Figure:
+    """The same figure, with its caption, titles and labels changed."""
+
+    def draw(canvas: matplotlib.figure.Figure) -> None:
+        figure.draw(canvas)
+        _reword(canvas.texts, reword)
+        for ax in canvas.axes:
+            reword_axes(ax, reword)
+
+    return Figure(figure.name, reword(figure.caption), draw, figure.size)
 
 
 def render_figure(figure: Figure, formats: Sequence[str]) -> dict[str, bytes]:

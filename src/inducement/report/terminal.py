@@ -22,7 +22,7 @@ _ASCII = {"±": "+/-", "≥": ">=", "≤": "<=", "–": "-", "−": "-", "×": "
 
 
 def render_text(report: Report, width: int = 80) -> str:
-    """The title, tables, notes and, last of all, the findings, in at most `width` columns."""
+    """The title, opening, tables, notes, findings and listing, in at most `width` columns."""
     return _TextRenderer(width, "utf-8").report(report)
 
 
@@ -50,9 +50,11 @@ class _TextRenderer:
     def report(self, report: Report) -> str:
         title = self.prose(report.title)
         underline = "=" * max(map(cell_len, title), default=0)
-        blocks = [[*title, underline, *self.prose(report.subtitle)]]
+        blocks = [[*title, underline, *self.prose(" ".join(report.opening))]]
+        blocks += [self.prose(report.subtitle)]
         blocks += [self.table(table) for table in report.tables]
         blocks += [self.prose(text) for text in (*report.notes, *report.findings)]
+        blocks += [self.table(report.listing)] if report.listing else []
         return "\n\n".join("\n".join(block) for block in blocks if any(block))
 
     def encodable(self, text: str) -> str:

@@ -23,8 +23,10 @@ def percent(share: float) -> str:
 def how_leaving_counts(is_priced: bool) -> str:
     """A sentence to follow a table of costs, in a game that agents may leave."""
     if is_priced:
-        return " Rounds without the agent count at both outside costs."
-    return " Costs assume that all agents stay; principal.outside_cost would price those who quit."
+        return " Rounds without the agent count at what both sides get outside."
+    return (
+        " Figures assume that all agents stay; principal.outside_cost would price those who quit."
+    )
 
 
 def apart(first: float, second: float) -> tuple[str, str]:

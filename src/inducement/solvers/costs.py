@@ -1,7 +1,9 @@
 """A pairing's costs, assembled from its discounted sums. Every solver does so here."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
 
+import jax
 import numpy as np
 
 from inducement.model.basics import GameBasics
@@ -9,6 +11,35 @@ from inducement.model.names import AGENT, PRINCIPAL, Names
 from inducement.model.tally import Tally
 from inducement.numerics.arrays import Array
 from inducement.numerics.small import without_rounding
+from inducement.spec.errors import suggest
+
+
+@jax.tree_util.register_pytree_node_class
+class Outcomes(tuple[Array, ...]):
+    """A tuple of the outcomes, which may also be read by name: `outcomes["paid"]`."""
+
+    names: tuple[str, ...]
+
+    @classmethod
+    def tree_unflatten(cls, names: tuple[str, ...], values: Iterable[Array]) -> Self:
+        outcomes = cls(values)
+        outcomes.names = names
+        return outcomes
+
+    def tree_flatten(self) -> tuple[tuple[Array, ...], tuple[str, ...]]:
+        return tuple(self), self.names
+
+    def keys(self) -> tuple[str, ...]:
+        """The names, so that `dict(outcomes)` works."""
+        return self.names
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str) and key not in self.names:
+            raise KeyError(f"there is no outcome '{key}'. {suggest(key, self.names)}")
+        return super().__getitem__(self.names.index(key) if isinstance(key, str) else key)
+
+    def __repr__(self) -> str:
+        return f"Outcomes({dict(self)})"
 
 
 class Costs(NamedTuple):
@@ -19,6 +50,9 @@ class Costs(NamedTuple):
     regret: Array
     agent_gain: Array
     outcomes: tuple[Array, ...]
+
+    def with_named_outcomes(self, names: Names) -> Self:
+        return self._replace(outcomes=Outcomes.tree_unflatten(names.outcomes, self.outcomes))
 
     def by_name(self, names: Names) -> dict[str, Array]:
         """The measures and the outcomes, under their names."""

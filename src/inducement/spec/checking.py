@@ -10,6 +10,7 @@ from inducement.spec import kinds, limits
 from inducement.spec.documents import path_of
 from inducement.spec.errors import InputError, located, suggest
 from inducement.spec.formulas import Scope, peers_of
+from inducement.spec.payoffs import check_payoffs, in_costs
 from inducement.spec.roles import Roles, require_readable
 from inducement.spec.schema import FORMAT, SECTIONS, ScenarioSpec
 from inducement.spec.settings import KeyedError, using
@@ -19,7 +20,7 @@ from inducement.spec.uses import CIRCUMSTANCES, parameters_in
 _FREE_NAMES = frozenset(
     {"definitions", "conditions", "stocks", "bounds", "distribution", "values", "chances"}
     | {"skip", "next", "memory", "risk_aversion", "quits", "offers", "uncertain"}
-    | {"peers", "common_sd", "common_drift_sd"}
+    | {"peers", "common_sd", "common_drift_sd", "labels"}
 )
 """Keys that a scenario of format 1 may also use as names of its own."""
 RESERVED = frozenset({"t", *ScenarioSpec.model_fields}) - _FREE_NAMES
@@ -60,6 +61,8 @@ def check(document: Mapping[str, Any], folder: Path) -> Checked:
         conditions=_table(document, "conditions"),
         has_peers="peers" in document,
     )
+    check_payoffs(document, scope)
+    document = in_costs(document)
     with using(scope):
         spec = ScenarioSpec(**document)
     _check_sizes(spec)

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from inducement.spec.errors import InputError, suggest
 from inducement.spec.formulas import Scope
+from inducement.spec.payoffs import SIDES, TWINS
 from inducement.spec.schema import ScenarioSpec, default_rules, default_strategies
 from inducement.spec.settings import KeyedError
 
@@ -117,6 +118,8 @@ def overridden(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> Doc
                 )
             if is_last:
                 table[key] = _copied(value)
+                if depth == 1 and path[0] in SIDES and key in TWINS:
+                    table.pop(TWINS[key], None)  # A cost replaces a payoff, and the reverse.
             else:
                 if not isinstance(table.get(key), dict):
                     table[key] = {}

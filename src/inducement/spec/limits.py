@@ -19,6 +19,8 @@ SUBSTITUTED_CHARACTERS = 100_000
 LISTED_VALUES = 1_000
 """Of a type, an action or a cycle."""
 NOTICE = 50
+LABEL = 40
+"""Characters."""
 GROUP = 1_000_000_000
 MAGNITUDE = 1e60
 """Costs multiply up to four of the user's numbers, and the product must not overflow."""

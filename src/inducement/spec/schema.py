@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, PlainValidator, model_validator
 
 from inducement.spec import kinds, limits
 from inducement.spec.errors import InputError, suggest
+from inducement.spec.payoffs import COST_OF
 from inducement.spec.polynomials import is_plain
 from inducement.spec.settings import (
     Correlation,
@@ -73,6 +74,13 @@ def _slope(given: Any) -> Any:
     return scope.number(given)
 
 
+def _label(given: Any) -> str:
+    if not isinstance(given, str) or not 0 < len(text := " ".join(given.split())) <= limits.LABEL:
+        raise InputError(f"give from 1 to {limits.LABEL} characters, in quotes.")
+    return text
+
+
+Label = Annotated[str, PlainValidator(_label)]
 Formula = Annotated[Expression, PlainValidator(lambda given: current_scope().formula(given))]
 NameList = Annotated[tuple[str, ...], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
 RuleChoice = Annotated[kinds.Choice, PlainValidator(lambda x: kinds.choose(x, kinds.RULES))]
@@ -84,10 +92,12 @@ StrategyChoice = Annotated[
 class _Section(Settings):
     @classmethod
     def advise_on(cls, unknown_key: str) -> str:
-        homes = [
-            place for place, section in SECTIONS.items() if unknown_key in section.model_fields
-        ]
-        return f"It belongs {' or '.join(homes)}." if homes else super().advise_on(unknown_key)
+        key = COST_OF.get(unknown_key, unknown_key)
+        homes = [place for place, section in SECTIONS.items() if key in section.model_fields]
+        if homes:
+            return f"It belongs {' or '.join(homes)}."
+        payoffs = [payoff for payoff, cost in COST_OF.items() if cost in cls.model_fields]
+        return suggest(unknown_key, [*cls.model_fields, *payoffs])
 
 
 def _require_listed(key: str, values: tuple[float, ...], distinct: bool = True) -> None:
@@ -216,12 +226,23 @@ class AgentSpec(_Section):
     strategies: dict[str, StrategyChoice]
 
 
+class LabelsSpec(_Section):
+    principal: Label | None = None
+    agent: Label | None = None
+    agents: Label | None = None
+    round: Label | None = None
+    rounds: Label | None = None
+    unit: Label | None = None
+    payoff: Label | None = None
+
+
 class ScenarioSpec(_Section):
     """A scenario with every number evaluated and every formula parsed."""
 
     format: int = FORMAT
     horizon: Horizon
     history: RoundsOrNone = 0
+    labels: LabelsSpec | None = None
     parameters: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
     definitions: dict[str, Any] = {}  # noqa: RUF012
     types: dict[str, TypeSpec] = {}  # noqa: RUF012

@@ -22,6 +22,7 @@ from inducement.files.renamed_kind import OFFERS_EQUILIBRIUM
 from inducement.files.saved_rules import SavedRule
 from inducement.files.scenario import Scenario
 from inducement.files.tables import arrow_table
+from inducement.files.toml_text import to_toml
 from inducement.model.protocol import Rule
 from inducement.model.vetting import is_users_own
 from inducement.rules.equilibrium import Equilibrium, Wary
@@ -86,7 +87,7 @@ class SweepJob:
             for key, players in (("rules", self.case.rules), ("strategies", self.case.strategies))
         }
         options = {key: getattr(self, key) for key in ("method", "runs", "seed", "tolerance")}
-        scenario = tomllib.loads(self.scenario.to_toml())
+        scenario = tomllib.loads(to_toml(self.scenario.document))
         scenario["horizon"] = recorded(scenario["horizon"])
         facts = {"scenario": scenario} | line_ups | {"type": self.case.given_type} | options
         return json.loads(json.dumps(facts, default=_as_json))

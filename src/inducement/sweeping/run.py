@@ -35,6 +35,7 @@ def run_sweep(
     """Audit each point that is not in the folder already. Workers start only if there are any."""
     axes = [axis.record() for axis in grid.axes]
     manifest = {"name": job.scenario.name, **job.description, "vary": axes, "meanings": MEANINGS}
+    manifest["wording"] = job.scenario.wording
     if folder is not None and folder.began_with_old_kind(manifest):
         job, manifest["meanings"] = replace(job, equilibrium_is_wary=True), LAST_OLD_MEANINGS
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
-from inducement.cases.ranking import may_be_best
+from inducement.cases.ranking import FEW_QUIT, may_be_best
 from inducement.cases.rows import NO_EQUILIBRIUM, SAMPLED_METHODS, error_column
 from inducement.files.tables import Columns
 from inducement.solvers.costs import cost_margin
@@ -30,6 +30,8 @@ class Summary:
         self.least_cost, self.most_cost, self.most_gain = np.full((3, *shape), np.nan)
         self.cheapest, self.unbounded, self.unsettled, self.left_out = np.zeros((4, *shape), int)
         self.too_risky, self.no_equilibrium, self.several_equilibria = np.zeros((3, *shape), int)
+        self.losing_agents = np.zeros(shape, int)
+        """At how many points the costs count many agents who would quit."""
         self.passed_over = np.zeros(len(strategies), int)
         """At how many points a cheaper rule does not count, because it loses its agents."""
         self.points = self.failed = 0
@@ -64,6 +66,7 @@ class Summary:
         if self._unpriced_quits:
             lost = by_pairing(piece[self._unpriced_quits])
             won, if_all_stay = are_cheapest(cost, known, stderr, lost), won
+            self.losing_agents += (lost > FEW_QUIT).sum(axis=0)
             self.passed_over += (won & ~if_all_stay).any(axis=1).sum(axis=0)
         self.cheapest += won.sum(axis=0)
         self.has_ties |= (won.sum(axis=1) > 1).any(axis=0)

@@ -17,6 +17,7 @@ from inducement.report.audit.layout import legend_above, panel_size, titled_pane
 from inducement.report.content import Figure, Table
 from inducement.report.numbers import format_number
 from inducement.report.style import plain, series_style
+from inducement.report.voice import voice_of
 from inducement.report.wording import listed
 
 if TYPE_CHECKING:
@@ -82,11 +83,13 @@ def _span(low: float, high: float) -> str:
 
 def choice_figures(audit: AuditData) -> Iterator[Figure]:
     along = audit.choices[0].along if audit.choices else []
+    is_payoff = voice_of(audit.case).agent.payoff is not None
+    what, best = ("worth to", "highest") if is_payoff else ("burden on", "lowest")
     for i, each in enumerate(along[:_MOST_TYPES]):
         yield Figure(
             "choices" if len(along) == 1 else f"choices-{i + 1}",
-            f"Each offer's burden on the agent, by {each.name} in the first round. An agent takes "
-            "the lowest, which is drawn thick."
+            f"Each offer's {what} the agent, by {each.name} in the first round. An agent takes "
+            f"the {best}, which is drawn thick."
             + " The other types are at their typical values for it."
             * (len(along) > 1),
             partial(_draw, audit=audit, index=i),
@@ -97,12 +100,15 @@ def choice_figures(audit: AuditData) -> Iterator[Figure]:
 def _draw(figure: matplotlib.figure.Figure, audit: AuditData, index: int) -> None:
     titles = [f"{each.row.rule}, {each.row.strategy}" for each in audit.choices]
     across, outside = audit.choices[0].along[index].name, audit.case.game.outside_cost
-    axes = titled_panels(figure, titles, across, "burden per round", shared=True)
+    voice = voice_of(audit.case)
+    label = voice.axis(f"{voice.burden} per round")
+    axes = titled_panels(figure, titles, across, label, shared=True)
     for ax, each in zip(axes.values(), audit.choices, strict=True):
         _, values, burdens, chosen = each.along[index]
         options = [(i, name, burdens[i]) for i, name in enumerate(each.row.offers)]
         options += [] if outside is None else [(-1, "outside", outside + 0 * values)]
         for number, name, burden in options:
+            burden = voice.agent.shown(burden)
             style: dict = series_style(max(number, 0)) | ({"color": "0.5"} if number < 0 else {})
             style["linewidth"] = 1.0
             ax.plot(values, burden, label=plain(name), **style)

@@ -18,7 +18,8 @@ from inducement.report.audit.datasets import variable_names
 from inducement.report.audit.layout import legend_above, panel_size, titled_panels
 from inducement.report.audit.target_figures import target_figures
 from inducement.report.content import Figure
-from inducement.report.style import panels, plain, series_style
+from inducement.report.style import legend_over_rows, panels, plain, series_style
+from inducement.report.voice import voice_of
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -40,14 +41,14 @@ def audit_figures(audit: AuditData) -> list[Figure]:
     figures = [
         Figure(
             "costs",
-            "The principal's cost per round under each rule, against each kind of agent."
-            + _SEARCHED * any(row.method == "searched" for row in rows),
+            f"The {voice_of(audit.case).principal.owned} per round under each rule, against each "
+            "kind of agent." + _SEARCHED * any(row.method == "searched" for row in rows),
             lambda figure: draw_costs(panels(figure, 1)[0], audit),
-            (6.4, 1.6 + 0.4 * len(audit.rules)),
+            (6.4, 2.0 + 0.4 * len(audit.rules)),
         ),
         Figure(
             "regret",
-            "Regret so far: what the principal has paid beyond the cost of knowing the type.",
+            "Regret so far: what the principal has lost by not knowing the type.",
             partial(_draw_regret, audit=audit),
             panel_size(len(audit.case.strategies)),
         ),
@@ -86,6 +87,7 @@ def audit_figures(audit: AuditData) -> list[Figure]:
 def draw_costs(ax: Axes, audit: AuditData) -> Axes:
     """A line for each rule, with a mark for each strategy."""
     rules, strategies = list(audit.rules), list(audit.case.strategies)
+    voice = voice_of(audit.case)
     bars = ["2 standard errors"] * audit.is_sampled + ["the grid's error"] * audit.uses_grid
     for i, strategy in enumerate(strategies):
         rows = [row for row in audit.rows if row.strategy == strategy]
@@ -93,7 +95,7 @@ def draw_costs(ax: Axes, audit: AuditData) -> Axes:
         heights = [rules.index(row.rule) + shift for row in rows]
         style: dict = series_style(i, markers=True) | {"linestyle": "none", "markersize": 6}
         ax.errorbar(
-            [row.values.get("principal_cost", np.nan) for row in rows],
+            [voice.principal.shown(row.values.get("principal_cost", np.nan)) for row in rows],
             heights,
             xerr=[2 * row.stderr("principal_cost") or np.nan for row in rows] if bars else None,
             label=plain(strategy),
@@ -101,14 +103,19 @@ def draw_costs(ax: Axes, audit: AuditData) -> Axes:
         )
         for row, height in zip(rows, heights, strict=True):
             if not row.is_ranked:
-                text, place = f"{plain(strategy)}: {row.status} →", ax.get_yaxis_transform()
-                ax.text(1, height, text, transform=place, ha="right", va="center", size="small")
+                text, place = f"{plain(strategy)}: {row.status}", ax.get_yaxis_transform()
+                ax.text(0.5, height, text, transform=place, ha="center", va="center", size="small")
     if np.isfinite(audit.known_type_cost):
-        ax.axvline(audit.known_type_cost, color="0.4", linewidth=0.8, label="type known")
+        ax.axvline(
+            voice.principal.shown(audit.known_type_cost),
+            color="0.4",
+            linewidth=0.8,
+            label="type known",
+        )
     ax.set_yticks(range(len(rules)), [plain(rule) for rule in rules])
-    ax.set_ylim(len(rules) - 0.5, -0.5)
-    ax.set_xlabel("principal's cost per round" + f" (± {' or '.join(bars)})" * bool(bars))
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=1.2)
+    label = voice.axis(f"{voice.principal.owned} per round")
+    ax.set_xlabel(plain(label + f" (± {' or '.join(bars)})" * bool(bars)))
+    legend_over_rows(ax, len(rules))
     return ax
 
 
@@ -130,8 +137,9 @@ def _style(row: Row, index: int) -> dict:
 
 
 def _draw_regret(figure: matplotlib.figure.Figure, audit: AuditData) -> None:
+    label = voice_of(audit.case).axis("regret so far")
     axes, rules = (
-        _by_round(figure, list(audit.case.strategies), "regret so far", False),
+        _by_round(figure, list(audit.case.strategies), label, False),
         list(audit.rules),
     )
     for row in audit.traced_rows:

@@ -18,11 +18,13 @@ from inducement.report.audit.no_end import (
     no_end_notes,
     unsettled_findings,
 )
+from inducement.report.audit.opening import audit_opening
 from inducement.report.audit.peers import group_of, missing_equilibria, peer_findings, peer_notes
 from inducement.report.audit.tables import audit_tables
 from inducement.report.content import Report
-from inducement.report.numbers import format_number, format_with_error
-from inducement.report.wording import apart, counted, listed, other_numbers, percent
+from inducement.report.numbers import format_number
+from inducement.report.voice import Voice, voice_of
+from inducement.report.wording import counted, listed, other_numbers, percent
 from inducement.rules.explore import ExploreThenCommit
 
 _LOOKING_AHEAD = "Looking ahead"
@@ -36,8 +38,10 @@ _UNCHECKED = {
 
 def audit_report(audit: AuditData) -> Report:
     verdicts = Verdicts(audit.case, audit.rows, audit.known_type_cost)
+    voice = voice_of(audit.case)
     return Report(
         title=f"Audit of {audit.case.name}",
+        opening=audit_opening(audit, verdicts),
         subtitle=_subtitle(audit),
         tables=audit_tables(audit),
         notes=audit_notes(audit),
@@ -46,7 +50,7 @@ def audit_report(audit: AuditData) -> Report:
             *_strategic_play(audit, verdicts),
             *(
                 list(peer_findings(audit))
-                or _clear_effects(verdicts.effects(verdicts.colludes), "Colluding")
+                or _clear_effects(voice, verdicts.effects(verdicts.colludes), "Colluding")
             ),
             *_coarse_rows(audit),
             *_searches(verdicts),
@@ -86,9 +90,15 @@ def _subtitle(audit: AuditData) -> str:
         errors.append(f"one standard error over {sampling.runs:,} runs, seed {sampling.seed}")
     text += f"; ± is {', or '.join(errors)}" if errors else "; all figures are exact"
     (known, stderr, error), best = audit.known_type, audit.first_best
+    voice = voice_of(audit.case)
     if not game.has_contract:
-        return text + ("." if best is None else f". The first best is {format_number(best, 5)}.")
-    text += ". Knowing the type, the principal would pay "
+        return text + ("." if best is None else f". The first best is {voice.figure(best)}.")
+    verb = (
+        "principal would pay"
+        if voice.principal.payoff is None
+        else f"{voice.principal.owned} would be"
+    )
+    text += f". Knowing the type, the {verb} "
     if math.isnan(known):
         is_risk = all(row.is_too_risky for row in audit.rows)
         text += (
@@ -97,8 +107,8 @@ def _subtitle(audit: AuditData) -> str:
             else "an amount that never settles"
         )
     else:
-        text += f"{format_with_error(known, stderr or error, 5)} a round"
-    return text + ("." if best is None else f"; the first best is {format_number(best, 5)}.")
+        text += f"{voice.figure(known, 5, stderr or error)} a round"
+    return text + ("." if best is None else f"; the first best is {voice.figure(best)}.")
 
 
 def _settings(audit: AuditData) -> Iterator[str]:
@@ -149,7 +159,7 @@ def _coarse_rows(audit: AuditData) -> Iterator[str]:
 
 def _best_rules(verdicts: Verdicts) -> Iterator[str]:
     """A sentence for each group of strategies against which the verdict is the same."""
-    game = verdicts.case.game
+    voice = voice_of(verdicts.case)
     groups, is_only = defaultdict(list), len(verdicts.case.rules) == 1
     for ranking in map(verdicts.ranking, verdicts.case.strategies):
         if ranking.rows:
@@ -157,10 +167,10 @@ def _best_rules(verdicts: Verdicts) -> Iterator[str]:
             groups[_rules_of(ranking.winners), searched].append(ranking)
     for (winners, searched), rankings in groups.items():
         against = listed(
-            f"{row.strategy} ({format_number(row.principal_cost, 5)} a round)"
+            f"{row.strategy} ({voice.figure(row.principal_cost)} a round)"
             for row in (min(x.winners, key=lambda row: row.principal_cost) for x in rankings)
         )
-        title = "the cheapest rule" if searched else "the best rule"
+        title = f"the {voice.cheapest} rule" if searched else "the best rule"
         if is_only:
             sentence = f"{winners} is the only rule, tried against {against}"
         elif len(rankings[0].winners) == 1:
@@ -170,18 +180,19 @@ def _best_rules(verdicts: Verdicts) -> Iterator[str]:
             error += "," * bool(error)
             sentence = f"{winners} tie{error} as {title} against {against}"
         sentence += ", going by the play that a search found." if searched else "."
-        yield " ".join(filter(None, [sentence, *(quitting(game, x) for x in rankings)]))
+        yield " ".join(filter(None, [sentence, *(quitting(verdicts.case, x) for x in rankings)]))
 
 
 def _strategic_play(audit: AuditData, verdicts: Verdicts) -> Iterator[str]:
     """What looking ahead changes, and what the other strategies do if they do more."""
     ahead = verdicts.effects(lambda row: verdicts.looks_ahead(row) and not verdicts.colludes(row))
     scripted = verdicts.effects(lambda r: not (verdicts.looks_ahead(r) or verdicts.is_myopic(r)))
-    yield from _clear_effects(ahead, _LOOKING_AHEAD)
+    voice = voice_of(audit.case)
+    yield from _clear_effects(voice, ahead, _LOOKING_AHEAD)
     if (other := scripted.largest) and (
         not ahead.largest or other.size - ahead.largest.size > other.margin + ahead.largest.margin
     ):
-        yield from _clear_effects(scripted, f"Playing {other.row.strategy}")
+        yield from _clear_effects(voice, scripted, f"Playing {other.row.strategy}")
     if ahead.largest:
         return
     if ahead.harmless:
@@ -194,43 +205,43 @@ def _strategic_play(audit: AuditData, verdicts: Verdicts) -> Iterator[str]:
     else:
         return
     if settled:
-        yield _no_effect(settled, subject, len(audit.rules))
+        yield _no_effect(voice, settled, subject, len(audit.rules))
     yield from _myopic_play(audit, settled or ahead.harmless)
 
 
-def _clear_effects(effects: Effects, subject: str) -> Iterator[str]:
+def _clear_effects(voice: Voice, effects: Effects, subject: str) -> Iterator[str]:
     if (largest := effects.largest) is None:
         return
     verb = "costs the principal" if largest.myopic else "pays"
-    yield f"{subject} {verb}{' most' * effects.stands_out} under {_change(largest)}."
+    yield f"{subject} {verb}{' most' * effects.stands_out} under {_change(voice, largest)}."
     if (best := effects.under_best_rule) and best.myopic:
-        yield f"It still costs the principal under {_change(best)}."
+        yield f"It still costs the principal under {_change(voice, best)}."
 
 
-def _change(effect: Effect) -> str:
+def _change(voice: Voice, effect: Effect) -> str:
     row, gain = effect.row, effect.row.agent_gain
     verb = "loses" if gain < 0 else "gains at least" if row.method == "searched" else "gains"
-    amount = format_with_error(abs(gain), row.shown_error("agent_gain"), 3)
+    amount = voice.amount(abs(gain), 3, row.shown_error("agent_gain"))
     text = f"{row.rule}, where {row.strategy} {verb} {amount} a round"
     if effect.myopic is None:
         return text
-    before, after = apart(effect.myopic.principal_cost, row.principal_cost)
-    return f"{text} and the principal's cost goes from {before} to {after}"
+    before, after = voice.apart(effect.myopic.principal_cost, row.principal_cost)
+    return f"{text} and the {voice.principal.owned} goes from {before} to {after}"
 
 
-def _no_effect(effects: list[Effect], subject: str, rules: int) -> str:
+def _no_effect(voice: Voice, effects: list[Effect], subject: str, rules: int) -> str:
     rows = [each.row for each in effects]
     where = "any of these rules" if 1 < rules == len({r.rule for r in rows}) else _rules_of(rows)
-    claim = (
-        "adds nothing to the principal's cost" if effects[0].myopic else "gains the agent nothing"
-    )
+    owned, is_cost = voice.principal.owned, voice.principal.payoff is None
+    harmless = f"{'adds nothing to' if is_cost else 'takes nothing from'} the {owned}"
+    claim = harmless if effects[0].myopic else "gains the agent nothing"
     error = _within_error([*rows, *(each.myopic for each in effects if each.myopic)])
     sentence = f"{subject} {claim} under {where}{error}"
     # An agent with another discount might do more.
     sentence += f", for {_strategies_of(rows)}." if subject == _LOOKING_AHEAD else "."
     helpful = min(effects, key=lambda each: each.size + each.margin)
     if helpful.myopic and helpful.size < -helpful.margin:
-        sentence += f" It lowers it under {_change(helpful)}."
+        sentence += f" It {'lowers' if is_cost else 'raises'} it under {_change(voice, helpful)}."
     return sentence
 
 
@@ -307,11 +318,11 @@ def _infinite_risks(audit: AuditData) -> Iterator[str]:
 def _ending(audit: AuditData, verdicts: Verdicts) -> Iterator[str]:
     if (found := verdicts.flattery(audit.ending)) is None:
         return
-    row, best = found.row, found.best_rules
+    row, best, voice = found.row, found.best_rules, voice_of(audit.case)
     effect = "the gain would be unbounded"
     if math.isfinite(found.unending_cost):
-        before, after = apart(row.principal_cost, found.unending_cost)
-        effect = f"the principal's cost in these same rounds would be {after}, not {before}"
+        before, after = voice.apart(row.principal_cost, found.unending_cost)
+        effect = f"the {voice.principal.owned} in these same rounds would be {after}, not {before}"
     sentence = (
         f"The game's ending flatters {row.rule}{' most' * found.stands_out}: if {row.strategy} "
         f"expected {EXTRA_ROUNDS} more rounds, {effect}."

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from inducement.auditing.verdicts import Ranking
+from inducement.cases.case import Case
 from inducement.cases.ranking import FEW_QUIT
 from inducement.cases.rows import QUIT_SHARE, ROUNDS_WORKED, Row
 from inducement.model.game import Game
-from inducement.report.numbers import format_number
+from inducement.report.voice import voice_of
 from inducement.report.wording import how_leaving_counts, listed, percent
 
 
@@ -25,8 +26,9 @@ def leaving_note(game: Game) -> str:
     return "" if game.outside_cost is None else how_leaving_counts(game.prices_leaving)
 
 
-def quitting(game: Game, ranking: Ranking) -> str:
+def quitting(case: Case, ranking: Ranking) -> str:
     """Who would quit under the best rules, and any rule that is cheaper only by ignoring that."""
+    game, voice = case.game, voice_of(case)
     shares = {row.rule: row.quit_share for row in ranking.rows if row.quit_share is not None}
     if not shares:
         return ""
@@ -36,8 +38,9 @@ def quitting(game: Game, ranking: Ranking) -> str:
     sentence = f"The {share} of {ranking.rows[0].strategy} agents who {verb} is {under}"
     if ranking.passed_over:
         rule, cost = ranking.passed_over[0].rule, ranking.passed_over[0].principal_cost
+        better = "cost less" if voice.principal.payoff is None else "bring more"
         return (
-            f"{sentence}; {rule} would cost less ({format_number(cost, 5)}) if all stayed, but it "
+            f"{sentence}; {rule} would {better} ({voice.figure(cost)}) if all stayed, but it "
             f"loses {percent(shares[rule])}."
         )
     least = min(shares[row.rule] for row in ranking.winners)

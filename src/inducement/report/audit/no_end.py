@@ -25,9 +25,9 @@ def meaning_of_figures(game: Game) -> str:
     if not game.is_endless:
         return "Regret is a total over all rounds; the rest are per round."
     if game.principal_discount == 1:
-        return "Costs and outcomes are long-run means per round, so there is no regret."
+        return "Figures are long-run means per round, so there is no regret."
     return (
-        "Costs and outcomes are means per round under the principal's discount, and regret is the "
+        "Figures are means per round under the principal's discount, and regret is the "
         "discounted total."
     )
 

@@ -8,8 +8,8 @@ from inducement.auditing.peer_effects import PeerEffect
 from inducement.cases.rows import Row
 from inducement.model.game import Game
 from inducement.report.content import Table
-from inducement.report.numbers import format_number
-from inducement.report.wording import apart, listed, percent
+from inducement.report.voice import Voice, voice_of
+from inducement.report.wording import listed, percent
 from inducement.rules.filtered import FilteringRule
 
 _OWN_FIGURES = "each agent's own figures in place of its peers'"
@@ -53,7 +53,7 @@ def peer_tables(audit: AuditData) -> Iterator[Table]:
         "What comparing with peers is worth to the principal, per agent and round:",
         columns,
         f"The saving is against the same scheme with {_OWN_FIGURES}. Colluding agents look as far "
-        "ahead as the row's.",
+        f"ahead as the row's.{voice_of(audit.case).unit_note}",
     )
 
 
@@ -66,33 +66,35 @@ def peer_findings(audit: AuditData) -> Iterator[str]:
     if not (effects := [each for each in audit.peer_effects if each.saving is not None]):
         return
     best = max(effects, key=lambda each: (each.saving, each.taken_back or 0.0))
-    row, saving = best.row, best.saving or 0.0
+    row, saving, voice = best.row, best.saving or 0.0, voice_of(audit.case)
     where = f"under {row.rule} against {row.strategy}"
     if saving > 0:
         most = " most" * any(each.saving != saving for each in effects)
-        cost, otherwise = apart(row.principal_cost, best.own_figures.principal_cost)
+        cost, otherwise = voice.apart(row.principal_cost, best.own_figures.principal_cost)
         sentence = (
-            f"Comparing with peers saves the principal{most} {where}: {format_number(saving, 3)} "
-            f"a round, as the cost is {cost}, and would be {otherwise} with {_OWN_FIGURES}."
+            f"Comparing with peers saves the principal{most} {where}: {voice.amount(saving, 3)} "
+            f"a round, as the {voice.principal.noun} is {cost}, and would be {otherwise} "
+            f"with {_OWN_FIGURES}."
         )
-        yield f"{sentence} {_collusion(best, 'If the group colludes')}"
+        yield f"{sentence} {_collusion(voice, best, 'If the group colludes')}"
     else:
         rules = listed(dict.fromkeys(each.row.rule for each in effects))
         against = listed(dict.fromkeys(each.row.strategy for each in effects))
         sentence = f"Comparing with peers saves the principal nothing under {rules}"
-        yield f"{sentence}, against {against}. {_collusion(best, f'If the group colludes {where}')}"
+        collusion = _collusion(voice, best, f"If the group colludes {where}")
+        yield f"{sentence}, against {against}. {collusion}"
 
 
-def _collusion(effect: PeerEffect, opening: str) -> str:
+def _collusion(voice: Voice, effect: PeerEffect, opening: str) -> str:
     saving, taken = effect.saving or 0.0, effect.taken_back
+    subject, is_cost = f"{opening}, the {voice.principal.owned}", voice.principal.payoff is None
     if taken is None:
-        return f"{opening}, the principal's cost has no value: it is {effect.colluding.status}."
-    if taken <= 0:
-        change = f"falls by {format_number(-taken, 3)}" if taken else "does not change"
-        return f"{opening}, the principal's cost {change}."
-    amount = format_number(taken, 3)
-    if saving <= 0:
-        return f"{opening}, the principal's cost rises by {amount}."
+        return f"{subject} has no value: it is {effect.colluding.status}."
+    amount = voice.amount(abs(taken), 3)
+    if not taken:
+        return f"{subject} does not change."
+    if taken < 0 or saving <= 0:
+        return f"{subject} {'rises' if (taken > 0) == is_cost else 'falls'} by {amount}."
     if abs(taken - saving) <= 1e-6 * saving:
         return f"{opening}, it takes all of that back."
     share = "more than the saving" if taken > saving else f"{percent(taken / saving)} of the saving"

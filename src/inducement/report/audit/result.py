@@ -17,8 +17,9 @@ from inducement.report.audit.peers import peer_records
 from inducement.report.audit.target_figures import target_tables
 from inducement.report.content import Figure, Report
 from inducement.report.formulas import by_names
+from inducement.report.glossary import Glossary
 from inducement.report.result import Result, data_frame
-from inducement.report.style import axes_or_new
+from inducement.report.voice import glossary_of
 from inducement.spec.errors import InputError
 from inducement.spec.kinds import described
 
@@ -113,10 +114,14 @@ class Audit(AuditData, Result):
             "results": [row.record(game) | self._other_numbers(row) for row in self.rows],
             **({"peers": peer_records(self)} if game.peers else {}),
             **({"continuing": continuing} if unending or unchecked else {}),
-            "notes": audit_notes(self),
+            "notes": self._glossary.each(audit_notes(self)),
         }
 
-    def report(self) -> Report:
+    @property
+    def _glossary(self) -> Glossary:
+        return glossary_of(self.case)
+
+    def _report(self) -> Report:
         return audit_report(self)
 
     def datasets(self) -> Mapping[str, Columns]:
@@ -130,12 +135,12 @@ class Audit(AuditData, Result):
             tables["paths"] = datasets.paths(game, kept)
         return {**tables, **target_tables(self)}
 
-    def figures(self) -> Sequence[Figure]:
+    def _figures(self) -> Sequence[Figure]:
         return figures.audit_figures(self)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """The principal's cost under each rule, with a mark for each strategy."""
-        return figures.draw_costs(axes_or_new(ax), self)
+        return self._plotted(ax, lambda own: figures.draw_costs(own, self))
 
     def provenance(self) -> Mapping[str, str]:
         facts = self.case.provenance() | {"Method": self.accuracy.method}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from inducement.auditing.data import AuditData
 from inducement.cases.rows import Row
@@ -14,6 +14,7 @@ from inducement.report.audit.no_end import (
 )
 from inducement.report.audit.peers import peer_tables
 from inducement.report.content import Estimate, Table
+from inducement.report.voice import Voice, voice_of
 from inducement.report.wording import percent
 from inducement.solvers.costs import MEASURES
 from inducement.solvers.traces import LIKELY
@@ -35,8 +36,19 @@ def cell_of(row: Row, name: str) -> object:
     return Estimate(row.values[name], error, at_least)
 
 
+def figure_columns(voice: Voice, rows: Sequence[Row], names: Iterable[str]) -> dict[str, list]:
+    """Measures and outcomes by header, less any outcome that repeats the principal's payoff."""
+    columns: dict[str, list] = {}
+    for name in names:
+        repeats = name == voice.principal.payoff and all(
+            math.isclose(row.values[name], -row.principal_cost) for row in rows if row.is_bounded
+        )
+        columns |= {} if repeats else voice.column(name, (cell_of(row, name) for row in rows))
+    return columns
+
+
 def _table(audit: AuditData) -> Table:
-    rows, game = audit.rows, audit.case.game
+    rows, game, voice = audit.rows, audit.case.game, voice_of(audit.case)
     marked = {rule for rule, mismatch in audit.mismatches.items() if mismatch.is_certain}
     columns: dict[str, list[object]] = {
         "rule": [row.rule + "*" * (row.rule in marked) for row in rows],
@@ -44,15 +56,16 @@ def _table(audit: AuditData) -> Table:
     }
     if len({row.method for row in rows if row.is_bounded}) > 1:
         columns["method"] = [row.method for row in rows]
-    for name in (*MEASURES, *game.names.outcomes):
-        if name != "regret" or any(row.has_regret for row in rows):
-            columns[name.replace("_", " ")] = [cell_of(row, name) for row in rows]
+    measures = [x for x in MEASURES if x != "regret" or any(row.has_regret for row in rows)]
+    columns |= figure_columns(voice, rows, [*measures, *game.names.outcomes])
     if any((row.equilibria_found or 0) > 1 for row in rows):
         columns["equilibria"] = [row.equilibria_found for row in rows]
     columns |= presence_columns(game, rows)
-    note = f"Lower costs are better. {meaning_of_figures(game)}{leaving_note(game)}"
+    note = (
+        f"{voice.which_is_better} {meaning_of_figures(game)}{voice.unit_note}{leaving_note(game)}"
+    )
     if game.risk_aversion is not None:
-        note += " The gain allows for the agent's dislike of risk, and the agent's cost does not."
+        note += f" The gain allows for dislike of risk, and the {voice.agent.owned} does not."
     patiences = {float(each.patience()) for each in audit.case.strategies.values()}
     if len(patiences) > 1 and any(row.method == "searched" for row in rows):
         note += " Each gain is weighted by that strategy's own discount."

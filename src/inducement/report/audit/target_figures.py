@@ -49,7 +49,7 @@ def target_figures(audit: AuditData) -> list[Figure]:
             )
         )
     caption = (
-        f"The spread of {near.signal} round the target. Grey is where the first strategy's rounds "
+        f"The spread of {near.signal} around the target. Grey is where the first strategy's rounds "
         f"would have fallen with no action.{sampled}"
     )
     return [*figures, Figure("bunching", caption, partial(_draw_spread, audit, near), size)]

@@ -9,17 +9,17 @@ from inducement.designing.data import DesignData
 from inducement.designing.scoring import Demand
 from inducement.designing.stress import MANY, Stress
 from inducement.report.design import words
-from inducement.report.numbers import format_number, format_with_error
+from inducement.report.numbers import format_number
+from inducement.report.voice import voice_of
 from inducement.report.wording import listed, percent, roughly
 from inducement.rules.menu import Menu
 from inducement.rules.tabulated import Tabulated
 
-_CALLED = {"plan": "the plan", "linear": "the linear rule", "menu": "the menu"}
+CALLED = {"plan": "the plan", "linear": "the linear rule", "menu": "the menu"}
 
 
 def advice(design: DesignData) -> Iterator[str]:
-    """A paragraph for each point, the decision first."""
-    yield " ".join(_decision(design))
+    """A paragraph for each point that follows the decision."""
     if design.recommended is not design.today:
         paragraphs = (_terms, _alternatives, _people, _stress)
         yield from filter(None, (" ".join(each(design)) for each in paragraphs))
@@ -27,43 +27,14 @@ def advice(design: DesignData) -> Iterator[str]:
     yield from _other_agents(design)
 
 
-def _cost(candidate: Candidate) -> str:
+def brings(design: DesignData, candidate: Candidate) -> str:
+    """Such as "costs the principal 3.1"."""
     score = candidate.score
-    return format_with_error(score.principal_cost, score.stderr or score.error, 5)
+    return voice_of(design.case).brings(score.principal_cost, score.stderr or score.error)
 
 
-def _saving(design: DesignData, candidate: Candidate) -> float:
+def saving_of(design: DesignData, candidate: Candidate) -> float:
     return design.today.score.principal_cost - candidate.score.principal_cost
-
-
-def _decision(design: DesignData) -> Iterator[str]:
-    today, chosen, plan = design.today, design.recommended, design.plan
-    if chosen is today:
-        within = ", beyond the errors" * (today.score.method != "exact")
-        yield (
-            f"Keep today's rule, {today.name}, which costs the principal {_cost(today)} a round. "
-            f"Nothing that was found meets the same demands and beats it{within}."
-        )
-        return
-    if chosen.kind == "plan" and plan:
-        action = f"{'keep' if plan.rule == today.name else 'use'} the rule {plan.rule}"
-        action += f", and {words.changes(plan)}" if plan.changes else ""
-    else:
-        action = f"adopt {_CALLED[chosen.kind]}"
-    yield f"Recommended: {action}."
-    saving, cost = _saving(design, chosen), f"That costs the principal {_cost(chosen)} a round"
-    if not today.score.is_bounded:
-        yield f"{cost}, where none of today's rules has a finite cost."
-    elif today.score.acceptable:
-        yield f"{cost}, {format_number(saving, 3)} less than today's best rule, {today.name}."
-    else:
-        yield (
-            f"{cost}, {format_number(abs(saving), 3)} {'less' if saving > 0 else 'more'} than "
-            f"{today.name}, the cheapest of today's rules. None of those meets the demands: "
-            f"{today.name} {listed(map(broken, unmet(today.score)))}."
-        )
-    if "searched" in (today.score.method, chosen.score.method):
-        yield "This goes by the play that a search found, and better play may exist."
 
 
 def broken(demand: Demand) -> str:
@@ -74,7 +45,7 @@ def broken(demand: Demand) -> str:
         return f"has {demand.name} = {format_number(demand.found)}"
     if demand.kind == "plausible":
         return f"lets {demand.name} leave its range"
-    return "raises the agents' burden" if demand.kind == "burden" else "is worse than outside"
+    return "leaves agents worse off" if demand.kind == "burden" else "is worse than outside"
 
 
 def _terms(design: DesignData) -> Iterator[str]:
@@ -90,21 +61,22 @@ def _terms(design: DesignData) -> Iterator[str]:
 
 
 def _alternatives(design: DesignData) -> Iterator[str]:
-    chosen, saving = design.recommended, _saving(design, design.recommended)
-    kinds = list(design.candidates)
+    chosen, saving = design.recommended, saving_of(design, design.recommended)
+    kinds, voice = list(design.candidates), voice_of(design.case)
+    gives, adds = ("costs", "save") if voice.principal.payoff is None else ("brings", "bring")
     for kind, other in design.candidates.items():
         gap = other.score.principal_cost - chosen.score.principal_cost
-        name, size = _CALLED[kind].capitalize(), format_number(abs(gap), 3)
+        name, size = CALLED[kind].capitalize(), voice.amount(abs(gap), 3)
         if other is chosen or not math.isfinite(saving):
             continue
         if kind == "plan" and design.plan and not design.plan.changes:
             yield "No plan improves on today's rule."
         elif kinds.index(kind) < kinds.index(chosen.kind):
-            yield f"{name} is simpler, but costs {size} more."
+            yield f"{name} is simpler, but {gives} {voice.difference(-gap)}."
         elif gap < -other.doubt - chosen.doubt:
             yield (
-                f"{name} would save {size} more, but is harder to explain, and "
-                f"{_CALLED[chosen.kind]} comes within {percent(1 - ENOUGH)} of the best gain."
+                f"{name} would {adds} {size} more, but is harder to explain, and "
+                f"{CALLED[chosen.kind]} comes within {percent(1 - ENOUGH)} of the best gain."
             )
         else:
             yield f"{name} does no better."
@@ -115,8 +87,10 @@ def _people(design: DesignData) -> Iterator[str]:
     for each in design.impacts:
         rough = " (estimated)" * (chosen.score.method != "exact" or today.score.method != "exact")
         way = "worse" if each.mean_change > 0 else "better"
-        mean = f"they are {format_number(abs(each.mean_change), 3)} a round {way} off"
-        if abs(each.mean_change) < 2e-3 * abs(_saving(design, chosen)):
+        mean = (
+            f"they are {voice_of(design.case).amount(abs(each.mean_change), 3)} a round {way} off"
+        )
+        if abs(each.mean_change) < 2e-3 * abs(saving_of(design, chosen)):
             mean = "they are about as well off as before"
         yield (
             f"Of {each.strategy} agents, {percent(each.gainers)} gain and "
@@ -135,10 +109,10 @@ def _stress(design: DesignData) -> Iterator[str]:
     exits = [text for each in design.stresses for text in _beyond(each, each.exits)]
     if exits:
         yield (
-            f"Its main risk is losing agents: over {percent(MANY)} would rather quit if "
+            f"Over {percent(MANY)} would rather quit if "
             f"{', or if '.join(exits)}. To leave room for error, give ranges with --uncertain."
         )
-    if not 0 < _saving(design, design.recommended) < math.inf:
+    if not 0 < saving_of(design, design.recommended) < math.inf:
         return
     failures = [text for each in design.stresses for text in _beyond(each, each.crossings)]
     tried = [x for each in design.stresses for x in each.ends if not math.isnan(x.saving)]
@@ -149,11 +123,14 @@ def _stress(design: DesignData) -> Iterator[str]:
         yield f"{subject} still beats {rival} with any one number moved to either end of the table."
 
 
-def _beyond(stress: Stress, crossings: Sequence[float | None]) -> Iterator[str]:
-    for side, value in zip(("below", "above"), crossings, strict=True):
-        if value is not None:
-            marks = (stress.today, *(end.value for end in stress.ends))
-            yield f"{stress.name} is {side} about {roughly(value, marks)}"
+def _beyond(stress: Stress, crossings: Sequence[float | None]) -> list[str]:
+    return [beyond(stress, side, x) for side, x in enumerate(crossings) if x is not None]
+
+
+def beyond(stress: Stress, side: int, value: float) -> str:
+    """Such as "ease is below about 400". The low side is 0."""
+    marks = (stress.today, *(end.value for end in stress.ends))
+    return f"{stress.name} is {('below', 'above')[side]} about {roughly(value, marks)}"
 
 
 def _edges(design: DesignData) -> Iterator[str]:
@@ -173,7 +150,7 @@ def _other_agents(design: DesignData) -> Iterator[str]:
         if chosen is design.today:
             continue
         for row in (x for x in chosen.in_full.rows if x.strategy not in brief.names):
-            who = f"{row.strategy}, whom {_CALLED[chosen.kind]} was not designed for"
+            who = f"{row.strategy}, whom {CALLED[chosen.kind]} was not designed for"
             remedy = f"If such agents exist, add --against {row.strategy}."
             failing = [
                 x for x in unmet(chosen.in_full, row.strategy) if x.kind in ("keep", "average")

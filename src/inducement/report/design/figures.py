@@ -12,9 +12,10 @@ from inducement.designing.linear.explanation import by_round, response_to_past
 from inducement.designing.linear.floor_programmes import TypeMenu
 from inducement.model.names import Names
 from inducement.report.content import Figure
-from inducement.report.design import datasets
+from inducement.report.design import datasets, words
 from inducement.report.design.tables import menu_title
 from inducement.report.style import panels, plain, series_style
+from inducement.report.voice import Voice, glossary_of, voice_of
 from inducement.rules.tabulated import RuleTable
 
 if TYPE_CHECKING:
@@ -27,18 +28,20 @@ _MOST_MARKED_ROUNDS = 30
 
 def design_figures(design: DesignData) -> list[Figure]:
     names, lines = design.case.game.names, len(datasets.summary(design)["rule"])
+    voice = voice_of(design.case)
     figures = [
         Figure(
             "costs",
-            "The principal's cost per round under each rule. The diamond is the one recommended.",
+            f"The {voice.principal.owned} per round under each rule. The diamond is the one "
+            "recommended.",
             lambda figure: draw_costs(panels(figure, 1)[0], design),
             (6.4, 1.6 + 0.28 * lines),
         )
     ]
     if along := design.impacts[0].along[:_MOST_PAIRS] if design.impacts else []:
         caption = (
-            "What the recommendation saves an agent per round, by type in the first round. Below "
-            "zero, the agent loses."
+            "What an agent gains from the recommendation per round, by type in the first round. "
+            "Below zero, the agent loses."
         )
         size = 6.4, 0.6 + 2.7 * -(-len(along) // 2)
         figures.append(Figure("impact", caption, partial(_draw_impact, design=design), size))
@@ -54,35 +57,47 @@ def design_figures(design: DesignData) -> list[Figure]:
             )
         )
     if (menu := design.floors.menu) is not None and len(menu.types) > 1:
-        caption = f"{menu_title(design.floors)}: each type's mean actions, and the agent's cost."
+        caption = (
+            f"{menu_title(design.floors)}: each type's mean actions, and the {voice.agent.owned}."
+        )
         figures.append(
-            Figure("menu", caption, partial(_draw_menu, names=names, menu=menu), (7.6, 3.2))
+            Figure(
+                "menu",
+                caption,
+                partial(_draw_menu, voice=voice, names=names, menu=menu),
+                (7.6, 3.2),
+            )
         )
     return figures
 
 
 def draw_costs(ax: Axes, design: DesignData) -> Axes:
-    rows = datasets.summary(design)
-    rows = {**rows, "rule": [design.designed.name, *rows["rule"][1:]]}
+    rows, voice, reword = datasets.summary(design), voice_of(design.case), glossary_of(design.case)
+    names = [design.designed.name, *rows["rule"][1 : len(rows["rule"]) - len(design.tuned)]]
     labels = [
-        plain(f"{rule}{f', {setting} = {value:.4g}' if setting else ''}")
-        + "".join(f" ({remark})" for remark in remarks if remark not in ("exact", "ok"))
-        for rule, setting, value, *remarks in zip(
-            *(rows[key] for key in ("rule", "setting", "value", "method", "status")), strict=True
+        plain(name + "".join(f" ({reword(x)})" for x in remarks if x not in ("exact", "ok")))
+        for name, *remarks in zip(
+            [*names, *reword.each(map(words.tuned_name, design.tuned))],
+            rows["method"],
+            rows["status"],
+            strict=True,
         )
     ]
-    costs = np.array(rows["principal_cost"], float)
-    chosen = np.arange(len(costs)) == list(rows["rule"]).index(design.recommended.name)
+    costs = voice.principal.shown(np.array(rows["principal_cost"], float))
+    chosen = np.arange(len(costs)) == names.index(design.recommended.name)
     ax.plot(costs[~chosen], np.flatnonzero(~chosen), "o", color="0.35")
     ax.plot(costs[chosen], np.flatnonzero(chosen), "D", color=series_style(0)["color"])
-    floors = {"linear floor": design.linear_floor, "floor": design.floor}
+    limit = "floor" if voice.principal.payoff is None else "ceiling"
+    floors = {f"linear {limit}": design.linear_floor, limit: design.floor}
     for i, (label, floor) in enumerate(floors.items(), 1):
         if floor is not None:
-            ax.axvline(floor, label=label, **series_style(i) | {"linewidth": 1})
-            ax.legend(loc="upper right")
+            ax.axvline(
+                voice.principal.shown(floor), label=label, **series_style(i) | {"linewidth": 1}
+            )
+            ax.legend()
     ax.set_yticks(range(len(labels)), labels)
     ax.set_ylim(len(labels) - 0.5, -0.5)
-    ax.set_xlabel("principal's cost per round")
+    ax.set_xlabel(plain(voice.axis(f"{voice.principal.owned} per round")))
     return ax
 
 
@@ -94,7 +109,7 @@ def _draw_impact(figure: matplotlib.figure.Figure, design: DesignData) -> None:
             ax.plot(along.values, along.before - along.after, label=plain(each.strategy), **style)
             ax.axhline(0, color="0.4", linewidth=0.8)
             ax.set_xlabel(plain(along.name))
-    axes[0].set_ylabel("agent's gain per round")
+    axes[0].set_ylabel(plain(voice_of(design.case).axis("agent's gain per round")))
     axes[0].legend()
 
 
@@ -105,7 +120,7 @@ def draw_response(ax: Axes, table: RuleTable, action: int, signal: int) -> Axes:
         t = table.history + shown - 1
         style = series_style(i, markers=table.horizon <= _MOST_MARKED_ROUNDS)
         effects.append(response_to_past(table, t)[:, action, signal])
-        ax.plot(np.arange(t) + 1 - table.history, effects[-1], label=f"round {shown:,}", **style)
+        ax.plot(np.arange(t) + 1 - table.history, effects[-1], label=f"{shown:,}", **style)
     sizes = abs(np.concatenate(effects))
     # The first and last signals can outweigh the rest a hundredfold.
     if sizes.size and sizes.max() > 30 * np.median(sizes) > 1e-3 * sizes.max():
@@ -116,7 +131,7 @@ def draw_response(ax: Axes, table: RuleTable, action: int, signal: int) -> Axes:
         plain(f"{names.principal_actions[action]}: weight on past {names.signals[signal]}")
     )
     ax.set_xlabel("round of the signal")
-    ax.legend(title="offset in", title_fontsize="small")
+    ax.legend(title="offset in round", title_fontsize="small")
     return ax
 
 
@@ -134,9 +149,11 @@ def _draw_contract(
         right.set_xlabel("round")
 
 
-def _draw_menu(figure: matplotlib.figure.Figure, names: Names, menu: TypeMenu) -> None:
-    titles = [*names.principal_actions, *names.agent_actions, "agent's cost"]
-    values = np.column_stack([menu.means, menu.costs[:, 1]])
+def _draw_menu(
+    figure: matplotlib.figure.Figure, voice: Voice, names: Names, menu: TypeMenu
+) -> None:
+    titles = [*names.principal_actions, *names.agent_actions, voice.agent.owned]
+    values = np.column_stack([menu.means, voice.agent.shown(menu.costs[:, 1])])
     varying = np.flatnonzero(np.ptp(menu.types, axis=0) > 0)
     types = menu.types[:, varying[0]]
     is_line = len(np.unique(types)) == len(types)

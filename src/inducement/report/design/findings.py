@@ -7,16 +7,20 @@ from inducement.report.audit.no_end import length_of
 from inducement.report.content import Report
 from inducement.report.design.advice import advice
 from inducement.report.design.linear import linear_findings, linear_notes
+from inducement.report.design.opening import design_opening
 from inducement.report.design.tables import design_tables
 from inducement.report.numbers import format_number
+from inducement.report.voice import voice_of
 from inducement.report.wording import listed, other_numbers, percent
 
 
 def design_report(design: DesignData) -> Report:
+    voice = voice_of(design.case)
     return Report(
+        opening=design_opening(design),
         title=f"Design for {design.case.name}",
-        subtitle=f"{length_of(design.case.game)}, against {_aim(design)}. Costs are per round"
-        f"{_ranges(design)}, and lower is better.{_demands(design)}",
+        subtitle=f"{length_of(design.case.game)}, against {_aim(design)}. Figures are per round"
+        f"{_ranges(design)}.{voice.unit_note} {voice.which_is_better}{_demands(design)}",
         findings=[*advice(design), *linear_findings(design)],
         tables=design_tables(design),
         notes=design_notes(design),
@@ -72,7 +76,7 @@ def _notes(design: DesignData) -> Iterator[str]:
     if design.offers and not design.offers.converged:
         yield "The search for a menu ran out of steps, so a better menu may exist."
     if design.plan and design.case.game.contract is None and brief.burden_limits is not None:
-        yield "A plan may not raise the agents' mean burden above today's."
+        yield "A plan may not leave the agents worse off, on average, than today."
     if brief.uncertain:
         yield (
             f"The ranges are tried at their centre and {len(brief.variants) - 1} corners, and each "

@@ -9,7 +9,9 @@ from inducement.designing.data import DesignData
 from inducement.designing.linear.explanation import by_round, response_to_past
 from inducement.designing.linear.floors import NoFloor
 from inducement.designing.linear.run import LinearDesign
+from inducement.report.design.words import tuned_name
 from inducement.report.numbers import format_number
+from inducement.report.voice import voice_of
 from inducement.report.wording import counted, listed, percent
 
 _MOST_DESCRIBED = 4
@@ -27,8 +29,8 @@ _NO_FLOOR = {
 def linear_findings(design: DesignData) -> Iterator[str]:
     if (linear := design.linear) is None:
         return
-    cost = format_number(design.candidates["linear"].score.principal_cost, 5)
-    sentences = [f"The linear rule costs the principal {cost} a round.", *_mechanism(linear)]
+    figure = voice_of(design.case).brings(design.candidates["linear"].score.principal_cost)
+    sentences = [f"The linear rule {figure} a round.", *_mechanism(linear)]
     if linear.origin is not None:
         sentences.append(f"The search did not improve on {linear.origin}, so it is that rule.")
     else:
@@ -38,7 +40,7 @@ def linear_findings(design: DesignData) -> Iterator[str]:
     if not linear.converged:
         yield (
             f"The search did not converge in {counted(linear.steps, 'step')}, so a better linear "
-            "rule may exist. Its costs are still exact. If --max-steps cut it short, raise that."
+            "rule may exist. Its figures are still exact. If --max-steps cut it short, raise that."
         )
     yield from _gaps(design)
 
@@ -53,15 +55,17 @@ def _gaps(design: DesignData) -> Iterator[str]:
         linear.score.brief.keep == "average" or linear.score.brief.burden_limits is not None
     )
     keeping = " and keep the agents' mean burden within its limit" * is_limited
+    voice = voice_of(design.case)
+    beat, side = ("bring more", "below") if voice.principal.payoff else ("cost less", "above")
     for kind, floor, found in kinds:
         if floor is not None:
             gap = found.stated.principal_cost - floor.cost
-            place = f"is {format_number(gap, 2)} above that"
+            place = f"is {voice.amount(gap, 2)} {side} that"
             if gap < found.doubt + floor.error:
                 place = "reaches that, to within the floor's accuracy"
             yield (
-                f"Against a patient agent, no {kind} can cost less than "
-                f"{format_number(floor.cost, 5)}{keeping}. The {found.name} {place}."
+                f"Against a patient agent, no {kind} can {beat} than "
+                f"{voice.figure(floor.cost)}{keeping}. The {found.name} {place}."
             )
 
 
@@ -99,11 +103,11 @@ def linear_notes(design: DesignData) -> Iterator[str]:
         )
     idle = [each for each in linear.tuned if each.never_learns(design.case.game)]
     if idle:
-        settings = (f"{x.name} with {x.setting} = {format_number(x.value)}" for x in idle)
-        yield f"These settings mean that the estimate is never updated: {'; '.join(settings)}."
+        names = "; ".join(dict.fromkeys(map(tuned_name, idle)))
+        yield f"Within the horizon, these tuned rules never update the estimate: {names}."
     for each in linear.tuned:
         if each.at_limit:
-            yield f"{each.name}: sizes over {each.value:,} were not tried, and may do better."
+            yield f"Windows of over {each.value:,} rounds were not tried, and may do better."
     if linear.converged and design.linear_floor is None:
         yield "The search is local, and no floor shows how near the best linear rule it came."
     if linear.floors.missing:

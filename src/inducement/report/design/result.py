@@ -18,9 +18,11 @@ from inducement.report.content import Figure, Report
 from inducement.report.design import datasets, figures
 from inducement.report.design.advice import advice
 from inducement.report.design.findings import design_notes, design_report
+from inducement.report.design.opening import design_opening
 from inducement.report.design.saving import planned_scenario, unused
+from inducement.report.glossary import Glossary
 from inducement.report.result import Result, data_frame
-from inducement.report.style import axes_or_new
+from inducement.report.voice import glossary_of
 from inducement.spec.errors import InputError
 from inducement.spec.version import __version__
 
@@ -122,7 +124,7 @@ class Design(DesignData, Result):
             "rules": [datasets.record(self, each) for each in self.rivals],
             "tuned": [datasets.tuned_record(self, each) for each in self.tuned],
             "menu": None if menu is None else datasets.menu(game, menu),
-            "notes": design_notes(self),
+            "notes": self._glossary.each(design_notes(self)),
         }
 
     def _advice(self) -> dict[str, Any]:
@@ -139,7 +141,7 @@ class Design(DesignData, Result):
             found["menu"]["offers"] = datasets.offers(self)
         return {
             "recommended": self.recommended.kind,
-            "advice": list(advice(self)),
+            "advice": self._glossary.each([" ".join(design_opening(self)), *advice(self)]),
             "today": self.today.name,
             "plan": found.get("plan"),
             "linear": found.get("linear"),
@@ -149,7 +151,11 @@ class Design(DesignData, Result):
             "stress": datasets.stress_records(self),
         }
 
-    def report(self) -> Report:
+    @property
+    def _glossary(self) -> Glossary:
+        return glossary_of(self.case)
+
+    def _report(self) -> Report:
         return design_report(self)
 
     def datasets(self) -> Mapping[str, Columns]:
@@ -166,14 +172,15 @@ class Design(DesignData, Result):
             tables["menu"] = datasets.menu(self.case.game, self.floors.menu)
         return tables
 
-    def figures(self) -> Sequence[Figure]:
+    def _figures(self) -> Sequence[Figure]:
         return figures.design_figures(self)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """How the linear rule's first offset answers each earlier signal; or else the costs."""
         if self.linear is None:
-            return figures.draw_costs(axes_or_new(ax), self)
-        return figures.draw_response(axes_or_new(ax), self.linear.rule.table, 0, 0)
+            return self._plotted(ax, lambda own: figures.draw_costs(own, self))
+        table = self.linear.rule.table
+        return self._plotted(ax, lambda own: figures.draw_response(own, table, 0, 0))
 
     def provenance(self) -> Mapping[str, str]:
         return self.case.provenance() | {"Designed for": repr(self._aim())}

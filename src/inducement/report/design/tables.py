@@ -13,11 +13,12 @@ from inducement.designing.linear.explanation import by_round, fixed_offsets, res
 from inducement.designing.linear.floors import Floors
 from inducement.designing.menus.run import MenuDesign
 from inducement.report.audit.leaving import leaving_note, presence_columns
-from inducement.report.audit.tables import cell_of
+from inducement.report.audit.tables import figure_columns
 from inducement.report.content import Estimate, Table
 from inducement.report.design import datasets, words
 from inducement.report.design.advice import broken
 from inducement.report.numbers import format_number
+from inducement.report.voice import voice_of
 from inducement.report.wording import listed
 
 _MENU_ROWS = 7
@@ -55,13 +56,15 @@ def _side_by_side(design: DesignData) -> Table:
             else "unbounded"
         )
 
-    today = design.today.score.principal_cost
+    today, voice = design.today.score.principal_cost, voice_of(design.case)
     savings = [today - each.score.principal_cost for each in every]
     columns: dict[str, list[object]] = {
         "rule": [each.name for each in every],
-        "principal cost": list(map(cost, every)),
-        "saving": [each if math.isfinite(each) else None for each in savings],
-        "agent cost": [x.score.agent_cost if x.score.is_bounded else None for x in every],
+        **voice.column("principal_cost", map(cost, every)),
+        voice.saving: [each if math.isfinite(each) else None for each in savings],
+        **voice.column(
+            "agent_cost", (x.score.agent_cost if x.score.is_bounded else None for x in every)
+        ),
     }
     if game.outside_cost is not None:
         shares = [each.score.quit_share for each in every]
@@ -69,8 +72,8 @@ def _side_by_side(design: DesignData) -> Table:
     if any(each.score.method != "exact" for each in every):
         columns["method"] = [each.score.method for each in every]
     columns["verdict"] = list(map(verdict, every))
-    note = f"Savings are from {design.today.name}.{leaving_note(game)}"
-    return Table("Today's rules, and what could replace them", columns, note)
+    note = f"The {voice.saving} is over {design.today.name}.{leaving_note(game)}"
+    return Table("Today's rules, and what could replace them", columns, note, phrases=["verdict"])
 
 
 def _offers(design: DesignData) -> Iterator[Table]:
@@ -135,14 +138,15 @@ def _impact(design: DesignData) -> Iterator[Table]:
         for i in (range(len(along.values)) if along.is_listed else SHOWN)
     ]
     if lines:
+        voice = voice_of(design.case)
         columns: dict[str, list[object]] = {
             "strategy": [strategy for strategy, _, _ in lines],
             "type": [f"{x.name} = {format_number(x.values[i], 3)}" for _, x, i in lines],
-            "burden today": [x.before[i] for _, x, i in lines],
-            "recommended": [x.after[i] for _, x, i in lines],
+            f"{voice.burden} today": [voice.agent.shown(x.before[i]) for _, x, i in lines],
+            "recommended": [voice.agent.shown(x.after[i]) for _, x, i in lines],
             "agent gains": [x.before[i] - x.after[i] for _, x, i in lines],
         }
-        note = "The burden is the cost per round as the agent weighs it."
+        note = f"The {voice.burden} is the {voice.agent.noun} per round as the agent weighs it."
         if not all(along.is_listed for _, along, _ in lines):
             note += " Types are at their 10th, 50th and 90th percentiles."
         yield Table("Who gains and who loses", columns, note)
@@ -155,7 +159,9 @@ def _stresses(design: DesignData) -> Iterator[Table]:
     columns: dict[str, list[object]] = {
         "number": [each.name for each in stresses],
         "moved": [" to ".join(format_number(x.value) for x in each.ends) for each in stresses],
-        "saving if low": [None if math.isnan(x.saving) else x.saving for x in ends[0]],
+        f"{voice_of(design.case).saving} if low": [
+            None if math.isnan(x.saving) else x.saving for x in ends[0]
+        ],
         "if high": [None if math.isnan(x.saving) else x.saving for x in ends[1]],
     }
     if design.case.game.outside_cost is not None:
@@ -166,7 +172,7 @@ def _stresses(design: DesignData) -> Iterator[Table]:
     )
     if design.recommended.kind == "linear" or isinstance(design.offers, MenuDesign):
         note += " Today's rule adapts to each new number, and a linear rule's terms do not."
-    yield Table("If the scenario's numbers are wrong", columns, note.strip())
+    yield Table("If the scenario's numbers are wrong", columns, note.strip(), phrases=["number"])
 
 
 def _by_strategy(design: DesignData) -> Iterator[Table]:
@@ -174,27 +180,22 @@ def _by_strategy(design: DesignData) -> Iterator[Table]:
     for chosen in dict.fromkeys([design.recommended, design.designed]):
         rows = chosen.in_full.rows
         columns: dict[str, list[object]] = {"strategy": [row.strategy for row in rows]}
-        for name in ("principal_cost", "agent_cost", "agent_gain", *game.names.outcomes):
-            columns[name.replace("_", " ")] = [cell_of(row, name) for row in rows]
+        shown = ("principal_cost", "agent_cost", "agent_gain", *game.names.outcomes)
+        columns |= figure_columns(voice_of(design.case), rows, shown)
         name = chosen.name if chosen.kind == "today" else f"The {chosen.name}"
         yield Table(f"{name}, against each kind of agent", columns | presence_columns(game, rows))
 
 
 def _tuned(design: DesignData) -> Iterator[Table]:
-    if tuned := design.tuned:
-        records = [datasets.tuned_record(design, each) for each in tuned]
-        columns: dict[str, list[object]] = {
-            "rule": [each.name for each in tuned],
-            "best setting": [
-                f"{each.setting} = {words.shown(round(each.value, 4))}" for each in tuned
-            ],
-            "principal cost": [each["principal_cost"] for each in records],
-            "agent cost": [each["agent_cost"] for each in records],
-        }
-        if any(each["status"] != "ok" for each in records):
-            columns["status"] = [each["status"] for each in records]
-        note = "Each is the best found by varying that one setting freely, under today's contract."
-        yield Table("Simple rules, tuned", columns, note)
+    records = {words.tuned_name(x): datasets.tuned_record(design, x) for x in design.tuned}
+    if records:
+        columns: dict[str, list[object]] = {"estimate": list(records)}
+        for measure in ("principal_cost", "agent_cost"):
+            columns |= voice_of(design.case).column(measure, (x[measure] for x in records.values()))
+        if any(each["status"] != "ok" for each in records.values()):
+            columns["status"] = [each["status"] for each in records.values()]
+        note = "Each is the best found by varying one setting freely, under today's contract."
+        yield Table("Simple rules, tuned", columns, note, phrases=["estimate", "status"])
 
 
 def menu_title(floors: Floors) -> str:
@@ -208,5 +209,7 @@ def _floor_menu(design: DesignData) -> Iterator[Table]:
         kept = np.unique(np.linspace(0, len(menu.types) - 1, _MENU_ROWS).round().astype(int))
         columns = datasets.menu(design.case.game, menu).items()
         shown = {name: cells[kept].tolist() for name, cells in columns if not name.endswith("_sd")}
+        for measure in ("principal_cost", "agent_cost"):
+            shown |= voice_of(design.case).column(measure, shown.pop(measure))
         note = "Each type's average play, for a few types. menu.csv has them all."
         yield Table(menu_title(design.floors), shown, note)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from inducement.designing.linear.tuning import Tuned
 from inducement.designing.plans.knobs import Knob
 from inducement.designing.plans.run import Plan
 from inducement.model.game import Game
@@ -35,6 +36,28 @@ def changes(plan: Plan) -> str:
         return f"{verb} {name} from {shown(knob.today)} to {shown(value)}"
 
     return listed(map(change, plan.changes))
+
+
+def tuned_name(tuned: Tuned) -> str:
+    """What a tuned rule does, since the name that it was tuned from no longer says."""
+    settings = dict(tuned.rule)
+    rounds = {key: counted(x, "round") for key, x in settings.items() if isinstance(x, int)}
+    match kinds.kind_of(tuned.rule):
+        case "smoothing":
+            name = f"moves {format_number(100 * tuned.value, 3)}% of the way each round"
+        case "window":
+            name = f"mean of the last {rounds['size']}" if "size" in rounds else "weighted mean"
+            name += f", reset every {rounds['every']}" * (settings["every"] > 1)
+        case "periodic":
+            name = f"reset {_every(settings['every'])}"
+        case "lagged":
+            name = f"reset {_every(settings['every'])}, a period late"
+        case "etc":
+            name = f"set once, after {rounds['explore']}"
+        case _:
+            name = f"set once, with a chance of {format_number(100 * tuned.value, 3)}% a round"
+    readings = settings.get("of") or {}
+    return name + f" (of {', '.join(readings.values())})" * bool(readings)
 
 
 def terms(game: Game, rule: Rule) -> list[str]:

@@ -12,6 +12,7 @@ from inducement.fitting.sensitivity import BestRule, MovedGuess
 from inducement.fitting.unknowns import DISCOUNT, nameable
 from inducement.report.content import Table
 from inducement.report.numbers import format_number
+from inducement.report.voice import Voice
 from inducement.report.wording import listed, roughly
 
 
@@ -59,9 +60,9 @@ def choice_finding(fit: FitData) -> Iterator[str]:
     among = "the scenario's rules" if every else listed(best.compared)
     keeping = " that keep the agents" * bool(best.passed_over)
     tied = f", level with {listed(best.tied)}" if best.tied else ""
-    lead = (
-        f"With these numbers and {agents}, the cheapest of {among}{keeping} is {best.name}{tied}."
-    )
+    cheapest = Voice(fit.stated.wording).cheapest
+    lead = f"With these numbers and {agents}, the {cheapest} one of {among}{keeping} is "
+    lead += f"{best.name}{tied}."
     rough = ["That is from coarse grids, so confirm it with `audit`."] * (best.method != "exact")
     yield " ".join([lead, *rough, *_what_it_turns_on(fit, best)])
 
@@ -110,11 +111,12 @@ def guess_tables(fit: FitData) -> list[Table]:
         "Now": [format_number(guess.value) for guess, _ in lines],
         "Moved to": [format_number(end.value) for _, end in lines],
         "Best rule": [end.best for _, end in lines],
-        "Saves": [
+        "Its lead": [
             format_number(x.saving, 3) if 0 < x.saving < math.inf else None for _, x in lines
         ],
     }
-    note = f"One number moves at a time. Savings are per round, against {best.name}."
+    note = f"One number moves at a time. The lead is per round, over {best.name}."
+    note += Voice(fit.stated.wording).unit_note
     if any(end.saving == math.inf for _, end in lines):
         note += f" With none shown, {best.name} would lose agents or have no bound."
     return [Table("The best rule if a guess is wrong", columns, note, naming_columns=1)]

@@ -9,6 +9,7 @@ from inducement.fitting.verdict import FEWEST_AGENTS, FEWEST_ROUNDS, Gaming
 from inducement.report.content import Report, Table
 from inducement.report.fit.advice import choice_finding, guess_tables, sources_finding
 from inducement.report.fit.misfits import misfits
+from inducement.report.fit.opening import fit_opening
 from inducement.report.fit.pilots import pilot_findings, pilot_notes
 from inducement.report.numbers import format_number
 from inducement.report.records import (
@@ -99,7 +100,8 @@ def fit_report(fit: FitData) -> Report:
     findings += [sources_finding(fit), *choice_finding(fit), *pilot_findings(fit)]
     tables += guess_tables(fit)
     title = f"Fit of {fit.stated.name}"
-    return Report(title, findings, tables, fit_notes(fit), fit.errors.records.log.summary)
+    summary = fit.errors.records.log.summary
+    return Report(title, findings, tables, fit_notes(fit), summary, fit_opening(fit))
 
 
 def _chance(p_value: float) -> str:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from inducement.cases.case import case_of
 from inducement.files.tables import Columns
 from inducement.fitting.data import FitData
 from inducement.fitting.estimates import Fitted
@@ -21,9 +22,10 @@ from inducement.report.fit.comparison import comparison_figures, comparison_tabl
 from inducement.report.fit.findings import fit_notes, fit_report, reason_for, remarks
 from inducement.report.fit.misfits import Misfit, misfits
 from inducement.report.fit.pilots import pilot_record
+from inducement.report.glossary import Glossary
 from inducement.report.records import log_provenance, pay_columns, pay_record
 from inducement.report.result import Result, data_frame
-from inducement.report.style import axes_or_new
+from inducement.report.voice import glossary_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -137,10 +139,14 @@ class Fit(FitData, Result):
             **advice_record(self),
             "pilots": {name: pilot_record(each) for name, each in self.pilots.items()},
             "warnings": [each._asdict() for each in self.misfits],
-            "notes": fit_notes(self),
+            "notes": self._glossary.each(fit_notes(self)),
         }
 
-    def report(self) -> Report:
+    @property
+    def _glossary(self) -> Glossary:
+        return glossary_of(case_of(self.stated), self.errors.records.log.source)
+
+    def _report(self) -> Report:
         return fit_report(self)
 
     def datasets(self) -> Mapping[str, Columns]:
@@ -159,12 +165,12 @@ class Fit(FitData, Result):
             tables["guesses"] = guess_columns(self.best_rule.moved)
         return tables | comparison_tables(self)
 
-    def figures(self) -> Sequence[Figure]:
+    def _figures(self) -> Sequence[Figure]:
         return [*comparison_figures(self), *figures.fit_figures(self)]
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """The first signal's mean error in each round."""
-        return figures.draw_by_round(axes_or_new(ax), self, 0)
+        return self._plotted(ax, lambda own: figures.draw_by_round(own, self, 0))
 
     def provenance(self) -> Mapping[str, str]:
         return {

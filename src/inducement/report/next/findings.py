@@ -91,6 +91,22 @@ def _slopes_note(rule: str, names: Names, log: Log, slopes: np.ndarray) -> str:
     )
 
 
+def next_opening(data: NextData, held: int, notes: int) -> list[str]:
+    """Whether the contracts can go out, how many there are, and what to look at first."""
+    ready = len(data.records.log.agent_ids) - held
+    differing = 0 if data.pay is None else len(data.pay.rows)
+    faults = [f"the records that hold back {counted(held, 'agent')}"] * bool(held)
+    faults += [f"{counted(differing, 'row')} whose pay is not the contract's"] * bool(differing)
+    faults += ["a rule that may have been designed for other numbers"] * bool(data.mismatches)
+    decision = (
+        f"Before announcing, look at {listed(faults)}." if faults else "No record is in doubt."
+    )
+    size = f"There {'is' if ready == 1 else 'are'} {counted(ready, 'contract')}"
+    risk = "a misread log, so check the notes on how it was read" if notes else ""
+    risk = risk or "a scenario that differs from the real scheme, so check one contract by hand"
+    return [decision, f"{size}, listed last.", f"The main risk is {risk}."] if ready else [decision]
+
+
 def next_warnings(data: NextData) -> list[str]:
     """What to see before any contract goes out."""
     found = [_held_finding(data.held_back)] if data.held_back else []

@@ -15,10 +15,17 @@ from inducement.announcing.data import NextData
 from inducement.announcing.holding import held_agents
 from inducement.files.tables import Columns
 from inducement.report.content import Figure, Report, Table
+from inducement.report.glossary import Glossary
 from inducement.report.next import columns as tidy
 from inducement.report.next import figures, offers
 from inducement.report.next.announcement import Announcement, announcements
-from inducement.report.next.findings import next_notes, next_warnings, placed_reason, reason
+from inducement.report.next.findings import (
+    next_notes,
+    next_opening,
+    next_warnings,
+    placed_reason,
+    reason,
+)
 from inducement.report.records import (
     log_provenance,
     pay_columns,
@@ -27,13 +34,16 @@ from inducement.report.records import (
     pay_table,
 )
 from inducement.report.result import Result, data_frame
-from inducement.report.style import axes_or_new
+from inducement.report.voice import glossary_of
 from inducement.report.wording import counted, listed
 from inducement.spec.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
+
+_MOST_SHOWN = 500
+"""Rows of a table, on a page."""
 
 
 class NextContracts(NextData, Result):
@@ -188,8 +198,13 @@ class NextContracts(NextData, Result):
             found["pay_check"] = pay_record(names, self.records, self.pay)
         return found | {"warnings": self.warnings, "notes": self.notes}
 
-    def report(self) -> Report:
-        log, findings, tables = self.records.log, list(self.warnings), []
+    @property
+    def _glossary(self) -> Glossary:
+        named = [x for hold in self.held_back[:_MOST_SHOWN] for x in (hold.agent, hold.name)]
+        return glossary_of(self.case, self.records.log.source, *named)
+
+    def _report(self) -> Report:
+        log, findings, tables, listing = self.records.log, list(self.warnings), [], None
         if holds := self.held_back:
             held: dict[str, Any] = {
                 "Agent": [hold.agent for hold in holds],
@@ -197,18 +212,20 @@ class NextContracts(NextData, Result):
                 "Row": [str(hold.row) for hold in holds],
                 "Why": [reason(hold) for hold in holds],
             }
-            tables.append(Table(f"Held back: {counted(int(self._is_held.sum()), 'agent')}", held))
+            title = f"Held back: {counted(int(self._is_held.sum()), 'agent')}"
+            tables.append(Table(title, held, phrases=["Why"]))
         differs = self.pay is not None and len(self.pay.rows) > 0
-        if not self._is_held.all():
-            findings += self._contract_findings()
-            shown = {x.header: x.values[~self._is_held] for x in self._by_agent if x.header}
-            tables.append(Table("Contracts" if holds or differs else "", shown))
         if self.pay is not None and (differs or not self.case.game.contract_is_affine):
             findings.append(pay_finding(self.records, self.pay))
             tables += [pay_table(self.case.game.names, self.records, self.pay)] * differs
+        if not self._is_held.all():
+            findings += self._contract_findings()
+            shown = {x.header: x.values[~self._is_held] for x in self._by_agent if x.header}
+            listing = Table("Contracts", shown)
         rules = listed(dict.fromkeys(f"'{each.arm.name}'" for each in self.arms))
         title = f"Contracts for round {self.round} under {rules}"
-        return Report(title, findings, tables, self.notes, log.summary)
+        opening = next_opening(self, int(self._is_held.sum()), len(self.notes))
+        return Report(title, findings, tables, self.notes, log.summary, opening, listing)
 
     def _contract_findings(self) -> list[str]:
         log, findings = self.records.log, offers.offer_findings(self)
@@ -229,16 +246,15 @@ class NextContracts(NextData, Result):
             tables["pay-differences"] = pay_columns(self.case.game.names, self.records, self.pay)
         return tables
 
-    def figures(self) -> Sequence[Figure]:
+    def _figures(self) -> Sequence[Figure]:
         return figures.next_figures(self)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Each agent's estimate of the first type, in order. With no type, some agents' pay."""
         if self.case.game.names.types:
-            return figures.draw_estimates(axes_or_new(ax), self, 0)
-        for each in self.batches:
-            if each.contracts.curves:
-                return figures.draw_pay(axes_or_new(ax), self, each)
+            return self._plotted(ax, lambda own: figures.draw_estimates(own, self, 0))
+        if batch := next((each for each in self.batches if each.contracts.curves), None):
+            return self._plotted(ax, lambda own: figures.draw_pay(own, self, batch))
         raise InputError("these contracts have no estimate and no threshold to draw.")
 
     def provenance(self) -> Mapping[str, str]:

@@ -22,7 +22,6 @@ from inducement.report.paper.commitment import (
     commitment_table,
 )
 from inducement.report.result import Result, data_frame
-from inducement.report.style import axes_or_new
 from inducement.report.wording import listed
 
 if TYPE_CHECKING:
@@ -65,7 +64,7 @@ class PaperCheck(PaperData, Result):
             "notes": list(self._notes()),
         }
 
-    def report(self) -> Report:
+    def _report(self) -> Report:
         shown = [claim.headline for claim in self.claims]
         columns: dict[str, Sequence[object]] = {
             "claim": [claim.name for claim in self.claims],
@@ -80,7 +79,8 @@ class PaperCheck(PaperData, Result):
             subtitle=f"{_SOURCE}, at {figures.setting(self.evidence.paper)}.",
             tables=[Table("", columns, note), commitment_table(self)],
             notes=list(self._notes()),
-            findings=[*self._comments(), self._tally(), commitment_finding(self)],
+            opening=[self._tally()],
+            findings=[*self._comments(), commitment_finding(self)],
         )
 
     def _notes(self) -> Iterator[str]:
@@ -118,7 +118,7 @@ class PaperCheck(PaperData, Result):
         if counts[NOT_APPLICABLE]:
             text += f", and {counts[NOT_APPLICABLE]} do not apply"
         others = [name for name, v in self.verdicts.items() if v not in (HOLDS, NOT_APPLICABLE)]
-        return text + (f". For the others, see {listed(others)} above." if others else ".")
+        return text + (f". For the others, see {listed(others)} below." if others else ".")
 
     def datasets(self) -> Mapping[str, Columns]:
         compared = [{"claim": c.name, **each} for c in self.claims for each in c.records()]
@@ -129,13 +129,13 @@ class PaperCheck(PaperData, Result):
             **self.experiments.datasets(),
         }
 
-    def figures(self) -> Sequence[Figure]:
+    def _figures(self) -> Sequence[Figure]:
         return [*figures.paper_figures(self.experiments), commitment_figure(self)]
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Regret against the horizon or, if there is nothing to learn from, the rent."""
         draw = figures.draw_growth if self.evidence.learns else figures.draw_rent
-        return draw(axes_or_new(ax), self.experiments)
+        return self._plotted(ax, lambda own: draw(own, self.experiments))
 
     def provenance(self) -> Mapping[str, str]:
         return {"Paper": _SOURCE, "Setting": figures.setting(self.evidence.paper)}

@@ -13,7 +13,8 @@ from inducement.report.solve.participation import (
     who_stays,
 )
 from inducement.report.solve.plays import NamedContract, NamedPlay, named_contract
-from inducement.report.wording import apart, listed
+from inducement.report.voice import Voice, voice_of
+from inducement.report.wording import listed
 from inducement.solvers.one_round.absence import Cause
 from inducement.solving.data import SolveData
 
@@ -51,20 +52,42 @@ _SAME = 1e-9
 def solution_report(solution: SolveData) -> Report:
     costs = {key: solution.mean_costs[key] for key in _shown(solution)}
     title = "Mean costs over the prior" if solution.type else "Expected costs"
-    tables = [_actions(solution), _costs(title, costs)] if costs else []
+    voice = voice_of(solution.case)
+    if voice.principal.payoff or voice.agent.payoff:
+        title = title.replace("costs", "figures")
+    tables = [_actions(solution), _costs(voice, title, costs)] if costs else []
     if solution.case.given_type and solution.at_type:
-        tables.append(_costs(f"Costs for {_type(solution)}", solution.at_type))
+        tables.append(_costs(voice, f"For {_type(solution)}", solution.at_type))
     answer = [*_own_contract(solution), *_best_fixed(solution), *risk_premium(solution)]
     benchmarks = [*_basar(solution), *_rent(solution)]
     # With an outside cost, the contract that agents accept is the question, and so comes first.
     findings = [*answer, *benchmarks] if solution.demand else [*benchmarks, *answer]
     return Report(
         title=f"One round of {solution.case.name}",
+        opening=_opening(solution),
         subtitle=_subtitle(solution),
         tables=tables,
         notes=[*solution.case.notes, *_ties(solution), *outside_cost_notes(solution)],
         findings=[*findings, *_absent(solution)],
     )
+
+
+def _opening(solution: SolveData) -> list[str]:
+    """The contract to offer, what it brings, and the main risk."""
+    key = next((x for x in ("best_fixed", "mean_feedback") if x in solution.plays), None)
+    if key is None:
+        return ["No contract can be recommended here, for the reasons below."]
+    play, voice = solution.plays[key], voice_of(solution.case)
+    terms = listed(equations(named_contract(play, key in solution.constrained).contract))
+    decision = (
+        f"For one round, offer {terms}, the best fixed contract found{demand_clause(solution)}."
+    )
+    if key == "mean_feedback":
+        decision = f"No best contract was found, and the scenario's own is {terms}."
+    risk = "that agents who expect new terms after a good round hold back, which `audit` measures"
+    if not solution.types_vary:
+        risk = "a wrong number in the scenario, as the terms are exact for these alone"
+    return [decision, f"It {voice.brings(play.principal_cost)}.", f"The main risk is {risk}."]
 
 
 def _shown(solution: SolveData) -> list[str]:
@@ -99,7 +122,8 @@ def _absent(solution: SolveData) -> Iterator[str]:
 
 
 def _subtitle(solution: SolveData) -> str:
-    game, text = solution.case.game.quadratic, "The agent is myopic. Lower costs are better."
+    game, voice = solution.case.game.quadratic, voice_of(solution.case)
+    text = f"The agent is myopic. {voice.which_is_better}{voice.unit_note}"
     if game.drift_covariance.any() or game.trend.any() or (game.persistence != 1).any():
         text += " The type moves, so this is the first scored round; `audit` averages them all."
     return text
@@ -131,10 +155,10 @@ def _actions(solution: SolveData) -> Table:
     return Table("Contracts and actions", columns, note)
 
 
-def _costs(title: str, costs: Mapping[str, Mapping[str, float]]) -> Table:
+def _costs(voice: Voice, title: str, costs: Mapping[str, Mapping[str, float]]) -> Table:
     columns: dict[str, list[object]] = {"": [LABELS[key] for key in costs]}
     for name in next(iter(costs.values())):
-        columns[name.replace("_", " ")] = [each[name] for each in costs.values()]
+        columns |= voice.column(name, (each[name] for each in costs.values()))
     return Table(title, columns)
 
 
@@ -158,8 +182,8 @@ def _own_contract(solution: SolveData) -> Iterator[str]:
         if is_fitted:
             opening = f"With the scenario's slope, the best contract{demand_clause(solution)}"
         yield (
-            f"{opening} is {listed(equations(named_contract(play, is_fitted).contract))}. It costs "
-            f"the principal {format_number(play.principal_cost, 5)}.{who_stays(solution, play)}"
+            f"{opening} is {listed(equations(named_contract(play, is_fitted).contract))}. It "
+            f"{voice_of(solution.case).brings(play.principal_cost)}.{who_stays(solution, play)}"
         )
 
 
@@ -204,9 +228,11 @@ def _rent(solution: SolveData) -> Iterator[str]:
         )
         return
     condition = " if all stay" * solution.case.game.prices_leaving
-    paid, informed = apart(known + rent, known)
+    voice = voice_of(solution.case)
+    paid, informed = voice.apart(known + rent, known)
+    gets = "principal pays" if voice.principal.payoff is None else f"{voice.principal.owned} is"
     yield (
-        f"The information rent is {format_number(rent)}: the principal pays {paid} under mean "
+        f"The information rent is {voice.amount(rent)}: the {gets} {paid} under mean "
         f"feedback{condition}, and {informed} with the type known."
         + " It is negative because the stated contract is not the best for a known type."
         * (rent < 0)
@@ -225,7 +251,7 @@ def _best_fixed(solution: SolveData) -> Iterator[str]:
     text = (
         f"The best fixed contract{demand and f'{demand},'} found by a search over slopes"
         f"{',' * bool(demand)} is {listed(equations(named_contract(best, is_fitted).contract))}. "
-        f"It costs the principal {format_number(cost, 5)}"
+        f"It {voice_of(solution.case).brings(cost)}"
     )
     if for_mean is None or known is None or is_fitted:
         text += "."
@@ -233,7 +259,8 @@ def _best_fixed(solution: SolveData) -> Iterator[str]:
         text += ", the same as mean feedback."
     else:
         text += (
-            f", which is {format_number(saving)} less than mean feedback." + f" {held}" * is_held
+            f", which is {voice_of(solution.case).difference(saving, 4)} than mean feedback."
+            + f" {held}" * is_held
         )
         if kind == "ideal" and known - cost > _SAME * abs(cost):
             text += (

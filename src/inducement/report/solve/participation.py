@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from inducement.report.numbers import format_number
+from inducement.report.voice import voice_of
 from inducement.report.wording import percent
 from inducement.solvers.one_round.plays import OneRoundPlay
 from inducement.solving.data import SolveData
@@ -29,9 +30,11 @@ def who_stays(solution: SolveData, play: OneRoundPlay) -> str:
     share = play.staying_share()
     if not solution.types_vary:
         verdict = "takes part" if share else "would stay out"
+        voice = voice_of(solution.case)
+        own, other = (voice.amount(voice.agent.shown(float(x))) for x in (play.burden, outside))
         return (
-            f" The agent {verdict}, with a burden of {format_number(play.burden)} against an "
-            f"outside cost of {format_number(float(outside))}."
+            f" The agent {verdict}, with a {voice.burden} of {own} against an outside "
+            f"{voice.agent.noun} of {other}."
         )
     if solution.demand.keep == "average":
         verdict = "would" if play.is_accepted_on_average else "would not"
@@ -49,17 +52,19 @@ def risk_premium(solution: SolveData) -> Iterator[str]:
     if solution.case.game.risk_aversion is None or (play := solution.plays.get(key)) is None:
         return
     which = "the best fixed contract" if key == "best_fixed" else "the scenario's contract"
+    voice = voice_of(solution.case)
     text = (
-        f"The risk premium under {which} is {format_number(play.risk_premium)}: that is what the "
-        f"agent would give up{', on average,' * solution.types_vary} to have the expected cost for "
-        "certain."
+        f"The risk premium under {which} is {voice.amount(play.risk_premium)}: that is what the "
+        f"agent would give up{', on average,' * solution.types_vary} to have the expected "
+        f"{voice.agent.noun} for certain."
     )
     if {key, "team_optimum"} <= solution.constrained and solution.first_best is not None:
         loss = play.principal_cost - solution.first_best
         if loss > _SAME * abs(play.principal_cost):
+            side = "below" if voice.principal.payoff else "above"
             text += (
-                " Pay must make up for it. In all, the principal's cost is "
-                f"{format_number(loss)} above the first best."
+                f" Pay must make up for it. In all, the {voice.principal.owned} is "
+                f"{voice.amount(loss)} {side} the first best."
             )
     yield text
 
@@ -73,8 +78,8 @@ def outside_cost_notes(solution: SolveData) -> Iterator[str]:
     if any(play.staying_share() < 1 - _SAME for play in solution.plays.values()):
         yield (
             "Under a fixed contract, an agent who stays out counts at both outside costs, with "
-            "outcomes of zero. Other costs are those if all stay."
+            "outcomes of zero. Other figures are those if all stay."
             if is_priced
-            else "Costs are those if all stay."
+            else "The figures are those if all stay."
             + " Set principal.outside_cost to price those who stay out." * (demand.absent is None)
         )

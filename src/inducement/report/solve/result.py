@@ -10,12 +10,13 @@ import numpy as np
 from inducement.files.tables import Columns
 from inducement.report.content import Figure, Report
 from inducement.report.formulas import CONSTANT
+from inducement.report.glossary import Glossary
 from inducement.report.result import Result, data_frame
 from inducement.report.solve import figures
 from inducement.report.solve.absences import reasons
 from inducement.report.solve.findings import solution_report
 from inducement.report.solve.plays import NamedContract, NamedPlay, named_contract
-from inducement.report.style import axes_or_new
+from inducement.report.voice import glossary_of
 from inducement.solving.data import COMPARED, SolveData
 
 if TYPE_CHECKING:
@@ -114,7 +115,11 @@ class Solution(SolveData, Result):
             "notes": self.report().notes,
         }
 
-    def report(self) -> Report:
+    @property
+    def _glossary(self) -> Glossary:
+        return glossary_of(self.case)
+
+    def _report(self) -> Report:
         return solution_report(self)
 
     def datasets(self) -> Mapping[str, Columns]:
@@ -135,12 +140,12 @@ class Solution(SolveData, Result):
         contracts = dict(zip(headers, map(list, zip(*terms, strict=True)), strict=False))
         return {"summary": summary} | ({"contracts": contracts} if terms else {})
 
-    def figures(self) -> Sequence[Figure]:
+    def _figures(self) -> Sequence[Figure]:
         return figures.solution_figures(self)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """The principal's mean cost under each play."""
-        return figures.draw_costs(axes_or_new(ax), self)
+        return self._plotted(ax, lambda own: figures.draw_costs(own, self))
 
     def provenance(self) -> Mapping[str, str]:
         facts = self.case.provenance()

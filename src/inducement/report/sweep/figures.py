@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from inducement.cases.rows import SHARE_OF
+from inducement.cases.rows import PRESENCE, SHARE_OF
 from inducement.report.content import Figure
 from inducement.report.style import panels, plain, series_style
 from inducement.report.sweep.findings import KEEPING, leaving_sentence, value_text
 from inducement.report.sweep.slices import Slice, longest_axes, slice_of
+from inducement.report.voice import Voice
 from inducement.sweeping.data import SweepData
 from inducement.sweeping.grid import Axis
 from inducement.sweeping.summary import KNOWN_TYPE_COLUMN, are_cheapest
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
 
 
 _LABELS = {
-    "principal_cost": "Principal's cost per round",
-    "agent_cost": "Agent's cost per round",
+    "principal_cost": "Principal's {principal} per round",
+    "agent_cost": "Agent's {agent} per round",
     "regret": "Principal's regret",
     "agent_gain": "Agent's gain per round",
     "quit_share": "Share of agents who would quit",
@@ -51,7 +52,8 @@ def sweep_figures(sweep: SweepData) -> list[Figure]:
         is_map = len(shown) == 2 and len(part.axes[1].values) > _MOST_ROWS_OF_LINES
         lines = len(part.axes[1].values) if len(shown) == 2 else 1
         rows = min(len(sweep.rules), _MOST_PANELS) if is_map else lines
-        draw = partial(_draw_maps if is_map else _draw_lines, sweep, measure, part, columns)
+        drawn = _as_shown(sweep, measure, part)
+        draw = partial(_draw_maps if is_map else _draw_lines, sweep, measure, drawn, columns)
         name = measure if measure in _LABELS else f"outcome_{measure}"
         if measure in offers:  # An offer's name need not suit a file.
             name = f"share_{offers.index(measure) + 1}"
@@ -60,7 +62,7 @@ def sweep_figures(sweep: SweepData) -> list[Figure]:
             caption += leaving_sentence(sweep)
         figures.append(Figure(name, caption, draw, _size(rows, len(columns))))
         if is_map and measure == "principal_cost" and len(sweep.rules) > 1:
-            caption = _caption("The rule that costs the principal least", part, sweep)
+            caption = _caption("The rule that does best for the principal", part, sweep)
             caption += f" It is {KEEPING}." * bool(sweep.unpriced_quits)
             draw = partial(_draw_cheapest, sweep, part, columns)
             figures.append(Figure("cheapest_rule", caption, draw, _size(1, len(columns))))
@@ -70,6 +72,7 @@ def sweep_figures(sweep: SweepData) -> list[Figure]:
 def draw_one(ax: Axes, sweep: SweepData, measure: str, rule: str | None, strategy: str) -> Axes:
     """A line for each rule, or one rule's heat map."""
     part = slice_of(sweep, measure, longest_axes(sweep, 1 if rule is None else 2))
+    part = _as_shown(sweep, measure, part)
     column, title = sweep.strategies.index(strategy), f"Against {strategy}"
     if rule is not None and len(part.axes) == 2:
         values, title = (
@@ -93,7 +96,16 @@ def _label(sweep: SweepData, measure: str) -> str:
     measure = next((name for name, column in sweep.shares.items() if column == measure), measure)
     if measure.startswith(SHARE_OF) and measure in sweep.shares:
         return f"Share of agents who take {measure.removeprefix(SHARE_OF)}"
-    return _LABELS.get(measure, f"{measure} per round")
+    if measure not in _LABELS:
+        return f"{measure} per round"
+    voice = Voice(sweep.manifest["wording"])
+    label = _LABELS[measure].format(principal=voice.principal.noun, agent=voice.agent.noun)
+    return label if measure in PRESENCE else voice.axis(label)
+
+
+def _as_shown(sweep: SweepData, measure: str, part: Slice) -> Slice:
+    side = Voice(sweep.manifest["wording"]).side_of(measure)
+    return part._replace(values=side.shown(part.values)) if side else part
 
 
 def _size(rows: int, columns: int) -> tuple[float, float]:

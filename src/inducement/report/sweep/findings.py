@@ -19,6 +19,8 @@ from inducement.cases.rows import (
 from inducement.files.renamed_kind import names_old_kind
 from inducement.report.content import Estimate, Report, Table
 from inducement.report.numbers import format_number
+from inducement.report.sweep.opening import sweep_opening
+from inducement.report.voice import Voice
 from inducement.report.wording import counted, how_leaving_counts, listed, percent
 from inducement.solvers.traces import LIKELY
 from inducement.sweeping.data import SweepData
@@ -75,7 +77,8 @@ def sweep_report(sweep: SweepData) -> Report:
     grid = " × ".join(map(_described, sweep.grid.axes))
     subtitle = f"{counted(summary.points, 'point')}: {grid}"
     title = f"Sweep of {Path(sweep.manifest['name']).name}"
-    return Report(title, [*_cheapest(sweep), *_findings(summary)], tables, notes, subtitle)
+    findings = [*_cheapest(sweep), *_findings(summary)]
+    return Report(title, findings, tables, notes, subtitle, sweep_opening(sweep))
 
 
 def leaving_sentence(sweep: SweepData) -> str:
@@ -103,7 +106,7 @@ def _point(grid: SweepGrid, number: int) -> str:
 
 def _cheapest(sweep: SweepData) -> Iterator[str]:
     summary = sweep.summary
-    audited = summary.points - summary.failed
+    audited, voice = summary.points - summary.failed, Voice(sweep.manifest["wording"])
     if len(summary.rules) == 1 or not audited:
         return
     standings = summary.cheapest.T, summary.has_ties.tolist(), summary.methods_by_strategy
@@ -115,10 +118,10 @@ def _cheapest(sweep: SweepData) -> Iterator[str]:
             tied = ", counting ties" + f" within {error}" * bool(methods - {"exact"})
             found = ", going by the play that a search found" * ("searched" in methods)
             ending = tied * has_ties + found
-            yield f"Against {strategy}, the cheapest rule is {listed(shares)}{ending}."
+            yield f"Against {strategy}, the {voice.cheapest} rule is {listed(shares)}{ending}."
         if count := int(summary.passed_over[summary.strategies.index(strategy)]):
             yield (
-                f"That is {KEEPING}. At {counted(count, 'point')}, another would cost less if all "
+                f"That is {KEEPING}. At {counted(count, 'point')}, another would do better if all "
                 "stayed."
             )
 
@@ -154,14 +157,19 @@ def _findings(summary: Summary) -> Iterator[str]:
 def _ranges(sweep: SweepData) -> Table:
     summary = sweep.summary
     columns = {name: np.asarray(cells).tolist() for name, cells in summary.columns().items()}
+    voice = Voice(sweep.manifest["wording"])
+    ends = [
+        list(map(voice.principal.shown, columns[f"principal_cost_{x}"])) for x in ("min", "max")
+    ]
+    least, most = ends[::-1] if voice.principal.payoff else ends
     shown = {
         "Rule": columns["rule"],
         "Strategy": columns["strategy"],
-        "Principal's least cost": columns["principal_cost_min"],
-        "Most": columns["principal_cost_max"],
+        f"Principal's least {voice.principal.noun}": least,
+        "Most": most,
         "Agent's most gain": columns["agent_gain_max"],
     }
-    note = "Costs and gains are per round." + leaving_sentence(sweep)
+    note = f"Figures are per round.{voice.unit_note}{leaving_sentence(sweep)}"
     if summary.is_sampled:
         note += " The extremes of sampled rows include their sampling error."
     if any(columns["unbounded_points"]):
@@ -195,12 +203,16 @@ def _rows(sweep: SweepData) -> Table:
         for axis, name in zip(sweep.grid.axes, sweep.columns, strict=False)
     }
     shown |= {"Rule": table["rule"], "Strategy": table["strategy"]}
-    shown |= {"Principal's cost": cells("principal_cost"), "Agent's gain": cells("agent_gain")}
+    voice = Voice(sweep.manifest["wording"])
+    shown[f"Principal's {voice.principal.noun}"] = list(
+        map(voice.principal.shown, cells("principal_cost"))
+    )
+    shown["Agent's gain"] = cells("agent_gain")
     for name, column in sweep.shares.items():
         if name != ROUNDS_WORKED:
             header = "Quit %" if name == QUIT_SHARE else f"{name.removeprefix(SHARE_OF)} %"
             shown[header] = [None if x is None else round(100 * x) for x in table[column]]
     if set(table["status"]) != {"ok"}:
         shown["Status"] = table["status"]
-    note = "Costs and gains are per round." + leaving_sentence(sweep)
+    note = f"Figures are per round.{voice.unit_note}{leaving_sentence(sweep)}"
     return Table("At each point", shown, note, len(sweep.grid.axes) + 2)

@@ -14,10 +14,11 @@ from inducement.files.sweeps import RESULTS, SweepFolder
 from inducement.files.tables import Columns, write_csv_pieces
 from inducement.files.toml_text import to_toml
 from inducement.report.content import Figure, Report
+from inducement.report.glossary import Glossary
 from inducement.report.result import Result
-from inducement.report.style import axes_or_new
 from inducement.report.sweep import figures
 from inducement.report.sweep.findings import sweep_report
+from inducement.report.voice import Voice
 from inducement.spec.checking import require_known
 from inducement.sweeping.data import SweepData
 from inducement.sweeping.values import recorded
@@ -77,13 +78,18 @@ class Sweep(SweepData, Result):
                 row[name] = recorded(row[name])
         return rows
 
-    def report(self) -> Report:
+    @property
+    def _glossary(self) -> Glossary:
+        names = [*self.rules, *self.strategies, *self.columns, self.manifest["name"]]
+        return Glossary(Voice(self.manifest["wording"]).labels, names)
+
+    def _report(self) -> Report:
         return sweep_report(self)
 
     def datasets(self) -> Mapping[str, Columns]:
         return {"summary": self.summary.columns()}
 
-    def figures(self) -> Sequence[Figure]:
+    def _figures(self) -> Sequence[Figure]:
         return figures.sweep_figures(self)
 
     def plot(
@@ -103,7 +109,7 @@ class Sweep(SweepData, Result):
         require_known("measure", [measure], self.measures, "a measure")
         require_known("strategy", [strategy], self.strategies, "a strategy of this sweep")
         require_known("rule", [] if rule is None else [rule], self.rules, "a rule of this sweep")
-        return figures.draw_one(axes_or_new(ax), self, measure, rule, strategy)
+        return self._plotted(ax, lambda own: figures.draw_one(own, self, measure, rule, strategy))
 
     def provenance(self) -> Mapping[str, str]:
         asked = in_todays_words(self.manifest)
