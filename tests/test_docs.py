@@ -36,7 +36,11 @@ def run_console(cli, body):
 
 @pytest.mark.parametrize(
     "page",
-    [p for p in PAGES if any(is_example(*b[:2]) for b in FENCE.findall(p.read_text("utf-8")))],
+    [
+        pytest.param(page, marks=[] if page.parent.name == "reference" else pytest.mark.slow)
+        for page in PAGES
+        if any(is_example(*block[:2]) for block in FENCE.findall(page.read_text("utf-8")))
+    ],
     ids=lambda page: page.relative_to(ROOT).with_suffix("").as_posix(),
 )
 def test_examples(page, cli, tmp_path, monkeypatch):

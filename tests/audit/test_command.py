@@ -16,6 +16,7 @@ def prose(ran):
     return " ".join(ran.out.split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", inducement.example_names())
 def test_each_example_can_be_copied_and_fits_80_columns(example, cli):
     assert cli("new", example, "mine.toml").status == 0
@@ -69,6 +70,7 @@ def test_the_ending_is_measured_against_a_longer_game():
     assert "ending flatters slow" in str(audit)
 
 
+@pytest.mark.slow
 def test_a_recommendation_says_who_would_quit(cli):
     text = prose(cli("audit", "shared-savings", "--set", "agent.outside_cost=0"))
     assert "bayes is the best rule against" in text and "slow would cost less" in text
@@ -102,6 +104,7 @@ def test_correlations_reach_the_game_and_a_given_type():
     assert mean == pytest.approx([3, 1.5]) and covariance.ravel() == pytest.approx([0, 0, 0, 3])
 
 
+@pytest.mark.slow
 def test_a_damaged_cache_of_programs_does_no_harm(tmp_path):
     def run():
         command = [sys.executable, "-m", "inducement", "audit", "--rule", "fixed", "--json"]

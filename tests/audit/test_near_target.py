@@ -38,6 +38,7 @@ def audit():
     return inducement.audit(LUMP_SUM)
 
 
+@pytest.mark.slow
 def test_the_pay_curve_is_of_a_round_that_counts(audit):
     levels, pay, held, target, others = audit.near_target.curve
     assert (target, others) == (pytest.approx(105), pytest.approx((140,)))
@@ -71,6 +72,7 @@ def test_the_figures_are_saved_and_a_straight_contract_has_none(audit, tmp_path)
     assert inducement.audit("sales-quota", rules="slow").near_target is None
 
 
+@pytest.mark.slow
 def test_a_simulated_row_is_drawn_with_the_best_response_that_it_played():
     ratchet = inducement.rules.Smoothing(rate=1, of={"base": "sales"})
     scenario = LUMP_SUM.set({"horizon": 2, "conditions.counts.cycle": [1]})

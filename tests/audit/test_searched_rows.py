@@ -51,6 +51,7 @@ def blind_search(monkeypatch):
     monkeypatch.setattr(solver, "search", lambda game, rule, *_: myopic_agent(game, rule))
 
 
+@pytest.mark.slow
 def test_the_late_bonus_is_gamed_at_least_as_well_as_by_working():
     strategies = {"patient": PATIENT, "work": Work()}
     audit = inducement.audit(LATE_BONUS, rules=Quota(), strategies=strategies)

@@ -21,8 +21,10 @@ def figures():
     return np.vstack([result.table[COLUMNS] for result in (exact, sampled, swept)])
 
 
+@pytest.mark.slow
 def test_on_and_off_agree_and_off_uses_none_of_them(monkeypatch):
-    monkeypatch.setattr(batch, "_OPERATIONS_BY_EFFORT", {1: 3000})
+    monkeypatch.setattr(batch, "_LEAST_EFFORT", 0)
+    monkeypatch.setattr(batch, "_OPERATIONS_BY_WORK", {1: 3000})
     monkeypatch.setattr(batch.SweepJob, "rows_at", None)  # No point may be audited singly.
     with_them = figures()
     monkeypatch.setenv("INDUCEMENT_INTERNALS", "off")

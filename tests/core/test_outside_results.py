@@ -69,6 +69,7 @@ def test_best_response_equals_quantecon():
     assert audit.curves.v_mean.to_numpy() == pytest.approx(expected, abs=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("slope", "rule"), [("ideal", ExploreThenCommit()), ("tuned", Bayes())])
 def test_grad_and_vmap_reach_from_a_parameter_to_a_cost(slope, rule):
     scenario = inducement.load("prototype", {"principal.slope": slope}, horizon=50)

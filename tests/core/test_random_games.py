@@ -86,6 +86,7 @@ def test_no_perturbation_of_the_best_response_does_better(seed, discount, size):
     assert min(cost(noise), cost(-noise)) > cost(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("shape", "scheme"), [(SHAPES[0], False), (SHAPES[2], True)])
 @settings(max_examples=4)
 @given(seed=seeds)
@@ -104,6 +105,7 @@ def test_simulation_agrees_with_the_exact_engine(shape, scheme, seed):
             assert abs(estimate.values[name] - value) <= 4.5 * estimate.stderrs[name] + 1e-9
 
 
+@pytest.mark.slow
 def test_curves_quitting_and_ranges_equal_brute_force_and_simulation():
     keywords = random_settings(3, SHAPES[1], horizon=6, scheme=True)
     brute = BruteForce(keywords, {"kind": "smoothing", "rate": 0.4})

@@ -28,6 +28,7 @@ def patient():
     return design("prototype", "patient", tune=False, **LINEAR)
 
 
+@pytest.mark.slow
 def test_the_prototypes_designs_and_floors(patient):
     assert patient.converged
     assert patient.linear_floor == pytest.approx(1.0300, abs=1e-4)
@@ -60,6 +61,7 @@ def test_a_search_backs_away_from_where_the_cost_is_infinite():
     assert end.converged and end.point == pytest.approx([1e-3, 1e-3], rel=1e-6)
 
 
+@pytest.mark.slow
 def test_a_search_shows_progress_and_keeps_to_one_blas_thread(monkeypatch):
     monkeypatch.setattr("inducement.report.design.progress._SECONDS_BETWEEN_STEPS", 0)
     threads = {}
@@ -103,6 +105,7 @@ def test_two_rounds_match_a_search_over_every_linear_rule():
     assert found.principal_cost == pytest.approx(minimize(cost, np.zeros(5)).fun, rel=1e-7)
 
 
+@pytest.mark.slow
 def test_a_mix_and_the_worst_case_each_win_on_their_own_measure():
     names, shares = ["myopic", "patient"], {"myopic": 7, "patient": 3}
     results = [design(short(), against, **QUICK) for against in (shares, *names)]
@@ -130,6 +133,7 @@ def test_units_do_not_matter():
         assert getattr(scaled, name) / 1e6 == pytest.approx(getattr(plain, name), rel=1e-5)
 
 
+@pytest.mark.slow
 def test_a_binding_outside_cost_is_met_and_raises_the_floors():
     free = design(short(), "patient", tune=False, **LINEAR)
     outside = free.agent_cost - 0.1
@@ -145,6 +149,7 @@ def test_a_binding_outside_cost_is_met_and_raises_the_floors():
         design(short(**{"agent.outside_cost": -1}), "patient", max_steps=200, **QUICK)
 
 
+@pytest.mark.slow
 def test_a_design_is_never_worse_than_a_rule_with_another_memory():
     game = short(**{"principal.slope": -0.3, "types.theta.drift_sd": 2}).game
     known = design(game, "patient", rules="bayes", **QUICK)
@@ -157,6 +162,7 @@ def test_a_search_that_is_cut_short_says_so():
     assert not found.converged and "did not converge" in repr(found)
 
 
+@pytest.mark.slow
 def test_a_vector_game_with_drift_and_history():
     game = random_game(5, (2, 1, 1, 1), scheme=True)
     found = design(game, "patient", rules=["fixed", "bayes"], **QUICK)

@@ -71,6 +71,7 @@ def kept():
     return design(KEPT)
 
 
+@pytest.mark.slow
 def test_the_share_who_stay_is_held_in_every_round_and_no_more_is_paid(kept):
     leaving = (provider_burdens(kept) > 0).mean(axis=1)
     assert kept.linear.holds == 0.95 and kept.rows[1].quit_share <= 0.05
@@ -91,6 +92,7 @@ def test_nothing_is_paid_early_and_clawed_back_on_average():
     assert response_to_past(table, 7).sum() / 0.5 > 0.8
 
 
+@pytest.mark.slow
 def test_with_no_outside_cost_todays_burden_is_the_limit():
     found = design(SAVINGS)
     limit = found.brief.burden_limits.item()
@@ -121,6 +123,7 @@ def test_every_target_is_near_the_providers_record_and_rises_with_it(kept, tmp_p
         assert rise[rise.index % 4 < year].between(1e-6, 100).all()
 
 
+@pytest.mark.slow
 def test_a_range_and_a_requirement_bind():
     scenario = inducement.load("sales-quota", {"horizon": 4, "plausible.bonus.min": 15})
     free = design(scenario, keep="average")
@@ -133,6 +136,7 @@ def test_a_range_and_a_requirement_bind():
         design(scenario, keep="average", require="extra_sales >= 200")
 
 
+@pytest.mark.slow
 def test_one_table_serves_every_value_of_an_uncertain_number(kept):
     found = design(KEPT, uncertain={"types.need.drift_sd": (100, 900)}, worst_case=True)
     assert found.designed.score.acceptable
@@ -143,6 +147,7 @@ def test_one_table_serves_every_value_of_an_uncertain_number(kept):
         assert row.quit_share <= 0.05
 
 
+@pytest.mark.slow
 def test_priced_leavers_are_let_go_and_those_who_join_are_held():
     changes = {"horizon": 4, "agent.outside_cost": 1, "principal.outside_cost": 1.5}
     found = design(inducement.load("prototype", changes), "myopic", rules="bayes")
@@ -160,6 +165,7 @@ def test_priced_leavers_are_let_go_and_those_who_join_are_held():
     assert (burdens[:, joins] > 1).mean(axis=1).max() < 0.056
 
 
+@pytest.mark.slow
 def test_an_agent_who_dislikes_risk_is_paid_for_it():
     found = design(KEPT.set({"agent.risk_aversion": 1e-3}))
     assert found.designed.score.acceptable and not found.linear.steady_actions

@@ -53,6 +53,7 @@ def myopic_costs(offers, types=TYPES):
     return np.take_along_axis(costs[0], picks[None], 0).mean(), picks
 
 
+@pytest.mark.slow
 def test_a_menu_passes_the_floor_for_linear_rules_and_its_file_costs_the_same(tmp_path):
     scenario = inducement.load("prototype")
     found, scored = designed(scenario, 2, 280)
@@ -68,6 +69,7 @@ def test_a_menu_passes_the_floor_for_linear_rules_and_its_file_costs_the_same(tm
     assert min(row.shares.values()) > 0
 
 
+@pytest.mark.slow
 def test_two_offers_for_one_round_are_as_good_as_a_global_search_finds():
     def cost(x, types):
         return myopic_costs([(x[0], 0, 0, x[1:2]), (x[2], 0, 0, x[3:])], types)[0]
@@ -108,6 +110,7 @@ def later_burdens(game, table, draws):
     return np.array(found[game.clock.history :])
 
 
+@pytest.mark.slow
 def test_a_menu_keeps_the_slope_meets_its_demands_and_holds_its_takers_to_the_end():
     scenario = inducement.load("sales-quota", horizon=4)
     found, scored = designed(scenario, 2, 400, require="agent_cost <= -35")

@@ -56,6 +56,7 @@ def test_a_saved_rule_says_that_it_needs_a_quadratic_game():
         SAVED.build(kinked.game)
 
 
+@pytest.mark.slow
 def test_rules_that_are_not_linear_are_compared_but_not_tuned():
     scenario = inducement.load("prototype", horizon=12)
     rules = {

@@ -46,6 +46,7 @@ def prose(result):
     return " ".join(str(result).split())
 
 
+@pytest.mark.slow
 def test_its_own_numbers_raise_no_remark(saved, cost_only):
     for path in (saved, cost_only):
         assert not audited(path, {"outcomes.effort": "v"}, given_type={"theta": 2}).mismatches

@@ -26,6 +26,7 @@ def settling():
     return inducement.load("career-concerns").set(changes, outcomes={"work": "effort"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "discount"), [("grid", 1), ("grid", 0.9), ("simulate", 1)])
 def test_other_solvers_agree_with_the_exact_one(settling, method, discount):
     scenario = settling.set({"principal.discount": discount})
@@ -37,6 +38,7 @@ def test_other_solvers_agree_with_the_exact_one(settling, method, discount):
             assert row.stderr(name) < 0.05
 
 
+@pytest.mark.slow
 def test_simulation_sees_growth_and_keeps_the_first_rounds(settling):
     scenario = settling.set({"types.talent.persistence": 1, "outcomes.spread": "talent^2"})
     audit = inducement.audit(scenario, strategies="ambitious", method="simulate", runs=500, paths=2)
@@ -45,6 +47,7 @@ def test_simulation_sees_growth_and_keeps_the_first_rounds(settling):
     np.testing.assert_allclose(effort, np.full(100, 0.9 * 0.5 / (1 - 0.9 * 0.5)), rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_whole_audit_with_no_cost_to_rank_by(settling, tmp_path):
     changes = {"types.talent.trend": 0.5, "principal.cost": "(wage - talent)^2 - talent"}
     audit = inducement.audit(settling.set(changes), strategies="ambitious")
@@ -102,6 +105,7 @@ def test_an_episode_is_truncated(settling):
     assert ends == [(False, False)] * 99 + [(False, True)]
 
 
+@pytest.mark.slow
 def test_a_sweep_over_the_horizon(tmp_path):
     options = {"strategies": "impatient", "out": tmp_path, "progress": False}
     inducement.sweep("prototype", {"horizon": "10,inf"}, **options).save(tmp_path)
@@ -114,6 +118,7 @@ def test_a_sweep_over_the_horizon(tmp_path):
         assert table.agent_gain[row.rule] == row.agent_gain
 
 
+@pytest.mark.slow
 def test_choices_are_those_of_a_long_game():
     scenario = inducement.load("two-plans").set({"principal.discount": 0.9})
     long, endless = (
@@ -127,6 +132,7 @@ def test_choices_are_those_of_a_long_game():
         assert endless.values[name] == pytest.approx(long.values[name], rel=1e-9)
 
 
+@pytest.mark.slow
 def test_nobody_quits_because_of_a_false_ending():
     """One round in two loses 1 and the other gains 3, so only the last round is worth missing."""
     scenario = inducement.from_formulas(

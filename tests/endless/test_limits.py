@@ -155,6 +155,7 @@ def test_a_trend_spoils_only_the_figures_that_it_moves():
     assert row.values["work"] == pytest.approx(0.717624, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_gradients_and_batches():
     def work(rate, persistence):
         scenario = ratchet(rate=rate, persistence=persistence)

@@ -47,6 +47,7 @@ def test_gymnasium_accepts_it(name, settings):
     assert env.observation_space.contains(env.reset(seed=0)[0])
 
 
+@pytest.mark.slow
 def test_the_agents_optimal_policy_earns_the_optimum():
     env = AgentEnv(SHORT)
     best, myopic = returns(env, env.optimal_action), returns(env, env.myopic_action)
@@ -128,6 +129,7 @@ for name, settings in [("Agent", {"rule": Highest()}), ("Principal", {})]:
 """
 
 
+@pytest.mark.slow
 def test_asynchronous_workers_play_as_synchronous_ones_after_jax_has_run():
     ran = subprocess.run(
         [sys.executable, "-c", FORKED], capture_output=True, text=True, timeout=120

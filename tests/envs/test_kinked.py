@@ -44,6 +44,7 @@ def test_the_principal_sets_the_quota_and_never_sees_the_backlog():
         env.optimal_action()
 
 
+@pytest.mark.slow
 def test_the_optimal_policy_earns_the_optimal_return():
     env = AgentEnv(PLAN.set(history=0), "last_quarter")
     gains = []

@@ -69,6 +69,7 @@ class Retiring(inducement.Strategy):
         return inducement.StrategyFunctions(lambda *_: jnp.ones(1), leave_function=leaves)
 
 
+@pytest.mark.slow
 def test_a_users_strategy_may_choose_when_to_leave():
     inducement.check_rule(inducement.rules.Smoothing(rate=0.5), SCENARIO)
     inducement.check_strategy(Retiring(), SCENARIO)

@@ -90,6 +90,7 @@ def central_difference(function, point, step=1e-5):
     return [(function(point + each) - function(point - each)) / (2 * step) for each in moves]
 
 
+@pytest.mark.slow
 def test_the_gradient_passes_through_both_kinds():
     game, agent = inducement.load("prototype", horizon=6).game, ForwardLooking(discount=0.9)
 
@@ -103,6 +104,7 @@ def test_the_gradient_passes_through_both_kinds():
     assert np.array(gradient) == approx(central_difference(cost, point), rel=1e-6)
 
 
+@pytest.mark.slow
 def test_a_reply_can_be_batched_and_differentiated():
     """The insider's profit is in proportion to the noise."""
 

@@ -132,6 +132,7 @@ def test_each_of_several_equilibria_is_one():
     assert np.diff(first_reactions).min() > 1e-3
 
 
+@pytest.mark.slow
 def test_beliefs_are_right_in_simulation_when_the_agent_dislikes_risk():
     game, runs = random_game(1, (1, 1, 1, 1), horizon=5, risk_aversion=0.03), 20_000
     paths = inducement.audit(

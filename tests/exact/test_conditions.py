@@ -42,6 +42,7 @@ def test_the_event_baseline_matches_an_independent_grid():
         assert found == pytest.approx(column, abs=2e-4 * abs(column).max())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_random_games_match_brute_force(seed):
     game = RandomGame(seed)
@@ -53,6 +54,7 @@ def test_random_games_match_brute_force(seed):
         assert row.values == pytest.approx(rows[row.strategy], rel=1e-8, abs=1e-10)
 
 
+@pytest.mark.slow
 def test_the_simulator_plays_the_best_response_to_the_same_costs_and_curves():
     wider = {
         "conditions.heat": {"mean": 1, "sd": 2, "persistence": 0.6, "notice": 1},
@@ -69,6 +71,7 @@ def test_the_simulator_plays_the_best_response_to_the_same_costs_and_curves():
     assert own.variance == pytest.approx(other.variance, rel=0.15, abs=1e-9)
 
 
+@pytest.mark.slow
 def test_ten_of_ten_is_exact_however_it_is_written():
     rules = {
         "window": {"kind": "window", "size": 10, **READING},
@@ -111,6 +114,7 @@ def test_a_certain_condition_leaves_a_plain_game():
     )
 
 
+@pytest.mark.slow
 def test_the_ending_is_checked_against_a_longer_game():
     """The cost in the first rounds of a longer game is also in that game's curves."""
     options = {"rules": ["slow"], "strategies": ["patient"]}
@@ -119,6 +123,7 @@ def test_the_ending_is_checked_against_a_longer_game():
     assert continuing.principal_cost == pytest.approx(longer.trace.curves.costs[:20, 0].mean())
 
 
+@pytest.mark.slow
 def test_expected_costs_can_be_differentiated():
     def cost(numbers):
         rate, chance, stiff = numbers

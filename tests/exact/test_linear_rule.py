@@ -78,6 +78,7 @@ def test_it_may_test_a_yes_or_no_condition():
     assert own.values == pytest.approx(twin.values)
 
 
+@pytest.mark.slow
 def test_it_agrees_with_simulation():
     scenario = inducement.load("prototype", horizon=10)
     options = {"rules": [RunningMean()], "strategies": ["patient"]}
@@ -88,6 +89,7 @@ def test_it_agrees_with_simulation():
         assert value == pytest.approx(sampled.values[name], abs=4 * sampled.stderrs[name])
 
 
+@pytest.mark.slow
 def test_its_settings_can_be_differentiated():
     game = inducement.load("prototype", horizon=10).game
 

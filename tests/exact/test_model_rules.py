@@ -28,6 +28,7 @@ CONDITIONS = {
 }
 
 
+@pytest.mark.slow
 def test_what_the_principal_can_see_is_taken_out_of_the_signal():
     rules = [Lagged(every=2), Smoothing(rate=0.4)]
     games = weather("3*rain*heat + total/10", **CONDITIONS), weather("0")

@@ -80,6 +80,7 @@ def test_the_neutral_figures_return_with_no_loss_of_digits():
     assert near[2] == pytest.approx(neutral, rel=1e-12)
 
 
+@pytest.mark.slow
 def test_a_condition_that_changes_nothing_changes_nothing():
     """Conditions take another route to the matrices, and to the filter's loading."""
     rules = {"gradual": RISK.rules["gradual"], "read": inducement.rules.Smoothing(rate=0.3)}
@@ -91,6 +92,7 @@ def test_a_condition_that_changes_nothing_changes_nothing():
         assert second[name].tolist() == pytest.approx(first[name].tolist(), rel=1e-9)
 
 
+@pytest.mark.slow
 def test_the_first_round_of_a_condition_is_a_risk_too():
     """A bonus of 3·weather, with weather standard normal, is as bad as γ·9/2 for certain."""
     scenario = RISK.set(
@@ -124,6 +126,7 @@ def test_an_infinite_certainty_equivalent_is_a_finding(gamma):
         inducement.expected_costs(scenario.game, Bayes(), ForwardLooking())
 
 
+@pytest.mark.slow
 def test_gradients_pass_through_risk_even_at_zero():
     def gain(gamma):
         scenario = RISK.set({"agent.risk_aversion": gamma})

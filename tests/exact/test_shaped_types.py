@@ -36,6 +36,7 @@ def fixed_row(scenario, **options):
     return row
 
 
+@pytest.mark.slow
 def test_correlated_and_growing_types_agree_with_simulation():
     types = {
         "skill": LOGNORMAL | {"trend": 0.1},

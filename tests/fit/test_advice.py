@@ -69,6 +69,7 @@ def best_by_audit(scenario, discount):
     return min(keeping, key=lambda row: row.principal_cost).rule
 
 
+@pytest.mark.slow
 def test_the_guesses_that_decide_the_rule_are_those_that_an_audit_finds(quota_fit):
     found, fitted = quota_fit.to_dict(), quota_fit.scenario
     assert found["from_log"] == USUAL
@@ -180,6 +181,7 @@ def run_pilot(fit, name, discount, seed):
     return inducement.fit(scenario, log, estimate=name, columns={"rule": "plan"}).estimates[name]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "truth", "discount"), [("ease", 600, 0), ("discount", 0.85, 0.85)]
 )
@@ -199,6 +201,7 @@ def test_a_pilot_of_the_advised_size_gives_about_the_promised_precision(
     assert np.sum((ends[:, 0] <= truth) & (truth <= ends[:, 1])) >= 2
 
 
+@pytest.mark.slow
 def test_a_grid_prices_the_principals_numbers_as_a_fresh_audit_would():
     scenario = KINKED.set(
         {

@@ -44,6 +44,7 @@ def dense_log_likelihood(log, sd, noise_sd, discount):
     return multivariate_normal.logpdf(y, y.mean(axis=0), np.array(forms) @ np.array(forms).T).sum()
 
 
+@pytest.mark.slow
 def test_the_likelihood_is_the_dense_density_of_a_best_response(gamed):
     log, fit = gamed
     _, *found = values_of(fit).values()
@@ -154,6 +155,7 @@ def test_an_unfinished_search_accuses_no_one(gamed, monkeypatch):
     assert "reached no finding" in " ".join(fit.report().findings)
 
 
+@pytest.mark.slow
 def test_gaming_is_found_in_other_units_and_types_that_drift():
     tax = inducement.load("pollution-tax")
     gamed, myopic = (

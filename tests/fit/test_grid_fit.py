@@ -14,6 +14,7 @@ def errors_of(fit, truth):
     return {x: (fit.estimates[x].value - y) / fit.estimates[x].stderr for x, y in truth.items()}
 
 
+@pytest.mark.slow
 def test_on_a_quadratic_game_the_likelihood_is_the_kalman_filters():
     scenario = inducement.load(SCENARIOS / "linear-risk.toml").set(horizon=5)
     rng, (agent, t) = np.random.default_rng(0), np.indices((120, 5))
@@ -33,6 +34,7 @@ def test_on_a_quadratic_game_the_likelihood_is_the_kalman_filters():
     assert grid.log_likelihood == pytest.approx(exact.log_likelihood, abs=0.01)
 
 
+@pytest.mark.slow
 def test_gamers_of_a_quota_are_found_from_a_far_start():
     log = log_of("one-sided-quota", 250, True, 0)
     options = {"estimate": "discount", "rule": "slow", "advice": False}
@@ -42,6 +44,7 @@ def test_gamers_of_a_quota_are_found_from_a_far_start():
     assert max(map(abs, errors_of(fit, truth).values())) < 3
 
 
+@pytest.mark.slow
 def test_a_wrong_cost_and_common_shifts_accuse_nobody():
     log = log_of("one-sided-quota", 250, False, 0, cost=1.4, signal_shifts=0.3)
     options = {"estimate": "discount", "fix": "ease", "rule": "slow", "advice": False}
@@ -49,6 +52,7 @@ def test_a_wrong_cost_and_common_shifts_accuse_nobody():
     assert not fit.gaming.detected and fit.gaming.interval[0] == 0
 
 
+@pytest.mark.slow
 def test_agents_who_leave_or_never_come_are_evidence():
     """A myopic worker goes once a round is worth less than 16, which is so for most low types."""
     rng, efforts = np.random.default_rng(0), np.linspace(-10, 50, 601)

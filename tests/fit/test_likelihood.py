@@ -93,6 +93,7 @@ def two_tasks(seed):
     return inducement.load("two-tasks", changes, horizon=6)
 
 
+@pytest.mark.slow
 @given(seeds)
 def test_the_likelihood_is_the_dense_density_with_gaps_and_blanks(seed):
     scenario = two_tasks(seed)
@@ -155,6 +156,7 @@ def test_units_and_starting_values_do_not_matter(seed):
         assert np.array(ours[:2]) / unit == pytest.approx(theirs[:2], rel=1e-3)
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth():
     truth = np.array([30, 20, 10, 150])
     start = piece_rate(k=150, **{"types.theta.sd": 20, "signals.done.noise_sd": 10})

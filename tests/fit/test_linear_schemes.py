@@ -190,6 +190,7 @@ def test_a_pilot_gives_the_effort_cost_and_the_discount_by_the_dense_likelihood(
     assert promised == pytest.approx({k: x.stderr for k, x in fit.estimates.items()}, rel=0.25)
 
 
+@pytest.mark.slow
 def test_arms_that_differ_from_the_start_neither_accuse_nor_bias():
     honest = fit_pilot(pilot_log(0.0, gap=150 + 5 * np.arange(13)))
     assert honest.gaming.converged and not honest.gaming.detected
@@ -220,6 +221,7 @@ def test_a_pilot_with_no_start_or_end_on_record_says_what_it_assumes():
     assert fit.arms_differ and not fit.gaming.needs_random_arms
 
 
+@pytest.mark.slow
 def test_called_days_show_gaming_unless_all_agents_share_them():
     scenario = inducement.load(Path(__file__).parents[1] / "exact/linear-events.toml", stiff=2)
 

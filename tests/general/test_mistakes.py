@@ -44,6 +44,7 @@ def test_a_contract_cannot_read_a_stock_that_only_the_agent_knows(cli):
     assert "cannot compute this stock, as it depends on 'effort'" in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["auto", "simulate"])
 @pytest.mark.parametrize(
     ("setting", "words"),
@@ -58,6 +59,7 @@ def test_a_formula_with_no_value_is_named_with_its_place(cli, setting, words, me
     assert words in text and ", where sales = " in text
 
 
+@pytest.mark.slow
 def test_a_guarded_formula_is_no_error():
     guarded = {"outcomes.gap": "if(sales > 950, log(sales - 950), 0)", "horizon": 2}
     audit = inducement.audit(inducement.load(QUOTA, guarded), rules="slow", strategies="myopic")

@@ -28,6 +28,7 @@ def kept(scenario, rule, *actions):
     return {name: column.to_numpy().reshape(64, -1) for name, column in paths.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rule", "following"),
     [
@@ -56,6 +57,7 @@ def test_a_kinked_contract_against_constant_effort(rule, following):
         assert abs(row.values[name] - runs.mean()) < 4 * error
 
 
+@pytest.mark.slow
 def test_a_cycle_a_stock_and_a_skipped_reading_follow_their_formulas():
     play = kept(inducement.load("annual-quota"), "last_year", 70)
     assert (play["effort"] == 50).all()  # The nearest action within the bounds.
@@ -70,6 +72,7 @@ def test_a_cycle_a_stock_and_a_skipped_reading_follow_their_formulas():
     assert not np.delete(play["bonus"], [11, 23], axis=1).any()
 
 
+@pytest.mark.slow
 def test_high_5_of_10_reads_only_days_that_are_not_called():
     play = kept(inducement.load("peak-rebate", history=0), "high_5_of_10", -1, 0.5)
     assert play["called"].mean() == pytest.approx(0.15, abs=0.03)
@@ -86,6 +89,7 @@ def test_high_5_of_10_reads_only_days_that_are_not_called():
             window += [] if called else [use]
 
 
+@pytest.mark.slow
 def test_rebasing_publishes_weighted_spending_with_its_trend():
     play = kept(inducement.load("medicare", history=0), "three_years", 100)
     detrended = play["spend"] - 110 * np.arange(9)
@@ -96,6 +100,7 @@ def test_rebasing_publishes_weighted_spending_with_its_trend():
         assert benchmark[:, year] == pytest.approx(detrended[:, last - 3 : last] @ [0.1, 0.3, 0.6])
 
 
+@pytest.mark.slow
 def test_types_and_conditions_have_the_distributions_that_are_stated():
     scenario = inducement.from_formulas(
         horizon=3,

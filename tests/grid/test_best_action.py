@@ -74,6 +74,7 @@ def test_a_lump_sum_on_both_sides_of_the_switch(bounds, unit):
     assert best_actions(game, skills * unit)[:, 0] / unit == pytest.approx(wanted, abs=2e-3)
 
 
+@pytest.mark.slow
 def test_myopic_action_works_alone_and_in_a_users_own_program():
     game = game_with(LUMP, "effort^2/2 - pay", prize=4)
     contract, skill = game.contract_for(np.zeros(1)), np.array([-1.0])
@@ -94,6 +95,7 @@ def test_pay_inside_a_concave_function():
     assert best_actions(game, [-1])[0, 0] == pytest.approx(wanted, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_band_has_two_edges():
     game = game_with("3*(abs(sales - 1) < 0.4)", "effort^2/2 - pay")
     wanted = least(
@@ -123,6 +125,7 @@ def test_a_cost_that_bends_sharply_at_its_bound():
     assert best_actions(game, [5])[0, 0] == pytest.approx(0.01, rel=0.05)
 
 
+@pytest.mark.slow
 def test_three_actions_and_two_signals():
     game = game_with(
         "2*(sales >= 1) + max(0, care)",
@@ -173,6 +176,7 @@ def test_a_threshold_on_two_signals_whichever_is_noisier(first_sd, second_sd, co
     assert -np.array(found) == pytest.approx(norm.cdf((efforts - 1) / sd), abs=2e-4)
 
 
+@pytest.mark.slow
 def test_an_s_curve_that_is_steeper_than_the_noise():
     game = inducement.from_formulas(
         horizon=1,
@@ -214,6 +218,7 @@ def test_a_curve_beside_a_kink_is_within_the_stated_accuracy(formula, pay):
     assert found == pytest.approx(true, abs=search.noise.accuracy * np.ptp(true))
 
 
+@pytest.mark.slow
 def test_many_actions_are_taken_in_turn():
     actions = [f"a{i}" for i in range(5)]
     game = game_with(

@@ -55,6 +55,7 @@ def two_rounds_by_brute_force():
     return {"work": chances @ work, "agent_gain": chances @ gain}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tolerance", [0.01, 0.002])
 def test_a_ratchet_that_jumps_against_brute_force(tolerance):
     row = only_row(scenario(), tolerance=tolerance)
@@ -64,6 +65,7 @@ def test_a_ratchet_that_jumps_against_brute_force(tolerance):
     assert row.errors["work"] <= tolerance * row.values["work"]
 
 
+@pytest.mark.slow
 def test_a_myopic_agent_whose_choice_jumps_with_the_last_signal():
     """With no drift, the next round's effort jumps at a signal that no formula marks."""
     last_year = {"kind": "smoothing", "rate": 1, "of": {"skill": "sales"}}
@@ -118,6 +120,7 @@ MIXED = {
 }
 
 
+@pytest.mark.slow
 def test_the_simulator_agrees_when_it_plays_the_best_response():
     """Lognormal and listed types, a discrete action, a product, and a cost that does not split."""
     grid = only_row(scenario(**MIXED), tolerance=0.2)
@@ -128,6 +131,7 @@ def test_the_simulator_agrees_when_it_plays_the_best_response():
         assert simulated.values[figure] == pytest.approx(value, abs=margin), figure
 
 
+@pytest.mark.slow
 def test_a_best_response_far_beyond_myopic_play():
     """Effort pays only in the next round, so a myopic agent does nothing."""
     row = only_row(
@@ -141,6 +145,7 @@ def test_a_best_response_far_beyond_myopic_play():
     assert row.values["work"] == pytest.approx(0.9 * 20 / 2, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_a_second_peak_that_no_play_leads_towards():
     """A bonus for two rounds' sales is out of reach in one round, and worth a push in two."""
     row = only_row(
@@ -168,6 +173,7 @@ def test_a_second_peak_that_no_play_leads_towards():
     assert row.values["agent_cost"] == pytest.approx(least / 2, abs=2e-3)
 
 
+@pytest.mark.slow
 def test_a_gain_without_bound():
     row = only_row(
         scenario(
@@ -180,6 +186,7 @@ def test_a_gain_without_bound():
     assert not row.is_bounded and not row.diverges
 
 
+@pytest.mark.slow
 def test_a_formula_need_have_no_value_where_play_never_goes():
     """A random or an extreme action would empty the store, but the best play does not."""
     row = only_row(
@@ -197,11 +204,13 @@ def test_a_formula_need_have_no_value_where_play_never_goes():
     assert row.values["work"] == pytest.approx(0.5, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_formula_with_no_value_where_play_goes_is_named():
     with pytest.raises(inducement.InducementError, match="log"):
         only_row(scenario(pay="log(sales)"))
 
 
+@pytest.mark.slow
 def test_an_outside_cost_with_no_value_is_named_where_agents_leave_in_any_round():
     leaving = scenario(agent={"outside_cost": -1}, horizon=1).set(
         {"principal.outside_cost": "log(skill)", "agent.quits": "any-round"}
@@ -224,6 +233,7 @@ def test_a_grid_that_would_take_minutes_must_be_asked_for():
     assert solver_for(game, match, "grid") is solver_for(game.with_horizon(4), match)
 
 
+@pytest.mark.slow
 def test_no_noise_at_a_jump():
     """The agent meets the quota exactly or stays under it, so effort is an integral over skill."""
     row = only_row(scenario(signals={"sales": {"value": "skill + effort", "noise_sd": 0}}))
@@ -247,6 +257,7 @@ def test_no_noise_at_a_jump():
     assert row.method == "grid" and abs(row.values["work"] - wanted) <= row.errors["work"] < 0.02
 
 
+@pytest.mark.slow
 def test_four_state_numbers_and_three_actions():
     """Bounds that are never reached take a quadratic game off the closed forms."""
     actions = ["effort", "care", "rest"]

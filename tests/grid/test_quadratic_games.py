@@ -19,6 +19,7 @@ def require_agreement(exact, grid):
             assert found.errors[figure] < 1e-3 * (1 + abs(value))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seed", "shape", "risk"), [(0, (1, 1, 1, 1), 0), (1, (1, 1, 1, 1), 0), (2, (2, 2, 2, 2), 0.02)]
 )
@@ -33,6 +34,7 @@ def test_random_games(seed, shape, risk):
     )
 
 
+@pytest.mark.slow
 def test_a_gaussian_condition_with_notice_a_cycle_and_a_stock():
     scenario = inducement.from_formulas(
         horizon=4,
@@ -59,6 +61,7 @@ def test_a_gaussian_condition_with_notice_a_cycle_and_a_stock():
     require_agreement(*both(scenario))
 
 
+@pytest.mark.slow
 def test_quitting_curves_and_a_mimic():
     strategies = [
         inducement.strategies.ForwardLooking(discount=0.98),

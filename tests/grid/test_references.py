@@ -36,6 +36,7 @@ def test_schemes_with_thresholds(name):
         assert (errors <= 0.03 * scale).all(), figure
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["linear-events", "linear-risk"])
 def test_quadratic_games(name):
     for figure, wanted, found, _ in columns(name):

@@ -84,6 +84,7 @@ def by_brute_force(plans):
     return np.vstack([means, np.where(stays, whole[best, each], outside) / (1 + DISCOUNT)])
 
 
+@pytest.mark.slow
 def test_leaving_with_risk_against_brute_force():
     chances = norm.pdf(SKILLS, scale=1.5) / norm.pdf(SKILLS, scale=1.5).sum()
     truths = [by_brute_force(plans) for plans in (False, True)]
@@ -138,6 +139,7 @@ def test_a_quadratic_game_up_to_and_past_an_infinite_risk(aversion):
     assert exact.is_too_risky == (aversion > 8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("aversion", [0.8, 9])
 def test_nodes_and_grids_follow_the_risk_into_the_tails(aversion):
     """A condition that nothing reads takes the game off the closed forms, and changes nothing."""

@@ -29,7 +29,7 @@ def folder(tmp_path):
 def traces_in_later_processes(monkeypatch, inputs, between=lambda: None):
     traces = []
 
-    @compiled(saved=True)
+    @compiled()
     def scaled(given, x):
         traces.append(1)
         return jax.tree.leaves(given.opened())[0] * x

@@ -159,6 +159,7 @@ def risky(**offers):
     )
 
 
+@pytest.mark.slow
 def test_nobody_takes_an_offer_of_infinite_risk():
     result = inducement.audit(risky(wild=5, tame=0.1), curves=True)
     for alone, menu in zip(result.rows[:3], result.rows[3:], strict=True):
@@ -174,6 +175,7 @@ def test_an_offer_may_have_its_menus_name():
     assert row.shares == pytest.approx({"menu": 1 - row.quit_share})
 
 
+@pytest.mark.slow
 def test_an_agent_who_would_leave_at_once_picks_no_offer():
     """In one round, leaving in any round is staying out."""
     at_start = risky(some=0.1, more=0.2).set(horizon=1)
@@ -209,6 +211,7 @@ def test_other_solvers_agree_within_their_errors(method, spread):
         assert (allowed < 0.1 * abs(exact[name]).max() + 0.02).all(), name
 
 
+@pytest.mark.slow
 def test_gradients_see_the_borders_move():
     def cost(on_target):
         scenario = TRACKS.set({"principal.rules.choose.offers.bold.set.on_target": on_target})
@@ -292,6 +295,6 @@ def test_leaving_in_any_round_needs_both_outside_costs(player):
         without(TRACKS, player, "outside_cost").set({"agent.quits": "Any Round"})
 
 
-def test_a_job_for_one_rule_refuses_a_menu():
-    with pytest.raises(inducement.InputError, match="a menu is several rules"):
-        inducement.Announcer(TRACKS, "choose")
+def test_under_a_menu_each_agent_needs_an_offer():
+    with pytest.raises(inducement.InputError, match="say which rule agent 'ann' is under"):
+        inducement.Announcer(TRACKS, "choose").announce("ann")

@@ -212,6 +212,7 @@ class Highest(inducement.Rule):
         )
 
 
+@pytest.mark.slow
 def test_a_users_rule_is_driven_too_and_must_mind_gaps():
     log = spending_log([11000, np.nan, 12000, 9000])
     found = next_contracts(SAVINGS, log, rule=Highest(minds_gaps=True))

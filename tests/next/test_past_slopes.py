@@ -137,6 +137,7 @@ def test_a_saved_rule_with_its_own_slopes_is_unbiased_or_asks(tmp_path):
         next_contracts(PROTOTYPE, log.drop(columns="u"), rule=rule)
 
 
+@pytest.mark.slow
 def test_several_signals_and_actions():
     old = inducement.load("two-tasks", horizon=8)
     log = simulated(old, "last_four", runs=60).log().query("round < 8")

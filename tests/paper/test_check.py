@@ -31,6 +31,7 @@ def usual_but(*names):
     return {name: verdict for name, verdict in USUAL.items() if name not in names}
 
 
+@pytest.mark.slow
 def test_the_default_check_and_its_figures(cli, tmp_path):
     found = cli("paper", "--json", "--out", "out").json
     rows = {claim["claim"]: claim for claim in found["claims"]}

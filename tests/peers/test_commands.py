@@ -48,6 +48,7 @@ def test_design_tunes_the_weight_on_peers_from_zero():
     assert 0.5 < weight < 1 and row.quit_share == pytest.approx(0.2, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_filter_reads_shared_noise_as_the_agents_own():
     alone = inducement.load("prototype", {"signals.y.noise_sd": 1.25}, horizon=20)
     shared = {"signals.y.noise_sd": 1, "signals.y.common_sd": 0.75, "peers.count": 5}
@@ -58,6 +59,7 @@ def test_a_filter_reads_shared_noise_as_the_agents_own():
     assert second.values == pytest.approx(first.values)
 
 
+@pytest.mark.slow
 def test_peers_filter_shared_noise_out_of_a_risky_contract():
     """Pay is y − weight·peers(y). Effort is 1, and pay's variance has a closed form."""
     scenario = inducement.from_formulas(

@@ -113,6 +113,7 @@ def test_two_agents_play_as_in_quantecon():
     np.testing.assert_allclose(played[:2], -gain, atol=1e-8)
 
 
+@pytest.mark.slow
 def test_simulating_the_whole_group_agrees():
     scenario = scenario_of(RandomGroup(3, 2))
     strategies = STRATEGIES | {"mimic": Mimic(pose_as={"a": 1}, until=HORIZON - 2)}
@@ -123,6 +124,7 @@ def test_simulating_the_whole_group_agrees():
         assert row.stderrs["principal_cost"] < 0.02 * abs(row.principal_cost)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [2, 10_000])
 def test_yardstick_prices_give_first_best_effort_and_none_if_agents_collude(count):
     """Shleifer (1985)."""
@@ -135,6 +137,7 @@ def test_yardstick_prices_give_first_best_effort_and_none_if_agents_collude(coun
     assert "it takes all of that back" in str(result)
 
 
+@pytest.mark.slow
 def test_derivatives_pass_through_a_group():
     scenario = inducement.from_formulas(**YARDSTICK)
 

@@ -36,6 +36,7 @@ def patient_saving(size):
     return 300 * (1 - np.r_[0, 0, 0, later] / size)
 
 
+@pytest.mark.slow
 def test_the_likelihood_is_the_joint_density_of_a_whole_group():
     """Each agent's signals depend on its peers' types and on every earlier signal."""
     parts, density, random = [], 0.0, np.random.default_rng(0)
@@ -84,6 +85,7 @@ def test_a_fit_finds_the_shared_shocks_from_a_wrong_start():
     assert result.errors.errors.std() == pytest.approx(1, abs=0.01)
 
 
+@pytest.mark.slow
 def test_gaming_shows_in_the_gap_between_small_and_large_groups():
     def tested(sizes, saving):
         log = regions(sizes, saving=saving)
@@ -112,6 +114,7 @@ def test_next_blends_each_record_with_the_peers_who_are_on_record():
             assert contracts[agent].estimate["need"] == pytest.approx(estimate)
 
 
+@pytest.mark.slow
 def test_next_follows_a_simulated_group_whose_contract_reads_its_peers():
     scenario = EXAMPLE.set(
         {

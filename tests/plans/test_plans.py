@@ -51,6 +51,7 @@ def piece_rate(spread=0.0, agent=None, principal=None, **tables):
 FREE = {"vary": {"base": (-3, 3), "slope": (0, 1.5)}, **ONLY_PLAN}
 
 
+@pytest.mark.slow
 def test_the_reference_quota_from_the_command_line(cli):
     options = ("--against", "patient", "--rule", "slow", "--no-linear", "--json")
     found = cli("design", QUOTA, *options, "--save", "plan.toml", "--out", "out").json
@@ -240,6 +241,7 @@ def test_a_menu_of_plans_sorts_the_types_and_is_saved(tmp_path):
     assert "The menu's offers" in str(design)
 
 
+@pytest.mark.slow
 def test_a_kinked_plan_against_a_closed_form():
     """A lump sum for reaching a quota, whose effort is at a peak of `lump·Φ(e − quota) − e²/2`."""
     scenario = inducement.from_formulas(

@@ -36,6 +36,7 @@ def test_rule(name):
     assert check_rule(player(name, kinds.RULES), VECTOR if name in NOT_LINEAR else SCALAR) is None
 
 
-@pytest.mark.parametrize("name", built_in(kinds.STRATEGIES))
+# Colluding needs a group, and tests/peers checks it against brute force.
+@pytest.mark.parametrize("name", [x for x in built_in(kinds.STRATEGIES) if x != "colluding"])
 def test_strategy(name):
     assert check_strategy(player(name, kinds.STRATEGIES), SCALAR) is None

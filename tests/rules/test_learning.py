@@ -31,6 +31,7 @@ def test_random_commitment_matches_known_figures():
     assert costs == pytest.approx([1.341377, 1.452257, 3.149235], abs=1e-6)
 
 
+@pytest.mark.slow
 def test_exact_rules_agree_with_their_simulation():
     line_up = {
         "rules": [RandomCommit(hazard=0.2), Thompson(), Lagged(every=3)],
@@ -86,6 +87,7 @@ def test_units_of_cost_do_not_matter(rule):
     assert estimates(rescaled, rule) == pytest.approx(estimates(scenario, rule), abs=1e-6)
 
 
+@pytest.mark.slow
 def test_cost_feedback_with_a_useless_cost_is_bayes_and_otherwise_better():
     game = random_game(1, horizon=30, trend=np.array([0.1, -0.2]), history=2)
     rules = {"bayes": Bayes(), "deaf": CostFeedback(cost_noise_sd=1e9), "keen": CostFeedback()}

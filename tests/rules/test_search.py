@@ -6,6 +6,7 @@ from inducement.solvers.search import solver
 from inducement.strategies import ForwardLooking
 
 
+@pytest.mark.slow
 def test_search_finds_the_exact_gain_and_no_more():
     scenario = load(horizon=100)
     line_up = {"rules": ["etc", "bayes"], "strategies": ["impatient", "patient"]}
@@ -16,6 +17,7 @@ def test_search_finds_the_exact_gain_and_no_more():
         assert 0.95 * gain < found.values["agent_gain"] < gain + 3 * error
 
 
+@pytest.mark.slow
 def test_a_baseline_is_gamed_and_curves_do_not_search_again(monkeypatch):
     result = audit("demand-response", rules=[HighXOfY(x=4, y=8)], strategies="patient", runs=512)
     (found,) = result.rows
@@ -26,6 +28,7 @@ def test_a_baseline_is_gamed_and_curves_do_not_search_again(monkeypatch):
     assert result.curves.principal_cost.mean() == pytest.approx(found.principal_cost, rel=0.05)
 
 
+@pytest.mark.slow
 def test_evolution_steers_a_bandit():
     # A baseline that costs her nothing when he behaves, and much when he does not.
     scenario = load("demand-response").set({"principal.cost": "(baseline - meter)^2"})
@@ -34,6 +37,7 @@ def test_evolution_steers_a_bandit():
     assert found.values["agent_gain"] > 5 * found.stderrs["agent_gain"] > 0
 
 
+@pytest.mark.slow
 def test_a_runaway_gain_is_reported_as_unbounded():
     # Here the reward for a high baseline grows faster than the discomfort of raising it.
     cost = "(need - ordinary_use)^2 + (need - event_use)^2 - 3*baseline^2"

@@ -73,6 +73,7 @@ def test_the_quick_search_takes_the_better_peak_of_a_lump_sum():
     assert (cost(efforts)[:, 0] - cost(np.linspace(0, 3, 3001)).min(axis=1)).max() < 0.01
 
 
+@pytest.mark.slow
 def test_simulated_myopic_play_at_a_kink_in_two_signals_is_close_to_the_precise_one():
     game = inducement.load("peak-rebate").game
     contract, world = game.contract_for(game.prior.mean), world_of(game)

@@ -25,6 +25,7 @@ def assert_finds(row, gain):
     assert 0.9 * gain < row.agent_gain < gain + 4 * row.stderrs["agent_gain"]
 
 
+@pytest.mark.slow
 def test_deals_are_held_back_as_in_the_reference():
     rows = json.loads((REFERENCES / "sandbagging.json").read_text())
     (truth,) = (x for x in rows if (x["rule"], x["strategy"]) == ("gradual", "patient"))
@@ -33,6 +34,7 @@ def test_deals_are_held_back_as_in_the_reference():
     assert row.values["held_back"] == pytest.approx(truth["held_back"], rel=0.05)
 
 
+@pytest.mark.slow
 def test_a_long_window_on_called_days_matches_the_exact_solver():
     scenario = inducement.load(REFERENCES / "linear-events.toml", horizon=14)
     rule = Window(size=8, of={"habit": "use"}, skip="called")
@@ -41,12 +43,14 @@ def test_a_long_window_on_called_days_matches_the_exact_solver():
     assert_finds(searched(scenario, rule, runs=20_000), exact.agent_gain)
 
 
+@pytest.mark.slow
 def test_a_streak_in_a_rule_with_a_random_whole_number_state():
     rule = Streak(length=3, prize=4, voided=0.1)
     row = searched(inducement.load(LATE_BONUS, horizon=8), rule)
     assert_finds(row, rule.true_gain(8))
 
 
+@pytest.mark.slow
 def test_the_late_bonus_is_found_in_any_units_and_alike_on_any_threads():
     changes = {
         "types.base.sd": 0.05e6,
@@ -59,6 +63,7 @@ def test_the_late_bonus_is_found_in_any_units_and_alike_on_any_threads():
     assert one.values == two.values
 
 
+@pytest.mark.slow
 def test_a_bandit_is_steered_in_a_kinked_game():
     scenario = inducement.load(REFERENCES / "one-sided-quota.toml", horizon=4)
     row = searched(scenario, UCB(arms=2), runs=2048)

@@ -106,6 +106,7 @@ def burden_of(scenario, strategy=None):
     return evaluate(job, [Match(rule, strategy and strategy.build(game, rule))])[0]
 
 
+@pytest.mark.slow
 def test_a_users_memory_and_the_first_conditions_count_as_risk():
     """The first signal is paid for in the second round, so its risk is discounted twice."""
     scenario = lottery("effort + 2*storm + base", 0.8, conditions={"storm": {"chance": 0.2}})
@@ -116,6 +117,7 @@ def test_a_users_memory_and_the_first_conditions_count_as_risk():
     assert by_type.uncertainty(burden) < 0.03
 
 
+@pytest.mark.slow
 def test_an_infinite_certainty_equivalent_is_a_finding():
     """`E exp(γ·luck²)` is `1/√(1 − 2γ)`, and has no value from γ = 1/2."""
     by_type = burden_of(lottery("luck^2 + effort^2", 0.2), Hoarder()).by_type
@@ -124,6 +126,7 @@ def test_an_infinite_certainty_equivalent_is_a_finding():
     assert burden_of(lottery("luck^2 + effort^2", 0.6), Hoarder()).is_too_risky
 
 
+@pytest.mark.slow
 def test_simulation_and_the_search_agree_with_the_grid_where_agents_leave():
     scenario = QUITTING.set({"horizon": 3, "principal.rules.gradual.rate": 0.4})
     truths = plays(scenario, "grid", 0.95)
@@ -134,6 +137,7 @@ def test_simulation_and_the_search_agree_with_the_grid_where_agents_leave():
     assert_finds(scenario, truths[1].costs[1].agent_gain)
 
 
+@pytest.mark.slow
 def test_the_feedback_finds_the_gain_of_an_agent_who_dislikes_risk():
     scenario = LINEAR.set({"agent.risk_aversion": 0.15})
     assert_finds(scenario, plays(scenario, "exact")[1].costs[1].agent_gain)

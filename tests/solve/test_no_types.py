@@ -41,6 +41,7 @@ def test_a_stock_rewards_early_effort():
     assert patient.principal_cost == approx(np.mean(efforts * (efforts - 1)))
 
 
+@pytest.mark.slow
 def test_a_lump_sum_is_audited_and_saved(tmp_path):
     scenario = game("4*share*(output >= 1)", {"bounds": {"effort": {"min": 0, "max": 4}}})
     result = inducement.audit(scenario, strategies="myopic")

@@ -135,6 +135,7 @@ def test_two_types_whose_burden_is_a_chi_square():
     assert best.principal_cost == approx(chi2.ppf(0.9, 2) - 0.5, rel=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("worth", "keep"), [(1.0, None), (1.1, 0.6), (0.8, None)])
 def test_those_who_stay_out_are_priced(worth, keep):
     """At a worth of 0.8, the best slope is as near zero as may be, and serves only to sort."""

@@ -63,6 +63,7 @@ def allowance(play, field):
     return 1e-10 + sum(claims)
 
 
+@pytest.mark.slow
 def test_it_takes_a_small_linear_game_and_can_be_forced(name):
     solver = SOLVERS[name]
     assert [solver.obstacle(GAME, match) for match in MATCHES] == [None, None]

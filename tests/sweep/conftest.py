@@ -19,7 +19,8 @@ def always_batch(monkeypatch):
         singles.append(point)
         return rows_at(job, point, threads)
 
-    monkeypatch.setattr(batch, "_OPERATIONS_BY_EFFORT", {1: 3000})
+    monkeypatch.setattr(batch, "_LEAST_EFFORT", 0)
+    monkeypatch.setattr(batch, "_OPERATIONS_BY_WORK", {1: 3000})
     monkeypatch.setattr(batch, "_LANES", (16, 16))
     monkeypatch.setattr(SweepJob, "rows_at", noted)
     return singles

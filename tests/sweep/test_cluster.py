@@ -35,6 +35,7 @@ def client(tmp_path_factory):
         yield client
 
 
+@pytest.mark.slow
 def test_a_worker_killed_midway_changes_nothing(client, fatal):
     """The workers have not imported the rule's module, so it must also be sent to them."""
     scenario = SCENARIO.set({"principal.rules.mine": {"kind": "fatal"}})

@@ -18,6 +18,7 @@ def unpriced(**changes):
     return PLANS.set({"principal": principal} | changes)
 
 
+@pytest.mark.slow
 def test_a_batch_of_menus_and_priced_leaving(always_batch, monkeypatch):
     monkeypatch.setattr(batch, "internals_are_on", lambda: False)  # Matrices compile sooner.
     vary = {BOLD: [0.1, 0.25, 0.33, 0.4], "agent.risk_aversion": [0, 1e-9, 0.01, 0.02]}
@@ -28,6 +29,7 @@ def test_a_batch_of_menus_and_priced_leaving(always_batch, monkeypatch):
     assert (menu.share_bold + menu.share_safe + menu.quit_share).tolist() == pytest.approx([1] * 16)
 
 
+@pytest.mark.slow
 def test_a_batch_from_no_risk_to_infinite_risk(always_batch):
     scenario = inducement.load("prototype", horizon=5).set({"agent.outside_cost": 1})
     vary = {"agent.risk_aversion": [0, 1e-12, *(0.01 * i for i in range(1, 13)), 5, 50]}

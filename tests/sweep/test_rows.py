@@ -37,6 +37,7 @@ def check_against_audit(scenario, vary, **options):
     return table
 
 
+@pytest.mark.slow
 def test_a_batch_has_every_column_and_status_of_the_audit(always_batch):
     scenario = inducement.from_formulas(
         horizon=6,
@@ -70,6 +71,7 @@ def test_a_batch_has_every_column_and_status_of_the_audit(always_batch):
     assert len(always_batch) == (table.status == "failed").sum() / 2 == 9
 
 
+@pytest.mark.slow
 def test_a_batch_finds_the_slope_and_exploration_on_any_number_of_threads(always_batch):
     scenario, vary = inducement.load(horizon=40), {"beta": np.linspace(0.2, 3, 20)}
     line_up = {"rules": ["fixed", "etc", "bayes"], "strategies": ["mimic"]}

@@ -87,7 +87,7 @@ def stacked_views(world: World) -> View:
     return jax.tree.map(lambda *leaves: namespace(leaves).stack(leaves), *typical_views(world))
 
 
-@compiled(saved=True)
+@compiled()
 def _open_ranges(noise: Noise, views: View) -> tuple[Array, Array]:
     """Tries steps of every magnitude from the best action so far, one action at a time.
 

@@ -61,7 +61,7 @@ def round_tilt(world: World, ranges: Array) -> int | None:
         return tilt_for(tilted_chances(near[np.arange(len(best)), best], risk_aversion))
 
 
-@compiled(saved=True)
+@compiled()
 def _probed(world: World, views: View, actions: Array) -> Array:
     """The agent's cost `[views, actions, shocks, places]`, at `PROBES` and then very far out."""
     shocks = np.eye(len(world.noise_root))[:, None] * np.append(PROBES, [-_FAR, _FAR])[:, None]

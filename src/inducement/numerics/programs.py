@@ -14,7 +14,7 @@ from jax import lax
 
 from inducement.numerics.arrays import Array, Tree, detached, is_traced, pytree, static
 from inducement.numerics.internals.kernel import WIDE_VECTORS, one_kernel
-from inducement.numerics.internals.saved_programs import SavedProgram
+from inducement.numerics.internals.saved_programs import saved_program
 from inducement.numerics.internals.switch import internals_are_on
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -107,38 +107,33 @@ def compiled(
     options: tuple[str, ...] = (),
     fixed_clock: bool = False,
     wait: bool = True,
-    saved: bool = False,
     tiny: Callable[..., bool] = lambda *args, **options: False,
 ) -> Callable[[Function], Function]:
     """Run a function as a compiled float64 program that returns NumPy arrays.
 
     Called on traced arrays, it is an ordinary function, so `grad` and `vmap` pass through it.
+    It must depend on nothing but its arguments, since a later process may load it from disk.
 
     Args:
         options: Keyword arguments that select a program. The inputs are all positional.
         fixed_clock: Compile for one number of rounds, as a gradient inside the function needs.
         wait: If false, a call only starts the work. Pass its outputs to `finished`.
-        saved: Spare later processes the tracing too, for a function that is slow to trace.
         tiny: Given the same arguments, whether the function meets the terms of `one_kernel`.
     """
 
     def decorate(function: Function) -> Function:
         def new_program(structure: Any, uses_internals: bool) -> Callable[..., Any]:
-            def jit(name: str) -> Callable[..., Any]:
-                # JAX is given only the leaves, as its caches would keep the structure's functions.
-                def program(leaves: list[Array], **kwargs: Any) -> Any:
-                    args = jax.tree.unflatten(structure, leaves)
-                    if uses_internals and jax.default_backend() == "cpu" and tiny(*args, **kwargs):
-                        return one_kernel(functools.partial(function, **kwargs), args)
-                    return function(*args, **kwargs), None
+            # JAX is given only the leaves, as its caches would keep the structure's functions.
+            def program(leaves: list[Array], **kwargs: Any) -> Any:
+                args = jax.tree.unflatten(structure, leaves)
+                if uses_internals and jax.default_backend() == "cpu" and tiny(*args, **kwargs):
+                    return one_kernel(functools.partial(function, **kwargs), args)
+                return function(*args, **kwargs), None
 
-                program.__name__ = name
-                tuning = WIDE_VECTORS if uses_internals else None
-                return jax.jit(program, static_argnames=options, compiler_options=tuning)
-
-            if saved and uses_internals:
-                return SavedProgram(jit, function.__name__, structure)
-            return jit(function.__name__)
+            program.__name__ = function.__name__
+            tuning = WIDE_VECTORS if uses_internals else None
+            jitted = jax.jit(program, static_argnames=options, compiler_options=tuning)
+            return saved_program(jitted, function, structure) if uses_internals else jitted
 
         whole = staged(function, options)
 

@@ -22,8 +22,7 @@ _DASHES = ("-", "--", "-.", ":", (0, (8, 2)), (0, (5, 1.5, 1, 1.5, 1, 1.5)))
 _MARKERS = "os^DvPX*"
 _SETTINGS: dict[str, Any] = {
     "font.size": 9.5,
-    "axes.titlesize": "medium",
-    "axes.titleweight": "bold",
+    "axes.titlesize": 10.5,  # Not bold: each face takes a tenth of a second to embed in a PDF.
     "axes.titlelocation": "left",
     "axes.edgecolor": "0.3",
     "axes.spines.top": False,
@@ -35,7 +34,6 @@ _SETTINGS: dict[str, Any] = {
     "legend.fontsize": "small",
     "legend.handlelength": 3.2,
     "figure.labelsize": "medium",
-    "figure.constrained_layout.use": True,
     "savefig.dpi": 200,
     "pdf.fonttype": 42,  # Journals ask for TrueType fonts.
 }
@@ -130,17 +128,22 @@ def reworded_figure(figure: Figure, reword: Callable[[str], str]) -> Figure:
 def render_figure(figure: Figure, formats: Sequence[str]) -> dict[str, bytes]:
     """Draw a figure once, without pyplot or a display, and return its image in each format."""
     import matplotlib.figure
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
 
     images = {}
     with _styled("default"):
-        canvas = matplotlib.figure.Figure(figsize=figure.size)
+        canvas = matplotlib.figure.Figure(figsize=figure.size, layout="constrained")
+        FigureCanvasAgg(canvas)
         figure.draw(canvas)
+        # Laying out once serves every format, and spares each a trial drawing.
+        if layout := canvas.get_layout_engine():
+            layout.execute(canvas)
+        canvas.set_layout_engine(None)
         for name in formats:
             buffer = io.BytesIO()
             # With no date in it, the same figure always gives the same bytes.
             canvas.savefig(buffer, format=name, metadata={"CreationDate": None})
             images[name] = buffer.getvalue()
-            canvas.set_layout_engine("none")  # Laying out once serves every format.
     return images
 
 

@@ -26,10 +26,10 @@ from inducement.cases.rows import (
 )
 from inducement.files.tables import arrow_table
 from inducement.model.game import Game
-from inducement.numerics.arrays import Array
+from inducement.numerics.arrays import Array, pytree, static
 from inducement.numerics.internals.scalar_loops import ScalarClock
 from inducement.numerics.internals.switch import internals_are_on
-from inducement.numerics.programs import compiled, float64
+from inducement.numerics.programs import compiled, float64, forget_old_programs
 from inducement.rules.menu import Menu
 from inducement.solvers.costs import MEASURES
 from inducement.solvers.exact.pairings import pass_bytes
@@ -42,9 +42,13 @@ from inducement.sweeping.job import SweepJob, own_classes, stacked
 from inducement.sweeping.traced_audit import Audited, RuleRows, traced_audit
 
 FEWEST_POINTS = 16
-_OPERATIONS_BY_EFFORT = {10_000: 10_000, 2500: 3000, 500: 800}
-"""How much arithmetic a round may hold, for a shape of this much effort. Compiling one operation
-in each loop takes about as long as one short audit."""
+_LEAST_EFFORT = 250
+"""Single audits of less than this are done before a batch would be compiled."""
+_OPERATIONS_BY_WORK = {3_000_000: 10_000, 700_000: 3000, 100_000: 800}
+"""How much arithmetic a round may hold to be run entry by entry, for this many rounds in all.
+That is ten times as fast as matrices, but slow to compile."""
+_LONGEST_AS_MATRICES = 300
+"""Rounds. In a longer game, single audits outrun a batch of matrices."""
 _LANES = (256, 1024)
 """Points at once, for long horizons and for short ones, if `_CHUNK_BYTES` can hold them."""
 _CHUNK_BYTES = 2**27
@@ -77,22 +81,26 @@ def shape_for(
     if not set(own_classes(case)) <= set(own_classes(job.case)):  # A varied kind brought one in.
         return None
     rounds, curves = case.game.clock.rounds, case.game.plausible is not None
-    effort = points * effort_of(rounds)
-    operations = next((n for least, n in _OPERATIONS_BY_EFFORT.items() if effort >= least), 0)
     each = max(
         pass_bytes(case.game, rule.memory_size(case.game), curves) for rule in case.rules.values()
     )
     each *= len(case.strategies) * rounds / case.game.clock.capacity
     lanes = int(min(_CHUNK_BYTES / each, np.clip(2**18 / rounds, *_LANES), 2 * points - 1))
-    if not operations or lanes < FEWEST_POINTS:
+    if points * effort_of(rounds) < _LEAST_EFFORT or lanes < FEWEST_POINTS:
         return None
-    shape = Shape(
-        json.dumps(fixed),
-        tuple(batched),
-        2 ** (lanes.bit_length() - 1),
-        operations if internals_are_on() else None,
-    )
-    return shape if _program(job, shape).exists else None
+    for operations in _ways_to_run(points, rounds):
+        shape = Shape(json.dumps(fixed), tuple(batched), 2 ** (lanes.bit_length() - 1), operations)
+        if _program(job, shape).exists:
+            return shape
+    return None
+
+
+def _ways_to_run(points: int, rounds: int) -> list[int | None]:
+    """The values of `Shape.operations` to try, the best first."""
+    if not internals_are_on():
+        return [None]
+    budgets = [most for work, most in _OPERATIONS_BY_WORK.items() if points * rounds >= work]
+    return [*budgets[:1], *[None] * (rounds <= _LONGEST_AS_MATRICES)]
 
 
 def batch_rows(job: SweepJob, shape: Shape, points: Points) -> pa.Table:
@@ -110,19 +118,31 @@ def batch_rows(job: SweepJob, shape: Shape, points: Points) -> pa.Table:
     return stacked([table, *redone]).take(row_is_redone.argsort(stable=True).argsort())
 
 
+@pytree
+class _Batch:
+    job: SweepJob = static()
+    shape: Shape = static()
+
+
+@compiled()
+def _audit_batch(batch: _Batch, values: list[Array]) -> Audited:
+    return _program(batch.job, batch.shape).traced(values)
+
+
 class _Program:
     def __init__(self, job: SweepJob, shape: Shape) -> None:
+        forget_old_programs()
         self.case = job.case_at(json.loads(shape.fixed))
         self._lanes, self._width = shape.lanes, len(shape.batched)
-        self._traced = jax.jit(jax.vmap(functools.partial(_audit, job, shape)))
-        self._compiled = compiled()(lambda values: self._traced(values))
+        self.traced = jax.jit(jax.vmap(functools.partial(_audit, job, shape)))
+        self._compiled = functools.partial(_audit_batch, _Batch(job, shape))
         self._compiling, self._is_compiled = threading.Lock(), False
 
     @functools.cached_property
     def exists(self) -> bool:
         try:
             with float64():
-                jax.eval_shape(self._traced, [np.zeros(self._lanes)] * self._width)
+                jax.eval_shape(self.traced, [np.zeros(self._lanes)] * self._width)
         except Exception:  # Single audits will either manage, or record the reason.
             return False
         return True

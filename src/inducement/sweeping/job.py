@@ -38,7 +38,7 @@ from inducement.sweeping.values import recorded
 FAILED, LEFT_OUT = "failed", "left out"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class SweepJob:
     """A scenario and the options of `audit`. Equal jobs share their compiled programs."""
 
@@ -100,6 +100,9 @@ class SweepJob:
             if own_classes(self.case)
             else json.dumps([self.description, self.equilibrium_is_wary])
         )
+
+    def __repr__(self) -> str:
+        return f"SweepJob({self.key})"
 
     def __hash__(self) -> int:
         return hash(self.key)

@@ -86,7 +86,9 @@ class Coordinates:
 
     def bounded(self, place: int) -> Unknown:
         """An unknown, with any bound that a search has found it to need."""
-        return self.unknowns[place]._replace(lower=self.lower[place], upper=self.upper[place])
+        return self.unknowns[place]._replace(
+            lower=float(self.lower[place]), upper=float(self.upper[place])
+        )
 
     def settings(self, point: Array) -> dict[str, float]:
         """The scenario's numbers, in the user's terms."""

@@ -94,7 +94,7 @@ class Filtered(NamedTuple):
     """Likewise, `[..., signals, SAMPLES]`: equally likely means of the signals."""
 
 
-@compiled(options=("carries", "predicts"), saved=True)
+@compiled(options=("carries", "predicts"))
 def filtered(
     given: Packed, table: PolicyTable, rows: AgentRows, nodes: TypeNodes, **options: bool
 ) -> Filtered:
@@ -107,7 +107,7 @@ def filtered(
     return jax.vmap(one)(rows, nodes)
 
 
-@compiled(options=("carries",), saved=True)
+@compiled(options=("carries",))
 def filtered_with_scores(
     given: Packed, table: PolicyTable, rows: AgentRows, nodes: TypeNodes, *, carries: bool
 ) -> tuple[Filtered, Departures, Array]:

@@ -101,6 +101,8 @@ def grid_verdict(likelihood: GridLikelihood, gaming: Summit) -> tuple[GridVerdic
     start = myopic.point.copy()
     start[own.places("cost variance", "tails")] = _FIRST_SHARES
     honest = climb(likelihood, start, varied, _TOLERANCE, bounds, goal)
+    if honest.here.total < myopic.here.total:  # More room cannot truly fit worse.
+        honest = climb(likelihood, myopic.point, varied, _TOLERANCE, bounds, goal)
     if honest.here.total >= goal or not _leads(likelihood, gaming, honest):
         start = max(honest, gaming, key=lambda each: each.here.total).point
         start = own.with_discount(start, start[own.discount] or _DISCOUNTS[0])

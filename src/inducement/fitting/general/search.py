@@ -13,7 +13,9 @@ from inducement.fitting.information import Information
 from inducement.numerics.arrays import Array
 from inducement.spec.errors import NoSolutionError
 
-_MOST_TRIES, _MOST_STALLS, _REMEMBERED = 5, 1, 4
+_MOST_TRIES, _MOST_STALLS, _REMEMBERED = 5, 2, 4
+_LEAST_DAMPING = 2e-3
+"""Where the filter's adjustments vary, since many can nearly imitate each other."""
 _CLEAR_MOVE = 1.0
 """In squared standard errors. The gradient changes too little over a shorter one to learn from."""
 _LEAST_SHARE = 1e-3
@@ -75,22 +77,27 @@ def climb(
     lower, upper = bounds or (own.lower, own.upper)
     with_scores, point = bool(set(varied) & set(own.adjusted)), np.clip(start, lower, upper)
     count, stalls, progress, is_central, trail = 0, 0, 0.0, False, list[tuple[Array, Array]]()
+    damping = least_damping = _LEAST_DAMPING * with_scores
     while True:
         here = settled(likelihood, point, with_scores)
         scores = likelihood.scores(here, varied, is_central)
         information = ScoreInformation.of(scores, not with_scores)
         trail = [*trail[-_REMEMBERED:], (point[varied], information.gradient)]
-        model, step = _corrected(information, trail), np.zeros(len(point))
-        room = _room(likelihood, point, varied, information, lower, upper)
-        step[varied] = model.bounded_step(*room)
+        model, room = (
+            _corrected(information, trail),
+            _room(likelihood, point, varied, information, lower, upper),
+        )
+        step, gain = _step(model, least_damping, room, varied, len(point))
         if _stop_short_of_zero(likelihood, here, varied, step, room):
-            step[varied] = model.bounded_step(*room)
-        rise = float(model.gradient @ step[varied])
-        gain = rise - float(step[varied] @ model.information @ step[varied]) / 2
+            step, gain = _step(model, least_damping, room, varied, len(point))
         is_hopeless = count > 1 and here.total + max(4 * gain, progress) < goal
         if gain < tolerance or is_hopeless or count == most_steps:
             break
+        step = _step(model, damping, room, varied, len(point))[0]
+        rise = float(model.gradient @ step[varied])
         better = _line_search(likelihood, here, step, rise, (lower, upper)) or here
+        is_cut = better.total - here.total < rise / 6
+        damping = max(10 * damping, _LEAST_DAMPING) if is_cut else max(damping / 4, least_damping)
         count, point, progress = count + 1, better.point, better.total - here.total
         if progress < min(gain / 4, 1.0):
             if stalls == _MOST_STALLS:
@@ -98,6 +105,15 @@ def climb(
             stalls, is_central, trail = stalls + 1, True, []
     converged = is_hopeless or gain < max(tolerance, _NEAR_ENOUGH)
     return Summit(here, varied, scores.sum(axis=1), information, gain, converged)
+
+
+def _step(
+    model: Information, damping: float, room: Array, varied: list[int], size: int
+) -> tuple[Array, float]:
+    """Marquardt's step in all coordinates, and the gain that it promises."""
+    matrix, step = model.information + damping * np.diag(model.alone), np.zeros(size)
+    own = step[varied] = ScoreInformation(model.gradient, matrix, model.alone).bounded_step(*room)
+    return step, float(model.gradient @ own - own @ matrix @ own / 2)
 
 
 def settled(likelihood: GridLikelihood, point: Array, with_scores: bool) -> Evaluated:

@@ -7,14 +7,16 @@ uses the folder of JAX's cache, and does nothing if there is none.
 
 import functools
 import hashlib
+import io
+import math
 import os
 import pickle
 import platform
+import re
 import tempfile
 import threading
-import uuid
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,13 +27,23 @@ from jax.experimental import serialize_executable
 from inducement.numerics.arrays import Array
 
 _PACKAGE = Path(__file__).parents[2]
+_TRUSTED = {_PACKAGE.name, "builtins", "copyreg", "jax", "jaxlib", "numpy", "pathlib"}
 
 
-class SavedProgram:
-    """Stands in for a program whose leaves have this structure. `jit` makes it, given a name."""
+def saved_program(jitted: Any, function: Callable, structure: Any) -> Any:
+    """What stands in for `jitted`, which runs a function on leaves of this structure."""
+    folder = jax.config.values["jax_compilation_cache_dir"]
+    if not (folder and Path(folder).is_dir() and jax.default_backend() == "cpu"):
+        return jitted
+    if (described := _described(structure)) is None:
+        return jitted
+    name = f"{function.__module__}.{function.__qualname__}"
+    return _SavedProgram(jitted, Path(folder, function.__name__), name + described)
 
-    def __init__(self, jit: Callable[[str], Any], name: str, structure: Any) -> None:
-        self._jit, self._jitted, self._name, self._structure = jit, jit(name), name, structure
+
+class _SavedProgram:
+    def __init__(self, jitted: Any, stem: Path, described: str) -> None:
+        self._jitted, self._stem, self._described = jitted, stem, described
         self._ready: dict[Any, Callable] = {}
         self._lock = threading.Lock()
 
@@ -47,24 +59,40 @@ class SavedProgram:
         self._jitted.clear_cache()
 
     def _prepared(self, key: Any, leaves: list[Array], options: dict[str, Any]) -> Callable:
-        folder = jax.config.values["jax_compilation_cache_dir"]
-        described = _described(self._structure)
-        if not (folder and described and Path(folder).is_dir() and jax.default_backend() == "cpu"):
-            return functools.partial(self._jitted, **options)
-        digest = hashlib.sha256(repr((_installation(), described, key)).encode()).hexdigest()
-        path = Path(folder, f"{self._name}-{digest}.program")
+        digest = hashlib.sha256(repr((_installation(), self._described, key)).encode()).hexdigest()
+        path = self._stem.with_name(f"{self._stem.name}-{digest}.program")
         with suppress(Exception):  # A missing or damaged file is simply made again.
             checksum, content = pickle.loads(path.read_bytes())
             if checksum == hashlib.sha256(content).digest():
-                return serialize_executable.deserialize_and_load(*pickle.loads(content))
-        # XLA cannot save what it has loaded, so a name used only once keeps JAX's cache out of it.
-        lowered = self._jit(f"{self._name}_{uuid.uuid4().hex}").lower(leaves, **options)
-        program = lowered.compile()
-        # A call to LAPACK works only once tracing has loaded that library.
-        if "custom_call" not in lowered.as_text():
-            with suppress(Exception):
-                _write(path, pickle.dumps(serialize_executable.serialize(program)))
+                return _loaded(*pickle.loads(content))
+        lowered = self._jitted.lower(leaves, **options)
+        calls = set(re.findall(r"custom_call @(\w+)", lowered.as_text()))
+        if not all(name.startswith("lapack_") for name in calls):  # A callback is this process's.
+            return lowered.compile()
+        with _out_of_jaxs_cache():
+            program = lowered.compile()
+        with suppress(Exception):
+            _write(path, pickle.dumps((serialize_executable.serialize(program), bool(calls))))
         return program
+
+
+def _loaded(serialized: tuple, calls_lapack: bool) -> Callable:
+    if calls_lapack:
+        _load_lapack()
+    return serialize_executable.deserialize_and_load(*serialized)
+
+
+@functools.cache
+def _load_lapack() -> None:
+    """JAX loads that library when it first lowers a call to it."""
+    jax.jit(jax.lax.linalg.cholesky).lower(jax.ShapeDtypeStruct((2, 2), "float32"))
+
+
+def _out_of_jaxs_cache() -> AbstractContextManager:
+    """XLA cannot save a program that it has loaded, so none of these may be there to load."""
+    from jax._src.config import persistent_cache_min_compile_time_secs
+
+    return persistent_cache_min_compile_time_secs(math.inf)
 
 
 def _write(path: Path, content: bytes) -> None:
@@ -73,16 +101,28 @@ def _write(path: Path, content: bytes) -> None:
     Path(file.name).replace(path)
 
 
+class _OwnCodeOnly(pickle.Pickler):
+    """Fails on anything that holds a user's class or function, which may change between runs."""
+
+    def reducer_override(self, obj: Any) -> Any:
+        module = getattr(obj, "__module__", None) or type(obj).__module__
+        if module.partition(".")[0] not in _TRUSTED:
+            raise pickle.PicklingError
+        return NotImplemented
+
+
 def _described(structure: Any) -> str | None:
     """All that tracing could depend on; None if that includes a user's own code."""
     kind, details = structure.node_data() or (type(None), "leaf")
     inner = [x for x in details if isinstance(x, type(structure))] if type(details) is tuple else []
     children = list(map(_described, structure.children() + inner))
     text = f"{kind.__module__}.{kind.__qualname__}{details!r}"
-    is_ours = (
-        kind.__module__.partition(".")[0] in ("builtins", _PACKAGE.name) and " at 0x" not in text
-    )
-    return f"{text}({','.join(filter(None, children))})" if is_ours and all(children) else None
+    try:
+        _OwnCodeOnly(io.BytesIO()).dump((kind, details))
+    except Exception:  # Whatever cannot be pickled cannot be vouched for.
+        return None
+    is_whole = all(children) and " at 0x" not in text
+    return f"{text}({','.join(filter(None, children))})" if is_whole else None
 
 
 @functools.cache

@@ -91,7 +91,7 @@ def _blank(function: Callable, *arguments: Tree) -> Tree:
     return jax.tree.map(jnp.zeros_like, jax.eval_shape(function, *arguments))
 
 
-@compiled(saved=True, tiny=lambda problem, *_: problem.is_tiny)
+@compiled(tiny=lambda problem, *_: problem.is_tiny)
 def attempt(problem: TwoPointProblem, start: Array, pace: Pace) -> Attempt:
     """Search from the same control in every round. Derivatives come from `differentiable`.
 

@@ -22,6 +22,8 @@ from inducement.solvers.exact.modes import Modes, RuleModes
 
 MOST_ZERO_PUSHES = 2**17
 """Up to this many numbers, an agent who never pushes gets pushes of zero, to share a program."""
+_MOST_CURVES = 15
+"""The cube of this is below the 4,096 terms that one kernel allows."""
 
 
 class Round(NamedTuple):
@@ -221,4 +223,10 @@ def state_size(rule: LinearRule) -> int:
 
 def is_tiny(rule: LinearRule | Dynamics, *_: object, curves: bool = False) -> bool:
     """Whether a pass over this rule can be compiled as one kernel."""
-    return not curves and dynamics_of(rule).is_tiny
+    dynamics = dynamics_of(rule)
+    if not (curves and dynamics.is_tiny):
+        return dynamics.is_tiny
+    # Curves multiply matrices with a row for each variable and estimate, or for each range.
+    game = dynamics.game
+    rows = 1 + len(game.names.variables) + len(game.names.types)
+    return max(rows, len(game.plausible.names) if game.plausible else 0) <= _MOST_CURVES

@@ -206,7 +206,7 @@ def plain_world(game: Game) -> World:
     return dataclasses.replace(world, drift_root=root, has_constant_type=False)
 
 
-@compiled(options=("chunk", "weighs_play"), saved=True)
+@compiled(options=("chunk", "weighs_play"))
 def _peaks(
     given: Packed,
     t: Array,

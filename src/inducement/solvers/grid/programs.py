@@ -70,7 +70,7 @@ def each_row(function: Callable, rows: Tree, count: Array, chunk: int) -> Tree:
     return jax.lax.fori_loop(0, jax.lax.div(count + chunk - 1, chunk), step, empty)
 
 
-@compiled(saved=True)
+@compiled()
 def advance(
     given: Packed, t: Array, rows: tuple[Array, Array, Array], count: Array
 ) -> tuple[View, Array, Array]:
@@ -88,14 +88,14 @@ def advance(
     return jax.vmap(one)(*rows)
 
 
-@compiled(options=("chunk",), saved=True)
+@compiled(options=("chunk",))
 def act(given: Packed, views: View, count: Array, *, chunk: int) -> Array:
     """The actions of an agent who ignores the rule's memory. All rules share this program."""
     agent = given.opened()
     return each_row(lambda view: agent.act((), view, jax.random.key(0)), views, count, chunk)
 
 
-@compiled(options=("chunk",), saved=True)
+@compiled(options=("chunk",))
 def plan(
     given: Packed,
     t: Array,
@@ -134,7 +134,7 @@ class Expected(NamedTuple):
     """The costs without the agent, who may leave in any round."""
 
 
-@compiled(options=("columns", "burdens", "chunk"), saved=True)
+@compiled(options=("columns", "burdens", "chunk"))
 def expect(
     given: Packed,
     t: Array,

@@ -189,6 +189,6 @@ class Bystander(Agent):
         raise TypeError("the grid solver chooses the actions")
 
 
-@compiled(saved=True)
+@compiled()
 def _first_state(world: World, principal: Principal, shocks: Array) -> Array:
     return flattened(*first_run(world, principal, shocks)[:2])
