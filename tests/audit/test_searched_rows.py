@@ -97,7 +97,7 @@ def test_a_sweeps_searched_rows_are_not_beaten_either(blind_search):
 def test_a_search_that_finds_nothing_makes_no_claim(blind_search):
     rules = {"highest": HighXOfY(x=4, y=8), "flat": inducement.rules.Fixed()}
     text = prose(inducement.audit("demand-response", rules=rules, runs=100))
-    assert "adds nothing to the principal's cost under flat, for patient." in text
+    assert "adds nothing to the utility's cost under flat, for patient." in text
     assert "found no clear gain for patient under highest" in text
     assert "going by the play that a search found" in text
     assert "Whether the game's ending flatters highest is not known" in text

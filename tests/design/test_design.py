@@ -231,7 +231,7 @@ def test_a_tuned_setting_that_stops_all_learning_is_pointed_out():
     fixed = found.rivals[0].score.principal_cost
     idle = [each for each in found.tuned if each.never_learns(found.case.game)]
     assert idle == [t for t in found.tuned if t.score.principal_cost == pytest.approx(fixed, 1e-12)]
-    assert idle and any("never updated" in note for note in found.report().notes)
+    assert idle and any("never update the estimate" in note for note in found.report().notes)
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ class UsersOwn:
 @pytest.fixture
 def folder(tmp_path):
     before = jax.config.jax_compilation_cache_dir
-    compiled()(jax.numpy.negative)(1.0)  # JAX's own cache stays in the folder that it first used.
+    jax.jit(lambda x: -x)(1.0)  # JAX's own cache stays in the folder that it first used.
     jax.config.update("jax_compilation_cache_dir", str(tmp_path))
     yield tmp_path
     jax.config.update("jax_compilation_cache_dir", before)

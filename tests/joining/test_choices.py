@@ -256,7 +256,7 @@ def test_a_rule_that_loses_its_agents_is_not_called_the_best():
     report = audit.report()
     assert report.findings[0].startswith("generous is the best rule")
     assert "slow would cost less" in report.findings[0]
-    assert "Costs assume that all agents stay" in report.tables[0].note
+    assert "Figures assume that all agents stay" in report.tables[0].note
 
 
 def test_a_users_outcome_keeps_its_name():

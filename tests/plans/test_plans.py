@@ -197,7 +197,7 @@ def test_the_stress_test_finds_where_the_advice_fails():
 def test_todays_rule_stays_if_nothing_beats_it():
     design = inducement.design(piece_rate().set(base=-1, slope=1), **FREE)
     assert design.recommended is design.today and not design.plan.changes
-    assert design.report().findings[0].startswith("Keep today's rule, flat")
+    assert design.report().opening[0].startswith("Keep today's rule, flat")
 
 
 def test_weights_keep_their_sum_and_counts_stay_whole():

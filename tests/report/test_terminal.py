@@ -21,6 +21,7 @@ def test_layout_ends_with_the_findings():
     assert render_text(report).splitlines() == [
         "Audit",
         "=====",
+        "",
         "T=9",
         "",
         "Costs",

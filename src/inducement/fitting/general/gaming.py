@@ -104,10 +104,7 @@ def grid_verdict(likelihood: GridLikelihood, gaming: Summit) -> tuple[GridVerdic
     if honest.here.total < myopic.here.total:  # More room cannot truly fit worse.
         honest = climb(likelihood, myopic.point, varied, _TOLERANCE, bounds, goal)
     if honest.here.total >= goal or not _leads(likelihood, gaming, honest):
-        start = max(honest, gaming, key=lambda each: each.here.total).point
-        start = own.with_discount(start, start[own.discount] or _DISCOUNTS[0])
-        its_bounds = with_allowances(likelihood, start, plain)[1]
-        gaming = climb(likelihood, start, [*varied, own.discount], _TOLERANCE, its_bounds)
+        gaming, its_bounds = _gaming_with_allowances(likelihood, gaming, honest)
         # Stopping short, or at a local maximum, would count against the agents.
         for start, limits in ((honest.point, bounds), (gaming.point, its_bounds)):
             if _leads(likelihood, gaming, honest):
@@ -119,6 +116,26 @@ def grid_verdict(likelihood: GridLikelihood, gaming: Summit) -> tuple[GridVerdic
     ratio = _ratio(likelihood, gaming, honest)
     profile = {0.0: -ratio / 2, float(gaming.point[own.discount]): 0.0}
     return GridVerdict(True, ratio, one_sided(ratio, likelihood.agents), True, 1.0, profile), myopic
+
+
+def _gaming_with_allowances(
+    likelihood: GridLikelihood, gaming: Summit, honest: Summit
+) -> tuple[Summit, tuple[Array, Array]]:
+    """The fit with a discount and the same room as `honest`, and its bounds.
+
+    Where the allowances imitate gaming, a search from `honest` stalls at a low discount. So one
+    starts from the scenario's own fit first, unless that is far behind.
+    """
+    own, found = likelihood.coordinates, []
+    is_near = gaming.here.total > honest.here.total - len(honest.varied) - _CLEAR_LEAD
+    for first in [gaming] * is_near + [honest]:
+        start = own.with_discount(first.point, first.point[own.discount] or _DISCOUNTS[0])
+        bounds = with_allowances(likelihood, start, gaming.varied[:-1])[1]
+        summit = climb(likelihood, start, [*honest.varied, own.discount], _TOLERANCE, bounds)
+        found.append((summit, bounds))
+        if summit.here.total >= honest.here.total:
+            break
+    return max(found, key=lambda each: each[0].here.total)
 
 
 def _ratio(likelihood: GridLikelihood, better: Summit, worse: Summit) -> float:

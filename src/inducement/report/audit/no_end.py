@@ -12,7 +12,7 @@ from inducement.report.wording import counted, listed
 
 def length_of(game: Game) -> str:
     """The start of a subtitle."""
-    text = "No last round" if game.is_endless else counted(game.horizon, "round")
+    text = "No end" if game.is_endless else counted(game.horizon, "round")
     if game.clock.history:
         text += f"{',' * game.is_endless} after {game.clock.history:,} of history"
     return text
