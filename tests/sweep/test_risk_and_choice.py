@@ -55,7 +55,7 @@ def test_a_rule_that_loses_its_agents_is_not_the_cheapest(tmp_path):
     assert [row["cheapest_points"] for row in sweep.to_dict()["summary"]] == [1, 1]
     text = " ".join(repr(sweep).split())
     assert "At 1 point, another would do better" in text
-    assert "Figures assume that all agents stay" in text
+    assert "Figures assume that all reps stay" in text
     assert "share_1.png" in {path.name for path in sweep.save(tmp_path)}
 
 
