@@ -79,7 +79,9 @@ def require_close(work: str, ours: Any, theirs: Any, tolerance: Any) -> None:
         raise SystemExit(f"{work}: the answers disagree.\nOurs: {ours}\nTheirs: {theirs}")
 
 
-def python(*arguments: object, cache: object = "", status: int = 0) -> str:
+def python(
+    *arguments: object, cache: object = "", status: int = 0, limit: float | None = None
+) -> str:
     """The standard output of a new Python process, whose compiled programs are kept in `cache`."""
     inherited = {name: x for name, x in os.environ.items() if name != "JAX_COMPILATION_CACHE_DIR"}
     ended = subprocess.run(
@@ -87,6 +89,7 @@ def python(*arguments: object, cache: object = "", status: int = 0) -> str:
         env=inherited | {"INDUCEMENT_CACHE": str(cache)},
         capture_output=True,
         text=True,
+        timeout=limit,
     )
     if ended.returncode != status:
         raise SystemExit(f"{arguments} ended with status {ended.returncode}.\n{ended.stderr}")

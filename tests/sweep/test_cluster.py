@@ -3,6 +3,7 @@
 import os
 import socket
 from concurrent.futures import Future
+from pathlib import Path
 
 import dask
 import distributed
@@ -54,6 +55,16 @@ def test_batches_are_the_same_on_a_scheduler_as_here(client, cli, always_batch):
     assert not always_batch
     assert there == cli(*command).json
     assert there["failed_points"] == len(always_batch) == 9
+
+
+@pytest.mark.slow
+def test_a_kinked_game_is_the_same_on_a_scheduler_as_here(client):
+    quota = Path(__file__).parents[1] / "grid" / "one-sided-quota.toml"
+    asked = inducement.load(quota, horizon=2), {"ease": [400, 500, 600]}
+    options = {"rules": "slow", "strategies": "patient", "tolerance": 0.5}
+    here = inducement.sweep(*asked, **options).table
+    assert set(here.method) == {"grid"} and here.principal_cost.is_monotonic_decreasing
+    assert inducement.sweep(*asked, client=client, **options).table.equals(here)
 
 
 def test_an_address_with_no_scheduler_is_bad_input(cli):

@@ -29,7 +29,7 @@ from inducement.model.game import Game
 from inducement.numerics.arrays import Array, pytree, static
 from inducement.numerics.internals.scalar_loops import ScalarClock
 from inducement.numerics.internals.switch import internals_are_on
-from inducement.numerics.programs import compiled, float64, forget_old_programs
+from inducement.numerics.programs import compiled, forget_old_programs
 from inducement.rules.menu import Menu
 from inducement.solvers.costs import MEASURES
 from inducement.solvers.exact.pairings import pass_bytes
@@ -119,14 +119,21 @@ def batch_rows(job: SweepJob, shape: Shape, points: Points) -> pa.Table:
 
 
 @pytree
-class _Batch:
+class _BatchKey:
     job: SweepJob = static()
     shape: Shape = static()
 
 
 @compiled()
-def _audit_batch(batch: _Batch, values: list[Array]) -> Audited:
+def _audit_batch(batch: _BatchKey, values: list[Array]) -> Audited:
     return _program(batch.job, batch.shape).traced(values)
+
+
+@compiled()
+def _try_tracing(batch: _BatchKey, values: list[Array]) -> Array:
+    """Raises if the batch cannot be traced. Being a program, a success is kept between runs."""
+    jax.eval_shape(_program(batch.job, batch.shape).traced, values)
+    return np.True_
 
 
 class _Program:
@@ -135,14 +142,14 @@ class _Program:
         self.case = job.case_at(json.loads(shape.fixed))
         self._lanes, self._width = shape.lanes, len(shape.batched)
         self.traced = jax.jit(jax.vmap(functools.partial(_audit, job, shape)))
-        self._compiled = functools.partial(_audit_batch, _Batch(job, shape))
+        self._batch = _BatchKey(job, shape)
+        self._compiled = functools.partial(_audit_batch, self._batch)
         self._compiling, self._is_compiled = threading.Lock(), False
 
     @functools.cached_property
     def exists(self) -> bool:
         try:
-            with float64():
-                jax.eval_shape(self.traced, [np.zeros(self._lanes)] * self._width)
+            _try_tracing(self._batch, [np.zeros(self._lanes)] * self._width)
         except Exception:  # Single audits will either manage, or record the reason.
             return False
         return True

@@ -224,9 +224,9 @@ def state_size(rule: LinearRule) -> int:
 def is_tiny(rule: LinearRule | Dynamics, *_: object, curves: bool = False) -> bool:
     """Whether a pass over this rule can be compiled as one kernel."""
     dynamics = dynamics_of(rule)
-    if not (curves and dynamics.is_tiny):
+    if not (curves and dynamics.is_tiny and isinstance(dynamics, RuleDynamics)):
         return dynamics.is_tiny
     # Curves multiply matrices with a row for each variable and estimate, or for each range.
-    game = dynamics.game
+    game = dynamics.rule.game
     rows = 1 + len(game.names.variables) + len(game.names.types)
     return max(rows, len(game.plausible.names) if game.plausible else 0) <= _MOST_CURVES
