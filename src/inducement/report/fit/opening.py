@@ -13,7 +13,7 @@ _MOST_NAMED = 3
 
 def fit_opening(fit: FitData) -> list[str]:
     risk = f"The main risk is {next(_risks(fit))}."
-    if (best := fit.best_rule) is None:
+    if (best := fit.best_rule) is None or not fit.converged:
         return [_shown(fit), _next_step(fit), risk]
     voice = Voice(fit.stated.wording)
     rules = " or ".join([best.name, *best.tied])
