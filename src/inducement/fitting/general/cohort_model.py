@@ -45,8 +45,8 @@ class Agents(NamedTuple):
     cost_factor: float
     shape: PopulationShape
     adjustments: Departures
-    fineness: float
-    """Of the grids on which their plans are found."""
+    fineness: Array
+    """Of the grids on which their plans are found, for each entry of the state."""
 
 
 class _Policy(NamedTuple):
@@ -243,7 +243,7 @@ class CohortModel:
                 policy_table(grids, solved, rounds, widths, game.leaves_any_round), deters, pressed
             )
 
-        key = agents.discount, agents.fineness, _bytes_of(game)
+        key = agents.discount, _bytes_of((agents.fineness, game))
         policy = self._policies.get(key, make, lambda _: True)
         self._pressed = policy.pressed
         return key, policy

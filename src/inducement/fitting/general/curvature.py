@@ -44,6 +44,10 @@ class Peak(NamedTuple):
         """Zeros for the coordinates that add nothing to those before them."""
         return covariance_of(self.information)
 
+    @property
+    def stderrs(self) -> Array:
+        return np.sqrt(self.covariance().diagonal())
+
 
 def covariance_of(information: ScoreInformation) -> Array:
     chosen, covariance = information.independent(), np.zeros(information.information.shape)

@@ -7,7 +7,7 @@ import numpy as np
 
 from inducement.fitting.engine import Engine, EngineFit
 from inducement.fitting.estimates import NOT_IDENTIFIED, Fitted, Obstacle, Unidentified, fitted_at
-from inducement.fitting.general.curvature import Peak, covariance_of, numerical_errors, polished
+from inducement.fitting.general.curvature import covariance_of
 from inducement.fitting.general.gaming import (
     GridVerdict,
     discount_stderr,
@@ -18,6 +18,7 @@ from inducement.fitting.general.gaming import (
 from inducement.fitting.general.likelihood import GridLikelihood
 from inducement.fitting.general.one_step import residuals_at
 from inducement.fitting.general.reading import NODES, GridLog, grid_log
+from inducement.fitting.general.refining import accurate_peak
 from inducement.fitting.general.search import ScoreInformation, Summit, climb
 from inducement.fitting.general.starts import ROUGH, first_point, with_free_discount
 from inducement.fitting.request import FitRequest
@@ -32,10 +33,6 @@ from inducement.spec.errors import InputError, located
 _FIRST_ROWS, _TESTED_ROWS, _FEWEST_SAMPLED = 6_000, 60_000, 300
 """The first searches and the test read a sample of the agents with about this many rows."""
 _AGENTS_PER_EFFECT = 2
-_LONGEST_PASS = 5e9
-"""Nanoseconds, as they are counted."""
-_SMALL_ERROR = 0.4
-"""In standard errors. A larger numerical error calls for finer grids, and then for a note."""
 
 
 class GridEngine(Engine):
@@ -107,10 +104,9 @@ def _fit(request: FitRequest, read: GridLog) -> EngineFit:
         near = climb(likelihood, start, read.varied, ROUGH)
     likelihood.use(math.inf)
     likelihood.fineness = 1.0
-    peak, errors = _accurate_peak(likelihood, near)
+    peak, stderrs, errors = accurate = accurate_peak(likelihood, near)
 
     point, reasons = peak.here.point, _unidentified(likelihood, peak.information, peak.varied)
-    stderrs = np.sqrt(peak.covariance().diagonal())
     variances = stderrs**2 + errors**2 + _from_openings(likelihood, point)[peak.varied]
     widened = dict(zip(peak.varied, np.sqrt(variances).tolist(), strict=True))
     found = {
@@ -152,7 +148,7 @@ def _fit(request: FitRequest, read: GridLog) -> EngineFit:
         residuals_at(likelihood, point, read.estimates),
         ContractSources(),
         bool(likelihood.moves.any() or likelihood.game(point).trend.any()),
-        grid_error=_largest_share(errors, stderrs),
+        grid_error=accurate.error_share,
     )
 
 
@@ -182,21 +178,6 @@ def _tested(
     )
 
 
-def _accurate_peak(likelihood: GridLikelihood, near: Summit) -> tuple[Peak, Array]:
-    """The maximum and its numerical errors, refined while they matter and that is affordable."""
-    peak = polished(likelihood, near)
-    for turn in range(3):
-        errors, stderrs = numerical_errors(likelihood, peak), np.sqrt(peak.covariance().diagonal())
-        grids, nodes = (turn < 2 and _largest_share(x, stderrs) > _SMALL_ERROR for x in errors)
-        axes = max(len(model.layout.free) for model in likelihood.models)
-        grids &= likelihood.work * (2 * likelihood.fineness) ** axes < _LONGEST_PASS
-        if not (nodes and likelihood.add_nodes()) and not grids:
-            break
-        likelihood.fineness *= 1 + grids
-        peak = polished(likelihood, peak)
-    return peak, np.hypot(*errors)
-
-
 def _from_openings(likelihood: GridLikelihood, point: Array) -> Array:
     """The variance that a type's mean and variance take from which opening estimates were drawn.
 
@@ -210,10 +191,6 @@ def _from_openings(likelihood: GridLikelihood, point: Array) -> Array:
             if (key := f"types.{name}.{setting}") in names:
                 variances[names.index(key)] = variance / likelihood.agents
     return variances
-
-
-def _largest_share(errors: Array, stderrs: Array) -> float:
-    return float((errors[stderrs > 0] / stderrs[stderrs > 0]).max(initial=0.0))
 
 
 def _unidentified(

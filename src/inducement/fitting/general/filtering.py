@@ -27,6 +27,8 @@ _WIDER = 1.5, 3.0
 """The noise's sd in the rows that make up its heavy tails, in usual sds."""
 _FLOOR = 1e-12
 """The chance of the widest noise, and of an exit or stay that the model rules out, at the least."""
+_SLIP = 1e-3
+"""The chance of taking the worse of two peaks. Without it, one agent's near tie makes a cliff."""
 _NOTHING = 1e-60
 
 
@@ -187,9 +189,8 @@ def _one_agent(
             states = jnp.stack(entries)
             choice = table.at(row.t, states, edges, action_count, game.leaves_any_round)
             chance *= _presence(choice.stays, row.presence, adjustments.exceptions)
-            for actions, share in zip(
-                choice.actions, (choice.share, 1 - choice.share), strict=True
-            ):
+            first = _SLIP + (1 - 2 * _SLIP) * choice.share
+            for actions, share in zip(choice.actions, (first, 1 - first), strict=True):
                 branches.append((chance * share, *jax.vmap(play, 1, 1)(states, actions)))
         shares, means, following = zip(*branches, strict=True)
         joint = [

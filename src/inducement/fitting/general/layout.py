@@ -39,8 +39,8 @@ class Layout(NamedTuple):
     """How much the agent's action changes along each axis, as a share of that along the first."""
     frames: dict[int, Frame]
 
-    def grids(self, game: Game, fineness: float, is_quadratic: bool) -> dict[int, Grid]:
-        """For a game's own path of the types."""
+    def grids(self, game: Game, fineness: Array | float, is_quadratic: bool) -> dict[int, Grid]:
+        """For a game's own path of the types. Each entry of the state may have its own fineness."""
         modes, counts, grids = modes_of(game), self._counts(fineness, is_quadratic), {}
         for t, frame in self.frames.items():
             moved = frame._replace(corner=frame.corner - self.path(game, t))
@@ -57,7 +57,7 @@ class Layout(NamedTuple):
             * (entries < len(game.names.types))
         )
 
-    def _counts(self, fineness: float, is_quadratic: bool) -> Array:
+    def _counts(self, fineness: Array | float, is_quadratic: bool) -> Array:
         shares = np.minimum(self.variation, 1.0)
         if is_quadratic or not len(shares):
             return np.full(len(shares), 4)
@@ -65,7 +65,8 @@ class Layout(NamedTuple):
         cells[0] = _FIRST_AXIS - 1
         while np.maximum(np.round(cells) + 1, 3).prod() > _MOST_NODES[len(cells)]:
             cells *= np.where(np.arange(len(cells)) == 0, 0.97, 0.93)
-        return np.maximum(np.round(fineness * cells).astype(int) + 1, 3)
+        cells *= np.broadcast_to(fineness, self.combination.shape)[self.free]
+        return np.maximum(np.round(cells).astype(int) + 1, 3)
 
 
 def layout_for(

@@ -55,6 +55,8 @@ class GridLikelihood:
         self.coordinates, self.models, self.moves = coordinates, models, moves
         self.fineness = 1.0
         """Of the grids. Each axis has about this many times its usual cells."""
+        self.detail = np.ones(max(model.whole.rows.states.shape[-1] for model in models))
+        """A further factor for each entry of the state."""
         self.steps = np.full(len(coordinates.start), np.nan)
         """For differences. Each adapts to how much its unknown matters."""
 
@@ -98,8 +100,9 @@ class GridLikelihood:
     def agents_at(self, point: Array, model: CohortModel, cost_factor: float) -> Agents:
         own = self.coordinates
         shape, adjustments = own.shape(point, model.cohort.arm), own.adjustments(point)
-        discount = float(point[own.discount])
-        return Agents(self.game(point), discount, cost_factor, shape, adjustments, self.fineness)
+        entries = model.whole.rows.states.shape[-1]
+        discount, fineness = float(point[own.discount]), self.fineness * self.detail[:entries]
+        return Agents(self.game(point), discount, cost_factor, shape, adjustments, fineness)
 
     @np.errstate(all="ignore")
     def at(self, point: Array, with_scores: bool = False) -> Evaluated | None:

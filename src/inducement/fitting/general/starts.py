@@ -61,7 +61,9 @@ def with_free_discount(
         changed = [x for x in tried if x and abs(x.by_agent - myopic.by_agent).max() > _NO_CHANGE]
         if not changed:
             return None
-        start = max(changed, key=lambda each: each.total).point
+        # Strong gaming drags a myopic fit far from the truth, so the start may be the nearer.
+        unfitted = _tried(likelihood, own.with_discount(start, _FIRST_DISCOUNTS[0]))
+        start = max(filter(None, [*changed, unfitted]), key=lambda each: each.total).point
         return climb(likelihood, start, [*varied, own.discount], ROUGH)
 
 
