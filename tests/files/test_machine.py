@@ -100,6 +100,19 @@ def test_a_truncated_program_is_written_again(tmp_path):
     assert ended.returncode == 0 and b"cache" not in ended.stderr, ended.stderr.decode()
 
 
+def test_only_old_programs_are_deleted(tmp_path):
+    old_programs = [f"jit_f-{'a' * 64}-cache", f"f-{'b' * 64}.program"]
+    old_others, new = ["notes.txt", "my-cache", "f.program"], f"jit_f-{'c' * 64}-cache"
+    for name in [*old_programs, *old_others]:
+        (tmp_path / name).touch()
+        os.utime(tmp_path / name, (0, 0))
+    (tmp_path / new).touch()
+    script = "from inducement.cli.cache import keep_compiled_programs; keep_compiled_programs()"
+    environment = os.environ | {"INDUCEMENT_CACHE": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+    assert {each.name for each in tmp_path.iterdir()} == {*old_others, new}
+
+
 def test_any_thread_can_hold_blas_to_one_thread():
     def counts_inside():
         with machine.one_blas_thread():

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 import warnings
 import zlib
 from contextlib import suppress
@@ -11,6 +12,8 @@ from typing import Any
 import platformdirs
 
 _UNREADABLE = r"Error reading persistent compilation cache entry for '([\w.-]*)"
+_ENTRY = re.compile(r".+-[0-9a-f]{64}(\.program|-cache)")
+_DAYS_KEPT = 30
 
 
 def keep_compiled_programs() -> None:
@@ -35,6 +38,16 @@ def keep_compiled_programs() -> None:
     # JAX runs on without an entry that it cannot write, which is all that a user would want done.
     warnings.filterwarnings("ignore", "Error writing persistent compilation cache")
     _repair_on_warning(folder)
+    _delete_old(folder)
+
+
+def _delete_old(folder: Path) -> None:
+    """Each new version and each new formula leaves programs behind that nothing will load again."""
+    oldest = time.time() - _DAYS_KEPT * 24 * 3600
+    for entry in folder.glob("*"):
+        with suppress(OSError):
+            if _ENTRY.fullmatch(entry.name) and entry.stat().st_mtime < oldest:
+                entry.unlink()
 
 
 def _repair_on_warning(folder: Path) -> None:

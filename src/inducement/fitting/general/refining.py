@@ -1,18 +1,13 @@
-"""Finer grids and more nodes where they move a maximum, and wider errors if that is not enough.
+"""Finer grids and more nodes, for a maximum that their errors move."""
 
-A grid that misplaces a jump in the action gives the likelihood cliffs and spikes. The curvature at
-the top of a spike promises far too small an error, so the likelihood further out is consulted.
-"""
-
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from inducement.fitting.general.curvature import Peak, numerical_errors, polished
-from inducement.fitting.general.likelihood import Evaluated, GridLikelihood, together
+from inducement.fitting.general.likelihood import Evaluated, GridLikelihood
+from inducement.fitting.general.rough import smoothed_peak, widened_stderrs
 from inducement.fitting.general.search import Summit
-from inducement.fitting.unknowns import DISCOUNT
 from inducement.numerics.arrays import Array
 
 SMALL_ERROR = 0.4
@@ -22,11 +17,6 @@ _LONGEST_PASS = 5e9
 _MOST_TURNS, _MOST_DOUBLINGS = 2, 3
 _MOST_CHANGE = 1.0
 """No agent counts for more in the choice of an axis, since any change may move a cliff."""
-_DISTANCES = 3.0, 6.0, 12.0, 24.0
-"""In standard errors."""
-_INSIDE, _FAR_BELOW = 1.96**2 / 2, 15.0
-"""Falls in log-likelihood: the edge of a 95% interval, and one past which nothing is tried."""
-_HIGHER = 1.0
 
 
 class AccuratePeak(NamedTuple):
@@ -48,19 +38,15 @@ def accurate_peak(likelihood: GridLikelihood, near: Summit) -> AccuratePeak:
     for turn in range(_MOST_TURNS + 1):
         errors = numerical_errors(likelihood, peak)
         grids, nodes = (_largest_share(x, peak.stderrs) > SMALL_ERROR for x in errors)
-        is_rough |= grids
         if turn == _MOST_TURNS:
             break
+        turns_rough = grids and not is_rough and bool(peak.stderrs.all())
         has_finer_grids = grids and _refine_grids(likelihood, peak.here)
-        if not (nodes and likelihood.add_nodes()) and not has_finer_grids:
+        if not any([nodes and likelihood.add_nodes(), has_finer_grids, turns_rough]):
             break
-        peak = polished(likelihood, peak)
-    if not is_rough:
-        return AccuratePeak(peak, peak.stderrs, np.hypot(*errors))
-    highest, stderrs = _surroundings(likelihood, peak)
-    if highest.total > peak.here.total + _HIGHER:
-        peak = polished(likelihood, peak._replace(here=highest))
-        errors, stderrs = numerical_errors(likelihood, peak), _surroundings(likelihood, peak)[1]
+        is_rough |= turns_rough
+        peak = (smoothed_peak if is_rough else polished)(likelihood, peak)
+    stderrs = widened_stderrs(likelihood, peak) if is_rough else peak.stderrs
     return AccuratePeak(peak, stderrs, np.hypot(*errors))
 
 
@@ -86,35 +72,6 @@ def _refine_grids(likelihood: GridLikelihood, here: Evaluated) -> bool:
             break
         likelihood.detail, here, least = finer, there, max(least, change / 2)
     return likelihood.detail is not first
-
-
-def _surroundings(likelihood: GridLikelihood, peak: Peak) -> tuple[Evaluated, Array]:
-    """The highest point found further out, and errors whose intervals hold each point that is near.
-
-    Each walk moves one of the user's unknowns, and the others as the covariance says they follow.
-    """
-    own, top, covariance = likelihood.coordinates, peak.here, peak.covariance()
-    stderrs, asked = peak.stderrs, own.places("asked", DISCOUNT)
-
-    def walk(way: tuple[int, int]) -> list[Evaluated]:
-        (place, sign), found = way, list[Evaluated]()
-        for distance in _DISTANCES:
-            point = top.point.copy()
-            point[peak.varied] += sign * distance * covariance[place] / stderrs[place]
-            there = likelihood.at(np.clip(point, own.lower, own.upper))
-            if there is None or there.total < top.total - _FAR_BELOW:
-                break
-            found.append(there)
-        return found
-
-    places = [place for place, i in enumerate(peak.varied) if i in asked and stderrs[place]]
-    ways = [(place, sign) for place in places for sign in (1, -1)]
-    tried = [there for found in together(walk, ways) for there in found]
-    for there in tried:
-        fall = max(top.total - there.total, _INSIDE)
-        distances = abs(there.point - top.point)[peak.varied]
-        stderrs = np.maximum(stderrs, distances / math.sqrt(2 * fall) * (stderrs > 0))
-    return max([top, *tried], key=lambda each: each.total), stderrs
 
 
 def _largest_share(errors: Array, stderrs: Array) -> float:

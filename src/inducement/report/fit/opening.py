@@ -41,7 +41,7 @@ def _shown(fit: FitData) -> str:
 def _next_step(fit: FitData) -> str:
     if not fit.converged:
         return "Do not act on these numbers yet."
-    return "To act on them, write the fitted scenario with --save, and give that to `design`."
+    return "To act on them, give `design` the fitted scenario, which --save writes."
 
 
 def _risks(fit: FitData) -> Iterator[str]:
