@@ -67,6 +67,19 @@ def test_units(unit, expected):
     assert Voice({"labels": {"unit": unit}}).amount(-1200.0, 4, 30.0) == expected
 
 
+@pytest.mark.parametrize(
+    ("payoffs", "cost", "expected"),
+    [
+        ([], 0.11017, "costs the principal $0.11017 ± $0.00009"),
+        ([], -0.11017, "gains the principal $0.11017 ± $0.00009"),
+        (["principal"], 0.11017, "loses the principal $0.11017 ± $0.00009"),
+        (["principal"], -0.11017, "gives the principal a profit of $0.11017 ± $0.00009"),
+    ],
+)
+def test_the_verb_carries_the_sign(payoffs, cost, expected):
+    assert Voice({"labels": {"unit": "$"}, "payoffs": payoffs}).brings(cost, 9.2e-5) == expected
+
+
 def test_a_payoff_is_minus_the_cost_for_any_formula():
     rng = random.Random(0)
 
@@ -93,7 +106,7 @@ def test_payoffs_change_the_words_and_not_the_json():
     profit = -with_costs.rows[0].principal_cost
     assert with_payoffs.report().tables[0].columns["firm profit"][0] == profit > 0
     assert "a profit of $381k per rep and year" in flowing(with_payoffs)
-    assert "costs the principal -381 per agent and round" in flowing(with_costs)
+    assert "gains the principal 381 per agent and round" in flowing(with_costs)
     assert with_payoffs.plot().get_xlabel() == r"firm's profit per year, \$k"
     assert "payoff" not in plain.to_toml()
 

@@ -31,7 +31,9 @@ def format_with_error(x: float, error: float | None, digits: int) -> str:
     if _power(x) not in _PLAIN:
         return f"{format_number(x, digits)} ± {format_number(error, 1)}"
     decimals = max(min(digits - 1 - _power(x), 1 - _power(error)), 0)
-    return f"{_fixed(x, decimals)} ± {format_number(error, 1)}"
+    places = -_power(error)
+    margin = _fixed(error, places) if 0 < places <= decimals else format_number(error, 1)
+    return f"{_fixed(x, decimals)} ± {margin}"
 
 
 def is_number(cell: object) -> bool:

@@ -91,16 +91,17 @@ class Voice:
         return self._with_unit(one), self._with_unit(other)
 
     def brings(self, cost: float, error: float | None = None) -> str:
-        """Such as "costs the principal 3.1", or "gives the principal a profit of $2k"."""
-        figure = self.figure(cost, 5, error)
+        """Such as "costs the principal 3.1". The verb carries the sign."""
+        size = self.amount(abs(cost), 5, error)
         if self.principal.payoff is None:
-            return f"costs the principal {figure}"
-        return f"gives the principal {with_article(self.principal.noun)} of {figure}"
+            return f"{'gains' if cost < 0 else 'costs'} the principal {size}"
+        if cost > 0:
+            return f"loses the principal {size}"
+        return f"gives the principal {with_article(self.principal.noun)} of {size}"
 
     def difference(self, saving: float, digits: int = 3) -> str:
-        """A fall in the principal's cost, as "2 less" of a cost or "2 more" of a payoff."""
-        is_more = (saving > 0) == (self.principal.payoff is not None)
-        return f"{self.amount(abs(saving), digits)} {'more' if is_more else 'less'}"
+        """A fall in the principal's cost, as "2 better"."""
+        return f"{self.amount(abs(saving), digits)} {'better' if saving > 0 else 'worse'}"
 
     @property
     def cheapest(self) -> str:

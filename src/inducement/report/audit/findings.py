@@ -93,12 +93,7 @@ def _subtitle(audit: AuditData) -> str:
     voice = voice_of(audit.case)
     if not game.has_contract:
         return text + ("." if best is None else f". The first best is {voice.figure(best)}.")
-    verb = (
-        "principal would pay"
-        if voice.principal.payoff is None
-        else f"{voice.principal.owned} would be"
-    )
-    text += f". Knowing the type, the {verb} "
+    text += f". Knowing the type, the {voice.principal.owned} would be "
     if math.isnan(known):
         is_risk = all(row.is_too_risky for row in audit.rows)
         text += (

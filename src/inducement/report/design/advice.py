@@ -63,7 +63,7 @@ def _terms(design: DesignData) -> Iterator[str]:
 def _alternatives(design: DesignData) -> Iterator[str]:
     chosen, saving = design.recommended, saving_of(design, design.recommended)
     kinds, voice = list(design.candidates), voice_of(design.case)
-    gives, adds = ("costs", "save") if voice.principal.payoff is None else ("brings", "bring")
+    adds = "save" if voice.principal.payoff is None else "bring"
     for kind, other in design.candidates.items():
         gap = other.score.principal_cost - chosen.score.principal_cost
         name, size = CALLED[kind].capitalize(), voice.amount(abs(gap), 3)
@@ -72,7 +72,7 @@ def _alternatives(design: DesignData) -> Iterator[str]:
         if kind == "plan" and design.plan and not design.plan.changes:
             yield "No plan improves on today's rule."
         elif kinds.index(kind) < kinds.index(chosen.kind):
-            yield f"{name} is simpler, but {gives} {voice.difference(-gap)}."
+            yield f"{name} is simpler, but does {voice.difference(-gap)}."
         elif gap < -other.doubt - chosen.doubt:
             yield (
                 f"{name} would {adds} {size} more, but is harder to explain, and "
