@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import ndtr
 
+from inducement.fitting.general.node_drift import NodeDrift
 from inducement.fitting.general.policy import PolicyTable
 from inducement.model.round import Pairing, World
 from inducement.numerics.arrays import Array, Tree
@@ -146,8 +147,8 @@ def _one_agent(
     deviations = jnp.array([x.ravel() for x in jnp.meshgrid(*nodes.axes, indexing="ij")])
     deviations = deviations.reshape(types, len(nodes.weights))
     edges = nodes.steps[:, None] * np.eye(types, size)
-    kernels = {
-        i: _transition(
+    drifts = {
+        i: NodeDrift.between(
             axis,
             nodes.steps[i],
             game.types.first_deviation.mean[i],
@@ -160,8 +161,8 @@ def _one_agent(
 
     def drifted(values: Array) -> Array:
         values = values.reshape(-1, *shape)
-        for i, kernel in kernels.items():
-            values = jnp.moveaxis(jnp.moveaxis(values, 1 + i, -1) @ kernel, -1, 1 + i)
+        for i, drift in drifts.items():
+            values = jnp.moveaxis(drift.spread(jnp.moveaxis(values, 1 + i, -1)), -1, 1 + i)
         return values.reshape(len(values), -1)
 
     def step(carry: tuple[Array, Array], row: AgentRows) -> tuple[tuple[Array, Array], Filtered]:
@@ -223,30 +224,12 @@ def _one_agent(
         return (jnp.maximum(spread[0], 0.0), stocks), found
 
     first_stocks = game.first_stocks[:, None] + jnp.zeros((stock_count, len(nodes.weights)))
-    return jax.lax.scan(step, (nodes.weights, first_stocks), rows)[1]
+    # A gradient is quicker if it works each round out again than if it stores them all.
+    return jax.lax.scan(jax.checkpoint(step), (nodes.weights, first_stocks), rows)[1]
 
 
 def _mixed(shares: Sequence[Array], values: Sequence[Array]) -> Array:
     return sum(share * value for share, value in zip(shares, values, strict=True))
-
-
-def _transition(axis: Array, step: Array, centre: Array, persistence: Array, drift: Array) -> Array:
-    """`[from, to]`: the chances of moving between even nodes, with the right mean and variance.
-
-    A Gaussian's values would have neither if it were narrower than a step. Three nodes serve then.
-    """
-    targets = (centre + persistence * (axis - centre) - axis[0]) / step
-    variance, places = drift / step**2, np.arange(len(axis))
-    nearest = jax.lax.stop_gradient(jnp.round(targets))[:, None]
-    offset, side = targets[:, None] - nearest, places - nearest
-    square = variance + offset**2
-    three = jnp.where(
-        side == 0, 1 - square, jnp.where(abs(side) == 1, (square + side * offset) / 2, 0)
-    )
-    wide = jnp.maximum(variance, 0.5)
-    gaussian = jnp.exp(-((side - offset) ** 2) / (2 * wide)) / jnp.sqrt(2 * np.pi * wide)
-    share = jnp.clip((variance - 0.5) / 0.25, 0.0, 1.0)
-    return share * gaussian + (1 - share) * three
 
 
 def _density(signals: Array, seen: Array, means: Array, covariance: Array, tails: Array) -> Array:
