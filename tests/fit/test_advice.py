@@ -1,5 +1,6 @@
 """What a fit says beyond its estimates: guesses, pilots, pay, and the log beside the model."""
 
+import dataclasses
 import json
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from scipy.stats import norm
 import inducement
 from inducement.cases.guesses import Guess
 from inducement.fitting.comparison import log_beside_model
+from inducement.fitting.estimates import Fitted
 from inducement.fitting.request import fit_request
 from inducement.fitting.residuals import Residuals
 from inducement.fitting.sensitivity import best_rule
@@ -112,6 +114,16 @@ def test_a_single_round_needs_only_a_longer_log():
     fit = inducement.fit(piece_rate(k=150), log[log["round"] == 1])
     assert [len(each.arms) for each in fit.pilots.values()] == [1, 1]
     assert "a larger log" in " ".join(fit.report().findings)
+
+
+@pytest.mark.parametrize(("interval", "assumed"), [((0.01, 200.0), 100.0), ((-50.0, 900.0), 600.0)])
+def test_a_pilot_for_an_estimate_of_next_to_nothing_assumes_what_the_log_allows(
+    quota_log, interval, assumed
+):
+    fit = inducement.fit(QUOTA, quota_log, rule="slow", estimate="ease")
+    found = fit.found | {"ease": Fitted(0.01, 90.0, interval, "at bound")}
+    fit = dataclasses.replace(fit, found=found, maximum=fit.maximum | {"ease": 0.01})
+    assert fit.pilots["ease"].value == pytest.approx(assumed, rel=1e-3)
 
 
 def test_pay_that_is_not_the_contracts_is_listed_everywhere(cli, quota_log):

@@ -22,6 +22,8 @@ from inducement.replay.whole_log import Replay, is_random, replay
 
 FITTED_STRATEGY = "fitted"
 _SAVED_DIGITS = 10
+_NEXT_TO_NOTHING = 0.01
+"""An interval that starts below this share of its end."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,14 +102,14 @@ class FitData(EngineFit):
         names = [x for x in names if x not in self.knowledge.following]  # Another's pilot serves.
         if not self.gives_advice or self.request.game.peers:  # Pilots assign agents one by one.
             return {}
-        # No pilot gives a share of next to nothing, so plan for the scenario's own number.
-        known = nameable(self.stated)
-        stated = {
-            name: known[name].value(known[name].start)
-            for name in names
-            if name != DISCOUNT and (ends := self.found[name].interval) and ends[0] <= 0
-        }
-        scenario, maximum = self.scenario.set(stated), self.maximum | stated
+        known, assumed = nameable(self.stated), dict[str, float]()
+        for name in (x for x in names if x != DISCOUNT):
+            low, high = self.found[name].interval or (math.inf, 0.0)
+            # No pilot gives a share of next to nothing, so plan for a number that the log allows.
+            if low <= _NEXT_TO_NOTHING * max(high, 0.0):
+                stated = known[name].value(known[name].start)
+                assumed[name] = stated if low <= stated <= high else (low + high) / 2
+        scenario, maximum = self.scenario.set(assumed), self.maximum | assumed
         return pilots_for(names, scenario, self.request, maximum, self.method)
 
     @cached_property
