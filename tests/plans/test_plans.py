@@ -194,10 +194,29 @@ def test_the_stress_test_finds_where_the_advice_fails():
     assert "stops beating flat if ease is above about 3" in str(design).replace("\n", " ")
 
 
+def test_the_stress_test_moves_an_outside_payoff_as_it_was_written():
+    costs = {"agent.outside_cost": -0.1, "principal.outside_cost": -0.05}
+    payoffs = {"agent.outside_payoff": 0.1, "principal.outside_payoff": 0.05}
+    by_cost, by_payoff = (
+        {
+            each.name: each.ends
+            for each in inducement.design(
+                piece_rate(0.4).set(stated), vary=FREE["vary"], linear=False
+            ).stresses
+        }
+        for stated in (costs, payoffs)
+    )
+    for cost, payoff in zip(costs, payoffs, strict=True):
+        assert cost not in by_payoff
+        mirrored = [(-x.value, x.saving) for x in by_cost[cost][::-1]]
+        assert np.allclose([x[:2] for x in by_payoff[payoff]], mirrored)
+
+
 def test_todays_rule_stays_if_nothing_beats_it():
     design = inducement.design(piece_rate().set(base=-1, slope=1), **FREE)
     assert design.recommended is design.today and not design.plan.changes
     assert design.report().opening[0].startswith("Keep today's rule, flat")
+    assert str(design).count("against each kind of agent") == 1
 
 
 def test_weights_keep_their_sum_and_counts_stay_whole():

@@ -12,7 +12,9 @@ from inducement.designing.candidates import Candidate
 from inducement.designing.progress import DesignProgress, Listener
 from inducement.designing.scoring import score
 from inducement.numerics.machine import cores, in_threads
+from inducement.spec.documents import Document
 from inducement.spec.errors import InducementError
+from inducement.spec.payoffs import SIDES, TWINS
 from inducement.strategies.forward_looking import Colluding, ForwardLooking
 
 PATIENCE = "the agents' discount"
@@ -101,4 +103,14 @@ def _guesses(brief: Brief, chosen: Candidate) -> list[Guess]:
     """The numbers of the world that the design took as known."""
     if (scenario := brief.case.scenario) is None:
         return []
-    return guesses_in(scenario.document, {*brief.uncertain, *chosen.settings})[:_MOST_NUMBERS]
+    moved = {*brief.uncertain, *chosen.settings}
+    found = (_as_written(scenario.written, x) for x in guesses_in(scenario.document, moved))
+    return [each for each in found if each.name not in moved][:_MOST_NUMBERS]
+
+
+def _as_written(written: Document, guess: Guess) -> Guess:
+    """An outside cost as a payoff, if the scenario states it so."""
+    side, _, key = guess.name.partition(".")
+    if side not in SIDES or TWINS.get(key) not in written[side]:
+        return guess
+    return Guess(f"{side}.{TWINS[key]}", -guess.value, -guess.high, -guess.low)

@@ -177,7 +177,8 @@ def _stresses(design: DesignData) -> Iterator[Table]:
 
 def _by_strategy(design: DesignData) -> Iterator[Table]:
     game = design.case.game
-    for chosen in dict.fromkeys([design.recommended, design.designed]):
+    is_as_today = design.designed.kind == "plan" and design.plan and not design.plan.changes
+    for chosen in dict.fromkeys([design.recommended, *[design.designed] * (not is_as_today)]):
         rows = chosen.in_full.rows
         columns: dict[str, list[object]] = {"strategy": [row.strategy for row in rows]}
         shown = ("principal_cost", "agent_cost", "agent_gain", *game.names.outcomes)
