@@ -169,13 +169,9 @@ def _tested(
     likelihood.use(max(most_agents, sampled))
     if likelihood.agents > sampled:
         gaming = climb(likelihood, gaming.point, gaming.varied, ROUGH)
-    verdict, myopic = grid_verdict(likelihood, gaming)
+    verdict, fit, myopic = grid_verdict(likelihood, gaming)
     rows = sum(int((model.cohort.places >= 0).sum()) for model in likelihood.models)
-    return (
-        verdict,
-        gaming if verdict.detected else myopic,
-        (likelihood.agents, rows, myopic.here.total),
-    )
+    return verdict, fit, (likelihood.agents, rows, myopic.here.total)
 
 
 def _from_openings(likelihood: GridLikelihood, point: Array) -> Array:

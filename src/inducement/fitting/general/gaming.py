@@ -13,6 +13,8 @@ from inducement.fitting.misfit import chi_square_distance
 from inducement.fitting.verdict import LEVEL, clustered_ratio, one_sided
 from inducement.numerics.arrays import Array
 
+Bounds = tuple[Array, Array]
+
 _TOLERANCE = 0.2
 _GRID_SLACK = 1.0
 """Of a likelihood ratio: what the grids' irregularities and the searches' tolerance may add."""
@@ -37,6 +39,15 @@ class GridVerdict(NamedTuple):
     profile: dict[float, float]
 
 
+class Judged(NamedTuple):
+    """A verdict, with two fits of the scenario as it stands."""
+
+    verdict: GridVerdict
+    fit: Summit
+    """The one that the verdict favours."""
+    myopic: Summit
+
+
 def why_no_discount(likelihood: GridLikelihood, gaming: Summit | None) -> Unidentified | None:
     """From a search in which the discount was the last coordinate, if it has any effect."""
     if gaming is None:
@@ -54,7 +65,7 @@ def why_no_discount(likelihood: GridLikelihood, gaming: Summit | None) -> Uniden
 
 def with_allowances(
     likelihood: GridLikelihood, point: Array, varied: list[int]
-) -> tuple[list[int], tuple[Array, Array]]:
+) -> tuple[list[int], Bounds]:
     """The coordinates of a fit that leaves room for the scenario's mistakes, and all bounds.
 
     The filter's own drift and persistence take the place of the scenario's, which the agents go on
@@ -83,8 +94,8 @@ def discount_stderr(information: ScoreInformation) -> float:
     return math.sqrt(covariance_of(information)[-1, -1]) or math.inf
 
 
-def grid_verdict(likelihood: GridLikelihood, gaming: Summit) -> tuple[GridVerdict, Summit]:
-    """The verdict and the scenario's own myopic fit, from its own fit with a discount.
+def grid_verdict(likelihood: GridLikelihood, gaming: Summit) -> Judged:
+    """From the scenario's own fit with a discount.
 
     Gaming must beat myopic play with room for every mistake. It may do so as the scenario stands,
     which is quick to show, or else with the same room.
@@ -96,31 +107,48 @@ def grid_verdict(likelihood: GridLikelihood, gaming: Summit) -> tuple[GridVerdic
     if not _leads(likelihood, gaming, myopic):
         trial = climb(likelihood, myopic.point, varied, math.inf, bounds)
         if chi_square_distance(2 * trial.gain, len(varied) - len(plain)) < _MISFIT:
-            return _undetected(likelihood, myopic, gaming, None), myopic
+            found = _undetected(likelihood, myopic, gaming, None, may_restart=True)
+            if isinstance(found, GridVerdict):
+                return Judged(found, myopic, myopic)
+            gaming, goal = found, found.here.total - _CLEAR_LEAD
 
     start = myopic.point.copy()
     start[own.places("cost variance", "tails")] = _FIRST_SHARES
-    honest = climb(likelihood, start, varied, _TOLERANCE, bounds, goal)
+    honest, rival = climb(likelihood, start, varied, _TOLERANCE, bounds, goal), gaming
     if honest.here.total < myopic.here.total:  # More room cannot truly fit worse.
         honest = climb(likelihood, myopic.point, varied, _TOLERANCE, bounds, goal)
     if honest.here.total >= goal or not _leads(likelihood, gaming, honest):
-        gaming, its_bounds = _gaming_with_allowances(likelihood, gaming, honest)
-        # Stopping short, or at a local maximum, would count against the agents.
-        for start, limits in ((honest.point, bounds), (gaming.point, its_bounds)):
-            if _leads(likelihood, gaming, honest):
-                start, goal = own.with_discount(start, 0.0), gaming.here.total - _CLEAR_LEAD
-                again = climb(likelihood, start, varied, _TOLERANCE, limits, goal)
-                honest = max(again, honest, key=lambda each: each.here.total)
-        if not (honest.converged and _leads(likelihood, gaming, honest)):
-            return _undetected(likelihood, honest, gaming, its_bounds), myopic
-    ratio = _ratio(likelihood, gaming, honest)
-    profile = {0.0: -ratio / 2, float(gaming.point[own.discount]): 0.0}
-    return GridVerdict(True, ratio, one_sided(ratio, likelihood.agents), True, 1.0, profile), myopic
+        rival, its_bounds = _gaming_with_allowances(likelihood, gaming, honest)
+        for is_first in (True, False):
+            honest = _searched_again(likelihood, honest, bounds, rival, its_bounds)
+            if honest.converged and _leads(likelihood, rival, honest):
+                break
+            found = _undetected(likelihood, honest, rival, its_bounds, may_restart=is_first)
+            if isinstance(found, GridVerdict):
+                return Judged(found, myopic, myopic)
+            rival = found
+    ratio = _ratio(likelihood, rival, honest)
+    profile = {0.0: -ratio / 2, float(rival.point[own.discount]): 0.0}
+    verdict = GridVerdict(True, ratio, one_sided(ratio, likelihood.agents), True, 1.0, profile)
+    return Judged(verdict, gaming, myopic)
+
+
+def _searched_again(
+    likelihood: GridLikelihood, honest: Summit, bounds: Bounds, gaming: Summit, its_bounds: Bounds
+) -> Summit:
+    """Stopping short, or at a local maximum, would count against the agents."""
+    own, goal = likelihood.coordinates, gaming.here.total - _CLEAR_LEAD
+    for start, limits in ((honest.point, bounds), (gaming.point, its_bounds)):
+        if _leads(likelihood, gaming, honest):
+            start = own.with_discount(start, 0.0)
+            again = climb(likelihood, start, honest.varied, _TOLERANCE, limits, goal)
+            honest = max(again, honest, key=lambda each: each.here.total)
+    return honest
 
 
 def _gaming_with_allowances(
     likelihood: GridLikelihood, gaming: Summit, honest: Summit
-) -> tuple[Summit, tuple[Array, Array]]:
+) -> tuple[Summit, Bounds]:
     """The fit with a discount and the same room as `honest`, and its bounds.
 
     Where the allowances imitate gaming, a search from `honest` stalls at a low discount. So one
@@ -155,9 +183,18 @@ def _leads(likelihood: GridLikelihood, gaming: Summit, myopic: Summit) -> bool:
 
 
 def _undetected(
-    likelihood: GridLikelihood, myopic: Summit, gaming: Summit, bounds: tuple[Array, Array] | None
-) -> GridVerdict:
-    """The interval's end is from the standard error if that is small, and else from the profile."""
+    likelihood: GridLikelihood,
+    myopic: Summit,
+    gaming: Summit,
+    bounds: Bounds | None,
+    *,
+    may_restart: bool,
+) -> GridVerdict | Summit:
+    """The interval's end is from the standard error if that is small, and else from the profile.
+
+    A little patience may change nothing where more does. So the profile may come upon a discount
+    that beats myopic play, and the result is then a new fit from there, to be tested afresh.
+    """
     place, ratio = likelihood.coordinates.discount, _ratio(likelihood, gaming, myopic)
     best, peak = max(myopic, gaming, key=lambda each: each.here.total), float(gaming.point[place])
     highest = peak + REACH * discount_stderr(gaming.information)
@@ -170,6 +207,8 @@ def _undetected(
                 best.here.total - _CLEAR_LEAD,
             )
             near = climb(likelihood, start, myopic.varied, 2 * _TOLERANCE, bounds, goal)
+            if may_restart and myopic.converged and _leads(likelihood, near, myopic):
+                return climb(likelihood, near.point, gaming.varied, _TOLERANCE, bounds)
             distance = math.sqrt(_ratio(likelihood, best, near))
             profile[discount] = -(distance**2) / 2
             if distance > REACH:
