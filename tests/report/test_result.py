@@ -10,6 +10,7 @@ from matplotlib.backends.backend_agg import RendererAgg
 
 from inducement.files.ledger import LEDGER
 from inducement.report.content import Figure, Report, Table
+from inducement.report.html import render_fragment
 from inducement.report.result import Result
 from inducement.report.style import axes_or_new, panels, plain, series_style
 from inducement.report.terminal import render_text
@@ -75,6 +76,11 @@ def test_a_dataclass_shows_as_its_report():
     assert page.text.count(NAME) == 6
     assert "1.5000" in page.text
     assert not {"script", "body"} & set(page.tags)
+
+
+def test_a_commands_name_is_set_as_code_and_the_rest_stays_text():
+    markup = render_fragment(Report("Title", ["Run `design` on `<b>`."], [], [], ""))
+    assert "<p>Run <code>design</code> on `&lt;b&gt;`.</p>" in markup
 
 
 def test_save_writes_everything_and_leaves_matplotlib_alone(tmp_path):

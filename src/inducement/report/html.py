@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
@@ -27,6 +28,11 @@ def render_fragment(report: Report) -> str:
     return _templates().get_template("report.html").render(report=report, most_rows=60)
 
 
+def _shown(value: object) -> object:
+    """Text is made printable. What a macro has marked up already is left alone."""
+    return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
+
+
 @cache
 def _templates() -> Environment:
     from jinja2 import Environment, PackageLoader
@@ -34,10 +40,11 @@ def _templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("inducement.report"),
         autoescape=True,
-        finalize=lambda value: printable(value) if isinstance(value, str) else value,
+        finalize=_shown,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.globals["format_table"] = format_table
+    environment.filters["around_names"] = re.compile(r"`([a-z_.]+)`").split
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode("ascii")
     return environment
