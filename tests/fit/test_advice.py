@@ -14,6 +14,7 @@ import inducement
 from inducement.cases.guesses import Guess
 from inducement.fitting.comparison import log_beside_model
 from inducement.fitting.estimates import Fitted
+from inducement.fitting.misfit import failed_pay_checks
 from inducement.fitting.request import fit_request
 from inducement.fitting.residuals import Residuals
 from inducement.fitting.sensitivity import best_rule
@@ -126,6 +127,14 @@ def test_a_pilot_for_an_estimate_of_next_to_nothing_assumes_what_the_log_allows(
     assert fit.pilots["ease"].value == pytest.approx(assumed, rel=1e-3)
 
 
+def test_a_pilot_prefers_terms_that_agents_would_accept(quota_log):
+    """A higher `stretch` would move the slope three times as far, but costs the agents dear."""
+    bonus = "on_target + (commission + 12*stretch)*(sales - territory) - 20000*stretch"
+    scenario = QUOTA.set({"principal.contract.bonus": bonus})
+    fit = inducement.fit(scenario, quota_log.drop(columns="bonus"), rule="slow", estimate="ease")
+    assert dict(fit.pilots["ease"].arms[1].settings) == {"commission": 0.3}
+
+
 def test_pay_that_is_not_the_contracts_is_listed_everywhere(cli, quota_log):
     log = quota_log.copy()
     log.loc[[40, 777], "bonus"] += [5.0, -9.0]
@@ -172,6 +181,10 @@ def test_the_model_beside_a_log_is_its_known_distribution():
     assert sales.means.margin == pytest.approx([60 * spread] * 2, rel=0.02)
     paid = 15 * norm.cdf(1 / 3) + 0.2 * (20 * norm.cdf(1 / 3) + 60 * norm.pdf(1 / 3))
     assert bonus.means.modelled == pytest.approx([paid] * 2, rel=0.01)
+    assert not failed_pay_checks([sales, bonus], ["bonus"])
+    halved = bonus._replace(means=bonus.means._replace(logged=bonus.means.logged / 2))
+    (failed,) = failed_pay_checks([sales, halved], ["bonus"])
+    assert (failed.size, failed.value) == pytest.approx((paid / 2, paid), rel=0.03)
     assert near.threshold == "sales = 1.05*territory"
     expected = len(log) * np.diff(norm.cdf(near.edges, 20, 60))
     assert near.counts.modelled == pytest.approx(expected, rel=0.04, abs=2)

@@ -40,6 +40,8 @@ def test_gamers_of_a_quota_are_found_from_a_far_start():
     options = {"estimate": "discount", "rule": "slow", "advice": False}
     fit = inducement.fit(far_start("one-sided-quota", 0), log, **options)
     assert fit.converged and fit.gaming.detected and fit.grid_error < 0.5
+    assert "pay" not in {each.check for each in fit.misfits}
+    assert "territory = 1,000 as every agent's first estimate" in " ".join(fit.report().notes)
     truth = {"ease": 600, "discount": 0.85, "types.territory.drift_sd": 30}
     assert max(map(abs, errors_of(fit, truth).values())) < 3
 

@@ -38,6 +38,13 @@ def test_each_kind_of_misfit_is_named_and_its_remedy_works():
     assert f"row {row} " in found.message
 
 
+def test_errors_that_alternate_are_not_put_down_to_drift():
+    swings = np.random.default_rng(0).normal(0, 30, 200)[pd.factorize(LOG["agent"])[0]]
+    log = LOG.assign(done=LOG["done"] + swings * (-1) ** LOG["round"])
+    found = {x.check: x.message for x in inducement.fit(piece_rate(k=150), log).misfits}
+    assert "moved between rounds" in found["autocorrelation"]
+
+
 def missing(fit):
     return {name for name, each in fit.estimates.items() if each.value is None}
 

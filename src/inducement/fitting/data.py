@@ -11,7 +11,7 @@ from inducement.fitting.choice import engines_for, method_for
 from inducement.fitting.comparison import LogBesideModel, log_beside_model
 from inducement.fitting.engine import EngineFit
 from inducement.fitting.knowledge import Knowledge, knowledge_from, same_sign, shapes_play
-from inducement.fitting.misfit import FailedCheck, failed_checks
+from inducement.fitting.misfit import FailedCheck, failed_checks, failed_pay_checks
 from inducement.fitting.pilots import Pilot, pilots_for
 from inducement.fitting.request import FitRequest
 from inducement.fitting.sensitivity import BestRule, best_rule
@@ -33,7 +33,8 @@ class FitData(EngineFit):
     request: FitRequest
     method: str
     """The engine: `exact` or `grid`."""
-    failed_checks: list[FailedCheck]
+    residual_checks: list[FailedCheck]
+    """Those that failed."""
     wants_advice: bool | None = None
     """The user's say in `gives_advice`."""
 
@@ -138,6 +139,15 @@ class FitData(EngineFit):
         arms = self.request.arms if self._replays else []
         return log_beside_model(self.request.game, self.errors, arms, self._replays)
 
+    @cached_property
+    def failed_checks(self) -> list[FailedCheck]:
+        """A straight pay curve needs no check of its own, as it passes if the signals do."""
+        game = self.request.game
+        if game.contract_is_affine:
+            return self.residual_checks
+        pay = failed_pay_checks(self.beside_model.by_round, game.names.principal_actions)
+        return [*self.residual_checks, *pay]
+
 
 def run_fit(request: FitRequest, method: str = "auto", advice: bool | None = None) -> FitData:
     """Fit with the engine that suits the request, then check the residuals."""
@@ -145,5 +155,5 @@ def run_fit(request: FitRequest, method: str = "auto", advice: bool | None = Non
     found = engines_for(request)[method].fit(request)
     failed = failed_checks(found.errors, request.game.names.signals)
     return FitData(
-        **vars(found), request=request, method=method, failed_checks=failed, wants_advice=advice
+        **vars(found), request=request, method=method, residual_checks=failed, wants_advice=advice
     )

@@ -6,12 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from inducement.fitting.comparison import RoundMeans
+from inducement.fitting.estimates import REACH
 from inducement.fitting.residuals import Residuals
 
 _CLEAR = 3.7
 """Standard errors. Each check raises a false alarm about once in 5,000 logs."""
 _SMALL = 0.05
 """A correlation, or a shift in sds, below this is not worth a warning however large the log."""
+_SMALL_SHARE = 0.1
+"""The same for a gap in the mean pay."""
 
 
 class FailedCheck(NamedTuple):
@@ -21,11 +25,11 @@ class FailedCheck(NamedTuple):
     signal: str
     size: float = math.nan
     """By check: the trend per round, the ratio of sds, the correlation, the share of rows at the
-    limit, or the kurtosis."""
+    limit, the kurtosis, or the log's mean pay."""
     place: int = 0
     """By check: the game's worst round, the place among the `terms`, or the log's worst row."""
     value: float = math.nan
-    """The limit that is heaped at, or the worst error in sds."""
+    """The limit that is heaped at, the worst error in sds, or the model's mean pay."""
 
 
 def chi_square_distance(statistic: float, degrees: int) -> float:
@@ -45,6 +49,20 @@ def failed_checks(residuals: Residuals, signals: Sequence[str]) -> list[FailedCh
             failed = [each for each in failed if each.check != "round shifts"]
             failed.append(FailedCheck("trend", signal, rise))
         found += [*failed, *_across_rows(residuals, index, signal)]
+    return found
+
+
+def failed_pay_checks(by_round: Sequence[RoundMeans], actions: Sequence[str]) -> list[FailedCheck]:
+    """A kinked contract pays on the signals' tails, which may be off though their means are not."""
+    found = []
+    for name in actions:
+        if not (own := [each.means for each in by_round if each.name == name]):
+            continue
+        logged, modelled, margins = map(np.concatenate, zip(*own, strict=True))
+        chance = _CLEAR * np.linalg.norm(margins) / REACH
+        least = max(chance, _SMALL_SHARE * max(abs(logged).sum(), abs(modelled).sum()))
+        if abs(logged.sum() - modelled.sum()) > least:
+            found.append(FailedCheck("pay", name, logged.mean(), value=modelled.mean()))
     return found
 
 

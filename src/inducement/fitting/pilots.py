@@ -30,6 +30,8 @@ _DISCOUNT_MARGIN, _RELATIVE_MARGIN = 0.1, 0.2
 _USUAL_DISCOUNT = 0.9
 _RAISED = 1.5
 """A pilot multiplies a parameter of the contract by this."""
+_BEARABLE = 0.25
+"""The share of their payoff that a pilot's terms may cost agents."""
 _FEWEST_AGENTS, _MOST_AGENTS = 100, 10**7
 _MOST_ROUNDS = 24
 _AS_GOOD, _FAR_MORE = 1.15, 10
@@ -157,21 +159,27 @@ class _PilotPlanner:
         yield from dict.fromkeys([*with_own[:1], *pairs])
 
     def _other_setting(self, own: PilotArm, discount: float) -> PilotArm | None:
-        """The same rule, with whichever parameter of the contract moves the signals most."""
-        document, contrasts = self.scenario.document, {}
+        """The same rule, with whichever parameter of the contract moves the signals most.
+
+        Terms that cost agents dear could seldom be offered. If all do, the mildest is taken.
+        """
+        document, merits = self.scenario.document, dict[PilotArm, tuple[float, float]]()
         free = parameters_in(document, "principal.contract") - parameters_in(
             document, *CIRCUMSTANCES, "agent.cost", "stocks", "principal.slope"
         )
         values = [
             (x, value) for x, value in self.scenario.parameters.items() if x in free and value
         ]
-        for name, value in values[: self.most]:
+        for count, (name, value) in enumerate(values[: 2 * self.most]):
+            if count >= self.most and any(not harm for harm, _ in merits.values()):
+                break
             arm = own._replace(settings=((name, float(f"{_RAISED * value:.2g}")),))
             with contextlib.suppress(InducementError):
                 both = (self.simulator.signals(x, discount, self.rounds) for x in (own, arm))
-                contrasts[arm] = _contrast(*both)
-        best = max(contrasts, key=lambda arm: contrasts[arm], default=None)
-        return best if best and contrasts[best] > 1e-12 else None
+                if (contrast := _contrast(*both)) > 1e-12:
+                    before, after = (self.simulator.agent_cost(x, discount) for x in (own, arm))
+                    merits[arm] = min(before + _BEARABLE * abs(before) - after, 0.0), contrast
+        return max(merits, key=lambda arm: merits[arm], default=None)
 
     def _stderr(self, name: str, arms: tuple[PilotArm, ...], discount: float, rounds: int) -> float:
         """From `PILOT_AGENTS` agents, in a fit of the same unknowns."""

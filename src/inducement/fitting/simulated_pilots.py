@@ -34,6 +34,7 @@ class PilotSimulator:
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario, self._runs = scenario, dict[tuple[PilotArm, float], np.ndarray]()
+        self._agent_costs: dict[tuple[PilotArm, float], float] = {}
 
     def runs(self, arm: PilotArm, discount: float) -> np.ndarray:
         """`[agents, rounds, variables]`, with NaN once an agent has left."""
@@ -49,7 +50,12 @@ class PilotSimulator:
             (sample,) = simulate(game, [pairing], discounts_for(game, []), sampling).samples
             assert sample.paths is not None
             self._runs[arm, discount] = sample.paths
+            self._agent_costs[arm, discount] = row.values["agent_cost"]
         return self._runs[arm, discount]
+
+    def agent_cost(self, arm: PilotArm, discount: float) -> float:
+        self.runs(arm, discount)
+        return self._agent_costs[arm, discount]
 
     def signals(self, arm: PilotArm, discount: float, rounds: int) -> np.ndarray:
         """`[agents, rounds, signals]`, in units of their noise."""

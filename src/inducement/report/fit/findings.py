@@ -159,6 +159,7 @@ def remarks(fit: FitData) -> list[str]:
         )
     if rule and sources.from_rule_alone:
         notes.append(absence_note(rule, fit.stated.game.names))
+    notes += _opening_notes(fit)
     if sources.left_out:
         notes.append(left_out_note(records, sources.left_out))
     if lost := sources.after_gap:
@@ -167,6 +168,22 @@ def remarks(fit: FitData) -> list[str]:
             f"hides the agent's stocks. The first is {records.log.where(lost.first)}."
         )
     return notes + clock_notes(records) if fit.types_move or rule else notes
+
+
+def _opening_notes(fit: FitData) -> list[str]:
+    """Play near a threshold turns on where that was, and nothing in such a log can check it."""
+    log, game = fit.request.records.log, fit.stated.game
+    is_bare = log.starts is None and log.estimates is None and log.actions is None
+    if fit.method != "grid" or game.contract_is_affine or not (is_bare and game.names.types):
+        return []
+    means = zip(game.names.types, game.prior.mean, strict=True)
+    openings, first = listed(f"{x} = {format_number(y)}" for x, y in means), game.names.types[0]
+    return [
+        f"The log shows no contracts, so they are replayed from {_rules_of(fit)}, with the "
+        f"scenario's {openings} as every agent's first estimate. If that is not how they were "
+        f"set, the fit is off: give each agent's first with --column start.{first}=HEADER, or "
+        f"every round's with --column estimate.{first}=HEADER."
+    ]
 
 
 def fit_notes(fit: FitData) -> list[str]:

@@ -29,8 +29,10 @@ def _message(fit: FitData, failed: FailedCheck) -> str:
     add_trend = f"Add {f'{trend}, or ' if trend else ''}--round-effects."
     # Only thresholds, or arms, let the test tell gaming from a shift that all agents share.
     is_telling = len(fit.request.arms) > 1 or not fit.stated.game.contract_is_affine
-    if is_telling and DISCOUNT not in fit.found:
-        add_trend += " Agents who look ahead would do this too: add --estimate discount."
+    may_be_gaming = is_telling and DISCOUNT not in fit.found
+    add_trend += (
+        " Agents who look ahead would do this too: add --estimate discount." * may_be_gaming
+    )
     match check:
         case "trend":
             return (
@@ -50,6 +52,13 @@ def _message(fit: FitData, failed: FailedCheck) -> str:
                 f"expects in round {records.label(place)}. The noise or the types' spread may "
                 "change over time."
             )
+        case "autocorrelation" if size < 0 and not fit.scenario.game.types.drift_covariance.any():
+            return (
+                f"An agent's errors in {signal} swing up and down from one round to the next "
+                f"(correlation {size:.2f}), as if results were moved between rounds."
+                + " To test for gaming, add --estimate discount."
+                * may_be_gaming
+            )
         case "autocorrelation":
             options = [_option_for(fit, each) for each in ("drift_sd", "persistence")]
             advice = f" Try {listed(filter(None, options))}." if any(options) else ""
@@ -64,6 +73,13 @@ def _message(fit: FitData, failed: FailedCheck) -> str:
                 f"The errors in {signal} are correlated with the {what} of "
                 f"{term} ({size:.2f}), so agents do not "
                 f"respond to contracts as the scenario says. {_cost_advice(fit)}."
+            )
+        case "pay":
+            return (
+                f"On the log's own results the contract owes a mean {signal} of "
+                f"{format_number(size, 3)}, and the model expects {format_number(value, 3)}. "
+                f"So an audit or design of the fitted scenario would put {signal} too "
+                f"{'high' if value > size else 'low'}."
             )
         case "heavy tails":
             return (
