@@ -49,7 +49,8 @@ def smoothed_peak(likelihood: GridLikelihood, near: Peak) -> Peak:
         peaks.append(Peak(here, varied, information, scores.sum(axis=1), bool(gain < _NEAR_ENOUGH)))
         if gain < _CLOSE and len(peaks) > 1:
             break
-        axes = np.linalg.cholesky(peaks[-1].covariance()).T
+        # Each axis moves only earlier unknowns. The first, of the population, need no new plans.
+        axes = np.linalg.inv(np.linalg.cholesky(information.information))
         # Steps that go back and forth over the roughness must shrink.
         if there := _moved(likelihood, here, varied, step / max(len(peaks) - 3, 1)):
             here = settled(likelihood, there.point, False)
