@@ -18,6 +18,9 @@ _CLEAR_GAIN = 0.05
 _FIRST_STEPS = 3
 """Of a myopic fit, before a discount is tried."""
 _FIRST_DISCOUNTS = 0.9, 0.6, 0.3, 0.05
+_RACE_STEPS, _MOST_RESTARTS = 2, 3
+_APART = 0.2
+"""Discounts that are closer than this share a pattern of play."""
 _NO_CHANGE = 1e-4
 """In any agent's log-likelihood."""
 
@@ -30,8 +33,7 @@ def first_point(likelihood: GridLikelihood, start: Array) -> Array:
     own, likelihood.fineness = likelihood.coordinates, 0.5
     while likelihood.has_sparse_nodes(settled(likelihood, start, False)) and likelihood.add_nodes():
         pass
-    for model in likelihood.models:
-        model.prepare(likelihood.game(start), anew=True)
+    lay_out_grids(likelihood, start)
     likelihood.fineness = 1.0 if likelihood.work < _QUICK_PASS else 0.5
     for i in (x for x in own.groups["asked"] if own.unknowns[x].name in own.request.effort_costs):
         best, clear = settled(likelihood, start, False), _CLEAR_GAIN * likelihood.agents
@@ -43,6 +45,13 @@ def first_point(likelihood: GridLikelihood, start: Array) -> Array:
                 best = there if there.total > best.total + clear else best
         start = best.point
     return start
+
+
+def lay_out_grids(likelihood: GridLikelihood, point: Array) -> None:
+    """Grids that were made far from here may hold the log's states, yet miss where they lead."""
+    settled(likelihood, point, False)
+    for model in likelihood.models:
+        model.prepare(likelihood.game(point), anew=True)
 
 
 def with_free_discount(
@@ -63,8 +72,32 @@ def with_free_discount(
             return None
         # Strong gaming drags a myopic fit far from the truth, so the start may be the nearer.
         unfitted = _tried(likelihood, own.with_discount(start, _FIRST_DISCOUNTS[0]))
-        start = max(filter(None, [*changed, unfitted]), key=lambda each: each.total).point
-        return climb(likelihood, start, [*varied, own.discount], ROUGH)
+        starts = _likeliest([*changed, unfitted]), _likeliest([tried[0], unfitted])
+        return _over_discounts(likelihood, [x.point for x in starts if x], [*varied, own.discount])
+
+
+def _over_discounts(likelihood: GridLikelihood, starts: list[Array], varied: list[int]) -> Summit:
+    """From whichever start leads after a few steps, then from any discount that beats the end.
+
+    The other numbers have been fitted to myopic play, which flatters a low discount at first.
+    """
+    own, start = likelihood.coordinates, starts[0]
+    if not np.array_equal(start, starts[-1]):
+        legs = [climb(likelihood, x, varied, ROUGH, most_steps=_RACE_STEPS) for x in starts]
+        start = max(legs, key=lambda each: each.here.total).point
+    for _ in range(_MOST_RESTARTS):
+        lay_out_grids(likelihood, start)
+        summit = climb(likelihood, start, varied, ROUGH)
+        others = (x for x in _FIRST_DISCOUNTS if abs(x - summit.point[own.discount]) > _APART)
+        best = _likeliest([likelihood.at(own.with_discount(summit.point, x)) for x in others])
+        if best is None or best.total < summit.here.total + 1:
+            break
+        start = best.point
+    return summit
+
+
+def _likeliest(points: list[Evaluated | None]) -> Evaluated | None:
+    return max(filter(None, points), key=lambda each: each.total, default=None)
 
 
 def _tried(likelihood: GridLikelihood, point: Array) -> Evaluated | None:
