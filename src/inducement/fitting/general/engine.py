@@ -20,7 +20,12 @@ from inducement.fitting.general.one_step import residuals_at
 from inducement.fitting.general.reading import NODES, GridLog, grid_log
 from inducement.fitting.general.refining import accurate_peak
 from inducement.fitting.general.search import ScoreInformation, Summit, climb
-from inducement.fitting.general.starts import ROUGH, first_point, lay_out_grids, with_free_discount
+from inducement.fitting.general.starts import (
+    ROUGH,
+    find_types_afresh,
+    first_point,
+    with_free_discount,
+)
 from inducement.fitting.request import FitRequest
 from inducement.fitting.sources import ContractSources
 from inducement.fitting.unknowns import DISCOUNT
@@ -103,7 +108,7 @@ def _fit(request: FitRequest, read: GridLog) -> EngineFit:
     if verdict is None:
         near = climb(likelihood, start, read.varied, ROUGH)
     likelihood.use(math.inf)
-    lay_out_grids(likelihood, near.point)
+    find_types_afresh(likelihood, near.point)
     likelihood.fineness = 1.0
     peak, stderrs, errors = accurate = accurate_peak(likelihood, near)
 
@@ -167,7 +172,7 @@ def _tested(
 ) -> tuple[GridVerdict, Summit, tuple[int, int, float]]:
     """The verdict, the fit that goes with it, and the agents, rows and myopic log-likelihood."""
     likelihood.use(max(most_agents, likelihood.agents))
-    lay_out_grids(likelihood, gaming.point)
+    find_types_afresh(likelihood, gaming.point)
     gaming = climb(likelihood, gaming.point, gaming.varied, ROUGH)
     verdict, fit, myopic = grid_verdict(likelihood, gaming)
     rows = sum(int((model.cohort.places >= 0).sum()) for model in likelihood.models)

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from inducement.fitting.general.likelihood import Evaluated, GridLikelihood
+from inducement.fitting.general.population import prior_windows
 from inducement.fitting.general.search import Summit, climb, settled
 from inducement.numerics.arrays import Array
 
@@ -52,6 +53,16 @@ def lay_out_grids(likelihood: GridLikelihood, point: Array) -> None:
     settled(likelihood, point, False)
     for model in likelihood.models:
         model.prepare(likelihood.game(point), anew=True)
+
+
+def find_types_afresh(likelihood: GridLikelihood, point: Array) -> None:
+    """Windows that followed another model may each be left on a lesser peak of the agent's type."""
+    game, own = likelihood.game(point), likelihood.coordinates
+    for model in likelihood.models:
+        shape = own.shape(point, model.cohort.arm)
+        model.move(prior_windows(game, model.cohort, shape, model.windows.counts))
+    _tried(likelihood, point)
+    lay_out_grids(likelihood, point)
 
 
 def with_free_discount(
