@@ -1,8 +1,9 @@
 """Fitting a log: beside statsmodels for a random intercept plus noise, and on a grid."""
 
+import time
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -46,17 +47,21 @@ def _kinked_command(name: str, rows: int, folder: str) -> tuple[object, ...]:
 
 
 def kinked() -> Iterator[Line]:
+    """These take long enough for one run of each to do."""
+
+    def seconds(command: tuple[object, ...], cache: Path) -> float:
+        start = time.perf_counter()
+        python(*command, cache=cache)
+        return time.perf_counter() - start
+
     with TemporaryDirectory() as folder:
         for name in SCHEMES:
-            command = _kinked_command(name, 20_000, folder)
-            baseline, ours = race(
-                import_jax, lambda command=command: python(*command, cache=mkdtemp(dir=folder))
-            )
+            ours = seconds(_kinked_command(name, 20_000, folder), Path(folder, name))
             work = f"`inducement fit` of {name}, 20,000 rows, with the test, first ever run"
-            yield Line(work, BASELINE, ours.seconds, baseline.seconds, at_most=40)
+            yield Line(work, BASELINE, ours, race(import_jax)[0].seconds, at_most=40)
         commands = [_kinked_command("one-sided-quota", x, folder) for x in (200_000, 20_000)]
-        large, small = race(*(lambda x=x: python(*x, cache=folder) for x in commands))
-        work, beside = "A kinked fit of 200,000 rows", "the same with 20,000"
-        yield Line(work, beside, large.seconds, small.seconds, at_most=10)
+        times = (seconds(x, Path(folder, "one-sided-quota")) for x in commands)
+        work, beside = "A later kinked fit of 200,000 rows", "the same with 20,000"
+        yield Line(work, beside, *times, at_most=10)
         peaks = (peak_gigabytes(*x) for x in commands)
         yield Line("Its peak memory", beside, *peaks, at_most=10, unit="GB")
