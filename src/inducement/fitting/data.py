@@ -33,8 +33,6 @@ class FitData(EngineFit):
     request: FitRequest
     method: str
     """The engine: `exact` or `grid`."""
-    residual_checks: list[FailedCheck]
-    """Those that failed."""
     wants_advice: bool | None = None
     """The user's say in `gives_advice`."""
 
@@ -143,17 +141,14 @@ class FitData(EngineFit):
     def failed_checks(self) -> list[FailedCheck]:
         """A straight pay curve needs no check of its own, as it passes if the signals do."""
         game = self.request.game
-        if game.contract_is_affine:
-            return self.residual_checks
-        pay = failed_pay_checks(self.beside_model.by_round, game.names.principal_actions)
-        return [*self.residual_checks, *pay]
+        failed = failed_checks(self.errors, game.names.signals)
+        if not game.contract_is_affine:
+            failed += failed_pay_checks(self.beside_model.by_round, game.names.principal_actions)
+        return failed
 
 
 def run_fit(request: FitRequest, method: str = "auto", advice: bool | None = None) -> FitData:
-    """Fit with the engine that suits the request, then check the residuals."""
+    """Fit with the engine that suits the request."""
     method = method_for(request, method)
     found = engines_for(request)[method].fit(request)
-    failed = failed_checks(found.errors, request.game.names.signals)
-    return FitData(
-        **vars(found), request=request, method=method, residual_checks=failed, wants_advice=advice
-    )
+    return FitData(**vars(found), request=request, method=method, wants_advice=advice)
